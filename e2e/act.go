@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kwokapis "sigs.k8s.io/karpenter/kwok/apis"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+)
+
+// conflictBackoff outlasts a burst of writes by controllers to the object that a spec is editing.
+var conflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
+
+// Create creates objects in the order given, and fills them in with what the API server stored. Namespaced
+// objects go into the spec's namespace. Pools and claims get the spec's node class unless they name one.
+func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	var first history.Mark
+	for i, object := range objects {
+		kind, err := s.attempt.API.GroupVersionKindFor(object)
+		s.must(err)
+		s.must(s.attempt.Recorder.Watch(ctx, kind))
+		s.must(s.adopt(object))
+		sent := time.Now()
+		s.must(refusal("create", object, s.attempt.Create(ctx, object)))
+		if i == 0 {
+			first = written(object, sent, "the creation of")
+		}
+	}
+	return first
+}
+
+func (s *Scenario) adopt(object client.Object) error {
+	switch object := object.(type) {
+	case *karpv1.NodePool:
+		completeClassRef(&object.Spec.Template.Spec.NodeClassRef)
+	case *karpv1.NodeClaim:
+		completeClassRef(&object.Spec.NodeClassRef)
+	}
+	namespaced, err := s.attempt.API.IsObjectNamespaced(object)
+	if namespaced && object.GetNamespace() == "" {
+		object.SetNamespace(s.attempt.Namespace)
+	}
+	return err
+}
+
+func completeClassRef(ref **karpv1.NodeClassReference) {
+	given := cmp.Or(*ref, &karpv1.NodeClassReference{})
+	*ref = &karpv1.NodeClassReference{
+		Group: cmp.Or(given.Group, kwokapis.Group),
+		Kind:  cmp.Or(given.Kind, history.KindOf[*v1alpha1.KWOKNodeClass]()),
+		Name:  cmp.Or(given.Name, attempt.NodeClassName),
+	}
+}
+
+// Update applies edits to the newest version of an object, and fills the object in with the result.
+// Edits that change nothing are a mistake, since the spec would go on to wait for their effect.
+func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	sent := time.Now()
+	var edited T
+	var before string
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
+		// Decoding into a used object would keep the fields that the response lacks.
+		stored, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+		if err := s.attempt.API.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
+			return err
+		}
+		before = stored.GetResourceVersion()
+		edited, _ = stored.DeepCopyObject().(T)
+		for _, edit := range edits {
+			edit(edited)
+		}
+		// A patch leaves alone the fields that this release has and our types lack.
+		return s.attempt.API.Patch(ctx, edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}),
+			client.FieldValidation(metav1.FieldValidationStrict))
+	})
+	s.must(refusal("update", object, err))
+	if edited.GetResourceVersion() == before {
+		s.must(mistake(fmt.Sprintf("its edit of %s changed nothing", history.RefOf(object))))
+	}
+	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(edited).Elem())
+	return written(object, sent, "the edit of")
+}
+
+// Delete deletes an object as kubectl would. It does not wait for the object to go.
+func (s *Scenario) Delete(ctx context.Context, object client.Object) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	sent := time.Now()
+	s.must(refusal("delete", object, s.attempt.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}))
+	return history.Mark{Version: mark.Version, Time: sent, What: "the deletion of " + history.RefOf(object).String()}
+}
+
+func written(object client.Object, sent time.Time, action string) history.Mark {
+	version, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 64) // without one, the mark goes by its time
+	return history.Mark{Version: version, Time: sent, What: action + " " + history.RefOf(object).String()}
+}
+
+// refusal decides whose fault a failed write is.
+func refusal(verb string, object client.Object, err error) error {
+	ref := history.RefOf(object)
+	invalid := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	switch {
+	case err == nil:
+		return nil
+	case invalid && (ref.Kind == "NodePool" || ref.Kind == "NodeClaim"):
+		// The schema is part of the release.
+		return &reconcile.Failure{Subject: ref, Expected: fmt.Sprintf("the API to accept the %s of %s", verb, ref), Observed: err}
+	case apierrors.IsNotFound(err) && ref.UID != "":
+		return &reconcile.Failure{Subject: ref, Expected: fmt.Sprintf("%s to exist, for the spec to %s it", ref, verb), Observed: err}
+	case invalid || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
+		return mistake(fmt.Sprintf("its %s of %s was refused: %v", verb, ref, err))
+	}
+	return fmt.Errorf("the %s of %s failed: %w", verb, ref, err)
+}

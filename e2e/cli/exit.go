@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/plumbline/plumbline/e2e/internal/report"
+)
+
+// The exit codes, on which users' scripts rely.
+const (
+	exitHeld     = 0
+	exitFailed   = 1
+	exitBadInput = 2
+	exitBroken   = 3
+)
+
+// exitError ends a command with a code. Its cause is nil if the output has said all there is to say.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("exit status %d", e.code)
+	}
+	return e.cause.Error()
+}
+
+func badInput(cause error) error { return exitWith(exitBadInput, cause) }
+
+func brokenEnvironment(cause error) error { return exitWith(exitBroken, cause) }
+
+func exitWith(code int, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return &exitError{code, cause}
+}
+
+// outcomeOf ranks a failure above a broken environment, so that a job that retries on 3 cannot retry a failure away.
+func outcomeOf(run report.Run, broken error, failOnSkip bool) error {
+	skipped := run.Count(report.Skipped)
+	switch {
+	case run.Count(report.Failed) > 0:
+		return &exitError{exitFailed, broken}
+	case broken != nil || run.Count(report.Errored) > 0:
+		return &exitError{exitBroken, broken}
+	case skipped > 0 && failOnSkip:
+		return &exitError{exitFailed, fmt.Errorf("--fail-on-skip is set, and %d were skipped", skipped)}
+	case skipped == len(run.Specs):
+		return badInput(errors.New("every spec was skipped, so nothing was tested"))
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+)
+
+func listCommand() *cobra.Command {
+	var selection selectionFlags
+	var provider, format string
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List specs",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			specs, err := selection.specs()
+			if err := errors.Join(oneOf("provider", provider, providers...), oneOf("format", format, "text", "json"), err); err != nil {
+				return badInput(err)
+			}
+			if format == "json" {
+				return brokenEnvironment(listAsJSON(command.OutOrStdout(), specs))
+			}
+			return brokenEnvironment(listAsText(command.OutOrStdout(), specs))
+		},
+	}
+	selection.declare(command.Flags(), catalog.SuiteAll)
+	providerFlag(command.Flags(), &provider)
+	command.Flags().StringVar(&format, "format", "text", "text or json")
+	return command
+}
+
+func listAsText(w io.Writer, specs []catalog.Spec) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, spec := range specs {
+		suite := ""
+		if spec.Smoke {
+			suite = catalog.SuiteSmoke
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", spec.ID, suite, spec.Title)
+	}
+	return table.Flush()
+}
+
+func listAsJSON(w io.Writer, specs []catalog.Spec) error {
+	type entry struct {
+		ID    string `json:"id"`
+		Title string `json:"title"`
+		Smoke bool   `json:"smoke"`
+	}
+	entries := make([]entry, len(specs))
+	for i, spec := range specs {
+		entries[i] = entry{spec.ID, spec.Title, spec.Smoke}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(entries)
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// maxRepeat is far beyond any useful run; it catches a slip before memory does.
+const maxRepeat = 1000
+
+type runFlags struct {
+	selectionFlags
+	targetFlags
+	workers, repeat        int
+	artifacts              string
+	keep, failOnSkip       bool
+	nodeImage, upgradeFrom string
+}
+
+func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
+	f.selectionFlags.declare(flags, defaultSuite)
+	f.targetFlags.declare(flags)
+	flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` specs at a time, each on its own cluster (default: by the machine's cores and memory)")
+	flags.IntVar(&f.repeat, "repeat", 1, "run each spec `N` times")
+	flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced")
+	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster running, and print its kubeconfig")
+	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 1 if any spec is skipped")
+	flags.StringVar(&f.nodeImage, "node-image", "", "kind's node `image`; the cluster type local takes none")
+	flags.StringVar(&f.upgradeFrom, "upgrade-from", "", "the `version` that upgrade specs start from; there are no such specs")
+}
+
+// config checks all flags, and reports every fault among them.
+func (f *runFlags) config() (runner.Config, error) {
+	specs, selectionErr := f.specs()
+	karpenter, kubernetes, targetErr := f.versions()
+	errs := []error{targetErr}
+	if f.flags.Changed("parallel") && f.workers < 1 {
+		errs = append(errs, fmt.Errorf("-p %d is out of range; valid choices: 1 or more", f.workers))
+	}
+	if f.repeat < 1 || f.repeat > maxRepeat {
+		errs = append(errs, fmt.Errorf("--repeat %d is out of range; valid choices: 1 to %d", f.repeat, maxRepeat))
+	}
+	if f.artifacts == "" {
+		errs = append(errs, errors.New("--artifacts is empty; name a folder"))
+	}
+	if f.nodeImage != "" {
+		errs = append(errs, fmt.Errorf("--node-image %q is for kind clusters, and the cluster type local takes none", f.nodeImage))
+	}
+	if f.upgradeFrom != "" {
+		errs = append(errs, fmt.Errorf("--upgrade-from %q is for upgrade specs, and there are none to run", f.upgradeFrom))
+	}
+	return runner.Config{
+		Specs: specs, Karpenter: karpenter, Kubernetes: kubernetes, Cluster: f.cluster, Provider: f.provider,
+		Workers: f.workers, Repeat: f.repeat, Keep: f.keep,
+	}, errors.Join(append(errs, selectionErr)...)
+}
+
+func (f *runFlags) openArtifacts() (*report.Folder, error) {
+	folder, err := report.OpenFolder(f.artifacts)
+	if err != nil {
+		return nil, fmt.Errorf("--artifacts %s cannot be used: %w", f.artifacts, err)
+	}
+	return folder, nil
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run specs against the real Karpenter",
+		Long: "Run builds what is not cached, starts control planes, and runs specs against the real Karpenter.\n\n" +
+			"Exit codes: 0 all held, 1 a spec failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := flags.config()
+			if err == nil {
+				config.Artifacts, err = flags.openArtifacts()
+			}
+			if err != nil {
+				return badInput(err)
+			}
+			defer config.Artifacts.Close()
+			config.Progress = command.ErrOrStderr()
+			config.Rerun = func(id string) string {
+				return fmt.Sprintf("%s run --focus %s %s", ownCommand(), text.ShellWord("^"+regexp.QuoteMeta(id)+"$"), rerunFlags(config))
+			}
+			run, broken := runner.Run(command.Context(), config)
+			return outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())), flags.failOnSkip)
+		},
+	}
+	flags.declare(command.Flags(), catalog.SuiteSmoke)
+	return command
+}
+
+func rerunFlags(config runner.Config) string {
+	return fmt.Sprintf("--karpenter %s --kubernetes %s --keep", text.ShellWord(config.Karpenter.String()), config.Kubernetes)
+}
+
+// ownCommand is how the user can start this program again. What `go run` built is not meant to be found twice.
+func ownCommand() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.Contains(os.Args[0], "go-build") {
+		if info.Main.Sum != "" {
+			return "go run " + info.Path + "@" + info.Main.Version
+		}
+		return "go run " + info.Path
+	}
+	return text.ShellWord(os.Args[0])
+}

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print plumbline's version, and the versions that it can run, the default first",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			version := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+				version = info.Main.Version
+			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), "plumbline   %s, %s, %s/%s\nKarpenter   %s\nKubernetes  %s\nkwok        %s\n",
+				version, runtime.Version(), runtime.GOOS, runtime.GOARCH,
+				strings.Join(release.KarpenterVersions(), ", "), strings.Join(release.KubernetesVersions(), ", "), release.Kwok)
+			return brokenEnvironment(err)
+		},
+	}
+}

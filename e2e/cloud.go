@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"context"
+
+	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+// Steer changes the simulated cloud behind the spec's node class. Karpenter's next call to the cloud sees the change.
+func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.Mark {
+	ginkgo.GinkgoHelper()
+	mark := s.Update(ctx, s.attempt.NodeClass, func(class *v1alpha1.KWOKNodeClass) {
+		config, err := cloud.ConfigOf(class)
+		s.must(err)
+		for _, change := range changes {
+			change(&config)
+		}
+		if err := config.Annotate(class); err != nil {
+			s.must(mistake(err.Error()))
+		}
+	})
+	mark.What = "the change in the cloud"
+	return mark
+}
+
+// Instances returns the machines that the simulated cloud is running now, with or without a Node.
+func (s *Scenario) Instances(ctx context.Context) []cloud.Instance {
+	ginkgo.GinkgoHelper()
+	var instances []cloud.Instance
+	s.Expect(ctx, s.attempt.NodeClass, reconcile.InHistory("to have a readable ledger", func(h *history.History, _ history.Ref) error {
+		for _, ref := range h.Objects("ConfigMap") {
+			latest := h.Latest(ref)
+			if latest.Gone() || latest.Common().Labels[cloud.InstanceLabel] == "" {
+				continue
+			}
+			entry, err := history.As[*corev1.ConfigMap](latest)
+			if err != nil {
+				return err
+			}
+			instance, err := cloud.InstanceIn(entry)
+			if err != nil {
+				return err
+			}
+			instances = append(instances, instance)
+		}
+		return nil
+	}))
+	return instances
+}

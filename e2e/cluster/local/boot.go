@@ -1,0 +1,138 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/kwok/stages"
+)
+
+// The components, by the names of their programs.
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
+	kwok              = "kwok"
+	karpenter         = "karpenter"
+)
+
+var components = []string{etcd, apiServer, controllerManager, scheduler, kwok, karpenter}
+
+// Files in the cluster's folder, which is every component's working directory.
+const (
+	logsDir         = "logs"
+	auditPolicyFile = "audit-policy.yaml"
+	stagesFile      = "stages.yaml"
+)
+
+func (c *Cluster) boot(ctx context.Context) (err error) {
+	if c.dir, err = clusterdir.Create(c.name); err != nil {
+		return err
+	}
+	if c.ports, err = claimPorts(); err != nil {
+		return err
+	}
+	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.logOf); err != nil {
+		return err
+	}
+	if err := errors.Join(
+		os.Mkdir(c.dir.Path(logsDir), 0o700),
+		os.WriteFile(c.dir.Path(auditPolicyFile), history.AuditPolicy(), 0o600),
+		os.WriteFile(c.dir.Path(stagesFile), []byte(stages.Config()), 0o600),
+		c.writeCredentials(),
+	); err != nil {
+		return err
+	}
+	if err := c.startAPIServer(ctx); err != nil {
+		return err
+	}
+	api, err := kube.NewClient(c.admin)
+	if err != nil {
+		return err
+	}
+	if err := c.install(ctx, api); err != nil {
+		return err
+	}
+	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.
+	if err := errors.Join(c.startControllers(), c.StartKarpenter(ctx, nil)); err != nil {
+		return err
+	}
+	return c.supervisor.await(ctx, controllerManager, func(ctx context.Context) error {
+		return api.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "default"}, &corev1.ServiceAccount{})
+	})
+}
+
+func (c *Cluster) startAPIServer(ctx context.Context) error {
+	etcdURL, peerURL := c.ports.etcd.url("https"), c.ports.etcdPeer.url("https")
+	err := c.supervisor.start(filepath.Join(c.binaries.ControlPlane, etcd), nil,
+		"--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn",
+		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
+		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
+		"--client-cert-auth", "--trusted-ca-file="+etcdCAFile, "--cert-file="+etcdKeyPairFile, "--key-file="+etcdKeyPairFile,
+		"--peer-client-cert-auth", "--peer-trusted-ca-file="+etcdCAFile,
+		"--peer-cert-file="+etcdKeyPairFile, "--peer-key-file="+etcdKeyPairFile)
+	if err != nil {
+		return err
+	}
+	if err := c.supervisor.await(ctx, etcd, c.ports.etcd.accepts); err != nil {
+		return err
+	}
+	err = c.supervisor.start(filepath.Join(c.binaries.ControlPlane, apiServer), nil,
+		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+c.ports.apiServer.String(),
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcdCAFile, "--etcd-certfile="+etcdKeyPairFile, "--etcd-keyfile="+etcdKeyPairFile,
+		"--tls-cert-file="+servingKeyPairFile, "--tls-private-key-file="+servingKeyPairFile, "--client-ca-file="+clusterCAFile,
+		"--authorization-mode=RBAC", "--anonymous-auth=false", "--profiling=false",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file="+tokenKeyFile, "--service-account-signing-key-file="+tokenKeyFile,
+		// Rotation would take the file away from under the recorder.
+		"--audit-policy-file="+auditPolicyFile, "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize=0")
+	if err != nil {
+		return err
+	}
+	return c.awaitAPIServer(ctx)
+}
+
+func (c *Cluster) awaitAPIServer(ctx context.Context) error {
+	httpClient, err := rest.HTTPClientFor(c.admin)
+	if err != nil {
+		return err
+	}
+	return c.supervisor.await(ctx, apiServer, answers(httpClient, c.admin.Host+"/readyz"))
+}
+
+func (c *Cluster) startControllers() error {
+	return errors.Join(
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, controllerManager), nil,
+			"--kubeconfig="+c.kubeconfigOf(controllerManagerUser), "--secure-port=0", "--leader-elect=false",
+			"--use-service-account-credentials", "--service-account-private-key-file="+tokenKeyFile,
+			"--root-ca-file="+clusterCAFile, "--flex-volume-plugin-dir=volume-plugins",
+			"--kube-api-qps=200", "--kube-api-burst=400"),
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), nil,
+			"--kubeconfig="+c.kubeconfigOf(schedulerUser), "--secure-port=0", "--leader-elect=false",
+			"--kube-api-qps=200", "--kube-api-burst=400"),
+		c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
+			"--kubeconfig="+c.kubeconfigOf(kwokUser), "--config="+stagesFile, "--cidr=10.244.0.0/16",
+			"--manage-all-nodes=false", "--manage-nodes-with-annotation-selector=kwok.x-k8s.io/node=fake",
+			"--node-lease-duration-seconds=40"),
+	)
+}
+
+func answers(httpClient *http.Client, url string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := fetch(ctx, httpClient, url)
+		return err
+	}
+}

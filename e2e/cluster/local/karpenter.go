@@ -1,0 +1,71 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// direct ignores the user's proxy settings, and keeps no connection to a Karpenter that may be restarted.
+var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
+
+// StartKarpenter starts the controller and waits until it is ready. Settings are its environment variables.
+func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string) error {
+	if c.dir == nil {
+		return c.notRunning()
+	}
+	env := []string{"LOG_LEVEL=debug"}
+	for name, value := range settings {
+		env = append(env, name+"="+value)
+	}
+	// Of two values the later wins, so no setting moves Karpenter off this cluster or off loopback.
+	env = append(env,
+		"KUBECONFIG="+c.kubeconfigOf(karpenterUser),
+		"DISABLE_LEADER_ELECTION=true",
+		"METRICS_PORT="+c.ports.metrics.String(),
+		"HEALTH_PROBE_PORT="+c.ports.health.String(),
+		toolchain.BindHostVariable+"="+loopback)
+	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
+		return err
+	}
+	return c.supervisor.await(ctx, karpenter, answers(direct, c.ports.health.url("http")+"/readyz"))
+}
+
+// StopKarpenter kills the controller, if it is running.
+func (c *Cluster) StopKarpenter(context.Context) error {
+	if c.dir == nil {
+		return c.notRunning()
+	}
+	c.supervisor.stop(karpenter)
+	return nil
+}
+
+// KarpenterMetrics scrapes the controller's metrics, in Prometheus's text format.
+func (c *Cluster) KarpenterMetrics(ctx context.Context) ([]byte, error) {
+	if c.dir == nil {
+		return nil, c.notRunning()
+	}
+	return fetch(ctx, direct, c.ports.metrics.url("http")+"/metrics")
+}
+
+func fetch(ctx context.Context, httpClient *http.Client, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answered %s: %s", url, response.Status, text.Line(string(body), 200))
+	}
+	return body, err
+}

@@ -1,0 +1,114 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/process"
+)
+
+const (
+	readyTimeout      = 2 * time.Minute
+	readyPollInterval = 100 * time.Millisecond
+)
+
+// supervisor runs a cluster's components, and notices when one ends without being asked to.
+type supervisor struct {
+	group *process.Group
+	dir   string
+	logOf func(component string) string
+	alive context.Context
+	die   context.CancelCauseFunc
+
+	mu      sync.Mutex
+	running map[string]*process.Process
+}
+
+func newSupervisor(dir string, logOf func(string) string) (*supervisor, error) {
+	group, err := process.NewGroup()
+	if err != nil {
+		return nil, err
+	}
+	alive, die := context.WithCancelCause(context.Background())
+	return &supervisor{group: group, dir: dir, logOf: logOf, alive: alive, die: die, running: map[string]*process.Process{}}, nil
+}
+
+// start runs a component with none of the user's environment, so that no kubeconfig, credential or proxy reaches it.
+func (s *supervisor) start(program string, env []string, args ...string) error {
+	component := filepath.Base(program)
+	program, err := filepath.Abs(program)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running[component] != nil {
+		return fmt.Errorf("%s is running already", component)
+	}
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = s.dir, append([]string{"HOME=" + s.dir, "TMPDIR=" + s.dir}, env...)
+	started, err := s.group.Start(component, cmd, s.logOf(component))
+	if err != nil {
+		return err
+	}
+	s.running[component] = started
+	go func() {
+		<-started.Done()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.running[component] == started {
+			s.die(started.Obituary())
+		}
+	}()
+	return nil
+}
+
+func (s *supervisor) stop(component string) {
+	s.mu.Lock()
+	running := s.running[component]
+	delete(s.running, component)
+	s.mu.Unlock()
+	if running != nil {
+		running.Kill()
+	}
+}
+
+func (s *supervisor) pids() []int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var pids []int
+	for _, running := range s.running {
+		pids = append(pids, running.PID())
+	}
+	return pids
+}
+
+// await polls until ready returns nil. It gives up at once if any component dies.
+func (s *supervisor) await(ctx context.Context, component string, ready func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.alive, cancel)()
+	for {
+		err := ready(limited)
+		if err != nil {
+			select {
+			case <-limited.Done():
+			case <-time.After(readyPollInterval):
+				continue
+			}
+		}
+		switch {
+		case s.alive.Err() != nil:
+			return context.Cause(s.alive)
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		}
+		return fmt.Errorf("%s was not ready after %s (%w)%s", component, readyTimeout, err, process.LogEnd(s.logOf(component)))
+	}
+}

@@ -1,0 +1,22 @@
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived, ResponseStarted]
+omitManagedFields: true
+rules:
+  - level: None
+    verbs: [get, list, watch]
+  # Heartbeats say nothing, and events are watched.
+  - level: None
+    resources:
+      - {group: coordination.k8s.io}
+      - {group: events.k8s.io}
+      - {group: "", resources: [events]}
+  # The response gives the name and version that a request wrote.
+  - level: RequestResponse
+    resources:
+      - {group: karpenter.sh}
+      - {group: karpenter.kwok.sh}
+      - {group: policy}
+      - {group: "", resources: [nodes, nodes/*, pods, pods/*, configmaps]}
+  - level: Metadata
+    verbs: [create, update, patch, delete, deletecollection]

@@ -1,0 +1,63 @@
+package history
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const schemaVersion = 1
+
+// header is a history file's first line. Each further line is a [Record], in the order of arrival.
+type header struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	Start         time.Time `json:"start"`
+	// Records tells a whole file from one that was cut off between two lines.
+	Records int `json:"records"`
+}
+
+// Write stores the history as JSON lines.
+func (h *History) Write(w io.Writer) error {
+	buffered := bufio.NewWriter(w)
+	encoder := json.NewEncoder(buffered)
+	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records)}); err != nil {
+		return err
+	}
+	for _, record := range h.records {
+		if err := encoder.Encode(record); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+// Read loads what [History.Write] stored. From a damaged file it returns the records before the damage, and an error.
+func Read(r io.Reader) (*History, error) {
+	decoder := json.NewDecoder(r)
+	var head header
+	if err := decoder.Decode(&head); err != nil {
+		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
+	}
+	h := New(head.Start)
+	if head.SchemaVersion != schemaVersion {
+		return h, fmt.Errorf("the history has schemaVersion %d, and this plumbline reads %d", head.SchemaVersion, schemaVersion)
+	}
+	for len(h.records) < head.Records {
+		var record Record
+		err := decoder.Decode(&record)
+		if err == nil && record.Change != nil {
+			err = json.Unmarshal(record.Change.Object, &Common{})
+		}
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return h, fmt.Errorf("the history is damaged after %d of its %d records: %w", len(h.records), head.Records, err)
+		}
+		h.Append(record)
+	}
+	return h, nil
+}

@@ -1,0 +1,112 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// History is a list of records, indexed by object. It is not safe for concurrent use.
+type History struct {
+	// Start is when recording began.
+	Start time.Time
+
+	records  []Record
+	objects  map[string][]Ref
+	versions map[types.UID][]Record
+	events   map[types.UID][]Record
+	requests map[Ref][]Record
+}
+
+// New returns an empty history.
+func New(start time.Time) *History {
+	return &History{
+		Start:    start,
+		objects:  map[string][]Ref{},
+		versions: map[types.UID][]Record{},
+		events:   map[types.UID][]Record{},
+		requests: map[Ref][]Record{},
+	}
+}
+
+// Append adds a record. The versions of one object must be appended in their order.
+func (h *History) Append(record Record) {
+	h.records = append(h.records, record)
+	if change := record.Change; change != nil {
+		if h.versions[change.Ref.UID] == nil {
+			h.objects[change.Ref.Kind] = append(h.objects[change.Ref.Kind], change.Ref)
+		}
+		h.versions[change.Ref.UID] = append(h.versions[change.Ref.UID], record)
+		if change.About != "" && !change.Gone() {
+			h.events[change.About] = append(h.events[change.About], record)
+		}
+	}
+	if request := record.Request; request != nil {
+		name := byName(request.Object)
+		h.requests[name] = append(h.requests[name], record)
+	}
+}
+
+func byName(ref Ref) Ref {
+	ref.UID = ""
+	return ref
+}
+
+// Objects returns every object of a kind that has existed, in the order of their appearance.
+func (h *History) Objects(kind string) []Ref { return slices.Clip(h.objects[kind]) }
+
+// Versions returns an object's changes, oldest first.
+func (h *History) Versions(ref Ref) []Record { return slices.Clip(h.versions[ref.UID]) }
+
+// Latest returns an object's newest change, or nil if the history has never seen it.
+func (h *History) Latest(ref Ref) *Change {
+	versions := h.versions[ref.UID]
+	if len(versions) == 0 {
+		return nil
+	}
+	return versions[len(versions)-1].Change
+}
+
+// Events returns the changes of the Events about an object. A repeated event is a new version of the same Event.
+func (h *History) Events(ref Ref) []Record { return slices.Clip(h.events[ref.UID]) }
+
+// Requests returns the write requests for an object.
+func (h *History) Requests(ref Ref) []Record {
+	versions := h.versions[ref.UID]
+	if len(versions) == 0 {
+		return nil
+	}
+	first, last := versions[0], versions[len(versions)-1]
+	created := first.Change.Common().CreationTimestamp.Time
+	return slices.DeleteFunc(slices.Clone(h.requests[byName(ref)]), func(record Record) bool {
+		if uid := record.Request.Object.UID; uid != "" {
+			return uid != ref.UID
+		}
+		// The request names no UID, and the name may have belonged to another object at the time.
+		return record.Time.Before(created) || last.Change.Gone() && record.Time.After(last.Time)
+	})
+}
+
+// Records returns all records in the order in which they happened: changes by their version, the rest by time among them.
+func (h *History) Records() []Record {
+	var changes, others []Record
+	for _, record := range h.records {
+		if record.Change != nil {
+			changes = append(changes, record)
+		} else {
+			others = append(others, record)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b Record) int { return cmp.Compare(a.Change.Version, b.Change.Version) })
+	// A change that arrived late happened no later than the next one arrived.
+	for i := len(changes) - 2; i >= 0; i-- {
+		if changes[i].Time.After(changes[i+1].Time) {
+			changes[i].Time = changes[i+1].Time
+		}
+	}
+	ordered := slices.Concat(others, changes)
+	slices.SortStableFunc(ordered, func(a, b Record) int { return a.Time.Compare(b.Time) })
+	return ordered
+}

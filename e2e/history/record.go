@@ -1,0 +1,163 @@
+// Package history records everything that happens in a cluster while a spec runs, and stores it in a file.
+// Nothing is sampled: a history holds every version of every watched object, and every write request.
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// KarpenterUser is the name under which Karpenter's requests are recorded.
+const KarpenterUser = "karpenter"
+
+// Record is one entry of a history. One of its fields besides Time is set.
+type Record struct {
+	// Time is when a request reached the API server, or when anything else reached the recorder.
+	Time    time.Time `json:"time"`
+	Change  *Change   `json:"change,omitempty"`
+	Request *Request  `json:"request,omitempty"`
+	// Metrics is a scrape of Karpenter, or the part of one that a spec read, in Prometheus's text format.
+	Metrics string `json:"metrics,omitempty"`
+	// Step is what the spec said it was doing.
+	Step string `json:"step,omitempty"`
+}
+
+// Ref names an object. The UID tells apart objects that had the same name.
+type Ref struct {
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid,omitempty"`
+}
+
+func (r Ref) String() string { return r.Kind + " " + r.Name }
+
+// Mark is a point in a history, for asking what came after it.
+type Mark struct {
+	// Version is the first resourceVersion that counts as after the mark.
+	Version uint64
+	// Time places requests that wrote nothing, and so have no version.
+	Time time.Time
+	// What describes the mark, to complete "after ...".
+	What string
+}
+
+// Mark returns the point at which the record happened.
+func (r Record) Mark(what string) Mark {
+	return Mark{Version: r.version(), Time: r.Time, What: what}
+}
+
+// After reports whether the record happened at the mark or later. Watches arrive in no common
+// order, but one etcd numbers all changes, so versions decide wherever both sides have one.
+func (r Record) After(mark Mark) bool {
+	if r.version() != 0 && mark.Version != 0 {
+		return r.version() >= mark.Version
+	}
+	return !r.Time.Before(mark.Time)
+}
+
+func (r Record) version() uint64 {
+	switch {
+	case r.Change != nil:
+		return r.Change.Version
+	case r.Request != nil:
+		return r.Request.Version
+	}
+	return 0
+}
+
+// Request is a write request from the audit log, whether or not it succeeded.
+type Request struct {
+	User        string `json:"user"`
+	Verb        string `json:"verb"`
+	Object      Ref    `json:"object"`
+	Subresource string `json:"subresource,omitempty"`
+	DryRun      bool   `json:"dryRun,omitempty"`
+	Code        int32  `json:"code"`
+	Message     string `json:"message,omitempty"`
+	// Version is the resourceVersion of the object in the response, if there was one.
+	Version uint64 `json:"version,omitempty"`
+}
+
+// Change is one version of an object. The last one, of type Deleted, says that it is gone from the API.
+type Change struct {
+	Type    watch.EventType `json:"type"`
+	Ref     Ref             `json:"ref"`
+	Version uint64          `json:"version"`
+	// About is the UID of the object that an Event is about.
+	About types.UID `json:"about,omitempty"`
+	// Object is what the API server sent, less its managedFields, so it has fields that plumbline's types may lack.
+	Object json.RawMessage `json:"object"`
+
+	decodeCommon sync.Once
+	common       Common
+}
+
+// Common is what all kinds have in common. A kind that reports no observedGeneration has 0 there.
+type Common struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		ObservedGeneration int64              `json:"observedGeneration"`
+		Conditions         []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// NewChange reads an object as the API server sends it.
+func NewChange(eventType watch.EventType, kind string, object []byte) (*Change, error) {
+	var head struct {
+		Common
+		InvolvedObject struct {
+			UID types.UID `json:"uid"`
+		} `json:"involvedObject"`
+	}
+	if err := json.Unmarshal(object, &head); err != nil {
+		return nil, fmt.Errorf("reading a %s: %w", kind, err)
+	}
+	version, err := strconv.ParseUint(head.ResourceVersion, 10, 64)
+	if err == nil && len(head.ManagedFields) > 0 {
+		object, err = withoutManagedFields(object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s %s: %w", kind, head.Name, err)
+	}
+	return &Change{
+		Type:    eventType,
+		Ref:     Ref{Kind: kind, Namespace: head.Namespace, Name: head.Name, UID: head.UID},
+		Version: version,
+		About:   head.InvolvedObject.UID,
+		Object:  object,
+	}, nil
+}
+
+// withoutManagedFields halves an object's size. The audit log says better who wrote what.
+func withoutManagedFields(object []byte) (_ []byte, err error) {
+	var fields, metadata map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(fields["metadata"], &metadata); err != nil {
+		return nil, err
+	}
+	delete(metadata, "managedFields")
+	if fields["metadata"], err = json.Marshal(metadata); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}
+
+// Gone reports whether the change removed the object from the API.
+func (c *Change) Gone() bool { return c.Type == watch.Deleted }
+
+// Common returns the object's metadata and conditions, which the caller must not modify.
+func (c *Change) Common() *Common {
+	// NewChange and Read have both checked that this decodes.
+	c.decodeCommon.Do(func() { _ = json.Unmarshal(c.Object, &c.common) })
+	return &c.common
+}

@@ -1,0 +1,109 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/uuid"
+)
+
+const syncTimeout = time.Minute
+
+// census is a consistent list of one kind, against which its watch is held.
+type census struct {
+	feed    *feed
+	version uint64
+	newest  uint64
+	present sets.Set[types.UID]
+}
+
+// Sync waits until the history holds everything that happened before the call, and returns a mark for that moment.
+func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
+	now := Mark{Time: time.Now()}
+	ctx, cancel := context.WithTimeoutCause(ctx, syncTimeout, fmt.Errorf("%w: the recorder did not catch up in %s", ErrGap, syncTimeout))
+	defer cancel()
+
+	censuses, err := r.takeCensuses(ctx)
+	if err != nil {
+		return now, fmt.Errorf("catching up with the API server: %w", err)
+	}
+	if err := r.probeAuditLog(ctx); err != nil {
+		return now, fmt.Errorf("catching up with the audit log: %w", err)
+	}
+	for _, c := range censuses {
+		// An object that came and went before the census is in no list, but its creation is in the audit log.
+		r.update(func() { c.newest = max(c.newest, c.feed.created) })
+		if err := r.Wait(ctx, c.matchedBy); err != nil {
+			return now, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
+		}
+		now.Version = max(now.Version, c.version+1)
+	}
+	return now, nil
+}
+
+// matchedBy reports whether the watch has delivered the census's newest version, and the end of each object that it lacks.
+func (c *census) matchedBy(h *History) bool {
+	return c.feed.reached >= c.newest && !slices.ContainsFunc(h.Objects(c.feed.kind), func(ref Ref) bool {
+		latest := h.Latest(ref)
+		return !latest.Gone() && latest.Version <= c.version && !c.present.Has(ref.UID)
+	})
+}
+
+func (r *Recorder) takeCensuses(ctx context.Context) ([]*census, error) {
+	r.mu.Lock()
+	feeds := slices.Collect(maps.Values(r.feeds))
+	r.mu.Unlock()
+	censuses := make([]*census, len(feeds))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, f := range feeds {
+		group.Go(func() (err error) {
+			censuses[i], err = r.takeCensus(ctx, f)
+			return err
+		})
+	}
+	return censuses, group.Wait()
+}
+
+func (r *Recorder) takeCensus(ctx context.Context, f *feed) (*census, error) {
+	body, err := r.api.Get().AbsPath(f.path).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var list metav1.PartialObjectMetadataList
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	c := &census{feed: f, present: sets.New[types.UID]()}
+	for _, item := range list.Items {
+		version, err := strconv.ParseUint(item.ResourceVersion, 10, 64)
+		if err != nil {
+			return nil, err
+		}
+		c.newest = max(c.newest, version)
+		c.present.Insert(item.UID)
+	}
+	c.version, err = strconv.ParseUint(list.ResourceVersion, 10, 64)
+	return c, err
+}
+
+// probeAuditLog sends a request that changes nothing, and waits for it to come back through the log.
+func (r *Recorder) probeAuditLog(ctx context.Context) error {
+	name := "plumbline-probe-" + string(uuid.NewUUID())
+	r.update(func() { r.probes[name] = false })
+	err := r.api.Delete().AbsPath("/api/v1/namespaces/default/configmaps", name).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	return r.Wait(ctx, func(*History) bool { return r.probes[name] })
+}

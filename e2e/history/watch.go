@@ -1,0 +1,134 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	resumeInterval = 100 * time.Millisecond
+	resumeTimeout  = 30 * time.Second
+)
+
+// feed is the state of one kind's watch.
+type feed struct {
+	kind string
+	path string
+	// reached is the version up to which the watch has delivered everything.
+	reached uint64
+	// created is the newest version that the audit log shows a create to have written.
+	created uint64
+}
+
+// Watch adds a kind to the recording, unless it is there already. Secrets are never recorded.
+func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) error {
+	mapping, err := r.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", kind.Kind, err)
+	}
+	resource := mapping.Resource
+	r.mu.Lock()
+	known := r.feeds[resource.GroupResource()] != nil
+	r.mu.Unlock()
+	if known || resource.GroupResource() == (schema.GroupResource{Resource: "secrets"}) {
+		return nil
+	}
+
+	f := &feed{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
+	if resource.Group == "" {
+		f.path = path.Join("/api", resource.Version, resource.Resource)
+	}
+	existing, err := r.listChanges(ctx, f)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", resource.Resource, err)
+	}
+	r.update(func() {
+		r.feeds[resource.GroupResource()] = f
+		for _, change := range existing {
+			r.history.Append(Record{Time: time.Now(), Change: change})
+		}
+	})
+	r.run("the watch of "+resource.Resource, func(ctx context.Context) error { return r.follow(ctx, f) })
+	return nil
+}
+
+func (r *Recorder) listChanges(ctx context.Context, f *feed) ([]*Change, error) {
+	body, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var list struct {
+		metav1.ListMeta `json:"metadata"`
+		Items           []json.RawMessage `json:"items"`
+	}
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	changes := make([]*Change, len(list.Items))
+	for i, item := range list.Items {
+		if changes[i], err = NewChange(watch.Added, f.kind, item); err != nil {
+			return nil, err
+		}
+	}
+	f.reached, err = strconv.ParseUint(list.ResourceVersion, 10, 64)
+	return changes, err
+}
+
+// follow resumes a broken watch where it left off. It never lists again, as an informer would: that hides a gap.
+func (r *Recorder) follow(ctx context.Context, f *feed) error {
+	connected := time.Now()
+	for {
+		stream, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").
+			Param("watch", "true").Param("allowWatchBookmarks", "true").
+			Param("resourceVersion", strconv.FormatUint(f.reached, 10)).Stream(ctx)
+		if err == nil {
+			err = r.consume(json.NewDecoder(stream), f)
+			stream.Close()
+			if err != nil {
+				return err
+			}
+			connected = time.Now()
+		} else if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || time.Since(connected) > resumeTimeout {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(resumeInterval):
+		}
+	}
+}
+
+// consume returns nil when the stream breaks off, and an error when something has been lost.
+func (r *Recorder) consume(stream *json.Decoder, f *feed) error {
+	for {
+		var event metav1.WatchEvent
+		if broken := stream.Decode(&event) != nil; broken {
+			return nil
+		}
+		if watch.EventType(event.Type) == watch.Error {
+			var status metav1.Status
+			_ = json.Unmarshal(event.Object.Raw, &status) // it is an error with or without its text
+			return fmt.Errorf("the API server ended it with %d: %s", status.Code, status.Message)
+		}
+		change, err := NewChange(watch.EventType(event.Type), f.kind, event.Object.Raw)
+		if err != nil {
+			return err
+		}
+		r.update(func() {
+			f.reached = change.Version
+			if change.Type != watch.Bookmark {
+				r.history.Append(Record{Time: time.Now(), Change: change})
+			}
+		})
+	}
+}

@@ -1,0 +1,180 @@
+// Package attempt is one run of one spec on one cluster: what it is given, what it made, and how it ended.
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+)
+
+// NodeClassName is the node class that pools use unless they name another.
+const NodeClassName = "default"
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// housekeepingTimeout bounds set-up, reset and the gathering of evidence, each of which takes about a second.
+	housekeepingTimeout = time.Minute
+)
+
+// Cluster is what an attempt needs of a cluster, of whatever type.
+type Cluster interface {
+	KubernetesRestConfig() *rest.Config
+	// Alive ends when a component dies, with that as its cause.
+	Alive() context.Context
+	AuditLog() string
+	StartKarpenter(ctx context.Context, settings map[string]string) error
+	StopKarpenter(ctx context.Context) error
+	KarpenterMetrics(ctx context.Context) ([]byte, error)
+}
+
+// Attempt is the state behind a Scenario.
+type Attempt struct {
+	Cluster   Cluster
+	API       client.Client
+	Recorder  *history.Recorder
+	Namespace string
+	NodeClass *v1alpha1.KWOKNodeClass
+	// NoteSteps brings the history and the progress display up to date with the spec's steps.
+	NoteSteps func()
+
+	mu               sync.Mutex
+	created          []client.Object
+	subjects         []history.Ref
+	cause            error
+	karpenterStopped bool
+}
+
+// Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
+func Begin(ctx context.Context, cluster Cluster) (*Attempt, error) {
+	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+	defer cancel()
+	api, err := kube.NewClient(cluster.KubernetesRestConfig())
+	if err != nil {
+		return nil, err
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
+	if err := api.Create(ctx, namespace); err != nil {
+		return nil, fmt.Errorf("creating the spec's namespace: %w", err)
+	}
+	// Pods are refused until the controller manager has made this account.
+	account := client.ObjectKey{Namespace: namespace.Name, Name: "default"}
+	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		err := api.Get(ctx, account, &corev1.ServiceAccount{})
+		return err == nil, client.IgnoreNotFound(err)
+	}); err != nil {
+		return nil, fmt.Errorf("waiting for the namespace's service account: %w", err)
+	}
+	a := &Attempt{Cluster: cluster, API: api, Namespace: namespace.Name, NodeClass: NewNodeClass(), NoteSteps: func() {}}
+	if err := a.Create(ctx, a.NodeClass); err != nil {
+		return nil, fmt.Errorf("creating the node class: %w", err)
+	}
+	if a.Recorder, err = history.NewRecorder(ctx, cluster.KubernetesRestConfig(), cluster.AuditLog()); err != nil {
+		return nil, fmt.Errorf("starting the recorder: %w", err)
+	}
+	return a, nil
+}
+
+// NewNodeClass returns the default node class.
+func NewNodeClass() *v1alpha1.KWOKNodeClass {
+	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: NodeClassName}}
+}
+
+// Create makes an object that [Attempt.Reset] will remove.
+func (a *Attempt) Create(ctx context.Context, object client.Object) error {
+	// A field that this release's CRD lacks must be an error, not silently dropped.
+	if err := a.API.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.created = append(a.created, object)
+	return nil
+}
+
+// StopKarpenter stops the controller.
+func (a *Attempt) StopKarpenter(ctx context.Context) error {
+	a.setKarpenterStopped(true)
+	return a.Cluster.StopKarpenter(ctx)
+}
+
+// StartKarpenter starts the controller.
+func (a *Attempt) StartKarpenter(ctx context.Context, settings map[string]string) error {
+	a.setKarpenterStopped(false)
+	return a.Cluster.StartKarpenter(ctx, settings)
+}
+
+func (a *Attempt) setKarpenterStopped(stopped bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.karpenterStopped = stopped
+}
+
+// LookAt notes the objects that the spec is asserting on, so that a failure can show their history.
+func (a *Attempt) LookAt(subjects ...history.Ref) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.subjects = subjects
+}
+
+// EndWith notes the error that is about to end the spec.
+func (a *Attempt) EndWith(cause error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.cause == nil {
+		a.cause = cause
+	}
+}
+
+// Ending is what an attempt knows once its spec has returned.
+type Ending struct {
+	History  *history.History
+	Subjects []history.Ref
+	// Cause is what the Scenario ended the spec with, if it did.
+	Cause error
+	// Unsound says why no verdict can be given: a component died, or the history has a gap.
+	Unsound error
+}
+
+// End completes the history, and checks that it can bear a verdict.
+func (a *Attempt) End(ctx context.Context) Ending {
+	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+	defer cancel()
+	defer context.AfterFunc(a.Cluster.Alive(), cancel)()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+
+	_, unsound := a.Recorder.Sync(ctx)
+	if unsound == nil && !a.karpenterStopped {
+		var metrics []byte
+		if metrics, unsound = a.Cluster.KarpenterMetrics(ctx); unsound == nil {
+			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(metrics)})
+		}
+	}
+	return Ending{History: a.Recorder.Stop(), Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound)}
+}
+
+// Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.
+func Diagnose(cluster Cluster, err error) error {
+	if err != nil {
+		// A connection breaks a moment before its process is seen to have ended.
+		select {
+		case <-cluster.Alive().Done():
+		case <-time.After(time.Second):
+		}
+	}
+	if death := context.Cause(cluster.Alive()); death != nil {
+		return death
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package clusterdir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	exitPollInterval = 20 * time.Millisecond
+	exitTimeout      = 30 * time.Second
+)
+
+// Kept returns the names of the clusters that were left running, and clears away the folders of dead ones.
+func Kept() (names []string, err error) {
+	err = withRoot(func(root string) error {
+		names, err = survey(root)
+		return err
+	})
+	return names, err
+}
+
+// Stop ends a cluster that [Kept] lists, and removes its folder.
+func Stop(ctx context.Context, name string) error {
+	return withRoot(func(root string) error {
+		kept, err := survey(root)
+		if err != nil || !slices.Contains(kept, name) {
+			return err
+		}
+		path := filepath.Join(root, name)
+		err = wait.PollUntilContextTimeout(ctx, exitPollInterval, exitTimeout, true, func(context.Context) (bool, error) {
+			pids := survivors(path)
+			for _, pid := range pids {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // one that stays shows in the next round
+			}
+			return len(pids) == 0, nil
+		})
+		if err != nil {
+			return fmt.Errorf("the processes %v of cluster %s did not end: %w", survivors(path), name, err)
+		}
+		return os.RemoveAll(path)
+	})
+}
+
+func survey(root string) (kept []string, err error) {
+	entries, err := os.ReadDir(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		path := filepath.Join(root, entry.Name())
+		lock := folderLock(path)
+		unused, err := lock.TryLock()
+		if unused && len(survivors(path)) > 0 {
+			kept = append(kept, entry.Name())
+		} else if unused {
+			err = os.RemoveAll(path)
+		}
+		// Its owner may have removed the folder since it was listed.
+		if err := errors.Join(err, lock.Close()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// survivors returns the cluster's processes that still run. An id may have been
+// reused since it was noted, so a process counts only if it works in the cluster's folder.
+func survivors(path string) []int {
+	folder, statErr := os.Stat(path)
+	content, readErr := os.ReadFile(filepath.Join(path, pidsFile))
+	var pids []int
+	if statErr != nil || readErr != nil || json.Unmarshal(content, &pids) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		cwd, err := (&process.Process{Pid: int32(pid)}).Cwd()
+		if err != nil {
+			return true
+		}
+		info, err := os.Stat(cwd)
+		return err != nil || !os.SameFile(info, folder)
+	})
+}

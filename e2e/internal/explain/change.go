@@ -1,0 +1,155 @@
+package explain
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+// describeChange says what differs between two versions of an object, the most telling first. Before is nil for the first.
+func describeChange(before, after *history.Change) string {
+	if after.Gone() {
+		return "gone"
+	}
+	now := after.Common()
+	if before == nil {
+		return join(append([]string{"created"}, conditionChanges(nil, now.Status.Conditions)...))
+	}
+	was := before.Common()
+	var parts []string
+	if was.DeletionTimestamp == nil && now.DeletionTimestamp != nil {
+		parts = append(parts, "deletionTimestamp set")
+	}
+	if was.Generation != now.Generation {
+		parts = append(parts, fmt.Sprintf("generation %d -> %d", was.Generation, now.Generation))
+	}
+	oldBody, newBody := bodyOf(before), bodyOf(after)
+	return join(slices.Concat(parts,
+		conditionChanges(was.Status.Conditions, now.Status.Conditions),
+		setChanges("taint", oldBody.taints, newBody.taints),
+		setChanges("finalizer", was.Finalizers, now.Finalizers),
+		mapChanges("", oldBody.fields, newBody.fields),
+		mapChanges("label ", was.Labels, now.Labels),
+		mapChanges("annotation ", was.Annotations, now.Annotations)))
+}
+
+func join(parts []string) string { return strings.Join(parts, "; ") }
+
+func conditionChanges(before, after []metav1.Condition) (parts []string) {
+	for _, now := range after {
+		was := meta.FindStatusCondition(before, now.Type)
+		if was != nil && was.Status == now.Status && was.Reason == now.Reason && was.ObservedGeneration == now.ObservedGeneration {
+			continue
+		}
+		part := fmt.Sprintf("%s=%s", now.Type, now.Status)
+		if now.Reason != "" && now.Reason != now.Type {
+			part += " (" + now.Reason + ")"
+		}
+		if now.ObservedGeneration > 1 {
+			part += fmt.Sprintf(" for generation %d", now.ObservedGeneration)
+		}
+		parts = append(parts, part)
+	}
+	for _, was := range before {
+		if meta.FindStatusCondition(after, was.Type) == nil {
+			parts = append(parts, was.Type+" removed")
+		}
+	}
+	return parts
+}
+
+func setChanges(noun string, before, after []string) (parts []string) {
+	for _, item := range after {
+		if !slices.Contains(before, item) {
+			parts = append(parts, fmt.Sprintf("%s %s added", noun, item))
+		}
+	}
+	for _, item := range before {
+		if !slices.Contains(after, item) {
+			parts = append(parts, fmt.Sprintf("%s %s removed", noun, item))
+		}
+	}
+	return parts
+}
+
+func mapChanges(prefix string, before, after map[string]string) (parts []string) {
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if was, existed := before[key]; !existed || was != after[key] {
+			parts = append(parts, prefix+key+"="+after[key])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if _, exists := after[key]; !exists {
+			parts = append(parts, prefix+key+" removed")
+		}
+	}
+	return parts
+}
+
+// body is the telling part of an object of any kind: its spec, and the plain fields of its status.
+type body struct {
+	taints []string
+	fields map[string]string
+}
+
+func bodyOf(change *history.Change) body {
+	var object struct{ Spec, Status map[string]json.RawMessage }
+	var taints []corev1.Taint
+	// What does not decode is left out of the description; the history file has it.
+	_ = json.Unmarshal(change.Object, &object)
+	_ = json.Unmarshal(object.Spec["taints"], &taints)
+	delete(object.Spec, "taints")
+
+	b := body{fields: map[string]string{}}
+	for _, taint := range taints {
+		b.taints = append(b.taints, taint.ToString())
+	}
+	b.flatten("spec", object.Spec)
+	for name, value := range object.Status {
+		if plain := !bytes.ContainsAny(value[:1], "{["); plain && !strings.HasSuffix(name, "Time") {
+			b.fields["status."+name] = string(bytes.Trim(value, `"`))
+		}
+	}
+	return b
+}
+
+func (b body) flatten(path string, fields map[string]json.RawMessage) {
+	for name, value := range fields {
+		var nested map[string]json.RawMessage
+		if json.Unmarshal(value, &nested) == nil {
+			b.flatten(path+"."+name, nested)
+		} else {
+			b.fields[path+"."+name] = string(bytes.Trim(value, `"`))
+		}
+	}
+}
+
+// describeInstance tells a ledger entry as a line about its claim. Other ConfigMaps are left out.
+func describeInstance(change *history.Change) (history.Ref, string) {
+	entry, err := history.As[*corev1.ConfigMap](change)
+	if err != nil || entry.Labels[cloud.InstanceLabel] == "" || change.Type == watch.Modified {
+		return history.Ref{}, ""
+	}
+	instance, err := cloud.InstanceIn(entry)
+	if err != nil {
+		return change.Ref, err.Error()
+	}
+	claim := history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}
+	if change.Gone() {
+		return claim, "instance terminated"
+	}
+	return claim, fmt.Sprintf("instance launched: %s, %s, %s", instance.Labels[corev1.LabelInstanceTypeStable],
+		instance.Labels[karpv1.CapacityTypeLabelKey], instance.Labels[corev1.LabelTopologyZone])
+}

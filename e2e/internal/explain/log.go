@@ -1,0 +1,56 @@
+package explain
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// boilerplate are the fields of Karpenter's log lines that say nothing about what it decided.
+var boilerplate = []string{
+	"level", "time", "logger", "caller", "message", "commit", "reconcileID",
+	"controller", "controllerGroup", "controllerKind", "name", "namespace", "stacktrace",
+}
+
+// logAbout returns Karpenter's errors, and its log lines that name one of the objects.
+func logAbout(log []byte, start time.Time, objects []history.Ref) []string {
+	names := map[string]bool{}
+	for _, ref := range objects {
+		names[ref.Name] = true
+	}
+	var lines []string
+	number := 0
+	for raw := range bytes.Lines(log) {
+		number++
+		var entry struct {
+			Level, Message string
+			Time           time.Time
+		}
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(raw, &entry) != nil || json.Unmarshal(raw, &fields) != nil {
+			continue
+		}
+		words := []string{entry.Message}
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			if !slices.Contains(boilerplate, key) {
+				words = append(words, key+"="+unquote.Replace(string(fields[key])))
+			}
+		}
+		line := strings.Join(words, " ")
+		if entry.Level == "ERROR" || slices.ContainsFunc(strings.FieldsFunc(line, separatesNames), func(word string) bool { return names[word] }) {
+			lines = append(lines, fmt.Sprintf("%7s  karpenter.log:%d  %s", seconds(entry.Time.Sub(start)), number, text.Line(line, lineWidth)))
+		}
+	}
+	return lines
+}
+
+var unquote = strings.NewReplacer(`"name":`, "", `\"`, "", `"`, "")
+
+func separatesNames(r rune) bool { return strings.ContainsRune(" =,:/{}[]()", r) }

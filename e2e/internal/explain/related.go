@@ -1,0 +1,45 @@
+package explain
+
+import (
+	"encoding/json"
+	"slices"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+)
+
+// relatives returns the objects whose story bears on the subjects'. For a NodeClaim, a Node or a bound pod,
+// that is the machine, its pods, its pool and the PDBs. For anything else it is all objects of those kinds.
+func relatives(h *history.History, subjects []history.Ref) []history.Ref {
+	var nodes []string
+	for _, subject := range subjects {
+		nodes = append(nodes, nodeOf(h.Latest(subject)))
+	}
+	everything := len(nodes) == 0 || slices.Contains(nodes, "")
+	var related []history.Ref
+	var pools []string
+	for _, kind := range []string{"NodeClaim", "Node", "Pod", "NodePool", "PodDisruptionBudget"} {
+		for _, ref := range h.Objects(kind) {
+			latest := h.Latest(ref)
+			if everything || slices.Contains(nodes, nodeOf(latest)) || kind == "PodDisruptionBudget" || kind == "NodePool" && slices.Contains(pools, ref.Name) {
+				related = append(related, ref)
+				pools = append(pools, latest.Common().Labels[karpv1.NodePoolLabelKey])
+			}
+		}
+	}
+	return related
+}
+
+// nodeOf returns the name of the Node that an object is, runs on or stands for, or "".
+func nodeOf(change *history.Change) string {
+	if change == nil {
+		return ""
+	}
+	if change.Ref.Kind == "Node" {
+		return change.Ref.Name
+	}
+	var object struct{ Spec, Status struct{ NodeName string } }
+	_ = json.Unmarshal(change.Object, &object) // an object of another shape has no Node
+	return object.Spec.NodeName + object.Status.NodeName
+}

@@ -1,0 +1,31 @@
+// Package kube makes API clients that know Kubernetes' kinds and Karpenter's.
+package kube
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	// Karpenter's API packages add their kinds to client-go's scheme.
+	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	_ "sigs.k8s.io/karpenter/pkg/apis/v1"
+)
+
+func init() {
+	utilruntime.Must(apiextensionsv1.AddToScheme(scheme.Scheme))
+}
+
+// Unthrottled returns a copy of config that neither limits its requests nor prints the server's warnings.
+func Unthrottled(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	return config
+}
+
+// NewClient returns a client with no cache.
+func NewClient(config *rest.Config) (client.Client, error) {
+	return client.New(Unthrottled(config), client.Options{Scheme: scheme.Scheme})
+}

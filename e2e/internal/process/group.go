@@ -1,0 +1,98 @@
+// Package process runs child processes that cannot outlive their parent.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+// guardScript waits on a pipe that only this process holds open. However we die, SIGKILL included,
+// the pipe closes and the guard kills its process group. Unlike a parent-death signal, this works on macOS too.
+const guardScript = `read -r order; [ "$order" = release ] || kill -s KILL 0`
+
+// Group is a process group that dies with this process. Ctrl-C on the terminal does not reach it.
+type Group struct {
+	guard    *exec.Cmd
+	lifeline io.WriteCloser
+
+	mu      sync.Mutex
+	ended   bool
+	members []*Process
+}
+
+// NewGroup starts the guard of an empty group.
+func NewGroup() (*Group, error) {
+	guard := exec.Command("/bin/sh", "-c", guardScript, "plumbline-guard")
+	guard.Env = []string{}
+	guard.Dir = "/"
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := guard.StdinPipe()
+	if err == nil {
+		err = guard.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the process guard: %w", err)
+	}
+	return &Group{guard: guard, lifeline: lifeline}, nil
+}
+
+// Start runs cmd in the group, with its output appended to the file at logPath unless cmd directs it elsewhere.
+func (g *Group) Start(name string, cmd *exec.Cmd, logPath string) (*Process, error) {
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	defer log.Close()
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
+	cmd.Stderr = log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ended {
+		return nil, fmt.Errorf("starting %s: its process group has ended", name)
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	started := watch(name, cmd, logPath)
+	g.members = append(g.members, started)
+	return started, nil
+}
+
+// Kill ends every process in the group, and returns once those that Start began are gone.
+func (g *Group) Kill() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ended {
+		return
+	}
+	g.ended = true
+	// The guard has not been reaped, so its id still names this group and no other.
+	_ = syscall.Kill(-g.guard.Process.Pid, syscall.SIGKILL)
+	_ = g.guard.Wait()
+	for _, member := range g.members {
+		<-member.Done()
+	}
+}
+
+// Release lets the group's processes outlive this one.
+func (g *Group) Release() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ended {
+		return errors.New("the process group has ended")
+	}
+	if _, err := io.WriteString(g.lifeline, "release\n"); err != nil {
+		return fmt.Errorf("releasing the process group: %w", err)
+	}
+	g.ended = true
+	return g.guard.Wait()
+}

@@ -1,0 +1,92 @@
+// Package release knows which versions plumbline can run, and reads them as users write them.
+package release
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+)
+
+// The versions that a run uses unless told otherwise.
+const (
+	DefaultKarpenter  = "v1.15.2"
+	DefaultKubernetes = "v1.37.2"
+	Kwok              = "v0.8.0"
+)
+
+// KarpenterModule is the Go module of Karpenter's core.
+const KarpenterModule = "sigs.k8s.io/karpenter"
+
+// KarpenterVersions lists the known Karpenter releases, newest first.
+func KarpenterVersions() []string { return []string{DefaultKarpenter, "v1.14.3"} }
+
+// KubernetesVersions lists the known Kubernetes releases, newest first.
+func KubernetesVersions() []string { return []string{DefaultKubernetes} }
+
+// Karpenter is the controller under test: a release, or a local checkout.
+type Karpenter struct {
+	Version string
+	// Checkout is an absolute path, and empty for a release.
+	Checkout string
+}
+
+// String returns the value of --karpenter that selects k.
+func (k Karpenter) String() string {
+	if k.Checkout != "" {
+		return k.Checkout
+	}
+	return k.Version
+}
+
+// ParseKarpenter reads a version, or the path of a checkout.
+func ParseKarpenter(input string) (Karpenter, error) {
+	version, err := match("Karpenter", input, KarpenterVersions())
+	if err == nil {
+		return Karpenter{Version: version}, nil
+	}
+	if _, statErr := os.Stat(input); statErr != nil && !strings.ContainsRune(input, filepath.Separator) {
+		return Karpenter{}, fmt.Errorf("%w, or the path of a checkout", err)
+	}
+	return checkout(input)
+}
+
+// ParseKubernetes reads a version.
+func ParseKubernetes(input string) (string, error) {
+	return match("Kubernetes", input, KubernetesVersions())
+}
+
+// match accepts v1.15.2, 1.15.2, and 1.15 for the newest known patch.
+func match(product, input string, known []string) (string, error) {
+	want := "v" + strings.TrimPrefix(strings.TrimSpace(input), "v")
+	for _, version := range known {
+		if version == want || version[:strings.LastIndex(version, ".")] == want {
+			return version, nil
+		}
+	}
+	return "", fmt.Errorf("unknown %s version %q; valid choices: %s", product, input, strings.Join(known, ", "))
+}
+
+func checkout(path string) (Karpenter, error) {
+	dir, err := filepath.Abs(path)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	var goMod []byte
+	if err == nil {
+		goMod, err = os.ReadFile(filepath.Join(dir, "go.mod"))
+	}
+	if err == nil && modfile.ModulePath(goMod) != KarpenterModule {
+		err = fmt.Errorf("its go.mod declares the module %q", modfile.ModulePath(goMod))
+	}
+	if err == nil {
+		_, err = os.Stat(filepath.Join(dir, "kwok", "main.go"))
+	}
+	if err != nil {
+		return Karpenter{}, fmt.Errorf("%s is not a checkout of %s (%w); valid choices: such a checkout, %s",
+			path, KarpenterModule, err, strings.Join(KarpenterVersions(), ", "))
+	}
+	return Karpenter{Checkout: dir}, nil
+}

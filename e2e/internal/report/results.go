@@ -1,0 +1,70 @@
+// Package report holds the results of a run, and writes them into its artifacts folder.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// SchemaVersion is the version of results.json. Fields may be added without raising it; none is ever removed or changed.
+const SchemaVersion = 1
+
+// Status is the verdict on one attempt.
+type Status string
+
+// The statuses. Failed means that Karpenter did the wrong thing; Errored, that no verdict could be reached.
+const (
+	Passed     Status = "passed"
+	Failed     Status = "failed"
+	Errored    Status = "errored"
+	Skipped    Status = "skipped"
+	KnownIssue Status = "known-issue"
+)
+
+// Run is the content of results.json.
+type Run struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	Karpenter     string    `json:"karpenter"`
+	Kubernetes    string    `json:"kubernetes"`
+	Cluster       string    `json:"cluster"`
+	Provider      string    `json:"provider"`
+	Started       time.Time `json:"started"`
+	// WallSeconds leaves out the time spent building.
+	WallSeconds float64  `json:"wallSeconds"`
+	Specs       []Result `json:"specs"`
+}
+
+// Result is one attempt at one spec.
+type Result struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	// Seconds is the spec's own time, without the boot or reset of its cluster.
+	Seconds float64 `json:"seconds"`
+	Reason  string  `json:"reason"`
+	Title   string  `json:"title"`
+	// Attempt counts from 1.
+	Attempt int `json:"attempt"`
+	// Folder holds the evidence, and is relative to results.json.
+	Folder string `json:"folder"`
+	// Explanation is the story of a failed or errored attempt.
+	Explanation string `json:"explanation,omitempty"`
+	// Kubeconfig belongs to the attempt's cluster, if that was kept.
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+}
+
+// Seconds rounds a duration for a result.
+func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// Count returns the number of attempts with this status.
+func (r Run) Count(status Status) int {
+	return len(slices.DeleteFunc(slices.Clone(r.Specs), func(result Result) bool { return result.Status != status }))
+}
+
+// Name is the result's id, with the attempt's number if the run repeated its specs.
+func (r Run) Name(result Result) string {
+	if slices.ContainsFunc(r.Specs, func(other Result) bool { return other.Attempt > 1 }) {
+		return fmt.Sprintf("%s #%d", result.ID, result.Attempt)
+	}
+	return result.ID
+}

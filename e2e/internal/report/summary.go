@@ -1,0 +1,39 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+const reasonWidth = 160
+
+// Print writes the explanations, a line for each attempt, and a last line that counts them.
+func (r Run) Print(w io.Writer) error {
+	for _, result := range r.Specs {
+		if result.Explanation != "" {
+			fmt.Fprintln(w, result.Explanation)
+		}
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, result := range r.Specs {
+		fmt.Fprintf(table, "%s\t%s\t%5.1fs", result.Status, r.Name(result), result.Seconds)
+		if result.Reason != "" {
+			fmt.Fprint(table, "  "+text.Line(result.Reason, reasonWidth))
+		}
+		fmt.Fprintln(table)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, result := range r.Specs {
+		if result.Kubeconfig != "" {
+			fmt.Fprintf(w, "kept the cluster of %s, until `plumbline down`:\n  export KUBECONFIG=%s\n", r.Name(result), text.ShellWord(result.Kubeconfig))
+		}
+	}
+	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (Karpenter %s, Kubernetes %s, %s)\n",
+		r.Count(Passed), r.Count(Failed), r.Count(Errored), r.Count(Skipped), r.Count(KnownIssue), r.WallSeconds, r.Karpenter, r.Kubernetes, r.Cluster)
+	return err
+}

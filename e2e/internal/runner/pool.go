@@ -1,0 +1,127 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/explain"
+	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/worker"
+)
+
+// Specs mostly wait on Karpenter's timers, so one core carries several clusters.
+const (
+	clustersPerCore  = 4
+	memoryPerCluster = 1 << 30
+)
+
+func defaultWorkers() int {
+	workers := clustersPerCore * runtime.GOMAXPROCS(0)
+	if memory, err := mem.VirtualMemory(); err == nil {
+		workers = min(workers, int(memory.Available/memoryPerCluster))
+	}
+	return max(workers, 1)
+}
+
+type pool struct {
+	config Config
+	board  *scoreboard
+	plan   worker.Plan
+	group  *process.Group
+	queue  chan report.Result
+	// booting limits how many clusters start at once. A boot is all CPU: in a
+	// crowd each would end no sooner, and the longest specs would start later.
+	booting chan struct{}
+}
+
+func newPool(config Config, board *scoreboard, plan worker.Plan) *pool {
+	return &pool{config: config, board: board, plan: plan, booting: make(chan struct{}, runtime.GOMAXPROCS(0))}
+}
+
+// drain runs the attempts, in this order as far as workers are free.
+func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) {
+	if p.group, err = process.NewGroup(); err != nil {
+		return err
+	}
+	p.queue = make(chan report.Result, len(attempts))
+	for _, attempt := range attempts {
+		p.queue <- attempt
+	}
+	close(p.queue)
+
+	workers := p.config.Workers
+	if workers == 0 {
+		workers = defaultWorkers()
+	}
+	workers = min(workers, len(attempts))
+	fmt.Fprintf(p.config.Progress, "running %d specs against Karpenter %s on Kubernetes %s, up to %d at a time\n",
+		len(attempts), p.plan.Karpenter, p.plan.Kubernetes, workers)
+	var lanes sync.WaitGroup
+	for lane := range workers {
+		lanes.Go(func() {
+			for len(p.queue) > 0 && ctx.Err() == nil {
+				p.employ(ctx, lane+1)
+			}
+		})
+	}
+	lanes.Wait()
+	p.group.Kill()
+	// Listing clears away the folder of any cluster whose worker died.
+	if _, err := clusterdir.Kept(); err != nil {
+		return fmt.Errorf("cleaning up: %w", err)
+	}
+	return nil
+}
+
+// employ starts a worker, and feeds it attempts until there are none left or it dies.
+func (p *pool) employ(ctx context.Context, lane int) {
+	p.booting <- struct{}{}
+	booted := sync.OnceFunc(func() { <-p.booting })
+	defer booted()
+
+	var w *workerProcess
+	for attempt := range p.queue {
+		if ctx.Err() != nil {
+			return
+		}
+		var err error
+		if w == nil {
+			if w, err = startWorker(p.group, p.config.WorkerArgs, p.plan, lane); err == nil {
+				defer w.dismiss()
+			}
+		}
+		var result report.Result
+		if err == nil {
+			result, err = w.run(ctx, worker.Order{Result: attempt, Rerun: p.config.Rerun(attempt.ID)}, func(message worker.Message) {
+				if message.Started {
+					booted()
+					message.Progress = "started"
+				}
+				p.board.show(attempt, message.Progress)
+			})
+		}
+		booted()
+		if err != nil {
+			p.board.enter(lost(ctx, attempt, err))
+			return
+		}
+		p.board.enter(result)
+	}
+}
+
+// lost is the result of an attempt whose worker gave none.
+func lost(ctx context.Context, attempt report.Result, err error) report.Result {
+	attempt.Status, attempt.Reason = report.Errored, "interrupted"
+	if ctx.Err() == nil {
+		attempt.Reason, _, _ = strings.Cut(err.Error(), "\n")
+		attempt.Explanation = explain.Story{Headline: "ERRORED " + attempt.ID, Observed: err.Error(), Fault: explain.FaultEnvironment}.String()
+	}
+	return attempt
+}

@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/worker"
+)
+
+// stopTimeout is how long a worker gets to save its evidence and remove its cluster.
+const stopTimeout = 10 * time.Second
+
+// workerProcess is this program, started again as a worker.
+type workerProcess struct {
+	process          *process.Process
+	orders, messages *os.File
+	decoder          *json.Decoder
+	log              string
+}
+
+func startWorker(group *process.Group, args []string, plan worker.Plan, lane int) (*workerProcess, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	theirOrders, orders, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirOrders.Close()
+	messages, theirMessages, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, orders.Close())
+	}
+	defer theirMessages.Close()
+
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
+	cmd.ExtraFiles = []*os.File{theirOrders, theirMessages}
+	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages),
+		log: filepath.Join(plan.Artifacts, fmt.Sprintf("worker-%d.log", lane))}
+	if w.process, err = group.Start("the worker", cmd, w.log); err != nil {
+		return nil, errors.Join(err, orders.Close(), messages.Close())
+	}
+	_ = json.NewEncoder(orders).Encode(plan) // a worker that is gone shows in its first order
+	return w, nil
+}
+
+// run has the worker make one attempt. If ctx ends meanwhile, the worker is interrupted.
+func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func(worker.Message)) (report.Result, error) {
+	defer context.AfterFunc(ctx, func() {
+		w.process.Signal(syscall.SIGTERM)
+		w.awaitExit()
+	})()
+	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
+		var message worker.Message
+		if err = w.decoder.Decode(&message); err == nil {
+			if message.Result != nil {
+				return *message.Result, nil
+			}
+			notify(message)
+		}
+	}
+	w.awaitExit()
+	return report.Result{}, w.process.Obituary()
+}
+
+// dismiss ends the worker. Its log stays only if something, such as a spec's print or a crash, was written to it.
+func (w *workerProcess) dismiss() {
+	w.orders.Close()
+	w.awaitExit()
+	w.messages.Close()
+	if info, err := os.Stat(w.log); err == nil && info.Size() == 0 {
+		_ = os.Remove(w.log)
+	}
+}
+
+func (w *workerProcess) awaitExit() {
+	select {
+	case <-w.process.Done():
+	case <-time.After(stopTimeout):
+		w.process.Kill()
+	}
+}

@@ -1,0 +1,102 @@
+package toolchain
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/kwok"
+)
+
+// checkoutVersion is what a Karpenter built from a checkout calls itself.
+const checkoutVersion = "v0.0.0-checkout"
+
+func karpenterRecipe(karpenter release.Karpenter) (recipe, error) {
+	version := karpenter.Version
+	digest := sha256.New()
+	err := eachSource(kwok.Sources, hashInto(digest))
+	if err == nil && karpenter.Checkout != "" {
+		version = checkoutVersion
+		err = eachSource(os.DirFS(karpenter.Checkout), hashInto(digest))
+	}
+	if err != nil {
+		return recipe{}, fmt.Errorf("reading the sources of Karpenter %s: %w", karpenter, err)
+	}
+	return recipe{
+		name: "Karpenter", module: release.KarpenterModule, version: version, checkout: karpenter.Checkout,
+		sourceDigest: digest.Sum(nil),
+		programs:     map[string]string{"karpenter": scratchModule + "/karpenter"},
+		stamps:       []string{release.KarpenterModule + "/pkg/operator.Version=" + version},
+		prepare: func(ctx context.Context, s *scratch) error {
+			if err := errors.Join(writeDecoratedMain(s), copyCRDs(s)); err != nil {
+				return err
+			}
+			return addBindHost(ctx, s)
+		},
+		coldMinutes: 3,
+	}, nil
+}
+
+// writeDecoratedMain writes the release's own kwok/main.go, with the stock provider's import swapped for our decorator.
+func writeDecoratedMain(s *scratch) error {
+	const stockImport = `kwok "` + release.KarpenterModule + `/kwok/cloudprovider"`
+	main, err := os.ReadFile(filepath.Join(s.source, "kwok", "main.go"))
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(main, []byte(stockImport)) {
+		return fmt.Errorf("its kwok/main.go lacks the import %s, which plumbline swaps for its decorator", stockImport)
+	}
+	main = bytes.Replace(main, []byte(stockImport), []byte(`kwok "`+scratchModule+`/kwok/provider"`), 1)
+	if err := s.write("karpenter/main.go", main); err != nil {
+		return err
+	}
+	return eachSource(kwok.Sources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
+}
+
+func copyCRDs(s *scratch) error {
+	for _, dir := range []string{"pkg/apis/crds", "kwok/apis/crds"} {
+		if err := os.CopyFS(filepath.Join(s.output, "crds"), os.DirFS(filepath.Join(s.source, dir))); err != nil {
+			return fmt.Errorf("reading the CRDs in %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+// eachSource visits, in a fixed order, the files of a tree that can end up in a binary or its CRDs.
+func eachSource(tree fs.FS, visit func(name string, content []byte) error) error {
+	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case !entry.Type().IsRegular() || strings.HasSuffix(name, "_test.go"):
+			return nil
+		case !slices.Contains([]string{".go", ".mod", ".sum", ".json", ".yaml"}, path.Ext(name)):
+			return nil
+		}
+		content, err := fs.ReadFile(tree, name)
+		if err != nil {
+			return err
+		}
+		return visit(name, content)
+	})
+}
+
+func hashInto(digest io.Writer) func(string, []byte) error {
+	return func(name string, content []byte) error {
+		_, err := fmt.Fprintf(digest, "%q %d\n%s", name, len(content), content)
+		return err
+	}
+}

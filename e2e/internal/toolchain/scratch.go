@@ -1,0 +1,158 @@
+package toolchain
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"go/version"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/plumbline/plumbline/e2e/internal/process"
+)
+
+// scratchModule is plumbline's own path, so that our sources keep their imports when written into a scratch module.
+const scratchModule = "github.com/plumbline/plumbline"
+
+// scratch is a throwaway Go module that depends on one component, at the versions that the component itself pins.
+type scratch struct {
+	dir    string
+	output string
+	temp   string
+	log    string
+	// source is the component's own tree. It is only ever read.
+	source string
+}
+
+func newScratch(ctx context.Context, r recipe, work string) (*scratch, error) {
+	s := &scratch{
+		dir:    filepath.Join(work, "module"),
+		output: filepath.Join(work, "output"),
+		temp:   filepath.Join(work, "temp"),
+		log:    filepath.Join(work, "go.log"),
+		source: r.checkout,
+	}
+	err := errors.Join(os.MkdirAll(s.output, 0o755), os.MkdirAll(s.temp, 0o755), s.write("go.mod", withToolchain("module "+scratchModule+"\n")))
+	if err != nil {
+		return nil, err
+	}
+	if s.source == "" {
+		if s.source, err = s.download(ctx, r.module+"@"+r.version); err != nil {
+			return nil, err
+		}
+	}
+	goMod, err := scratchGoMod(r, s.source)
+	if err != nil {
+		return nil, err
+	}
+	goSum, err := os.ReadFile(filepath.Join(s.source, "go.sum"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return s, errors.Join(s.write("go.mod", withToolchain(string(goMod))), s.write("go.sum", goSum))
+}
+
+// withToolchain asks for the Go that built plumbline: it is new enough, and most likely downloaded already.
+func withToolchain(goMod string) []byte {
+	if name, _, _ := strings.Cut(runtime.Version(), " "); version.IsValid(name) {
+		goMod += "\ntoolchain " + name + "\n"
+	}
+	return []byte(goMod)
+}
+
+// scratchGoMod turns the component's go.mod into one that requires the component.
+// Its replacements must be repeated, as Go honours only those of the main module.
+func scratchGoMod(r recipe, source string) ([]byte, error) {
+	path := filepath.Join(source, "go.mod")
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := modfile.Parse(path, content, nil)
+	if err != nil {
+		return nil, err
+	}
+	file.DropToolchainStmt()
+	errs := []error{file.AddModuleStmt(scratchModule), file.AddRequire(r.module, r.version)}
+	for _, replace := range file.Replace {
+		switch old, target := replace.Old, replace.New.Path; {
+		case !modfile.IsDirectoryPath(target) || filepath.IsAbs(target):
+		case r.stagingVersion != "":
+			errs = append(errs, file.AddReplace(old.Path, old.Version, old.Path, r.stagingVersion))
+		default:
+			errs = append(errs, file.AddReplace(old.Path, old.Version, filepath.Join(source, target), ""))
+		}
+	}
+	if r.checkout != "" {
+		errs = append(errs, file.AddReplace(r.module, "", r.checkout, ""))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	file.Cleanup()
+	return file.Format()
+}
+
+// download fetches a module, verified by the go command, and returns its folder.
+func (s *scratch) download(ctx context.Context, query string) (string, error) {
+	output, err := s.goCommand(ctx, "mod", "download", "-json", query)
+	var module struct{ Dir, Error string }
+	if jsonErr := json.Unmarshal(output, &module); err == nil {
+		err = jsonErr
+	}
+	if module.Error != "" {
+		return "", fmt.Errorf("downloading %s: %s", query, module.Error)
+	}
+	return module.Dir, err
+}
+
+func (s *scratch) write(name string, content []byte) error {
+	path := filepath.Join(s.dir, filepath.FromSlash(name))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
+}
+
+// goCommand runs go in the module and returns its standard output. The log holds the latest command's errors.
+func (s *scratch) goCommand(ctx context.Context, args ...string) ([]byte, error) {
+	if _, err := exec.LookPath("go"); err != nil {
+		return nil, fmt.Errorf("plumbline builds its components with Go, which is not on the PATH: %w", err)
+	}
+	if err := os.WriteFile(s.log, nil, 0o644); err != nil {
+		return nil, err
+	}
+	group, err := process.NewGroup()
+	if err != nil {
+		return nil, err
+	}
+	defer group.Kill()
+
+	var output bytes.Buffer
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stdout = s.dir, &output
+	// The user's proxy, checksum and toolchain settings apply. Those that would change what is built do not.
+	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
+		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+s.temp)
+	running, err := group.Start("go "+args[0], cmd, s.log)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-running.Done():
+	}
+	if !running.Succeeded() {
+		return output.Bytes(), running.Obituary()
+	}
+	return output.Bytes(), nil
+}

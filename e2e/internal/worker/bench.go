@@ -1,0 +1,101 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/plumbline/plumbline/e2e/cluster/local"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// bench is a worker's cluster: booted when first needed, reset between specs, and replaced if it breaks.
+type bench struct {
+	plan    Plan
+	cluster *local.Cluster
+	// last is the attempt whose objects are still in the cluster.
+	last *attempt.Attempt
+	// logged is how much of each log belongs to earlier attempts.
+	logged map[string]int64
+}
+
+func (b *bench) begin(ctx context.Context, progress func(string)) (*attempt.Attempt, error) {
+	if b.last != nil {
+		if err := attempt.Diagnose(b.cluster, b.last.Reset(ctx)); err != nil {
+			progress("replacing the cluster, which could not be reset: " + text.Line(err.Error(), 200))
+			if err := b.destroy(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if b.cluster == nil {
+		progress("starting a cluster")
+		cluster := local.NewProvider()
+		cluster.WithName("run-" + rand.String(6)).WithVersion(b.plan.Kubernetes).WithPath(b.plan.Binaries.ControlPlane).
+			WithOpts(local.WithKarpenterBuild(b.plan.Binaries.Karpenter))
+		if _, err := cluster.Create(ctx); err != nil {
+			return nil, err
+		}
+		b.cluster, b.logged = cluster, map[string]int64{}
+	}
+	var err error
+	if b.last, err = attempt.Begin(ctx, b.cluster); err != nil {
+		return nil, attempt.Diagnose(b.cluster, err)
+	}
+	return b.last, nil
+}
+
+// saveLogs copies into dir what each log has gained since the last call.
+func (b *bench) saveLogs(dir string) error {
+	if b.cluster == nil {
+		return nil
+	}
+	var errs []error
+	for _, path := range append(b.cluster.Logs(), b.cluster.AuditLog()) {
+		copied, err := copyFrom(path, b.logged[path], filepath.Join(dir, filepath.Base(path)))
+		b.logged[path] += copied
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func copyFrom(path string, offset int64, dest string) (int64, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	if _, err := source.Seek(offset, io.SeekStart); err != nil {
+		return 0, err
+	}
+	target, err := os.Create(dest)
+	if err != nil {
+		return 0, err
+	}
+	copied, err := io.Copy(target, source)
+	return copied, errors.Join(err, target.Close())
+}
+
+// keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.
+func (b *bench) keep() (string, error) {
+	kubeconfig := b.cluster.GetKubeconfig()
+	if err := b.cluster.Keep(); err != nil {
+		return "", err
+	}
+	b.cluster, b.last = nil, nil
+	return kubeconfig, nil
+}
+
+func (b *bench) destroy() error {
+	cluster := b.cluster
+	b.cluster, b.last = nil, nil
+	if cluster == nil {
+		return nil
+	}
+	return cluster.Destroy(context.Background())
+}

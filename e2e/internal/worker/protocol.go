@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// RoleVariable is set in the environment of a process that is to be a worker.
+const RoleVariable = "PLUMBLINE_WORKER"
+
+// The descriptors of a worker's two pipes, which carry JSON. It reads one [Plan] and then
+// an [Order] at a time until the pipe closes, and answers each with [Message]s, the last of which has the result.
+const (
+	ordersFD   = 3
+	messagesFD = 4
+)
+
+// Plan is what all of a run's attempts share.
+type Plan struct {
+	Karpenter  string
+	Kubernetes string
+	Binaries   toolchain.Binaries
+	// Artifacts is the folder's absolute path.
+	Artifacts string
+	Keep      bool
+	// Attempts is the most orders that a worker can get.
+	Attempts int
+}
+
+// Order asks for one attempt.
+type Order struct {
+	// Result identifies the attempt. The worker fills in the rest.
+	Result report.Result
+	Rerun  string
+}
+
+// Message reports on the current order.
+type Message struct {
+	// Started says that the cluster is ready and the spec has begun.
+	Started  bool           `json:",omitempty"`
+	Progress string         `json:",omitempty"`
+	Result   *report.Result `json:",omitempty"`
+}

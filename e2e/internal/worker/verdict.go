@@ -1,0 +1,71 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/explain"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+)
+
+const reasonWidth = 500
+
+// verdict is how an attempt ended, and whose fault that is.
+type verdict struct {
+	status   report.Status
+	expected string
+	observed string
+	// fault is empty if there is nothing to explain.
+	fault  string
+	breach *history.Record
+}
+
+// judge blames Karpenter only for an assertion that failed on a sound history, and passes a spec only on one.
+func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
+	failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause)
+	switch {
+	case outcome.State.Is(types.SpecStateInterrupted):
+		return verdict{status: report.Errored, observed: "interrupted"}
+	case ending.Unsound != nil:
+		return broken(ending.Unsound)
+	case outcome.State.Is(types.SpecStatePanicked):
+		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: "the spec panicked: " + outcome.Failure.ForwardedPanic}
+	case outcome.State.Is(types.SpecStateTimedout):
+		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: fmt.Sprintf("the spec was still running after %s", specTimeout)}
+	case asserted:
+		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach}
+	case errors.Is(ending.Cause, reconcile.ErrMisuse):
+		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: ending.Cause.Error()}
+	case ending.Cause != nil:
+		return broken(ending.Cause)
+	case outcome.State.Is(types.SpecStatePassed):
+		return verdict{status: report.Passed}
+	case outcome.State.Is(types.SpecStateSkipped):
+		return verdict{status: report.Skipped, observed: outcome.Failure.Message}
+	}
+	// Gomega words the expectation and the observation in one message.
+	return verdict{status: report.Failed, fault: explain.FaultProduct, expected: strings.TrimPrefix(outcome.Failure.Message, "Expected\n")}
+}
+
+func broken(err error) verdict {
+	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
+}
+
+// reason is the verdict in one line.
+func (v verdict) reason() string {
+	observed, _, _ := strings.Cut(v.observed, "\n")
+	switch {
+	case v.expected == "":
+		return text.Line(observed, reasonWidth)
+	case observed == "":
+		return text.Line("expected "+v.expected, reasonWidth)
+	}
+	return text.Line("expected "+v.expected+", but "+observed, reasonWidth)
+}

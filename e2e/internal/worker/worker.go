@@ -1,0 +1,154 @@
+// Package worker is a Ginkgo process that runs the specs it is sent, one at a time, on a cluster of its own.
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/formatter"
+	"github.com/onsi/ginkgo/v2/types"
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/format"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+)
+
+// specTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
+const specTimeout = 30 * time.Minute
+
+type worker struct {
+	plan   Plan
+	orders *json.Decoder
+	bench  *bench
+
+	sending  sync.Mutex
+	messages *json.Encoder
+
+	current *job
+}
+
+// job is the order that the worker is on.
+type job struct {
+	Order
+	// attempt is nil if the cluster could not be readied, and unready then says why.
+	attempt *attempt.Attempt
+	unready error
+	began   time.Time
+}
+
+// ServeIfWorker runs the worker and exits, if this process was started as one. Otherwise it returns.
+func ServeIfWorker() {
+	if os.Getenv(RoleVariable) == "" {
+		return
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func serve() error {
+	// Neither the role nor the pipes are for our children: a kept cluster would hold the pipes open.
+	if err := os.Unsetenv(RoleVariable); err != nil {
+		return err
+	}
+	syscall.CloseOnExec(ordersFD)
+	syscall.CloseOnExec(messagesFD)
+	w := &worker{orders: json.NewDecoder(os.NewFile(ordersFD, "orders")), messages: json.NewEncoder(os.NewFile(messagesFD, "messages"))}
+	if err := w.orders.Decode(&w.plan); err != nil {
+		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
+	}
+	w.bench = &bench{plan: w.plan}
+
+	log.SetLogger(logr.Discard())
+	formatter.ColorableStdOut = io.Discard // the parent does the reporting
+	gomega.RegisterFailHandler(ginkgo.Fail)
+	format.RegisterCustomFormatter(nameOnly)
+	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next order.
+	for range w.plan.Attempts {
+		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(specTimeout))
+	}
+	ginkgo.ReportAfterEach(w.conclude)
+	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
+	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * specTimeout
+	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
+	return w.bench.destroy()
+}
+
+// ignoredOutcome stands in for testing.T. Each verdict has gone to the parent by the time Ginkgo calls it.
+type ignoredOutcome struct{}
+
+func (ignoredOutcome) Fail() {}
+
+// nameOnly keeps Gomega from printing whole objects, whose history the failure shows anyway.
+func nameOnly(value any) (string, bool) {
+	if object, ok := value.(client.Object); ok {
+		return history.RefOf(object).String(), true
+	}
+	return "", false
+}
+
+func (w *worker) runNext(ctx context.Context) {
+	j := &job{}
+	if w.orders.Decode(&j.Order) != nil {
+		ginkgo.Skip("no more orders")
+	}
+	w.current = j
+	spec, found := catalog.Registered.Find(j.Result.ID)
+	if !found {
+		j.unready = fmt.Errorf("the worker has no spec %s: register specs at package level", j.Result.ID)
+		return
+	}
+	if j.attempt, j.unready = w.bench.begin(ctx, w.progress); j.unready != nil {
+		return
+	}
+	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)
+	j.began = time.Now()
+	w.send(Message{Started: true})
+
+	// The context outlives the body, as a DeferCleanup may use it.
+	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	ginkgo.DeferCleanup(func() { end(nil) })
+	alive := j.attempt.Cluster.Alive()
+	stopWatching := context.AfterFunc(alive, func() { end(context.Cause(alive)) })
+	ginkgo.DeferCleanup(func() { stopWatching() })
+	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
+	defer j.attempt.NoteSteps()
+	spec.Run(running, j.attempt)
+}
+
+// stepNoter returns a function that passes on the calls of Ginkgo's By since it was last called.
+func (w *worker) stepNoter(recorder *history.Recorder) func() {
+	var mu sync.Mutex
+	noted := 0
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		steps := ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart)
+		for ; noted < len(steps); noted++ {
+			recorder.Add(history.Record{Time: steps[noted].TimelineLocation.Time, Step: steps[noted].Message})
+			w.progress(steps[noted].Message)
+		}
+	}
+}
+
+func (w *worker) progress(line string) { w.send(Message{Progress: line}) }
+
+func (w *worker) send(message Message) {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	_ = w.messages.Encode(message) // a parent that is gone takes us with it
+}

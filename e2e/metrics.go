@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"k8s.io/apimachinery/pkg/labels"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/metrics"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+)
+
+// Metrics cannot be watched, so unlike everything else they are polled.
+const scrapeInterval = 500 * time.Millisecond
+
+// Metric selects the series of one of Karpenter's metrics that have all these labels.
+type Metric struct {
+	Name   string
+	Labels map[string]string
+}
+
+func (m Metric) String() string {
+	return m.Name + "{" + labels.Set(m.Labels).String() + "}"
+}
+
+// NodeClaimsDisrupted counts the claims that Karpenter has removed for a reason, such as "expired", since it started.
+func NodeClaimsDisrupted(reason string) Metric {
+	return Metric{Name: "karpenter_nodeclaims_disrupted_total", Labels: map[string]string{"reason": reason}}
+}
+
+// EligibleNodes is the number of nodes that Karpenter's last pass would have disrupted for a reason, budgets permitting.
+func EligibleNodes(reason karpv1.DisruptionReason) Metric {
+	return Metric{Name: "karpenter_voluntary_disruption_eligible_nodes", Labels: reasonLabel(reason)}
+}
+
+func reasonLabel(reason karpv1.DisruptionReason) map[string]string {
+	return map[string]string{"reason": strings.ToLower(string(reason))}
+}
+
+// AwaitMetric waits until a metric's series exist and add up to this value.
+func (s *Scenario) AwaitMetric(ctx context.Context, metric Metric, want float64) {
+	ginkgo.GinkgoHelper()
+	s.awaitSeries(ctx, metric, fmt.Sprintf("%s to be %v", metric, want), func(series metrics.Series) error {
+		if len(series) == 0 {
+			return errors.New("there is no such series")
+		}
+		if series.Sum() != want {
+			return fmt.Errorf("it is %v", series.Sum())
+		}
+		return nil
+	})
+}
+
+// AwaitFullPass waits until Karpenter has considered every node for a disruption reason, from start to end, since the call.
+// That takes two rises of its pass counter, because the first may come from a pass that began earlier.
+func (s *Scenario) AwaitFullPass(ctx context.Context, reason karpv1.DisruptionReason) {
+	ginkgo.GinkgoHelper()
+	passes := Metric{Name: "karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count", Labels: reasonLabel(reason)}
+	var before metrics.Series
+	s.awaitSeries(ctx, passes, fmt.Sprintf("Karpenter to end two disruption passes for %s", reason), func(series metrics.Series) error {
+		if before == nil {
+			before = series
+		}
+		if len(series) == 0 {
+			return errors.New("it has never ended one")
+		}
+		for key, count := range series {
+			if ended := count - before[key]; ended < 2 {
+				return fmt.Errorf("it has ended %v", ended)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected string, check func(metrics.Series) error) {
+	ginkgo.GinkgoHelper()
+	subject := s.lookAt(s.attempt.NodeClass)
+	var recorded []byte
+	for deadline := time.Now().Add(reconcile.DefaultTimeout); ; {
+		scrape, err := s.attempt.Cluster.KarpenterMetrics(ctx)
+		s.must(err)
+		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
+			recorded = lines
+			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(lines)})
+		}
+		series, err := metrics.Select(recorded, metric.Name, metric.Labels)
+		s.must(err)
+		if err = check(series); err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.must(&reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", reconcile.DefaultTimeout, err)})
+		}
+		select {
+		case <-ctx.Done():
+			s.must(context.Cause(ctx))
+		case <-time.After(scrapeInterval):
+		}
+	}
+}

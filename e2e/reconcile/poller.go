@@ -1,0 +1,132 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
+)
+
+// Source is a history that is still growing. [history.Recorder] is one.
+type Source interface {
+	// Sync waits until the history holds everything that happened before the call.
+	Sync(ctx context.Context) (history.Mark, error)
+	// Wait calls done after every new record, until it returns true.
+	Wait(ctx context.Context, done func(*history.History) bool) error
+}
+
+var (
+	errTimeout     = errors.New("timed out")
+	errNoCondition = misuse(errors.New("no condition was given"))
+)
+
+// Await waits until an object meets all conditions, and returns the point at which it did.
+//
+// Conditions on its state must hold together in one version: the present one or a later one or, if all
+// of them have [Condition.After], any since the mark. No version is missed, however briefly it existed.
+func Await(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) (history.Mark, error) {
+	timeout := time.Duration(0)
+	for _, c := range conditions {
+		timeout = max(timeout, c.timeout)
+	}
+	if timeout == 0 {
+		timeout = DefaultTimeout
+	}
+	q, err := newQuestion(ctx, source, subject, conditions)
+	if err != nil {
+		return history.Mark{}, err
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+	var last answer
+	err = source.Wait(limited, func(h *history.History) bool {
+		last = q.ask(h)
+		return last.final
+	})
+	if errors.Is(err, errTimeout) {
+		// A watch that has stalled must not be taken for a controller that did nothing.
+		if err = inspect(ctx, source, func(h *history.History) { last = q.ask(h) }); last.err != nil {
+			last.err = fmt.Errorf("after %s, %w", timeout, last.err)
+		}
+	}
+	if err != nil {
+		return history.Mark{}, err
+	}
+	return q.conclude(last)
+}
+
+// Check is [Await] without the waiting.
+func Check(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) error {
+	q, err := newQuestion(ctx, source, subject, conditions)
+	if err == nil {
+		_, err = q.conclude(q.first)
+	}
+	return err
+}
+
+// Never checks that an object has not met any of the conditions, anywhere in the history or since their marks.
+// A stale status counts here: what must not happen must not be reported for any generation.
+func Never(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) error {
+	if len(conditions) == 0 {
+		return errNoCondition
+	}
+	var verdict error
+	err := inspect(ctx, source, func(h *history.History) {
+		if verdict = errors.Join(validate(conditions), known(h, subject)); verdict != nil {
+			return
+		}
+		for _, c := range conditions {
+			var breach *history.Record
+			if breach, verdict = c.firstMet(h, subject); breach != nil {
+				verdict = &Failure{
+					Subject: subject, Expected: fmt.Sprintf("%s never %s", subject, c), Breach: breach,
+					Observed: fmt.Errorf("it did at +%.1fs", breach.Time.Sub(h.Start).Seconds()),
+				}
+			}
+			if verdict != nil {
+				return
+			}
+		}
+	})
+	return errors.Join(err, verdict)
+}
+
+// Ever returns the objects of a kind that have met every one of the conditions at some point, in the order of their appearance.
+func Ever(ctx context.Context, source Source, kind string, conditions ...Condition) ([]*history.Change, error) {
+	var latest []*history.Change
+	failure := validate(conditions)
+	err := inspect(ctx, source, func(h *history.History) {
+		for _, ref := range h.Objects(kind) {
+			metAll := failure == nil
+			for i := 0; metAll && i < len(conditions); i++ {
+				var met *history.Record
+				met, failure = conditions[i].firstMet(h, ref)
+				metAll = met != nil
+			}
+			if metAll {
+				latest = append(latest, h.Latest(ref))
+			}
+		}
+	})
+	return latest, errors.Join(err, failure)
+}
+
+// inspect looks once at a history that has caught up.
+func inspect(ctx context.Context, source Source, look func(*history.History)) error {
+	if _, err := source.Sync(ctx); err != nil {
+		return err
+	}
+	return source.Wait(ctx, func(h *history.History) bool {
+		look(h)
+		return true
+	})
+}
+
+func known(h *history.History, subject history.Ref) error {
+	if h.Latest(subject) == nil {
+		return misuse(fmt.Errorf("%s is not in the history: it was never created, or its kind is not recorded", subject))
+	}
+	return nil
+}

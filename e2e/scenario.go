@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+)
+
+// Scenario is a spec's hold on its cluster. It owns the namespace, the recording and the clean-up.
+//
+// Its methods return no errors: they end the spec, as failed if Karpenter did the wrong thing,
+// and as errored if the environment broke. Actions and waits return a [history.Mark] for that moment.
+type Scenario struct {
+	attempt *attempt.Attempt
+}
+
+// must ends the spec if there is an error. The error's type decides the verdict.
+func (s *Scenario) must(err error) {
+	ginkgo.GinkgoHelper()
+	if err != nil {
+		s.attempt.EndWith(err)
+		ginkgo.Fail(err.Error())
+	}
+}
+
+// now returns a mark for this moment.
+func (s *Scenario) now(ctx context.Context, what string) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	mark, err := s.attempt.Recorder.Sync(ctx)
+	s.must(err)
+	mark.What = what
+	return mark
+}
+
+func mistake(description string) error { return fmt.Errorf("%w: %s", reconcile.ErrMisuse, description) }

@@ -1,0 +1,39 @@
+// Package e2e is the API that specs are written in: register a [Spec], and act and assert through its [Scenario].
+package e2e
+
+import (
+	"context"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+)
+
+// Spec checks one behaviour.
+type Spec struct {
+	// ID is area/name, in lower-case words joined by dashes. Scripts rely on it, so it never changes.
+	ID string
+	// Title states the behaviour in one sentence.
+	Title string
+	// Smoke puts the spec in the smoke suite.
+	Smoke bool
+	// Takes is roughly how long the spec runs. Long specs are started first; it is no limit.
+	Takes time.Duration
+	// Run is the body. It has a cluster to itself, with Karpenter freshly started and no nodes.
+	// Ginkgo's By, Skip and DeferCleanup and Gomega's Expect all work in it.
+	Run func(ctx context.Context, s *Scenario)
+}
+
+// Register adds a spec to the program, and panics if it is malformed. Its result lets it stand at package level:
+//
+//	var _ = e2e.Register(e2e.Spec{...})
+func Register(spec Spec) bool {
+	entry := catalog.Spec{ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes}
+	if spec.Run != nil {
+		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{a}) }
+	}
+	if err := catalog.Registered.Add(entry); err != nil {
+		panic(err)
+	}
+	return true
+}

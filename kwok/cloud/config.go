@@ -1,0 +1,100 @@
+// Package cloud is the vocabulary shared by specs and the simulated cloud:
+// how the cloud is steered, and how it accounts for its instances.
+package cloud
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// ConfigAnnotation holds a [Config], as JSON, on a KWOKNodeClass.
+	ConfigAnnotation = "plumbline.test/cloud"
+	// ReservationLabel names the reservation of a NodeClaim or Node.
+	ReservationLabel = "plumbline.test/reservation-id"
+	// ImageDrifted is the drift reason of an instance that runs an outdated image.
+	ImageDrifted = "ImageDrifted"
+)
+
+// Config is the state of the cloud, as one node class sees it.
+type Config struct {
+	Reservations []Reservation `json:"reservations,omitempty"`
+	Shortages    []Shortage    `json:"shortages,omitempty"`
+	// Image is what new instances run. Instances that run another one are drifted.
+	Image string `json:"image,omitempty"`
+}
+
+// Reservation is prepaid room for Count instances of one type in one zone.
+type Reservation struct {
+	ID           string `json:"id"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	Count        int    `json:"count"`
+}
+
+// Shortage makes matching launches fail for insufficient capacity. An empty field matches everything.
+// As on a real cloud, its offerings look available until a launch has run into it.
+type Shortage struct {
+	InstanceType string `json:"instanceType,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	CapacityType string `json:"capacityType,omitempty"`
+}
+
+// ConfigOf reads a node class's annotation. A class without one has the zero Config.
+func ConfigOf(class metav1.Object) (Config, error) {
+	var config Config
+	text, ok := class.GetAnnotations()[ConfigAnnotation]
+	if !ok {
+		return config, nil
+	}
+	decoder := json.NewDecoder(bytes.NewBufferString(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&config)
+	if err == nil && decoder.More() {
+		err = errors.New("text follows the JSON object")
+	}
+	if err == nil {
+		err = config.validate()
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("annotation %s of node class %s: %w", ConfigAnnotation, class.GetName(), err)
+	}
+	return config, nil
+}
+
+// Annotate stores the config on a node class.
+func (c Config) Annotate(class metav1.Object) error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	text, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	annotations := class.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[ConfigAnnotation] = string(text)
+	class.SetAnnotations(annotations)
+	return nil
+}
+
+func (c Config) validate() error {
+	for i, r := range c.Reservations {
+		switch {
+		case r.ID == "" || r.InstanceType == "" || r.Zone == "":
+			return fmt.Errorf("reservation %d needs an id, an instanceType and a zone", i+1)
+		case r.Count < 0:
+			return fmt.Errorf("reservation %s has the negative count %d", r.ID, r.Count)
+		case slices.ContainsFunc(c.Reservations[:i], func(earlier Reservation) bool { return earlier.ID == r.ID }):
+			return fmt.Errorf("reservation %s is listed twice", r.ID)
+		}
+	}
+	return nil
+}
