@@ -1,0 +1,91 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "expiration/ignores-budgets",
+	Title: "Nodes expire on time, all at once, although the pool's budget allows no disruption",
+	Smoke: true,
+	Takes: 90 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The proof that the budget binds takes a nomination (20 s) and a pass (10 s), and must come first.
+		const lifetime = 75 * time.Second
+		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(lifetime))
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
+		s.Create(ctx, pool, app)
+		doomed := s.AwaitAllRunning(ctx, app)
+
+		By("drifting the nodes, to see that the budget binds")
+		edit := s.Update(ctx, pool, fixtures.NeverExpire())
+		for _, old := range doomed {
+			s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+		}
+		blocked := s.Await(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted).After(edit))
+		s.ExpectUntouched(ctx, doomed...)
+
+		By("waiting for them to expire")
+		for _, old := range doomed {
+			expiry := s.Await(ctx, old.Claim, reconcile.Deleting().After(blocked))
+			s.Expect(ctx, old.Claim, reconcile.DeletedAtAge(lifetime).After(blocked), reconcile.DeleteRequested())
+			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
+		}
+		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("expired"), 2)
+
+		By("seeing the pods move to new nodes, with the budget still at 0")
+		for _, old := range doomed {
+			s.Await(ctx, old.Claim, reconcile.Deleted())
+			s.Await(ctx, old.Node, reconcile.Deleted())
+			s.Never(ctx, old.Claim, reconcile.Event("DisruptionTerminating"))
+			s.Never(ctx, old.Node, reconcile.Event("DisruptionTerminating"))
+		}
+		s.AwaitAllRunning(ctx, app)
+		s.Expect(ctx, pool, reconcile.HasOnlyBudget("0"))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "expiration/stalls-without-tgp",
+	Title: "Without a termination grace period, a PDB holds an expired node's drain until the PDB goes",
+	Smoke: true,
+	Takes: 55 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(40*time.Second), fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		guarded := fixtures.Deployment("guarded", fixtures.On(pool))
+		free := fixtures.Deployment("free", fixtures.On(pool))
+		pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))
+		s.Create(ctx, pool, pdb, guarded, free)
+		held, evictable := s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, free)
+		Expect(evictable.Node.Name).To(Equal(held.Node.Name), "both pods share a node")
+		protected := s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
+
+		By("waiting for the node to expire")
+		expiry := s.Await(ctx, held.Claim, reconcile.Deleting().After(protected))
+		s.Await(ctx, held.Node, reconcile.Deleting().After(expiry), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry))
+		s.Await(ctx, evictable.Pod, reconcile.Evicted(), reconcile.Deleted().After(expiry))
+
+		By("seeing Karpenter try to evict the guarded pod, and be refused")
+		s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
+		s.Await(ctx, held.Pod, reconcile.EvictionRefused().Times(refusalsOfAHeldDrain))
+		s.Await(ctx, held.Claim, reconcile.Unknown("Drained"), reconcile.Reason("Drained", "Draining"))
+		s.Never(ctx, held.Claim, reconcile.HasAnnotation(karpv1.NodeClaimTerminationTimestampAnnotationKey), reconcile.Deleted())
+		s.Never(ctx, held.Pod, reconcile.Deleting(), reconcile.DeleteRequested())
+		s.Never(ctx, held.Node, reconcile.Deleted())
+
+		By("deleting the PDB")
+		release := s.Delete(ctx, pdb)
+		s.Await(ctx, held.Pod, reconcile.Evicted().After(release), reconcile.Deleted().After(release))
+		s.Await(ctx, held.Node, reconcile.Deleted().After(release))
+		s.Await(ctx, held.Claim, reconcile.Deleted().After(release))
+	},
+})
