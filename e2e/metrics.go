@@ -37,11 +37,7 @@ func NodeClaimsDisrupted(reason string) Metric {
 
 // EligibleNodes is the number of nodes that Karpenter's last pass would have disrupted for a reason, budgets permitting.
 func EligibleNodes(reason karpv1.DisruptionReason) Metric {
-	return Metric{Name: "karpenter_voluntary_disruption_eligible_nodes", Labels: reasonLabel(reason)}
-}
-
-func reasonLabel(reason karpv1.DisruptionReason) map[string]string {
-	return map[string]string{"reason": strings.ToLower(string(reason))}
+	return Metric{Name: "karpenter_voluntary_disruption_eligible_nodes", Labels: map[string]string{"reason": strings.ToLower(string(reason))}}
 }
 
 // AwaitMetric waits until a metric's series exist and add up to this value.
@@ -58,13 +54,13 @@ func (s *Scenario) AwaitMetric(ctx context.Context, metric Metric, want float64)
 	})
 }
 
-// AwaitFullPass waits until Karpenter has considered every node for a disruption reason, from start to end, since the call.
-// That takes two rises of its pass counter, because the first may come from a pass that began earlier.
-func (s *Scenario) AwaitFullPass(ctx context.Context, reason karpv1.DisruptionReason) {
+// AwaitDisruptionPasses waits until Karpenter has ended two disruption passes, so that one of them began after the call.
+// It counts the passes of every reason: the counter for Drifted alone rises twice in each, once for static pools.
+func (s *Scenario) AwaitDisruptionPasses(ctx context.Context) {
 	ginkgo.GinkgoHelper()
-	passes := Metric{Name: "karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count", Labels: reasonLabel(reason)}
+	passes := Metric{Name: "karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count"}
 	var before metrics.Series
-	s.awaitSeries(ctx, passes, fmt.Sprintf("Karpenter to end two disruption passes for %s", reason), func(series metrics.Series) error {
+	s.awaitSeries(ctx, passes, "Karpenter to end two disruption passes", func(series metrics.Series) error {
 		if before == nil {
 			before = series
 		}

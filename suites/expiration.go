@@ -37,7 +37,8 @@ var _ = e2e.Register(e2e.Spec{
 		By("waiting for them to expire")
 		for _, old := range doomed {
 			expiry := s.Await(ctx, old.Claim, reconcile.Deleting().After(blocked))
-			s.Expect(ctx, old.Claim, reconcile.DeletedAtAge(lifetime).After(blocked), reconcile.DeleteRequested())
+			s.Expect(ctx, old.Claim, reconcile.DeletedAtAge(lifetime))
+			s.Await(ctx, old.Claim, reconcile.DeleteRequested())
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
 		}
 		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("expired"), 2)

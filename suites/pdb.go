@@ -17,7 +17,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/blocks-disruption",
 	Title: "A PDB that allows no eviction keeps a drifted node from being replaced at all",
 	Smoke: true,
-	Takes: 50 * time.Second,
+	Takes: 40 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -33,7 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
 
 		By("seeing Karpenter consider the node, and decline")
-		s.AwaitFullPass(ctx, karpv1.DisruptionReasonDrifted)
+		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, held)
 		s.Await(ctx, held.Claim, reconcile.Event("DisruptionBlocked", "prevents pod evictions", pdb.Name))
 		s.Never(ctx, held.Pod, reconcile.EvictionRequested())

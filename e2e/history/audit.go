@@ -30,14 +30,14 @@ func AuditPolicy() []byte { return slices.Clone(auditPolicy) }
 
 // auditEvent is the part of audit.k8s.io/v1's Event that a history keeps.
 type auditEvent struct {
-	RequestURI string
-	Verb       string
-	User       authenticationv1.UserInfo
-	ObjectRef  struct{ APIGroup, Resource, Subresource, Namespace, Name string }
-	// ResponseStatus is decoded apart from ResponseObject, which may be a Status too.
+	RequestURI               string
+	Verb                     string
+	User                     authenticationv1.UserInfo
+	ObjectRef                struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 	ResponseStatus           metav1.Status
 	ResponseObject           metav1.PartialObjectMetadata
 	RequestReceivedTimestamp metav1.MicroTime
+	StageTimestamp           metav1.MicroTime
 }
 
 // tailAuditLog records the entries that are written from now on.
@@ -81,7 +81,7 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 	request := &Request{
 		User: event.User.Username, Verb: event.Verb, Subresource: target.Subresource, DryRun: parameters.Has("dryRun"),
 		Object: Ref{Kind: target.Resource, Namespace: target.Namespace, Name: target.Name},
-		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message,
+		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message, Answered: event.StageTimestamp.Time,
 	}
 	if response := event.ResponseObject; response.UID != "" && !request.DryRun {
 		request.Object.Name, request.Object.UID = response.Name, response.UID

@@ -60,7 +60,8 @@ func (r Record) After(mark Mark) bool {
 	if r.version() != 0 && mark.Version != 0 {
 		return r.version() >= mark.Version
 	}
-	return !r.Time.Before(mark.Time)
+	// A request that was under way at the mark may have been decided after it.
+	return !r.Time.Before(mark.Time) || r.Request != nil && !r.Request.Answered.Before(mark.Time)
 }
 
 func (r Record) version() uint64 {
@@ -84,6 +85,8 @@ type Request struct {
 	Message     string `json:"message,omitempty"`
 	// Version is the resourceVersion of the object in the response, if there was one.
 	Version uint64 `json:"version,omitempty"`
+	// Answered is when the response was complete.
+	Answered time.Time `json:"answered"`
 }
 
 // Change is one version of an object. The last one, of type Deleted, says that it is gone from the API.

@@ -120,7 +120,7 @@ spec:
           - {name: {{ Quote .name }}, image: {{ Quote .image }}, ready: false, state: {terminated: {exitCode: {{ $code }}, finishedAt: {{ $now }} } } }
           {{ end }}
 ---
-# A deleted pod uses its whole grace period: its deletionTimestamp is the end of that period.
+# A deleted pod uses its whole grace period. Its deletionTimestamp is the end of that, rounded down to a second.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata:
@@ -129,10 +129,10 @@ spec:
   resourceRef: {apiGroup: v1, kind: Pod}
   selector:
     matchExpressions:
-      - jq: {key: .metadata.deletionTimestamp, operator: Exists}
+      - jq: {key: '.metadata.deletionGracePeriodSeconds | select(. > 0)', operator: Exists}
   delay:
     durationMilliseconds: 0
     durationFrom:
-      jq: {expression: .metadata.deletionTimestamp}
+      jq: {expression: '.metadata.deletionTimestamp | fromdateiso8601 + 1 | todateiso8601'}
   steps:
     - delete: true

@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	lineWidth    = 220
+	lineWidth = 220
+	// nameWidth leaves enough of a kwok Node's long name to show its claim.
+	nameWidth    = 32
 	breachMarker = "   <- breach"
 )
 
@@ -46,7 +48,7 @@ func timeline(h *history.History, breach *history.Record) []line {
 		switch change := record.Change; {
 		case record.Step != "":
 			l.what = "== " + record.Step
-		case record.Request != nil:
+		case record.Request != nil && record.Request.Object.Kind != "ConfigMap":
 			l.about, l.what = record.Request.Object, describeRequest(record.Request)
 		case change == nil:
 		case change.Ref.Kind == "Event":
@@ -82,7 +84,8 @@ func describeRequest(r *history.Request) string {
 
 func describeEvent(change *history.Change) (history.Ref, string) {
 	event, err := history.As[*corev1.Event](change)
-	if err != nil || change.Gone() {
+	// Karpenter echoes every change of a condition in an event, and the object's own line tells that already.
+	if err != nil || change.Gone() || event.InvolvedObject.Name == "" || strings.HasPrefix(event.Message, "Status condition transitioned") {
 		return history.Ref{}, ""
 	}
 	about := event.InvolvedObject
@@ -94,7 +97,7 @@ func describeEvent(change *history.Change) (history.Ref, string) {
 func render(lines []line) []string {
 	width := 0
 	for _, l := range lines {
-		width = max(width, len(l.about.String()))
+		width = min(max(width, len(l.about.String())), nameWidth)
 	}
 	var out []string
 	for i := 0; i < len(lines); {
@@ -103,7 +106,7 @@ func render(lines []line) []string {
 			repeats++
 		}
 		i += repeats
-		row := fmt.Sprintf("%7s  %-*s  %s", seconds(first.offset), width, first.about, text.Line(first.what, lineWidth))
+		row := fmt.Sprintf("%7s  %-*s  %s", seconds(first.offset), width, text.Line(first.about.String(), nameWidth), text.Line(first.what, lineWidth))
 		if repeats > 1 {
 			row += fmt.Sprintf(" (%d times, until %s)", repeats, seconds(lines[i-1].offset))
 		}
