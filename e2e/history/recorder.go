@@ -63,11 +63,7 @@ func NewRecorder(ctx context.Context, config *rest.Config, auditLog string) (*Re
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{
-		api: discoveryClient.RESTClient(), mapper: mapper,
-		history: New(time.Now()), feeds: map[schema.GroupResource]*feed{}, probes: map[string]bool{}, changed: make(chan struct{}),
-	}
-	r.recording, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	r := newRecorder(ctx, discoveryClient.RESTClient(), mapper)
 	for _, kind := range alwaysWatched {
 		if err == nil {
 			err = r.Watch(ctx, kind)
@@ -81,6 +77,15 @@ func NewRecorder(ctx context.Context, config *rest.Config, auditLog string) (*Re
 		return nil, err
 	}
 	return r, nil
+}
+
+func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper) *Recorder {
+	r := &Recorder{
+		api: api, mapper: mapper,
+		history: New(time.Now()), feeds: map[schema.GroupResource]*feed{}, probes: map[string]bool{}, changed: make(chan struct{}),
+	}
+	r.recording, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	return r
 }
 
 // Stop ends the recording and returns the history.

@@ -35,16 +35,16 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 
 	censuses, err := r.takeCensuses(ctx)
 	if err != nil {
-		return now, fmt.Errorf("catching up with the API server: %w", err)
+		return Mark{}, fmt.Errorf("catching up with the API server: %w", err)
 	}
 	if err := r.probeAuditLog(ctx); err != nil {
-		return now, fmt.Errorf("catching up with the audit log: %w", err)
+		return Mark{}, fmt.Errorf("catching up with the audit log: %w", err)
 	}
 	for _, c := range censuses {
 		// An object that came and went before the census is in no list, but its creation is in the audit log.
 		r.update(func() { c.newest = max(c.newest, c.feed.created) })
 		if err := r.Wait(ctx, c.matchedBy); err != nil {
-			return now, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
+			return Mark{}, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
 		}
 		now.Version = max(now.Version, c.version+1)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 const (
@@ -90,10 +91,17 @@ func (c Config) validate() error {
 		switch {
 		case r.ID == "" || r.InstanceType == "" || r.Zone == "":
 			return fmt.Errorf("reservation %d needs an id, an instanceType and a zone", i+1)
+		case len(validation.IsValidLabelValue(r.ID)) > 0:
+			return fmt.Errorf("the reservation id %q is no valid label value", r.ID)
 		case r.Count < 0:
 			return fmt.Errorf("reservation %s has the negative count %d", r.ID, r.Count)
 		case slices.ContainsFunc(c.Reservations[:i], func(earlier Reservation) bool { return earlier.ID == r.ID }):
 			return fmt.Errorf("reservation %s is listed twice", r.ID)
+		}
+	}
+	for _, s := range c.Shortages {
+		if !slices.Contains([]string{"", "reserved", "spot", "on-demand"}, s.CapacityType) {
+			return fmt.Errorf("a shortage has the capacityType %q; valid choices: reserved, spot, on-demand", s.CapacityType)
 		}
 	}
 	return nil

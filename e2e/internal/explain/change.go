@@ -48,9 +48,13 @@ func describeChange(before, after *history.Change) string {
 func join(parts []string) string { return strings.Join(parts, "; ") }
 
 func conditionChanges(before, after []metav1.Condition) (parts []string) {
+	restated := map[int64][]string{}
 	for _, now := range after {
 		was := meta.FindStatusCondition(before, now.Type)
-		if was != nil && was.Status == now.Status && was.Reason == now.Reason && was.ObservedGeneration == now.ObservedGeneration {
+		if was != nil && was.Status == now.Status && was.Reason == now.Reason {
+			if was.ObservedGeneration != now.ObservedGeneration {
+				restated[now.ObservedGeneration] = append(restated[now.ObservedGeneration], now.Type)
+			}
 			continue
 		}
 		part := fmt.Sprintf("%s=%s", now.Type, now.Status)
@@ -66,6 +70,9 @@ func conditionChanges(before, after []metav1.Condition) (parts []string) {
 		if meta.FindStatusCondition(after, was.Type) == nil {
 			parts = append(parts, was.Type+" removed")
 		}
+	}
+	for _, generation := range slices.Sorted(maps.Keys(restated)) {
+		parts = append(parts, fmt.Sprintf("unchanged for generation %d: %s", generation, strings.Join(restated[generation], ", ")))
 	}
 	return parts
 }

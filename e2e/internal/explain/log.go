@@ -19,13 +19,14 @@ var boilerplate = []string{
 	"controller", "controllerGroup", "controllerKind", "name", "namespace", "stacktrace",
 }
 
-// logAbout returns Karpenter's errors, and its log lines that name one of the objects.
+// logAbout returns Karpenter's errors, and its log lines that name one of the objects, leaving out repeats.
 func logAbout(log []byte, start time.Time, objects []history.Ref) []string {
 	names := map[string]bool{}
 	for _, ref := range objects {
 		names[ref.Name] = true
 	}
 	var lines []string
+	var previous string
 	number := 0
 	for raw := range bytes.Lines(log) {
 		number++
@@ -44,7 +45,9 @@ func logAbout(log []byte, start time.Time, objects []history.Ref) []string {
 			}
 		}
 		line := strings.Join(words, " ")
-		if entry.Level == "ERROR" || slices.ContainsFunc(strings.FieldsFunc(line, separatesNames), func(word string) bool { return names[word] }) {
+		named := slices.ContainsFunc(strings.FieldsFunc(line, separatesNames), func(word string) bool { return names[word] })
+		if (named || entry.Level == "ERROR") && line != previous {
+			previous = line
 			lines = append(lines, fmt.Sprintf("%7s  karpenter.log:%d  %s", seconds(entry.Time.Sub(start)), number, text.Line(line, lineWidth)))
 		}
 	}

@@ -50,8 +50,11 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case outcome.State.Is(types.SpecStateSkipped):
 		return verdict{status: report.Skipped, observed: outcome.Failure.Message}
 	}
-	// Gomega words the expectation and the observation in one message.
-	return verdict{status: report.Failed, fault: explain.FaultProduct, expected: strings.TrimPrefix(outcome.Failure.Message, "Expected\n")}
+	// Gomega words the expectation and the observation in one message, after the assertion's description if it has one.
+	if description, expectation, gomega := strings.Cut(outcome.Failure.Message, "Expected"); gomega {
+		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: description + strings.TrimLeft(expectation, " \n")}
+	}
+	return verdict{status: report.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
 }
 
 func broken(err error) verdict {

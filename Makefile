@@ -1,0 +1,41 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+.PHONY: test unit smoke selftest lint cross bench
+# The cluster tests are sized to have the machine to themselves.
+.NOTPARALLEL:
+
+## test: the unit tests, the smoke suite, and plumbline's tests of itself
+test: unit smoke selftest
+
+## unit: the tests that need no cluster
+unit:
+	go test $$(go list ./... | grep -Ev '/(suites|selftest)$$')
+
+## smoke: the smoke suite; the first run builds the components
+smoke:
+	go run . run --fail-on-skip
+
+## selftest: the simulated world, failure reports and faults, on real clusters
+selftest:
+	go test -count=1 -timeout=0 ./selftest
+
+## lint: golangci-lint and go vet
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+	go vet ./...
+	go mod tidy -diff
+
+## cross: check that everything, tests too, compiles for Apple silicon
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=darwin GOARCH=arm64 go test -vet=off -exec=true ./... >/dev/null
+
+## bench: one cluster's time to ready, and its memory
+bench:
+	go test -timeout=0 -run='^$$' -bench=Cluster -benchtime=10x ./selftest
+
+# The linter cannot read code that is newer than the Go which built it.
+$(GOLANGCI_LINT):
+	GOTOOLCHAIN=$$(go env GOVERSION) GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@

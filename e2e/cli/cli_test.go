@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+var (
+	_ = e2e.Register(e2e.Spec{ID: "area/quick", Title: "Quick", Smoke: true, Run: func(context.Context, *e2e.Scenario) {}})
+	_ = e2e.Register(e2e.Spec{ID: "area/long", Title: "Long", Run: func(context.Context, *e2e.Scenario) {}})
+)
+
+func plumbline(t *testing.T, line string) (code int, stdout, stderr string) {
+	t.Helper()
+	var out, errOut bytes.Buffer
+	code = execute(t.Context(), strings.Fields(line), &out, &errOut)
+	return code, out.String(), errOut.String()
+}
+
+func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
+	for line, message := range map[string]string{
+		"run --karpenter 9.9":            `unknown Karpenter version "9.9"; valid choices: v1.15.2`,
+		"run --karpenter ./nowhere":      `./nowhere is not a checkout of sigs.k8s.io/karpenter`,
+		"run --kubernetes 1.3":           `unknown Kubernetes version "1.3"; valid choices: v1.37.2`,
+		"run --suite some":               `unknown suite "some"; valid choices: smoke, all`,
+		"run --cluster cloud":            `--cluster "cloud" is not available; valid choices: local`,
+		"run --provider azure":           `--provider "azure" is not available; valid choices: kwok`,
+		"run --focus nothing":            "matches no spec in the suite all; valid ids:\n  area/long\n  area/quick",
+		"run --focus long --suite smoke": "matches no spec in the suite smoke; valid ids:\n  area/quick",
+		"run --focus (":                  `--focus "(" is not a regular expression`,
+		"run -p 0":                       "valid choices: 1 or more",
+		"run -p many":                    `invalid argument "many"`,
+		"run --repeat -1":                "valid choices: 1 to 1000",
+		"run --artifacts=":               "--artifacts is empty",
+		"run --artifacts /dev/null/x":    "--artifacts /dev/null/x cannot be used",
+		"run --node-image build":         "is for kind clusters",
+		"run --upgrade-from 1.14":        "is for upgrade specs",
+		"run --fcous x":                  "--focus regex",
+		"run smoke":                      `unknown command "smoke"`,
+		"list --format yaml":             "valid choices: text, json",
+		"list --provider azure":          "valid choices: kwok",
+		"up --name ../x":                 `invalid cluster name "../x"`,
+		"up --karpenter 0.37":            "valid choices: v1.15.2",
+		"walk":                           "Available Commands:",
+	} {
+		t.Run(line, func(t *testing.T) {
+			g, dir := NewWithT(t), t.TempDir()
+			t.Chdir(dir)
+			t.Setenv(toolchain.CacheVariable, dir)
+			code, stdout, stderr := plumbline(t, line)
+			g.Expect(code).To(Equal(exitBadInput))
+			g.Expect(stderr).To(ContainSubstring(message))
+			g.Expect(stdout).To(BeEmpty())
+			g.Expect(os.ReadDir(dir)).To(BeEmpty(), "nothing is built or written")
+		})
+	}
+}
+
+func TestList(t *testing.T) {
+	g := NewWithT(t)
+	_, stdout, _ := plumbline(t, "list --format json")
+	g.Expect(stdout).To(MatchJSON(`[{"id":"area/long","title":"Long","smoke":false},{"id":"area/quick","title":"Quick","smoke":true}]`))
+	_, stdout, _ = plumbline(t, "list --suite smoke")
+	g.Expect(stdout).To(Equal("area/quick  smoke  Quick\n"))
+	_, stdout, _ = plumbline(t, "list --focus long$")
+	g.Expect(stdout).To(Equal("area/long    Long\n"))
+}
+
+func TestVersion(t *testing.T) {
+	code, stdout, _ := plumbline(t, "version")
+	g := NewWithT(t)
+	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(stdout).To(MatchRegexp(`^plumbline .*\nKarpenter +v1.15.2.*\nKubernetes +v1.37.2`))
+}
+
+func TestRunWithoutGoErrorsTheSmokeSuite(t *testing.T) {
+	g := NewWithT(t)
+	t.Chdir(t.TempDir())
+	t.Setenv(toolchain.CacheVariable, t.TempDir())
+	t.Setenv("PATH", t.TempDir())
+	code, stdout, stderr := plumbline(t, "run")
+	g.Expect(code).To(Equal(exitBroken))
+	g.Expect(stderr).To(ContainSubstring("Go, which is not on the PATH"))
+	g.Expect(stdout).To(ContainSubstring("0 passed, 0 failed, 1 errored"))
+	g.Expect(report.Read("artifacts")).To(HaveField("Specs", ConsistOf(And(HaveField("ID", "area/quick"), HaveField("Status", report.Errored)))))
+}
+
+func TestExitCodes(t *testing.T) {
+	for _, test := range []struct {
+		statuses   []report.Status
+		broken     error
+		failOnSkip bool
+		want       int
+	}{
+		{statuses: []report.Status{report.Passed, report.Skipped, report.KnownIssue}, want: 0},
+		{statuses: []report.Status{report.Passed}, failOnSkip: true, want: 0},
+		{statuses: []report.Status{report.Passed, report.Skipped}, failOnSkip: true, want: 1},
+		{statuses: []report.Status{report.Failed, report.Errored}, want: 1},
+		{statuses: []report.Status{report.Skipped, report.Skipped}, want: 2},
+		{statuses: []report.Status{report.Passed, report.Errored}, want: 3},
+		{statuses: []report.Status{report.Passed}, broken: errors.New("disk full"), want: 3},
+	} {
+		var run report.Run
+		for _, status := range test.statuses {
+			run.Specs = append(run.Specs, report.Result{Status: status})
+		}
+		code := exitHeld
+		if exit, ok := errors.AsType[*exitError](outcomeOf(run, test.broken, test.failOnSkip)); ok {
+			code = exit.code
+		}
+		NewWithT(t).Expect(code).To(Equal(test.want), "%+v", test)
+	}
+}

@@ -1,0 +1,57 @@
+package clusterdir
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+func sleeperIn(t *testing.T, dir string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command("sleep", "600")
+	cmd.Dir = dir
+	NewWithT(t).Expect(cmd.Start()).To(Succeed())
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	return cmd
+}
+
+func TestStopEndsOnlyTheClustersOwnProcesses(t *testing.T) {
+	g := NewWithT(t)
+	t.Setenv(toolchain.CacheVariable, t.TempDir())
+	dir, err := Create("kept")
+	g.Expect(err).NotTo(HaveOccurred())
+	component, reusedID, visitor := sleeperIn(t, dir.Path(".")), sleeperIn(t, t.TempDir()), sleeperIn(t, dir.Path("."))
+	g.Expect(dir.Keep([]int{component.Process.Pid, reusedID.Process.Pid})).To(Succeed())
+	g.Expect(Kept()).To(BeEmpty(), "it is still in use")
+	dir.Unlock()
+	g.Expect(Kept()).To(ConsistOf("kept"))
+	g.Expect(Create("kept")).Error().To(MatchError(ErrExists))
+
+	g.Expect(Stop(t.Context(), "kept")).To(Succeed())
+	g.Expect(component.Wait()).To(MatchError("signal: killed"))
+	g.Expect(dir.Path(".")).NotTo(BeADirectory())
+	for _, bystander := range []*exec.Cmd{reusedID, visitor} {
+		g.Expect(bystander.Process.Signal(os.Interrupt)).To(Succeed())
+		g.Expect(bystander.Wait()).To(MatchError("signal: interrupt"))
+	}
+}
+
+func TestAbandonedFolderIsClearedAway(t *testing.T) {
+	g := NewWithT(t)
+	t.Setenv(toolchain.CacheVariable, t.TempDir())
+	abandoned, err := Create("abandoned")
+	g.Expect(err).NotTo(HaveOccurred())
+	inUse, err := Create("in-use")
+	g.Expect(err).NotTo(HaveOccurred())
+	defer inUse.Unlock()
+	abandoned.Unlock()
+
+	g.Expect(Kept()).To(BeEmpty())
+	g.Expect(abandoned.Path(".")).NotTo(BeADirectory())
+	g.Expect(inUse.Path(".")).To(BeADirectory())
+	g.Expect(Create("../escape")).Error().To(MatchError(ContainSubstring("invalid cluster name")))
+}

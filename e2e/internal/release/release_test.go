@@ -1,0 +1,40 @@
+package release
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestVersionsAsUsersWriteThem(t *testing.T) {
+	g := NewWithT(t)
+	for _, input := range []string{"v1.15.2", "1.15.2", "1.15", "v1.15", " 1.15\n"} {
+		g.Expect(ParseKarpenter(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
+	}
+	g.Expect(ParseKubernetes("1.37")).To(Equal("v1.37.2"))
+	for _, input := range []string{"", "1", "1.1", "1.15.", "1.15.20", "1.15.1", "latest", "vv1.15.2"} {
+		_, err := ParseKarpenter(input)
+		g.Expect(err).To(MatchError(MatchRegexp(`^unknown Karpenter version ".*"; valid choices: v1.15.2, .*checkout$`)), input)
+	}
+}
+
+func TestCheckout(t *testing.T) {
+	g := NewWithT(t)
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Chdir(dir)
+	refusal := func() error {
+		_, err := ParseKarpenter(".")
+		return err
+	}
+	g.Expect(refusal()).To(MatchError(ContainSubstring("go.mod: no such file")))
+	g.Expect(os.WriteFile("go.mod", []byte("module example.test/other\n"), 0o644)).To(Succeed())
+	g.Expect(refusal()).To(MatchError(ContainSubstring(`declares the module "example.test/other"`)))
+	g.Expect(os.WriteFile("go.mod", []byte("module sigs.k8s.io/karpenter\r\n"), 0o644)).To(Succeed())
+	g.Expect(refusal()).To(MatchError(ContainSubstring("main.go: no such file")))
+	g.Expect(os.Mkdir("kwok", 0o755)).To(Succeed())
+	g.Expect(os.WriteFile("kwok/main.go", nil, 0o644)).To(Succeed())
+	g.Expect(ParseKarpenter(".")).To(Equal(Karpenter{Checkout: dir}))
+}

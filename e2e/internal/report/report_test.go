@@ -1,0 +1,80 @@
+package report
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/onsi/ginkgo/v2/reporters"
+	. "github.com/onsi/gomega"
+)
+
+func put(t *testing.T, path, content string) {
+	t.Helper()
+	g := NewWithT(t)
+	g.Expect(os.MkdirAll(filepath.Dir(path), 0o755)).To(Succeed())
+	g.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
+}
+
+// The file in testdata must open, unchanged, in every later release.
+func TestSchemaVersion1OpensWhole(t *testing.T) {
+	g := NewWithT(t)
+	run, err := Read("testdata/v1")
+	g.Expect(err).NotTo(HaveOccurred())
+	stored, err := os.ReadFile("testdata/v1/results.json")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(json.Marshal(run)).To(MatchJSON(stored))
+}
+
+func TestJUnitKeepsTextAsText(t *testing.T) {
+	g := NewWithT(t)
+	const hostile = `]]></failure><b a="1">&amp;`
+	content, err := Run{Specs: []Result{
+		{ID: "a/passed", Status: Passed, Seconds: 1.5, Attempt: 1},
+		{ID: "a/failed", Status: Failed, Reason: hostile, Explanation: hostile + "\x00", Attempt: 2},
+		{ID: "a/errored", Status: Errored, Reason: "died"},
+		{ID: "a/skipped", Status: Skipped, Reason: "lacks"},
+		{ID: "a/known", Status: KnownIssue},
+	}}.junit()
+	g.Expect(err).NotTo(HaveOccurred())
+	var parsed reporters.JUnitTestSuites
+	g.Expect(xml.Unmarshal(content, &parsed)).To(Succeed())
+	suite := parsed.TestSuites[0]
+	g.Expect([]int{suite.Tests, suite.Failures, suite.Errors, suite.Skipped}).To(Equal([]int{5, 1, 1, 2}))
+	g.Expect(suite.TestCases).To(HaveExactElements(
+		And(HaveField("Name", "a/passed #1"), HaveField("Time", 1.5), HaveField("Failure", BeNil())),
+		And(HaveField("Failure.Message", hostile), HaveField("Failure.Description", hostile+"\uFFFD")),
+		HaveField("Error.Message", "died"), HaveField("Skipped.Message", "lacks"), HaveField("Skipped", Not(BeNil()))))
+}
+
+func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
+	g := NewWithT(t)
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "artifacts")
+	first, err := OpenFolder(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(first.Write(Run{SchemaVersion: SchemaVersion, Specs: []Result{{Folder: "a/old"}, {Folder: "b/noted"}, {Folder: ".."}, {Folder: ""}}})).To(Succeed())
+	users := []string{filepath.Join(dir, "b/noted/notes.txt"), filepath.Join(dir, "karpenter.log"), filepath.Join(parent, "karpenter.log")}
+	for _, path := range append(users, filepath.Join(dir, "a/old", FailureFile), filepath.Join(dir, "b/noted", HistoryFile)) {
+		put(t, path, "content")
+	}
+	g.Expect(OpenFolder(dir)).Error().To(MatchError("another plumbline is writing to it"))
+	first.Close()
+
+	second, err := OpenFolder(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	defer second.Close()
+	g.Expect(users).To(HaveEach(BeARegularFile()))
+	g.Expect(filepath.Join(dir, "a")).NotTo(BeADirectory())
+	g.Expect(filepath.Join(dir, "b/noted", HistoryFile)).NotTo(BeAnExistingFile())
+}
+
+func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
+	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}} {
+		dir := t.TempDir()
+		put(t, filepath.Join(dir, test[0]), test[1])
+		NewWithT(t).Expect(OpenFolder(dir)).Error().To(MatchError(ContainSubstring(test[0])))
+	}
+}
