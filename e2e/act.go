@@ -80,6 +80,7 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		// Decoding into a used object would keep the fields that the response lacks.
 		stored, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+		stored.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
 		if err := s.attempt.API.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
 			return err
 		}
@@ -106,7 +107,8 @@ func (s *Scenario) Delete(ctx context.Context, object client.Object) history.Mar
 	s.attempt.NoteSteps()
 	sent := time.Now()
 	s.must(refusal("delete", object, s.attempt.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
-	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}))
+	// The deletion is in the history by now, unless someone else's came first, which no wait can change.
+	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}).Within(time.Second))
 	return history.Mark{Version: mark.Version, Time: sent, What: "the deletion of " + history.RefOf(object).String()}
 }
 

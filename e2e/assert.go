@@ -47,7 +47,7 @@ func (s *Scenario) Never(ctx context.Context, object client.Object, conditions .
 func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reconcile.Condition) []T {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
-	changes, err := reconcile.Ever(ctx, s.attempt.Recorder, history.KindOf[T](), conditions...)
+	changes, err := reconcile.Ever(ctx, s.attempt.Recorder, s.recordedKind[T](), conditions...)
 	s.must(err)
 	objects, subjects := make([]T, len(changes)), make([]history.Ref, len(changes))
 	for i, change := range changes {
@@ -63,7 +63,7 @@ func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reco
 func (s *Scenario) AwaitNew[T client.Object](ctx context.Context, mark history.Mark) T {
 	ginkgo.GinkgoHelper()
 	var found T
-	kind := history.KindOf[T]()
+	kind := s.recordedKind[T]()
 	s.awaitCluster(ctx, fmt.Sprintf("a new %s after %s", kind, mark.What), func(h *history.History) (err error) {
 		for _, ref := range h.Objects(kind) {
 			if h.Versions(ref)[0].After(mark) {
@@ -74,6 +74,16 @@ func (s *Scenario) AwaitNew[T client.Object](ctx context.Context, mark history.M
 		return errors.New("there was none")
 	})
 	return found
+}
+
+// recordedKind refuses a kind that is not watched, of which the history would wrongly say that there never was one.
+func (s *Scenario) recordedKind[T client.Object]() string {
+	ginkgo.GinkgoHelper()
+	kind := history.KindOf[T]()
+	if !s.attempt.Recorder.Watches(kind) {
+		s.must(mistake(fmt.Sprintf("the kind %s is not recorded unless the spec creates one", kind)))
+	}
+	return kind
 }
 
 // awaitCluster waits for a check that has no one subject. The node class stands in, as everything relates to it.

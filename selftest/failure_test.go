@@ -32,6 +32,7 @@ func TestFailureExplainsItself(t *testing.T) {
 		`Pod app-\S+ +event Evicted from karpenter`,
 		`karpenter.log:\d+ +launched nodeclaim NodeClaim=\{pool-\w+\}`,
 		`^evidence +/.*/artifacts/specimen/breach$`,
+		`^rerun +\S+ run --focus '\^specimen/breach\$' --karpenter v1.15.2 --kubernetes v1.37.2 --keep `,
 	} {
 		m.Expect(explanation).To(MatchRegexp("(?m)" + part))
 	}
@@ -44,6 +45,8 @@ func TestFailureExplainsItself(t *testing.T) {
 
 	// The command that it offers fails again, and keeps the cluster.
 	stdout, _ = m.shell(1, regexp.MustCompile(`(?m)^rerun +(.*)$`).FindStringSubmatch(explanation)[1])
+	m.Expect(m.read("specimen/breach/failure.txt")).To(Equal(explanation), "the first run's evidence is still there")
+	m.Expect(stdout).To(ContainSubstring("export KUBECONFIG="))
 	kubeconfig := regexp.MustCompile(`export KUBECONFIG=(\S+)`).FindStringSubmatch(stdout)[1]
 	m.Expect(poolsIn(t, kubeconfig)).To(ConsistOf("pool"))
 	components := workingIn(t, filepath.Dir(kubeconfig))
@@ -56,18 +59,19 @@ func TestFailureExplainsItself(t *testing.T) {
 
 func TestEachEndingGetsItsStatus(t *testing.T) {
 	m := newMachine(t)
-	stdout, _ := m.run(1, "run", "-p", "1", "--focus", "timeout|gomega|refused|skips|misuses|panics|exits|passes-last")
+	stdout, _ := m.run(1, "run", "-p", "1", "--focus", "timeout|gomega|refused|skips|misuses|unrecorded|panics|exits|passes-last")
 	m.Expect(m.results()).To(ConsistOf(
 		ended("timeout", "failed", `^expected NodePool pool to have Ready=True, but after 1s, it has Ready=False, reason "UnhealthyDependents"`),
 		ended("gomega", "failed", `NodePool pool.* to be empty$`),
 		ended("refused", "failed", `^expected the API to accept the create of NodePool pool, but .*budgets\[0\].nodes`),
 		ended("skips", "skipped", `^it needs <something> & more$`),
 		ended("misuses", "errored", `NodePool never-created is not in the history`),
+		ended("unrecorded", "errored", `the kind ReplicaSet is not recorded`),
 		ended("panics", "errored", `^the spec panicked: a bug in the spec$`),
 		ended("exits", "errored", `^the worker ended`),
 		ended("passes-last", "passed", `^$`),
 	))
-	m.Expect(stdout).To(ContainSubstring("\n1 passed, 3 failed, 3 errored, 1 skipped, 0 known issues in "))
+	m.Expect(stdout).To(ContainSubstring("\n1 passed, 3 failed, 4 errored, 1 skipped, 0 known issues in "))
 	m.Expect(m.read("specimen/gomega/failure.txt")).To(MatchRegexp(`(?m)^history .*NodePool pool +created`))
 	m.Expect(m.clusters()).To(BeEmpty())
 }

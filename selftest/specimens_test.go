@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -55,6 +56,9 @@ func registerSpecimens() {
 		{"specimen/skips", func(context.Context, *e2e.Scenario) { Skip("it needs <something> & more") }},
 		{"specimen/misuses", func(ctx context.Context, s *e2e.Scenario) {
 			s.Never(ctx, fixtures.NodePool("never-created"), reconcile.Deleting())
+		}},
+		{"specimen/unrecorded", func(ctx context.Context, s *e2e.Scenario) {
+			Expect(s.Ever[*appsv1.ReplicaSet](ctx)).To(BeEmpty())
 		}},
 		{"specimen/panics", func(context.Context, *e2e.Scenario) { panic("a bug in the spec") }},
 		{"specimen/exits", func(context.Context, *e2e.Scenario) { os.Exit(0) }},

@@ -73,18 +73,18 @@ func podUsesItsGracePeriod(ctx context.Context, s *e2e.Scenario) {
 	s.Create(ctx, fixtures.NodePool("pool"), pod)
 	s.AwaitRunning(ctx, pod)
 	deletion := s.Delete(ctx, pod)
-	gone := s.Await(ctx, pod, reconcile.Deleted().Within(20*time.Second))
+	gone := s.Await(ctx, pod, reconcile.Deleted())
 	Expect(gone.Time.Sub(deletion.Time)).To(BeNumerically(">=", grace))
 }
 
 func readinessCanBeSet(ctx context.Context, s *e2e.Scenario) {
 	const delay = 3 * time.Second
 	held, slow := fixtures.Pod("held", fixtures.StartUnready()), fixtures.Pod("slow", fixtures.ReadyAfter(delay))
-	created := s.Create(ctx, fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs)), held, slow)
+	s.Create(ctx, fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs)), held)
 	s.Await(ctx, held, reconcile.InPhase(corev1.PodRunning))
-	bound := s.Await(ctx, slow, reconcile.Scheduled().After(created))
+	created := s.Create(ctx, slow)
 	ready := s.Await(ctx, slow, reconcile.True("Ready").After(created))
-	Expect(ready.Time.Sub(bound.Time)).To(BeNumerically(">", delay-time.Second))
+	Expect(ready.Time.Sub(created.Time)).To(BeNumerically(">=", delay))
 	s.Never(ctx, held, reconcile.True("Ready"))
 
 	By("turning the pod Ready and back")

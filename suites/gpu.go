@@ -50,7 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 		first, second, third := pod("first"), pod("second"), pod("third")
 
 		By("filling a node with two GPUs")
-		// The claim is made for one GPU, so the second pod fits only if the node has its type's true capacity.
+		// The claim requests one GPU, so the limit binds only if the node counts with all that it has.
 		s.Create(ctx, pool, first)
 		node := s.AwaitRunning(ctx, first).Node
 		s.Expect(ctx, node, reconcile.Advertises(gpu.Resource, 2))

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -94,7 +94,9 @@ func runCommand() *cobra.Command {
 			defer config.Artifacts.Close()
 			config.Progress = command.ErrOrStderr()
 			config.Rerun = func(id string) string {
-				return fmt.Sprintf("%s run --focus %s %s", ownCommand(), text.ShellWord("^"+regexp.QuoteMeta(id)+"$"), rerunFlags(config))
+				// A folder of its own keeps the rerun from replacing this run's evidence.
+				return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
+					rerunFlags(config), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
 			}
 			run, broken := runner.Run(command.Context(), config)
 			return outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())), flags.failOnSkip)
@@ -108,9 +110,12 @@ func rerunFlags(config runner.Config) string {
 	return fmt.Sprintf("--karpenter %s --kubernetes %s --keep", text.ShellWord(config.Karpenter.String()), config.Kubernetes)
 }
 
+// builtByGoRun matches the paths at which `go run` keeps a program: its temporary folder, or its cache.
+var builtByGoRun = regexp.MustCompile(`(/go-build\d+/b\d+/exe|/[0-9a-f]{64}-d)/[^/]+$`)
+
 // ownCommand is how the user can start this program again. What `go run` built is not meant to be found twice.
 func ownCommand() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.Contains(os.Args[0], "go-build") {
+	if info, ok := debug.ReadBuildInfo(); ok && builtByGoRun.MatchString(os.Args[0]) {
 		if info.Main.Sum != "" {
 			return "go run " + info.Path + "@" + info.Main.Version
 		}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -11,9 +12,10 @@ import (
 // KindOf returns the kind of the API type T, which Kubernetes always names after the Go type.
 func KindOf[T client.Object]() string { return reflect.TypeFor[T]().Elem().Name() }
 
-// RefOf names a typed object.
+// RefOf names an object.
 func RefOf(object client.Object) Ref {
-	return Ref{Kind: reflect.TypeOf(object).Elem().Name(), Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
+	kind := cmp.Or(object.GetObjectKind().GroupVersionKind().Kind, reflect.TypeOf(object).Elem().Name())
+	return Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 }
 
 // As decodes a version of an object into a new T.

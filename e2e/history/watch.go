@@ -61,6 +61,18 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	return nil
 }
 
+// Watches reports whether a kind is being recorded.
+func (r *Recorder) Watches(kind string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.feeds {
+		if f.kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *Recorder) listChanges(ctx context.Context, f *feed) ([]*Change, error) {
 	body, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
@@ -112,8 +124,8 @@ func (r *Recorder) follow(ctx context.Context, f *feed) error {
 func (r *Recorder) consume(stream *json.Decoder, f *feed) error {
 	for {
 		var event metav1.WatchEvent
-		if broken := stream.Decode(&event) != nil; broken {
-			return nil
+		if stream.Decode(&event) != nil {
+			return nil //nolint:nilerr // the watch resumes before the event that broke off
 		}
 		if watch.EventType(event.Type) == watch.Error {
 			var status metav1.Status

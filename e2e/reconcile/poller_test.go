@@ -150,17 +150,12 @@ func TestAnObjectThatIsGoneMeetsNothingElse(t *testing.T) {
 	scripted(t, func(s *script) {
 		pool, _ := s.putPool(1, "True", 1)
 		s.Remove(pool)
-		_, release := s.putPoolNamed("other")
+		release := s.unrelatedChange("other")
 		start := time.Now()
 		s.Expect(s.await(pool, ready)).To(beFailure("it is gone"))
 		s.Expect(s.await(pool, reconcile.Deleted().After(release))).To(MatchError(reconcile.ErrNoTransition))
 		s.Expect(time.Since(start)).To(BeZero())
 	})
-}
-
-func (s *script) putPoolNamed(name string) (*karpv1.NodePool, history.Mark) {
-	pool := &karpv1.NodePool{ObjectMeta: historytest.Meta(name)}
-	return pool, s.Put(pool)
 }
 
 func TestJudgesOnlyAHistoryThatHasCaughtUp(t *testing.T) {
@@ -188,10 +183,10 @@ func TestNeverCoversTheWholeHistory(t *testing.T) {
 	scripted(t, func(s *script) {
 		s.putPool(1, "False", 1)
 		s.putPool(2, "True", 1)
-		_, whileTrue := s.putPoolNamed("first")
+		whileTrue := s.unrelatedChange("first")
 		s.putPool(2, "False", 2)
 		pool, _ := s.putPool(2, "False", 2)
-		_, afterwards := s.putPoolNamed("second")
+		afterwards := s.unrelatedChange("second")
 
 		failure, _ := errors.AsType[*reconcile.Failure](s.never(pool, reconcile.Deleting(), ready))
 		s.Expect(failure.Breach.Change.Version).To(Equal(uint64(2)), "a stale True is a breach too")

@@ -75,6 +75,10 @@ func (s *script) putPool(generation int64, ready metav1.ConditionStatus, observe
 	return pool, s.Put(pool)
 }
 
+func (s *script) unrelatedChange(name string) history.Mark {
+	return s.Put(&karpv1.NodePool{ObjectMeta: historytest.Meta(name)})
+}
+
 // beFailure matches a verdict on the cluster, as opposed to an error of the spec or the environment.
 func beFailure(observed string) OmegaMatcher {
 	return WithTransform(func(err error) string {

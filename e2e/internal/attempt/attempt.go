@@ -98,7 +98,9 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.created = append(a.created, object)
+	// The spec may go on to change its copy.
+	snapshot, _ := object.DeepCopyObject().(client.Object)
+	a.created = append(a.created, snapshot)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package attempt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -30,11 +29,6 @@ func (a *Attempt) Reset(ctx context.Context) error {
 	if err := a.API.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.Namespace}}); err != nil {
 		return err
 	}
-	for _, object := range slices.Backward(a.created) {
-		if err := a.destroy(ctx, object); err != nil {
-			return err
-		}
-	}
 	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, a.sweep); err != nil {
 		return fmt.Errorf("removing the spec's objects: %w", err)
 	}
@@ -46,9 +40,28 @@ func (a *Attempt) Reset(ctx context.Context) error {
 	return a.StartKarpenter(ctx, nil)
 }
 
-// sweep destroys what controllers made on the spec's behalf, and reports whether there was nothing left.
+// sweep destroys what is left, and reports whether there was nothing.
 func (a *Attempt) sweep(ctx context.Context) (bool, error) {
+	leftovers, err := a.madeByControllers(ctx)
+	if err != nil {
+		return false, err
+	}
 	clean := true
+	for _, object := range slices.Concat(a.created, leftovers) {
+		err := a.API.Delete(ctx, object, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
+		if err == nil {
+			clean = false
+			err = a.API.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return false, err
+		}
+	}
+	return clean, nil
+}
+
+func (a *Attempt) madeByControllers(ctx context.Context) ([]client.Object, error) {
+	var objects []client.Object
 	for _, leftovers := range []struct {
 		kind      schema.GroupVersionKind
 		selection client.ListOption
@@ -62,21 +75,12 @@ func (a *Attempt) sweep(ctx context.Context) (bool, error) {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(leftovers.kind)
 		if err := a.API.List(ctx, list, leftovers.selection); err != nil {
-			return false, err
+			return nil, err
 		}
 		for i := range list.Items {
-			clean = false
 			list.Items[i].SetGroupVersionKind(leftovers.kind)
-			if err := a.destroy(ctx, &list.Items[i]); err != nil {
-				return false, err
-			}
+			objects = append(objects, &list.Items[i])
 		}
 	}
-	return clean, nil
-}
-
-func (a *Attempt) destroy(ctx context.Context, object client.Object) error {
-	deleteErr := a.API.Delete(ctx, object, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
-	patchErr := a.API.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
-	return errors.Join(client.IgnoreNotFound(deleteErr), client.IgnoreNotFound(patchErr))
+	return objects, nil
 }
