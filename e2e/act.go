@@ -109,7 +109,8 @@ func (s *Scenario) Delete(ctx context.Context, object client.Object) history.Mar
 	s.must(refusal("delete", object, s.attempt.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
 	// The deletion is in the history by now, unless someone else's came first, which no wait can change.
 	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}).Within(time.Second))
-	return history.Mark{Version: mark.Version, Time: sent, What: "the deletion of " + history.RefOf(object).String()}
+	mark.Time, mark.What = sent, "the deletion of "+history.RefOf(object).String()
+	return mark
 }
 
 func written(object client.Object, sent time.Time, action string) history.Mark {

@@ -55,7 +55,12 @@ func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reco
 		objects[i], err = history.As[T](change)
 		s.must(err)
 	}
-	s.attempt.LookAt(subjects...)
+	if len(objects) == 0 && len(conditions) > 0 {
+		// If the spec expected some, those that fell short are what explains it.
+		s.Ever[T](ctx)
+	} else {
+		s.attempt.LookAt(subjects...)
+	}
 	return objects
 }
 

@@ -74,8 +74,8 @@ func (s *Scenario) AwaitAllRunning(ctx context.Context, workload client.Object) 
 	}))
 	// The check above read the conditions as they stand; the poller holds them to their generation.
 	for _, placement := range placements {
-		s.Expect(ctx, placement.Pod, reconcile.True("Ready").After(origin))
-		s.Expect(ctx, placement.Claim, reconcile.True("Ready").After(origin))
+		s.Await(ctx, placement.Pod, reconcile.True("Ready").After(origin))
+		s.Await(ctx, placement.Claim, reconcile.True("Ready").After(origin))
 	}
 	return placements
 }

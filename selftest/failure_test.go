@@ -59,7 +59,7 @@ func TestFailureExplainsItself(t *testing.T) {
 
 func TestEachEndingGetsItsStatus(t *testing.T) {
 	m := newMachine(t)
-	stdout, _ := m.run(1, "run", "-p", "1", "--focus", "timeout|gomega|refused|skips|misuses|unrecorded|panics|exits|passes-last")
+	stdout, _ := m.run(1, "run", "-p", "1", "--focus", "timeout|gomega|refused|skips|misuses|unrecorded|missteers|runs-late|panics|exits|passes-last")
 	m.Expect(m.results()).To(ConsistOf(
 		ended("timeout", "failed", `^expected NodePool pool to have Ready=True, but after 1s, it has Ready=False, reason "UnhealthyDependents"`),
 		ended("gomega", "failed", `NodePool pool.* to be empty$`),
@@ -67,11 +67,13 @@ func TestEachEndingGetsItsStatus(t *testing.T) {
 		ended("skips", "skipped", `^it needs <something> & more$`),
 		ended("misuses", "errored", `NodePool never-created is not in the history`),
 		ended("unrecorded", "errored", `the kind ReplicaSet is not recorded`),
+		ended("missteers", "errored", `^the simulated cloud is misconfigured: reservation r is for the unknown instance type mistyped`),
+		ended("runs-late", "errored", `^the spec's set-up ended 1m.* too late`),
 		ended("panics", "errored", `^the spec panicked: a bug in the spec$`),
 		ended("exits", "errored", `^the worker ended`),
 		ended("passes-last", "passed", `^$`),
 	))
-	m.Expect(stdout).To(ContainSubstring("\n1 passed, 3 failed, 4 errored, 1 skipped, 0 known issues in "))
+	m.Expect(stdout).To(ContainSubstring("\n1 passed, 3 failed, 6 errored, 1 skipped, 0 known issues in "))
 	m.Expect(m.read("specimen/gomega/failure.txt")).To(MatchRegexp(`(?m)^history .*NodePool pool +created`))
 	m.Expect(m.clusters()).To(BeEmpty())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // waitingStep is what the specimen that waits shows as its progress, once it does.
@@ -60,6 +61,14 @@ func registerSpecimens() {
 		{"specimen/unrecorded", func(ctx context.Context, s *e2e.Scenario) {
 			Expect(s.Ever[*appsv1.ReplicaSet](ctx)).To(BeEmpty())
 		}},
+		{"specimen/missteers", func(ctx context.Context, s *e2e.Scenario) {
+			s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "r", InstanceType: "mistyped", Zone: fixtures.Zone}))
+			pod := fixtures.Pod("pod")
+			s.Create(ctx, fixtures.NodePool("pool"), pod)
+			s.AwaitDisruptionPasses(ctx)
+			s.Expect(ctx, pod, reconcile.Scheduled())
+		}},
+		{"specimen/runs-late", func(_ context.Context, s *e2e.Scenario) { s.RequireSetUpBy(time.Now().Add(-time.Minute)) }},
 		{"specimen/panics", func(context.Context, *e2e.Scenario) { panic("a bug in the spec") }},
 		{"specimen/exits", func(context.Context, *e2e.Scenario) { os.Exit(0) }},
 		{"specimen/passes-last", passes},

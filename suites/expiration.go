@@ -19,8 +19,13 @@ var _ = e2e.Register(e2e.Spec{
 	Smoke: true,
 	Takes: 90 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// The proof that the budget binds takes a nomination (20 s) and a pass (10 s), and must come first.
-		const lifetime = 75 * time.Second
+		const (
+			lifetime = 75 * time.Second
+			// The proof that the budget binds may take a nomination (20 s) and a pass (10 s), and must come first.
+			proofTime = 35 * time.Second
+			// Karpenter expires one claim a second, on what may be a busy machine.
+			slack = 15 * time.Second
+		)
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(lifetime))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
 		s.Create(ctx, pool, app)
@@ -28,6 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("drifting the nodes, to see that the budget binds")
 		edit := s.Update(ctx, pool, fixtures.NeverExpire())
+		s.RequireSetUpBy(pool.CreationTimestamp.Add(lifetime - proofTime))
 		for _, old := range doomed {
 			s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
 		}
@@ -37,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("waiting for them to expire")
 		for _, old := range doomed {
 			expiry := s.Await(ctx, old.Claim, reconcile.Deleting().After(blocked))
-			s.Expect(ctx, old.Claim, reconcile.DeletedAtAge(lifetime))
+			s.Expect(ctx, old.Claim, reconcile.DeletedAtAge(lifetime, slack))
 			s.Await(ctx, old.Claim, reconcile.DeleteRequested())
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
 		}
@@ -51,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Never(ctx, old.Node, reconcile.Event("DisruptionTerminating"))
 		}
 		s.AwaitAllRunning(ctx, app)
-		s.Expect(ctx, pool, reconcile.HasOnlyBudget("0"))
+		Expect(s.Ever[*karpv1.NodePool](ctx)).To(ConsistOf(HaveField("Spec.Disruption.Budgets", []karpv1.Budget{{Nodes: "0"}})))
 	},
 })
 
@@ -61,14 +67,16 @@ var _ = e2e.Register(e2e.Spec{
 	Smoke: true,
 	Takes: 55 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(40*time.Second), fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		const lifetime = 40 * time.Second
+		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(lifetime), fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
 		guarded := fixtures.Deployment("guarded", fixtures.On(pool))
 		free := fixtures.Deployment("free", fixtures.On(pool))
 		pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))
 		s.Create(ctx, pool, pdb, guarded, free)
 		held, evictable := s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, free)
-		Expect(evictable.Node.Name).To(Equal(held.Node.Name), "both pods share a node")
 		protected := s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
+		s.RequireSetUpBy(pool.CreationTimestamp.Add(lifetime))
+		Expect(evictable.Node.Name).To(Equal(held.Node.Name), "the free pod's node")
 
 		By("waiting for the node to expire")
 		expiry := s.Await(ctx, held.Claim, reconcile.Deleting().After(protected))

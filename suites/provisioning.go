@@ -32,12 +32,12 @@ var _ = e2e.Register(e2e.Spec{
 		for _, stage := range []string{"Launched", "Registered", "Initialized", "Ready"} {
 			s.Expect(ctx, running.Claim, reconcile.True(stage).After(pending))
 		}
+		s.Await(ctx, running.Node, reconcile.Tainted(karpv1.UnregisteredNoExecuteTaint).After(pending))
 		s.Expect(ctx, running.Node,
 			reconcile.HasLabel(karpv1.NodePoolLabelKey, pool.Name),
 			reconcile.HasLabel(karpv1.NodeRegisteredLabelKey, "true"),
 			reconcile.HasLabel(karpv1.NodeInitializedLabelKey, "true"),
 			reconcile.Untainted(karpv1.UnregisteredNoExecuteTaint))
-		s.Expect(ctx, running.Node, reconcile.Tainted(karpv1.UnregisteredNoExecuteTaint).After(pending))
 		s.Await(ctx, running.Pod, reconcile.Event("Nominated", "Pod should schedule on: nodeclaim/"+running.Claim.Name))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1))
 	},

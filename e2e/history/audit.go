@@ -18,6 +18,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 const auditPollInterval = 25 * time.Millisecond
@@ -32,6 +34,7 @@ func AuditPolicy() []byte { return slices.Clone(auditPolicy) }
 type auditEvent struct {
 	RequestURI               string
 	Verb                     string
+	UserAgent                string
 	User                     authenticationv1.UserInfo
 	ObjectRef                struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 	ResponseStatus           metav1.Status
@@ -82,6 +85,9 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 		User: event.User.Username, Verb: event.Verb, Subresource: target.Subresource, DryRun: parameters.Has("dryRun"),
 		Object: Ref{Kind: target.Resource, Namespace: target.Namespace, Name: target.Name},
 		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message, Answered: event.StageTimestamp.Time,
+	}
+	if event.UserAgent == cloud.UserAgent {
+		request.User = CloudUser
 	}
 	if response := event.ResponseObject; response.UID != "" && !request.DryRun {
 		request.Object.Name, request.Object.UID = response.Name, response.UID

@@ -14,8 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// KarpenterUser is the name under which Karpenter's requests are recorded.
-const KarpenterUser = "karpenter"
+// The names under which requests are recorded. The simulated cloud runs inside
+// Karpenter's process and shares its credentials, but what it does is not Karpenter's doing.
+const (
+	KarpenterUser = "karpenter"
+	CloudUser     = "cloud"
+)
 
 // Record is one entry of a history. One of its fields besides Time is set.
 type Record struct {
@@ -47,6 +51,9 @@ type Mark struct {
 	Time time.Time
 	// What describes the mark, to complete "after ...".
 	What string
+
+	// between says that the mark is a moment before Version was written, rather than that write itself.
+	between bool
 }
 
 // Mark returns the point at which the record happened.
@@ -62,6 +69,11 @@ func (r Record) After(mark Mark) bool {
 	}
 	// A request that was under way at the mark may have been decided after it.
 	return !r.Time.Before(mark.Time) || r.Request != nil && !r.Request.Answered.Before(mark.Time)
+}
+
+// DoneBy reports whether the record had happened by the mark, or is the marked one itself.
+func (r Record) DoneBy(mark Mark) bool {
+	return !r.After(mark) || !mark.between && mark.Version != 0 && r.version() == mark.Version
 }
 
 func (r Record) version() uint64 {

@@ -184,6 +184,21 @@ func TestSyncWaitsForALateWatch(t *testing.T) {
 	}
 }
 
+func TestCloudsRequestsAreNotKarpenters(t *testing.T) {
+	api := record(t)
+	api.audit(`{"verb":"delete","user":{"username":"karpenter"},"userAgent":"plumbline-cloud","objectRef":{"resource":"nodes","name":"n"}}`)
+	api.Expect(api.recorder.Sync(t.Context())).Error().NotTo(HaveOccurred())
+	api.Expect(api.recorder.Stop().Records()[0].Request.User).To(Equal(CloudUser))
+}
+
+func TestChangeJustAfterASyncWasNotDoneByIt(t *testing.T) {
+	api := record(t)
+	now, err := api.recorder.Sync(t.Context())
+	api.Expect(err).NotTo(HaveOccurred())
+	next := Record{Change: &Change{Version: 11}}
+	api.Expect([]bool{next.After(now), next.DoneBy(now), next.DoneBy(next.Mark(""))}).To(Equal([]bool{true, false, true}))
+}
+
 func TestAuditEntryBecomesARequest(t *testing.T) {
 	api := record(t)
 	api.audit(`{"requestURI":"/api/v1/namespaces/n/pods/a/eviction?dryRun=All","verb":"create","user":{"username":"karpenter"},` +

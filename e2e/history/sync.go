@@ -29,7 +29,7 @@ type census struct {
 
 // Sync waits until the history holds everything that happened before the call, and returns a mark for that moment.
 func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
-	now := Mark{Time: time.Now()}
+	now := Mark{Time: time.Now(), between: true}
 	ctx, cancel := context.WithTimeoutCause(ctx, syncTimeout, fmt.Errorf("%w: the recorder did not catch up in %s", ErrGap, syncTimeout))
 	defer cancel()
 

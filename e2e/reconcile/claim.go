@@ -36,16 +36,13 @@ func Requests(name corev1.ResourceName, quantity string) Condition {
 	})
 }
 
-// deletionSlack is how late a timed deletion may be: Karpenter expires one claim a second, on what may be a busy machine.
-const deletionSlack = 15 * time.Second
-
-// DeletedAtAge wants a NodeClaim's deletion to have begun when it reached this age: not before, and at most 15 s later.
-func DeletedAtAge(age time.Duration) Condition {
+// DeletedAtAge wants a NodeClaim's deletion to have begun when it reached this age: not before, and at most slack later.
+func DeletedAtAge(age, slack time.Duration) Condition {
 	c := That(fmt.Sprintf("to be deleted at the age of %s", age), func(claim *karpv1.NodeClaim) error {
 		if claim.DeletionTimestamp == nil {
 			return errors.New("it has no deletionTimestamp")
 		}
-		if got := claim.DeletionTimestamp.Sub(claim.CreationTimestamp.Time); got < age || got > age+deletionSlack {
+		if got := claim.DeletionTimestamp.Sub(claim.CreationTimestamp.Time); got < age || got > age+slack {
 			return fmt.Errorf("it was deleted at the age of %s", got)
 		}
 		return nil

@@ -52,7 +52,7 @@ func (c Condition) After(mark history.Mark) Condition {
 	return c
 }
 
-// Within replaces [DefaultTimeout].
+// Within replaces [DefaultTimeout] for the wait that the condition is part of.
 func (c Condition) Within(timeout time.Duration) Condition {
 	c.timeout = timeout
 	return c
@@ -82,7 +82,7 @@ func (c Condition) String() string {
 }
 
 // InHistory is a condition on the whole history so far, for what involves more than one object.
-// The check returns nil once it holds, and until then what it sees instead.
+// The check returns nil once it holds, and until then what it sees instead. It must not call the Scenario or the recorder.
 func InHistory(wants string, check func(h *history.History, subject history.Ref) error) Condition {
 	return Condition{wants: wants, inHistory: check}
 }
@@ -93,6 +93,8 @@ func validate(conditions []Condition) error {
 		switch {
 		case c.state == nil && c.occurs == nil && c.inHistory == nil:
 			return misuse(errors.New("a zero Condition checks nothing"))
+		case c.timeout != 0:
+			return misuse(fmt.Errorf("%q: Within applies only to a wait", c))
 		case c.times != 0 && (c.occurs == nil || c.times < 0):
 			return misuse(fmt.Errorf("%q: Times takes a positive count, and applies only to events and requests", c))
 		case c.after != nil && c.inHistory != nil:

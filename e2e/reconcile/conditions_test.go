@@ -65,8 +65,6 @@ func TestStateConditions(t *testing.T) {
 	node.Spec.Taints = []corev1.Taint{karpv1.DisruptedNoScheduleTaint}
 	node.Status.Capacity = corev1.ResourceList{"gpu": resource.MustParse("2"), "fpga": resource.MustParse("1")}
 	node.Status.Allocatable = corev1.ResourceList{"gpu": resource.MustParse("2")}
-	pool := &karpv1.NodePool{ObjectMeta: historytest.Meta("pool")}
-	pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0"}}
 
 	for _, test := range []struct {
 		object client.Object
@@ -75,7 +73,7 @@ func TestStateConditions(t *testing.T) {
 	}{
 		{claim, reconcile.PinnedTo("zone", "a", "b", "c"), []reconcile.Condition{reconcile.PinnedTo("zone", "a"), reconcile.PinnedTo("arch", "arm64"), reconcile.PinnedTo("os", "linux")}},
 		{claim, reconcile.Requests("cpu", "1"), []reconcile.Condition{reconcile.Requests("cpu", "2"), reconcile.Requests("gpu", "1")}},
-		{claim, reconcile.DeletedAtAge(time.Minute), []reconcile.Condition{reconcile.DeletedAtAge(61 * time.Second), reconcile.DeletedAtAge(44 * time.Second)}},
+		{claim, reconcile.DeletedAtAge(time.Minute, 0), []reconcile.Condition{reconcile.DeletedAtAge(61*time.Second, time.Hour), reconcile.DeletedAtAge(44*time.Second, 15*time.Second)}},
 		{claim, reconcile.Unknown("Drained"), []reconcile.Condition{reconcile.False("Drained"), reconcile.Unknown("Drifted")}},
 		{claim, reconcile.Reason("Drained", "Draining"), []reconcile.Condition{reconcile.Reason("Drained", "Drained")}},
 		{claim, reconcile.Message("Drained", "two pods"), []reconcile.Condition{reconcile.Message("Drained", "three")}},
@@ -84,7 +82,6 @@ func TestStateConditions(t *testing.T) {
 		{node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint), []reconcile.Condition{reconcile.Tainted(karpv1.UnregisteredNoExecuteTaint)}},
 		{node, reconcile.Untainted(karpv1.UnregisteredNoExecuteTaint), []reconcile.Condition{reconcile.Untainted(karpv1.DisruptedNoScheduleTaint)}},
 		{node, reconcile.Advertises("gpu", 2), []reconcile.Condition{reconcile.Advertises("gpu", 1), reconcile.Advertises("fpga", 1)}},
-		{pool, reconcile.HasOnlyBudget("0"), []reconcile.Condition{reconcile.HasOnlyBudget("1")}},
 	} {
 		scripted(t, func(s *script) {
 			s.Put(test.object)

@@ -15,6 +15,8 @@ import (
 type question struct {
 	subject    history.Ref
 	conditions []Condition
+	// searchesPast lets transitions count that have been undone since.
+	searchesPast bool
 	// present is the index of the subject's newest version when the question was put.
 	present int
 	// generation is the subject's generation then, not counting the one that a deletion adds.
@@ -30,17 +32,17 @@ type answer struct {
 	final bool
 }
 
-func newQuestion(ctx context.Context, source Source, subject history.Ref, conditions []Condition) (*question, error) {
-	if len(conditions) == 0 {
-		return nil, errNoCondition
+// put fixes what "present" means, and gets the first answer.
+func (q *question) put(ctx context.Context, source Source) error {
+	if len(q.conditions) == 0 {
+		return errNoCondition
 	}
-	q := &question{subject: subject, conditions: conditions}
 	var invalid error
 	err := inspect(ctx, source, func(h *history.History) {
-		if invalid = errors.Join(validate(conditions), known(h, subject)); invalid != nil {
+		if invalid = errors.Join(validate(q.conditions), known(h, q.subject)); invalid != nil {
 			return
 		}
-		for i, version := range h.Versions(subject) {
+		for i, version := range h.Versions(q.subject) {
 			q.present = i
 			if object := version.Change.Common(); object.DeletionTimestamp == nil {
 				q.generation = object.Generation
@@ -48,7 +50,7 @@ func newQuestion(ctx context.Context, source Source, subject history.Ref, condit
 		}
 		q.first = q.ask(h)
 	})
-	return q, errors.Join(err, invalid)
+	return errors.Join(err, invalid)
 }
 
 func (q *question) conclude(a answer) (history.Mark, error) {
@@ -99,7 +101,7 @@ func (q *question) ask(h *history.History) answer {
 // findVersion looks for the first version that counts and meets all conditions. Failing that, it explains the newest.
 func (q *question) findVersion(versions []history.Record, conditions []Condition) answer {
 	from := q.present
-	if !slices.ContainsFunc(conditions, func(c Condition) bool { return c.after == nil }) {
+	if q.searchesPast && !slices.ContainsFunc(conditions, func(c Condition) bool { return c.after == nil }) {
 		from = 0
 	}
 	var err error
@@ -190,8 +192,11 @@ func (c Condition) firstMet(h *history.History, subject history.Ref) (*history.R
 	versions := h.Versions(subject)
 	for i, version := range versions {
 		// The version that was in force at the mark counts too.
-		if superseded := c.after != nil && i+1 < len(versions) && !versions[i+1].After(*c.after); superseded {
-			continue
+		if c.after != nil {
+			superseded := i+1 < len(versions) && versions[i+1].DoneBy(*c.after)
+			if superseded || version.Change.Gone() && version.DoneBy(*c.after) && !c.ofDeletion {
+				continue
+			}
 		}
 		err := c.state(version.Change)
 		if err == nil {

@@ -1,9 +1,11 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -27,14 +29,12 @@ var (
 // Conditions on its state must hold together in one version: the present one or a later one or, if all
 // of them have [Condition.After], any since the mark. No version is missed, however briefly it existed.
 func Await(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) (history.Mark, error) {
-	timeout := time.Duration(0)
-	for _, c := range conditions {
-		timeout = max(timeout, c.timeout)
+	timeout, conditions, err := takeTimeout(conditions)
+	if err != nil {
+		return history.Mark{}, err
 	}
-	if timeout == 0 {
-		timeout = DefaultTimeout
-	}
-	q, err := newQuestion(ctx, source, subject, conditions)
+	q := &question{subject: subject, conditions: conditions, searchesPast: true}
+	err = q.put(ctx, source)
 	if err != nil {
 		return history.Mark{}, err
 	}
@@ -57,9 +57,22 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	return q.conclude(last)
 }
 
-// Check is [Await] without the waiting.
+// takeTimeout returns the one timeout of a wait, and its conditions without it.
+func takeTimeout(conditions []Condition) (timeout time.Duration, _ []Condition, _ error) {
+	conditions = slices.Clone(conditions)
+	for i, c := range conditions {
+		if c.timeout < 0 || c.timeout != 0 && timeout != 0 && c.timeout != timeout {
+			return 0, nil, misuse(fmt.Errorf("%q: a wait has one timeout, which is positive", c))
+		}
+		timeout, conditions[i].timeout = cmp.Or(c.timeout, timeout), 0
+	}
+	return cmp.Or(timeout, DefaultTimeout), conditions, nil
+}
+
+// Check is [Await] for this moment: conditions on the object's state must hold in its present version.
 func Check(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) error {
-	q, err := newQuestion(ctx, source, subject, conditions)
+	q := &question{subject: subject, conditions: conditions}
+	err := q.put(ctx, source)
 	if err == nil {
 		_, err = q.conclude(q.first)
 	}

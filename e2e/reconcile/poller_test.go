@@ -121,6 +121,7 @@ func TestThePastCountsOnlyAfterAMark(t *testing.T) {
 		pool, _ := s.putPool(1, "False", 1)
 		s.Expect(s.await(pool, ready)).To(beFailure("after 2m0s, it has Ready=False"))
 		s.Expect(s.await(pool, ready.After(created))).To(Succeed())
+		s.Expect(reconcile.Check(s.t.Context(), s, history.RefOf(pool), ready.After(created))).To(beFailure("it has Ready=False"))
 	})
 }
 
@@ -184,13 +185,14 @@ func TestNeverCoversTheWholeHistory(t *testing.T) {
 		s.putPool(1, "False", 1)
 		s.putPool(2, "True", 1)
 		whileTrue := s.unrelatedChange("first")
-		s.putPool(2, "False", 2)
+		_, endOfTrue := s.putPool(2, "False", 2)
 		pool, _ := s.putPool(2, "False", 2)
 		afterwards := s.unrelatedChange("second")
 
 		failure, _ := errors.AsType[*reconcile.Failure](s.never(pool, reconcile.Deleting(), ready))
 		s.Expect(failure.Breach.Change.Version).To(Equal(uint64(2)), "a stale True is a breach too")
 		s.Expect(s.never(pool, ready.After(whileTrue))).To(beFailure("it did"))
+		s.Expect(s.never(pool, ready.After(endOfTrue))).To(Succeed())
 		s.Expect(s.never(pool, ready.After(afterwards))).To(Succeed())
 		s.Expect(reconcile.Ever(s.t.Context(), s, "NodePool", ready)).To(ConsistOf(HaveField("Ref.Name", "pool")))
 	})
@@ -207,6 +209,8 @@ func TestMisuseIsNeitherAPassNorAFailure(t *testing.T) {
 			"eviction of a pool": s.never(pool, reconcile.EvictionRequested()),
 			"no condition":       s.await(pool),
 			"zero condition":     s.await(pool, reconcile.Condition{}),
+			"never, for a while": s.never(pool, reconcile.Deleting().Within(time.Minute)),
+			"two timeouts":       s.await(pool, ready.Within(time.Second), ready.Within(time.Minute)),
 			"zero mark":          s.await(pool, ready.After(history.Mark{})),
 			"times of a state":   s.await(pool, ready.Times(2)),
 			"after of a history": s.await(pool, anything.After(created)),

@@ -20,7 +20,12 @@ const (
 	ReservationLabel = "plumbline.test/reservation-id"
 	// ImageDrifted is the drift reason of an instance that runs an outdated image.
 	ImageDrifted = "ImageDrifted"
+	// UserAgent marks the cloud's own requests to the API server.
+	UserAgent = "plumbline-cloud"
 )
+
+// ErrMisconfigured is what the cloud answers Karpenter while its Config makes no sense.
+var ErrMisconfigured = errors.New("the simulated cloud is misconfigured")
 
 // Config is the state of the cloud, as one node class sees it.
 type Config struct {
@@ -63,7 +68,7 @@ func ConfigOf(class metav1.Object) (Config, error) {
 		err = config.validate()
 	}
 	if err != nil {
-		return Config{}, fmt.Errorf("annotation %s of node class %s: %w", ConfigAnnotation, class.GetName(), err)
+		return Config{}, fmt.Errorf("%w: annotation %s of node class %s: %w", ErrMisconfigured, ConfigAnnotation, class.GetName(), err)
 	}
 	return config, nil
 }

@@ -31,7 +31,7 @@ func (m market) offer(catalogue []*cloudprovider.InstanceType) ([]*cloudprovider
 	for _, reservation := range m.reservations {
 		i := slices.IndexFunc(offered, func(it *cloudprovider.InstanceType) bool { return it.Name == reservation.InstanceType })
 		if i < 0 {
-			return nil, fmt.Errorf("reservation %s is for the unknown instance type %s", reservation.ID, reservation.InstanceType)
+			return nil, fmt.Errorf("%w: reservation %s is for the unknown instance type %s", cloud.ErrMisconfigured, reservation.ID, reservation.InstanceType)
 		}
 		reserved, err := withReservation(offered[i], reservation, m.taken[reservation.ID])
 		if err != nil {
@@ -52,7 +52,8 @@ func withReservation(it *cloudprovider.InstanceType, reservation cloud.Reservati
 		return o.Zone() == reservation.Zone && o.CapacityType() == karpv1.CapacityTypeOnDemand
 	})
 	if onDemand < 0 {
-		return nil, fmt.Errorf("reservation %s is for the zone %s, which does not offer %s", reservation.ID, reservation.Zone, it.Name)
+		return nil, fmt.Errorf("%w: reservation %s is for the zone %s, which does not offer %s",
+			cloud.ErrMisconfigured, reservation.ID, reservation.Zone, it.Name)
 	}
 	offering := newOffering(karpv1.CapacityTypeReserved, reservation.Zone, it.Offerings[onDemand].Price*reservedShareOfPrice)
 	offering.Requirements.Add(oneOf(cloud.ReservationLabel, reservation.ID))

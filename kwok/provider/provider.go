@@ -49,7 +49,7 @@ type CloudProvider struct {
 // NewCloudProvider returns the decorated provider.
 func NewCloudProvider(ctx context.Context, cached client.Client, catalogue []*cloudprovider.InstanceType) *CloudProvider {
 	config := clientconfig.GetConfigOrDie()
-	config.UserAgent = "plumbline-cloud"
+	config.UserAgent = cloud.UserAgent
 	config.QPS = -1
 	api := lo.Must(client.New(config, client.Options{Scheme: cached.Scheme(), Mapper: cached.RESTMapper()}))
 	return &CloudProvider{

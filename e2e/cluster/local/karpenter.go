@@ -6,13 +6,14 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // direct ignores the user's proxy settings, and keeps no connection to a Karpenter that may be restarted.
-var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
+var direct = &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
 
 // StartKarpenter starts the controller and waits until it is ready. Settings are its environment variables.
 func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string) error {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -37,5 +38,8 @@ func TestComponentThatDiesAtBootIsQuoted(t *testing.T) {
 	g.Expect(err).To(MatchError("starting the cluster: etcd ended (exit status 1)\nthe end of its log:\n  no space left on device"))
 	g.Expect(os.ReadDir(filepath.Join(cache, "clusters"))).To(BeEmpty())
 	g.Expect(cluster.GetKubeconfig()).To(BeEmpty())
+	g.Expect(cluster.AuditLog()).To(BeEmpty())
+	g.Expect(cluster.Logs()).To(BeEmpty())
+	g.Expect(context.Cause(cluster.Alive())).To(MatchError("cluster plumbline is not running"))
 	g.Expect(cluster.Destroy(t.Context())).To(Succeed())
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
@@ -181,24 +180,38 @@ func (c *Cluster) ExportLogs(_ context.Context, dest string) error {
 	return os.CopyFS(dest, os.DirFS(c.dir.Path(logsDir)))
 }
 
-// Logs returns the paths of the components' logs, each named after its component.
-func (c *Cluster) Logs() []string {
-	paths := slices.Clone(components)
-	for i, component := range components {
-		paths[i] = c.logOf(component)
+// Logs returns the paths of the components' logs, each named after its component, while the cluster is running.
+func (c *Cluster) Logs() (paths []string) {
+	if c.dir == nil {
+		return nil
+	}
+	for _, component := range components {
+		paths = append(paths, c.logOf(component))
 	}
 	return paths
 }
 
-// AuditLog returns the path of the API server's audit log.
-func (c *Cluster) AuditLog() string { return c.logOf("audit") }
+// AuditLog returns the path of the API server's audit log, or "" while the cluster is not running.
+func (c *Cluster) AuditLog() string {
+	if c.dir == nil {
+		return ""
+	}
+	return c.logOf("audit")
+}
 
 func (c *Cluster) logOf(component string) string {
 	return c.dir.Path(filepath.Join(logsDir, component+".log"))
 }
 
 // Alive returns a context that ends when a component dies. Its cause names the component and quotes its log.
-func (c *Cluster) Alive() context.Context { return c.supervisor.alive }
+func (c *Cluster) Alive() context.Context {
+	if c.dir != nil {
+		return c.supervisor.alive
+	}
+	ended, end := context.WithCancelCause(context.Background())
+	end(c.notRunning())
+	return ended
+}
 
 // Keep leaves the cluster running after this program has ended, until `plumbline down`.
 func (c *Cluster) Keep() error {

@@ -146,6 +146,8 @@ type Ending struct {
 	Cause error
 	// Unsound says why no verdict can be given: a component died, or the history has a gap.
 	Unsound error
+	// ClockJump is how far the time of day moved apart from the time that passed, as it does when a laptop sleeps.
+	ClockJump time.Duration
 }
 
 // End completes the history, and checks that it can bear a verdict.
@@ -163,7 +165,11 @@ func (a *Attempt) End(ctx context.Context) Ending {
 			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(metrics)})
 		}
 	}
-	return Ending{History: a.Recorder.Stop(), Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound)}
+	h, now := a.Recorder.Stop(), time.Now()
+	return Ending{
+		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound),
+		ClockJump: (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(),
+	}
 }
 
 // Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.

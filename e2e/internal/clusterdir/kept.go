@@ -39,14 +39,14 @@ func Stop(ctx context.Context, name string) error {
 		}
 		path := filepath.Join(root, name)
 		err = wait.PollUntilContextTimeout(ctx, exitPollInterval, exitTimeout, true, func(context.Context) (bool, error) {
-			pids := survivors(path)
-			for _, pid := range pids {
+			own, unsure := survivors(path)
+			for _, pid := range own {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // one that stays shows in the next round
 			}
-			return len(pids) == 0, nil
+			return len(own)+len(unsure) == 0, nil
 		})
 		if err != nil {
-			return fmt.Errorf("the processes %v of cluster %s did not end: %w", survivors(path), name, err)
+			return fmt.Errorf("the processes %v of cluster %s did not end: %w", slices.Concat(survivors(path)), name, err)
 		}
 		return os.RemoveAll(path)
 	})
@@ -64,7 +64,7 @@ func survey(root string) (kept []string, err error) {
 		path := filepath.Join(root, entry.Name())
 		lock := folderLock(path)
 		unused, err := lock.TryLock()
-		if unused && len(survivors(path)) > 0 {
+		if unused && anySurvive(path) {
 			kept = append(kept, entry.Name())
 		} else if unused {
 			err = os.RemoveAll(path)
@@ -77,21 +77,27 @@ func survey(root string) (kept []string, err error) {
 	return kept, nil
 }
 
-// survivors returns the cluster's processes that still run. An id may have been
-// reused since it was noted, so a process counts only if it works in the cluster's folder.
-func survivors(path string) []int {
+// survivors returns the cluster's processes that still run. An id may have been reused since it was noted, so a process is
+// the cluster's own only if it works in its folder. One whose folder cannot be told is neither killed nor given up on.
+func survivors(path string) (own, unsure []int) {
 	folder, statErr := os.Stat(path)
 	content, readErr := os.ReadFile(filepath.Join(path, pidsFile))
 	var pids []int
 	if statErr != nil || readErr != nil || json.Unmarshal(content, &pids) != nil {
-		return nil
+		return nil, nil
 	}
-	return slices.DeleteFunc(pids, func(pid int) bool {
-		cwd, err := (&process.Process{Pid: int32(pid)}).Cwd()
-		if err != nil {
-			return true
+	for _, pid := range pids {
+		p := &process.Process{Pid: int32(pid)}
+		cwd, err := p.Cwd()
+		if err == nil {
+			if info, err := os.Stat(cwd); err == nil && os.SameFile(info, folder) {
+				own = append(own, pid)
+			}
+		} else if status, _ := p.Status(); syscall.Kill(pid, 0) == nil && !slices.Contains(status, process.Zombie) {
+			unsure = append(unsure, pid)
 		}
-		info, err := os.Stat(cwd)
-		return err != nil || !os.SameFile(info, folder)
-	})
+	}
+	return own, unsure
 }
+
+func anySurvive(path string) bool { return len(slices.Concat(survivors(path))) > 0 }

@@ -21,7 +21,7 @@ const (
 // Whose fault it is.
 const (
 	FaultProduct     = "product: every process was alive and the history has no gap"
-	FaultEnvironment = "environment: this says nothing about Karpenter"
+	FaultEnvironment = "environment: the run broke, so there is no verdict on this behaviour"
 	FaultSpec        = "spec: this says nothing about Karpenter"
 )
 

@@ -2,6 +2,8 @@
 package kube
 
 import (
+	"time"
+
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -25,7 +27,9 @@ func Unthrottled(config *rest.Config) *rest.Config {
 	return config
 }
 
-// NewClient returns a client with no cache.
+// NewClient returns a client with no cache, whose requests cannot hang.
 func NewClient(config *rest.Config) (client.Client, error) {
-	return client.New(Unthrottled(config), client.Options{Scheme: scheme.Scheme})
+	config = Unthrottled(config)
+	config.Timeout = time.Minute
+	return client.New(config, client.Options{Scheme: scheme.Scheme})
 }

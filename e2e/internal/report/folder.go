@@ -31,6 +31,9 @@ var evidenceFiles = []string{
 	"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log",
 }
 
+// WorkerLog names the file with what a worker printed.
+func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
+
 // Folder is an artifacts folder that one run holds.
 type Folder struct {
 	// Path is absolute.
@@ -76,7 +79,11 @@ func (f *Folder) clear() error {
 		return err
 	}
 	defer root.Close()
-	for _, result := range earlier.Specs {
+	for i, result := range earlier.Specs {
+		// There are never more workers than attempts.
+		if err := root.Remove(WorkerLog(i + 1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		folder := filepath.Clean(filepath.FromSlash(result.Folder))
 		if folder == "." || !filepath.IsLocal(folder) {
 			continue

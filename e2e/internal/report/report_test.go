@@ -57,7 +57,7 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(first.Write(Run{SchemaVersion: SchemaVersion, Specs: []Result{{Folder: "a/old"}, {Folder: "b/noted"}, {Folder: ".."}, {Folder: ""}}})).To(Succeed())
 	users := []string{filepath.Join(dir, "b/noted/notes.txt"), filepath.Join(dir, "karpenter.log"), filepath.Join(parent, "karpenter.log")}
-	for _, path := range append(users, filepath.Join(dir, "a/old", FailureFile), filepath.Join(dir, "b/noted", HistoryFile)) {
+	for _, path := range append(users, filepath.Join(dir, WorkerLog(2)), filepath.Join(dir, "a/old", FailureFile), filepath.Join(dir, "b/noted", HistoryFile)) {
 		put(t, path, "content")
 	}
 	g.Expect(OpenFolder(dir)).Error().To(MatchError("another plumbline is writing to it"))
@@ -67,6 +67,7 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	defer second.Close()
 	g.Expect(users).To(HaveEach(BeARegularFile()))
+	g.Expect(filepath.Join(dir, WorkerLog(2))).NotTo(BeAnExistingFile())
 	g.Expect(filepath.Join(dir, "a")).NotTo(BeADirectory())
 	g.Expect(filepath.Join(dir, "b/noted", HistoryFile)).NotTo(BeAnExistingFile())
 }

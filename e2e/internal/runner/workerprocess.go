@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,7 +46,7 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
 	cmd.ExtraFiles = []*os.File{theirOrders, theirMessages}
 	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages),
-		log: filepath.Join(plan.Artifacts, fmt.Sprintf("worker-%d.log", lane))}
+		log: filepath.Join(plan.Artifacts, report.WorkerLog(lane))}
 	if w.process, err = group.Start("the worker", cmd, w.log); err != nil {
 		return nil, errors.Join(err, orders.Close(), messages.Close())
 	}
@@ -61,6 +60,8 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		w.process.Signal(syscall.SIGTERM)
 		w.awaitExit()
 	})()
+	// A worker ends a spec that hangs. This ends a worker that does.
+	defer time.AfterFunc(worker.SpecTimeout+5*time.Minute, w.process.Kill).Stop()
 	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
 		var message worker.Message
 		if err = w.decoder.Decode(&message); err == nil {

@@ -30,16 +30,18 @@ func (w *worker) conclude(outcome types.SpecReport) {
 		result.Seconds = report.Seconds(time.Since(j.began))
 		ending = j.attempt.End(context.Background())
 	}
-	v := judge(outcome, ending)
-
 	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
 	saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
+	karpenterLog, _ := os.ReadFile(filepath.Join(dir, "karpenter.log")) // there is none if the cluster never started
+	v := judge(outcome, ending).excuse(karpenterLog)
 	if saveErr != nil && v.status == report.Passed {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}
 	result.Status, result.Reason = v.status, v.reason()
 	if v.fault != "" {
-		result.Explanation = w.story(j, v, outcome, ending, dir).String()
+		story := w.story(j, v, outcome, ending)
+		story.Evidence, story.KarpenterLog = dir, karpenterLog
+		result.Explanation = story.String()
 		saveErr = errors.Join(saveErr, os.WriteFile(filepath.Join(dir, report.FailureFile), []byte(result.Explanation), 0o644))
 	}
 	if saveErr != nil {
@@ -82,11 +84,11 @@ func writeHistory(path string, h *history.History) error {
 	return errors.Join(h.Write(file), file.Close())
 }
 
-func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending, dir string) explain.Story {
+func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {
 	story := explain.Story{
 		Headline: fmt.Sprintf("%s %s (Karpenter %s, Kubernetes %s, local)", strings.ToUpper(string(v.status)), j.Result.ID, w.plan.Karpenter, w.plan.Kubernetes),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
-		Evidence: dir, Rerun: j.Rerun,
+		Rerun: j.Rerun,
 	}
 	if steps := outcome.SpecEvents.WithType(types.SpecEventByStart); len(steps) > 0 {
 		story.Step = steps[len(steps)-1].Message
@@ -100,7 +102,6 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 		if failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause); asserted {
 			story.Subjects = []history.Ref{failure.Subject}
 		}
-		story.KarpenterLog, _ = os.ReadFile(filepath.Join(dir, "karpenter.log")) // saveEvidence has reported its absence
 	}
 	return story
 }

@@ -3,7 +3,10 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
 
@@ -13,9 +16,14 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-const reasonWidth = 500
+const (
+	reasonWidth = 500
+	// maxClockJump is less than any margin that a spec leaves around one of Karpenter's timers.
+	maxClockJump = 2 * time.Second
+)
 
 // verdict is how an attempt ended, and whose fault that is.
 type verdict struct {
@@ -38,7 +46,11 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case outcome.State.Is(types.SpecStatePanicked):
 		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: "the spec panicked: " + outcome.Failure.ForwardedPanic}
 	case outcome.State.Is(types.SpecStateTimedout):
-		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: fmt.Sprintf("the spec was still running after %s", specTimeout)}
+		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: fmt.Sprintf("the spec was still running after %s", SpecTimeout)}
+	case outcome.Failed() && ending.ClockJump > maxClockJump:
+		return broken(fmt.Errorf("the machine slept, or its clock was set, for %s during the spec", ending.ClockJump.Round(time.Second)))
+	case asserted && errors.Is(failure, reconcile.ErrNoObservedGeneration) && !slices.Contains([]string{"NodePool", "NodeClaim"}, failure.Subject.Kind):
+		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands"}
 	case asserted:
 		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach}
 	case errors.Is(ending.Cause, reconcile.ErrMisuse):
@@ -56,6 +68,17 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	}
 	return verdict{status: report.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
 }
+
+// excuse takes the blame off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
+func (v verdict) excuse(karpenterLog []byte) verdict {
+	complaint := refusedConfig.Find(karpenterLog)
+	if v.status != report.Failed || complaint == nil {
+		return v
+	}
+	return verdict{status: report.Errored, fault: explain.FaultSpec, observed: string(complaint)}
+}
+
+var refusedConfig = regexp.MustCompile(regexp.QuoteMeta(cloud.ErrMisconfigured.Error()) + `(\\.|[^"\\])*`)
 
 func broken(err error) verdict {
 	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}

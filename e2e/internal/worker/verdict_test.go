@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
@@ -17,6 +18,9 @@ import (
 
 func TestOnlyASoundHistoryBearsAVerdict(t *testing.T) {
 	assertion := fmt.Errorf("wrapped: %w", &reconcile.Failure{Expected: "x", Observed: errors.New("y")})
+	noGeneration := func(kind string) attempt.Ending {
+		return attempt.Ending{Cause: &reconcile.Failure{Subject: history.Ref{Kind: kind}, Observed: reconcile.ErrNoObservedGeneration}}
+	}
 	for name, test := range map[string]struct {
 		state  types.SpecState
 		ending attempt.Ending
@@ -31,6 +35,9 @@ func TestOnlyASoundHistoryBearsAVerdict(t *testing.T) {
 		"a swallowed assertion":    {types.SpecStatePassed, attempt.Ending{Cause: assertion}, report.Failed, explain.FaultProduct},
 		"one of Gomega's":          {types.SpecStateFailed, attempt.Ending{}, report.Failed, explain.FaultProduct},
 		"a request that broke off": {types.SpecStateFailed, attempt.Ending{Cause: errors.New("EOF")}, report.Errored, explain.FaultEnvironment},
+		"an assertion after sleep": {types.SpecStateFailed, attempt.Ending{Cause: assertion, ClockJump: time.Minute}, report.Errored, explain.FaultEnvironment},
+		"no generation on a pool":  {types.SpecStateFailed, noGeneration("NodePool"), report.Failed, explain.FaultProduct},
+		"no generation on a Node":  {types.SpecStateFailed, noGeneration("Node"), report.Errored, explain.FaultSpec},
 		"a misuse":                 {types.SpecStateFailed, attempt.Ending{Cause: reconcile.ErrMisuse}, report.Errored, explain.FaultSpec},
 		"a panic":                  {types.SpecStatePanicked, attempt.Ending{}, report.Errored, explain.FaultSpec},
 		"a hang":                   {types.SpecStateTimedout, attempt.Ending{}, report.Errored, explain.FaultSpec},

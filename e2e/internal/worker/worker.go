@@ -25,8 +25,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 )
 
-// specTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
-const specTimeout = 30 * time.Minute
+// SpecTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
+const SpecTimeout = 30 * time.Minute
 
 type worker struct {
 	plan   Plan
@@ -79,11 +79,11 @@ func serve() error {
 	format.RegisterCustomFormatter(nameOnly)
 	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next order.
 	for range w.plan.Attempts {
-		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(specTimeout))
+		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(SpecTimeout))
 	}
 	ginkgo.ReportAfterEach(w.conclude)
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
-	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * specTimeout
+	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * SpecTimeout
 	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
 	return w.bench.destroy()
 }
