@@ -47,7 +47,8 @@ func (s *Scenario) Never(ctx context.Context, object client.Object, conditions .
 func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reconcile.Condition) []T {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
-	changes, err := reconcile.Ever(ctx, s.attempt.Recorder, s.recordedKind[T](), conditions...)
+	kind := s.recordedKind[T]()
+	changes, err := reconcile.Ever(ctx, s.attempt.Recorder, kind, conditions...)
 	s.must(err)
 	objects, subjects := make([]T, len(changes)), make([]history.Ref, len(changes))
 	for i, change := range changes {
@@ -55,12 +56,14 @@ func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reco
 		objects[i], err = history.As[T](change)
 		s.must(err)
 	}
-	if len(objects) == 0 && len(conditions) > 0 {
+	if len(subjects) == 0 {
 		// If the spec expected some, those that fell short are what explains it.
-		s.Ever[T](ctx)
-	} else {
-		s.attempt.LookAt(subjects...)
+		s.must(s.attempt.Recorder.Wait(ctx, func(h *history.History) bool {
+			subjects = h.Objects(kind)
+			return true
+		}))
 	}
+	s.attempt.LookAt(subjects...)
 	return objects
 }
 

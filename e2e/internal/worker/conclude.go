@@ -32,8 +32,12 @@ func (w *worker) conclude(outcome types.SpecReport) {
 	}
 	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
 	saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
-	karpenterLog, _ := os.ReadFile(filepath.Join(dir, "karpenter.log")) // there is none if the cluster never started
-	v := judge(outcome, ending).excuse(karpenterLog)
+	v := judge(outcome, ending)
+	var karpenterLog []byte
+	if v.status == report.Failed {
+		karpenterLog, _ = os.ReadFile(filepath.Join(dir, "karpenter.log")) // saveErr covers its absence
+		v = v.excuse(karpenterLog)
+	}
 	if saveErr != nil && v.status == report.Passed {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}

@@ -44,17 +44,17 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case ending.Unsound != nil:
 		return broken(ending.Unsound)
 	case outcome.State.Is(types.SpecStatePanicked):
-		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: "the spec panicked: " + outcome.Failure.ForwardedPanic}
+		return mistaken("the spec panicked: " + outcome.Failure.ForwardedPanic)
 	case outcome.State.Is(types.SpecStateTimedout):
-		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: fmt.Sprintf("the spec was still running after %s", SpecTimeout)}
+		return mistaken(fmt.Sprintf("the spec was still running after %s", SpecTimeout))
 	case outcome.Failed() && ending.ClockJump > maxClockJump:
 		return broken(fmt.Errorf("the machine slept, or its clock was set, for %s during the spec", ending.ClockJump.Round(time.Second)))
 	case asserted && errors.Is(failure, reconcile.ErrNoObservedGeneration) && !slices.Contains([]string{"NodePool", "NodeClaim"}, failure.Subject.Kind):
-		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands"}
+		return mistaken(failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands")
 	case asserted:
 		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach}
 	case errors.Is(ending.Cause, reconcile.ErrMisuse):
-		return verdict{status: report.Errored, fault: explain.FaultSpec, observed: ending.Cause.Error()}
+		return mistaken(ending.Cause.Error())
 	case ending.Cause != nil:
 		return broken(ending.Cause)
 	case outcome.State.Is(types.SpecStatePassed):
@@ -69,19 +69,22 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	return verdict{status: report.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
 }
 
-// excuse takes the blame off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
+// excuse takes the blame for a failure off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
 func (v verdict) excuse(karpenterLog []byte) verdict {
-	complaint := refusedConfig.Find(karpenterLog)
-	if v.status != report.Failed || complaint == nil {
-		return v
+	if complaint := refusedConfig.Find(karpenterLog); complaint != nil {
+		return mistaken(string(complaint))
 	}
-	return verdict{status: report.Errored, fault: explain.FaultSpec, observed: string(complaint)}
+	return v
 }
 
 var refusedConfig = regexp.MustCompile(regexp.QuoteMeta(cloud.ErrMisconfigured.Error()) + `(\\.|[^"\\])*`)
 
 func broken(err error) verdict {
 	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
+}
+
+func mistaken(observed string) verdict {
+	return verdict{status: report.Errored, fault: explain.FaultSpec, observed: observed}
 }
 
 // reason is the verdict in one line.
