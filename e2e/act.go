@@ -3,19 +3,21 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kwokapis "sigs.k8s.io/karpenter/kwok/apis"
-	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -36,6 +38,7 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 		kind, err := s.attempt.API.GroupVersionKindFor(object)
 		s.must(err)
 		s.must(s.attempt.Recorder.Watch(ctx, kind))
+		s.requireWorldFor(object)
 		s.must(s.adopt(object))
 		sent := time.Now()
 		s.must(refusal("create", object, s.attempt.Create(ctx, object)))
@@ -49,9 +52,9 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 func (s *Scenario) adopt(object client.Object) error {
 	switch object := object.(type) {
 	case *karpv1.NodePool:
-		completeClassRef(&object.Spec.Template.Spec.NodeClassRef)
+		s.completeClassRef(&object.Spec.Template.Spec.NodeClassRef)
 	case *karpv1.NodeClaim:
-		completeClassRef(&object.Spec.NodeClassRef)
+		s.completeClassRef(&object.Spec.NodeClassRef)
 	}
 	namespaced, err := s.attempt.API.IsObjectNamespaced(object)
 	if namespaced && object.GetNamespace() == "" {
@@ -60,12 +63,14 @@ func (s *Scenario) adopt(object client.Object) error {
 	return err
 }
 
-func completeClassRef(ref **karpv1.NodeClassReference) {
+func (s *Scenario) completeClassRef(ref **karpv1.NodeClassReference) {
+	class, err := s.attempt.API.GroupVersionKindFor(s.attempt.NodeClass)
+	s.must(err)
 	given := cmp.Or(*ref, &karpv1.NodeClassReference{})
 	*ref = &karpv1.NodeClassReference{
-		Group: cmp.Or(given.Group, kwokapis.Group),
-		Kind:  cmp.Or(given.Kind, history.KindOf[*v1alpha1.KWOKNodeClass]()),
-		Name:  cmp.Or(given.Name, attempt.NodeClassName),
+		Group: cmp.Or(given.Group, class.Group),
+		Kind:  cmp.Or(given.Kind, class.Kind),
+		Name:  cmp.Or(given.Name, s.attempt.NodeClass.GetName()),
 	}
 }
 
@@ -89,6 +94,10 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 		for _, edit := range edits {
 			edit(edited)
 		}
+		s.requireWorldFor(edited)
+		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Terms.Confine(edited)); err != nil {
+			return err
+		}
 		// A patch leaves alone the fields that this release has and our types lack.
 		return s.attempt.API.Patch(ctx, edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}),
 			client.FieldValidation(metav1.FieldValidationStrict))
@@ -105,11 +114,36 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 func (s *Scenario) Delete(ctx context.Context, object client.Object) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
+	return s.remove(ctx, object, "delete", "the deletion of ", func() error {
+		return s.attempt.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	})
+}
+
+// Evict evicts a pod as a drain would, and fills it in as the eviction left it. It is for showing what a kubelet does, never what Karpenter does.
+func (s *Scenario) Evict(ctx context.Context, pod *corev1.Pod) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	mark := s.remove(ctx, pod, "evict", "the eviction of ", func() error {
+		return s.attempt.API.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})
+	})
+	// The kubelet's last DELETE moves the deletionTimestamp, so only this version tells when the grace period was to end.
+	s.Expect(ctx, pod, reconcile.InHistory("to be readable", func(h *history.History, ref history.Ref) error {
+		versions := h.Versions(ref)
+		evicted, err := history.As[*corev1.Pod](versions[slices.IndexFunc(versions, func(r history.Record) bool { return r.After(mark) })].Change)
+		*pod = *evicted
+		return err
+	}))
+	return mark
+}
+
+func (s *Scenario) remove(ctx context.Context, object client.Object, verb, what string, send func() error) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.must(s.attempt.Terms.MayChange(object))
 	sent := time.Now()
-	s.must(refusal("delete", object, s.attempt.API.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+	s.must(refusal(verb, object, send()))
 	// The deletion is in the history by now, unless someone else's came first, which no wait can change.
 	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}).Within(time.Second))
-	mark.Time, mark.What = sent, "the deletion of "+history.RefOf(object).String()
+	mark.Time, mark.What = sent, what+history.RefOf(object).String()
 	return mark
 }
 
@@ -123,8 +157,8 @@ func refusal(verb string, object client.Object, err error) error {
 	ref := history.RefOf(object)
 	invalid := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || errors.Is(err, attempt.ErrTrespass):
+		return err
 	case invalid && (ref.Kind == "NodePool" || ref.Kind == "NodeClaim"):
 		// The schema is part of the release.
 		return &reconcile.Failure{Subject: ref, Expected: fmt.Sprintf("the API to accept the %s of %s", verb, ref), Observed: err}

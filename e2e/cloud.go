@@ -5,6 +5,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -15,7 +16,9 @@ import (
 // Steer changes the simulated cloud behind the spec's node class. Karpenter's next call to the cloud sees the change.
 func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.Mark {
 	ginkgo.GinkgoHelper()
-	mark := s.Update(ctx, s.attempt.NodeClass, func(class *v1alpha1.KWOKNodeClass) {
+	s.require(SimulatedWorld)
+	target := &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: s.attempt.NodeClass.GetName(), UID: s.attempt.NodeClass.GetUID()}}
+	mark := s.Update(ctx, target, func(class *v1alpha1.KWOKNodeClass) {
 		config, err := cloud.ConfigOf(class)
 		s.must(err)
 		for _, change := range changes {
@@ -32,6 +35,7 @@ func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.M
 // Instances returns the machines that the simulated cloud is running now, with or without a Node.
 func (s *Scenario) Instances(ctx context.Context) []cloud.Instance {
 	ginkgo.GinkgoHelper()
+	s.require(SimulatedWorld)
 	var instances []cloud.Instance
 	s.Expect(ctx, s.attempt.NodeClass, reconcile.InHistory("to have a readable ledger", func(h *history.History, _ history.Ref) error {
 		for _, ref := range h.Objects("ConfigMap") {

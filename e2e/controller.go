@@ -14,6 +14,7 @@ type Setting struct{ Name, Value string }
 // StopKarpenter kills the controller.
 func (s *Scenario) StopKarpenter(ctx context.Context) history.Mark {
 	ginkgo.GinkgoHelper()
+	s.require(KarpenterControl)
 	s.must(s.attempt.StopKarpenter(ctx))
 	return s.now(ctx, "Karpenter's stop")
 }
@@ -21,6 +22,7 @@ func (s *Scenario) StopKarpenter(ctx context.Context) history.Mark {
 // StartKarpenter starts a stopped controller, with its defaults but for these settings, and waits until it is ready.
 func (s *Scenario) StartKarpenter(ctx context.Context, settings ...Setting) history.Mark {
 	ginkgo.GinkgoHelper()
+	s.require(KarpenterControl)
 	mark := s.now(ctx, "Karpenter's start")
 	env := map[string]string{}
 	for _, setting := range settings {
@@ -34,6 +36,7 @@ func (s *Scenario) StartKarpenter(ctx context.Context, settings ...Setting) hist
 // and its memory of events, by which an early event hides later ones of the same reason for minutes.
 func (s *Scenario) RestartKarpenter(ctx context.Context, settings ...Setting) history.Mark {
 	ginkgo.GinkgoHelper()
+	s.require(KarpenterControl)
 	s.must(s.attempt.StopKarpenter(ctx))
 	return s.StartKarpenter(ctx, settings...)
 }

@@ -30,6 +30,12 @@ func (m Metric) String() string {
 	return m.Name + "{" + labels.Set(m.Labels).String() + "}"
 }
 
+// Of narrows a metric to the series of one pool, which leaves out what a shared cluster's other pools and earlier runs did.
+func (m Metric) Of(pool *karpv1.NodePool) Metric {
+	m.Labels = labels.Merge(m.Labels, labels.Set{"nodepool": pool.Name})
+	return m
+}
+
 // NodeClaimsDisrupted counts the claims that Karpenter has removed for a reason, such as "expired", since it started.
 func NodeClaimsDisrupted(reason string) Metric {
 	return Metric{Name: "karpenter_nodeclaims_disrupted_total", Labels: map[string]string{"reason": reason}}
@@ -78,6 +84,7 @@ func (s *Scenario) AwaitDisruptionPasses(ctx context.Context) {
 
 func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected string, check func(metrics.Series) error) {
 	ginkgo.GinkgoHelper()
+	s.require(Metrics)
 	subject := s.lookAt(s.attempt.NodeClass)
 	var recorded []byte
 	for deadline := time.Now().Add(reconcile.DefaultTimeout); ; {

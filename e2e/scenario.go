@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,6 +33,12 @@ func (s *Scenario) RequireSetUpBy(deadline time.Time) {
 // must ends the spec if there is an error. The error's type decides the verdict.
 func (s *Scenario) must(err error) {
 	ginkgo.GinkgoHelper()
+	if errors.Is(err, reconcile.ErrUnaudited) {
+		s.require(AuditLog)
+	}
+	if errors.Is(err, attempt.ErrTrespass) {
+		ginkgo.Skip(err.Error())
+	}
 	if err != nil {
 		s.attempt.EndWith(err)
 		ginkgo.Fail(err.Error())

@@ -19,7 +19,11 @@ type Spec struct {
 	Smoke bool
 	// Takes is roughly how long the spec runs. Long specs are started first; it is no limit.
 	Takes time.Duration
-	// Run is the body. It has a cluster to itself, with Karpenter freshly started and no nodes.
+	// Needs lists what the spec cannot do without. On a cluster that lacks any of it, the spec is skipped with the reason.
+	Needs []Capability
+	// Caveat says what a pass does not show, where a reader might think it did. Reports repeat it.
+	Caveat string
+	// Run is the body. It starts with no nodes and, on a cluster that plumbline made, with Karpenter freshly started.
 	// Ginkgo's By, Skip and DeferCleanup and Gomega's Expect all work in it.
 	Run func(ctx context.Context, s *Scenario)
 }
@@ -28,7 +32,7 @@ type Spec struct {
 //
 //	var _ = e2e.Register(e2e.Spec{...})
 func Register(spec Spec) bool {
-	entry := catalog.Spec{ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes}
+	entry := catalog.Spec{ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat}
 	if spec.Run != nil {
 		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{a}) }
 	}

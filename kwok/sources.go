@@ -1,10 +1,14 @@
-// Package kwok is the root of the simulated world. It carries the decorator's
-// sources, which the toolchain compiles into each Karpenter release.
+// Package kwok is the root of the simulated world. It carries the sources that the toolchain compiles at run time.
 package kwok
 
 import "embed"
 
-// Sources holds the packages that the decorator is built from.
+// Sources holds the packages that the decorator is built from, into each Karpenter release.
 //
 //go:embed cloud/*.go gpu/*.go provider/*.go
 var Sources embed.FS
+
+// RealNodeSources holds the programs that run on a real kubelet.
+//
+//go:embed realnode/*.go realnode/internal/app/*.go gpu/internal/deviceplugin/*.go
+var RealNodeSources embed.FS

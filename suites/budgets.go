@@ -17,12 +17,13 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A zero budget for Drifted holds a drifted node, and lets an empty one go",
 	Smoke: true,
 	Takes: 70 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool",
 			fixtures.Budget("100%"), fixtures.Budget("0", karpv1.DisruptionReasonDrifted),
-			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0), fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
-		staying := fixtures.Deployment("staying", fixtures.On(pool), fixtures.CPU("1500m"))
-		leaving := fixtures.Deployment("leaving", fixtures.On(pool), fixtures.CPU("1500m"))
+			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
+		staying := fixtures.Deployment("staying", fixtures.On(pool))
+		leaving := fixtures.Deployment("leaving", fixtures.On(pool), fixtures.ApartFrom(staying))
 		s.Create(ctx, pool, staying, leaving)
 		busy, emptied := s.AwaitRunning(ctx, staying), s.AwaitRunning(ctx, leaving)
 

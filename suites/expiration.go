@@ -18,6 +18,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Nodes expire on time, all at once, although the pool's budget allows no disruption",
 	Smoke: true,
 	Takes: 90 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			lifetime = 75 * time.Second
@@ -47,7 +48,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, old.Claim, reconcile.DeleteRequested())
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
 		}
-		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("expired"), 2)
+		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("expired").Of(pool), 2)
 
 		By("seeing the pods move to new nodes, with the budget still at 0")
 		for _, old := range doomed {
@@ -66,9 +67,10 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Without a termination grace period, a PDB holds an expired node's drain until the PDB goes",
 	Smoke: true,
 	Takes: 55 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const lifetime = 40 * time.Second
-		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(lifetime), fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(lifetime))
 		guarded := fixtures.Deployment("guarded", fixtures.On(pool))
 		free := fixtures.Deployment("free", fixtures.On(pool))
 		pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))

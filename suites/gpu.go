@@ -2,6 +2,8 @@ package suites
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,13 +15,18 @@ import (
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/gpu"
+	"github.com/plumbline/plumbline/kwok/realnode"
 )
 
+const gpuCaveat = "GPUs are simulated. Their counting, scheduling and allocation are real; CUDA, drivers, MIG and DCGM are not tested."
+
 var _ = e2e.Register(e2e.Spec{
-	ID:    "gpu/selects-gpu-type",
-	Title: "In a pool of CPU and GPU types, only a pod that asks for a GPU gets a GPU node",
-	Smoke: true,
-	Takes: 10 * time.Second,
+	ID:     "gpu/selects-gpu-type",
+	Title:  "In a pool of CPU and GPU types, only a pod that asks for a GPU gets a GPU node",
+	Smoke:  true,
+	Takes:  10 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld},
+	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		gpuTypes := []string{gpu.TypeWith1, gpu.TypeWith2, gpu.TypeWith4}
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(append(gpuTypes, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs)...))
@@ -40,10 +47,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "gpu/advertised-capacity",
-	Title: "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
-	Smoke: true,
-	Takes: 20 * time.Second,
+	ID:     "gpu/advertised-capacity",
+	Title:  "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
+	Smoke:  true,
+	Takes:  20 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld},
+	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith2), fixtures.Limit(gpu.Resource, "2"))
 		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(1)) }
@@ -70,3 +79,90 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/device-plugin-allocates",
+	Title:  "A real kubelet gives each container a GPU of its own, and a pod beyond them waits for one to be freed",
+	Takes:  20 * time.Second,
+	Needs:  []e2e.Capability{e2e.RealKubelet},
+	Caveat: gpuCaveat,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		plugged := s.Create(ctx, fixtures.DevicePlugin(2))
+		s.Await(ctx, s.RealNode(ctx), reconcile.Advertises(gpu.Resource, 2).After(plugged))
+		first, second, third := realGPUPod("first"), realGPUPod("second"), realGPUPod("third")
+
+		By("running two containers")
+		s.Create(ctx, first, second)
+		s.Await(ctx, first, reconcile.True("Ready"))
+		s.Await(ctx, second, reconcile.True("Ready"))
+
+		By("seeing the scheduler decline a third")
+		s.Create(ctx, third)
+		s.Await(ctx, third, reconcile.False("PodScheduled"), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu"))
+		s.Never(ctx, third, reconcile.Scheduled())
+
+		By("freeing a GPU")
+		release := s.Delete(ctx, first)
+		s.Await(ctx, third, reconcile.Scheduled().After(release), reconcile.True("Ready").After(release))
+		s.Expect(ctx, second, reconcile.True("Ready"))
+
+		By("reading which device each container had")
+		devices := []string{fixtures.Device(0), fixtures.Device(1)}
+		freed := deviceOf(ctx, s, first, devices...)
+		s.Delete(ctx, second)
+		s.Delete(ctx, third)
+		deviceOf(ctx, s, second, slices.DeleteFunc(devices, func(id string) bool { return id == freed })...)
+		deviceOf(ctx, s, third, freed)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/device-plugin-unhealthy",
+	Title:  "An unhealthy GPU stays in a real node's capacity, and leaves its allocatable until it recovers",
+	Takes:  20 * time.Second,
+	Needs:  []e2e.Capability{e2e.RealKubelet},
+	Caveat: gpuCaveat,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		node, plugin := s.RealNode(ctx), fixtures.DevicePlugin(2)
+		s.Await(ctx, node, reconcile.Advertises(gpu.Resource, 2).After(s.Create(ctx, plugin)))
+
+		By("breaking one of the two")
+		breakage := s.Update(ctx, plugin, fixtures.UnhealthyDevices(fixtures.Device(0)))
+		s.Await(ctx, node, reconcile.Allocatable(gpu.Resource, 1, 2).After(breakage))
+
+		By("seeing one pod run, and the scheduler decline another")
+		lucky, waiting := realGPUPod("lucky"), realGPUPod("waiting")
+		s.Create(ctx, lucky)
+		s.Await(ctx, lucky, reconcile.True("Ready"))
+		s.Create(ctx, waiting)
+		s.Await(ctx, waiting, reconcile.False("PodScheduled"), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu"))
+		s.Never(ctx, waiting, reconcile.Scheduled())
+
+		By("mending the device")
+		recovery := s.Update(ctx, plugin, fixtures.UnhealthyDevices())
+		s.Await(ctx, node, reconcile.Advertises(gpu.Resource, 2).After(recovery))
+		s.Await(ctx, waiting, reconcile.True("Ready").After(recovery))
+
+		By("reading which device each container had")
+		s.Delete(ctx, lucky)
+		s.Delete(ctx, waiting)
+		deviceOf(ctx, s, lucky, fixtures.Device(1))
+		deviceOf(ctx, s, waiting, fixtures.Device(0))
+	},
+})
+
+func realGPUPod(name string) *corev1.Pod {
+	return fixtures.Pod(name, fixtures.OnRealNode(), fixtures.GPUs(1))
+}
+
+// deviceOf waits for a container to end, and returns the device that it saw, which must be one of these.
+func deviceOf(ctx context.Context, s *e2e.Scenario, pod *corev1.Pod, allowed ...string) (device string) {
+	GinkgoHelper()
+	s.Await(ctx, pod, reconcile.Reported(fmt.Sprintf("to have had one of the devices %q", allowed), func(report realnode.Report) error {
+		if device = report.Devices; !slices.Contains(allowed, device) {
+			return fmt.Errorf("it had %q", device)
+		}
+		return nil
+	}))
+	return device
+}

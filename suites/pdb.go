@@ -18,6 +18,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A PDB that allows no eviction keeps a drifted node from being replaced at all",
 	Smoke: true,
 	Takes: 40 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))

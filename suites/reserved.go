@@ -20,6 +20,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A reservation with room is chosen over spot and on-demand",
 	Smoke: true,
 	Takes: 6 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pod needs, so that nothing but the reservation speaks for it.
 		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
@@ -44,6 +45,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Once a reservation is full, the next pod gets an on-demand node without a failed launch",
 	Smoke: true,
 	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))

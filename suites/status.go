@@ -17,6 +17,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Each of a pool's conditions says which generation it is about",
 	Smoke: true,
 	Takes: 6 * time.Second,
+	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)

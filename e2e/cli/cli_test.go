@@ -115,7 +115,7 @@ func TestExitCodes(t *testing.T) {
 			run.Specs = append(run.Specs, report.Result{Status: status})
 		}
 		code := exitHeld
-		if exit, ok := errors.AsType[*exitError](outcomeOf(run, test.broken, test.failOnSkip)); ok {
+		if exit, ok := errors.AsType[*exitError](gate{failOnSkip: test.failOnSkip}.outcomeOf(run, test.broken)); ok {
 			code = exit.code
 		}
 		NewWithT(t).Expect(code).To(Equal(test.want), "%+v", test)

@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 )
 
@@ -39,15 +41,32 @@ func exitWith(code int, cause error) error {
 	return &exitError{code, cause}
 }
 
+// blame gives an error the code of whoever is at fault.
+func blame(cause error) error {
+	if fault.IsBadInput(cause) {
+		return badInput(cause)
+	}
+	return brokenEnvironment(cause)
+}
+
+// gate is what a run must meet besides not breaking.
+type gate struct {
+	failOnSkip bool
+	// expected is nil unless the user has listed statuses. A failure is then one status among others.
+	expected report.Expectations
+}
+
 // outcomeOf ranks a failure above a broken environment, so that a job that retries on 3 cannot retry a failure away.
-func outcomeOf(run report.Run, broken error, failOnSkip bool) error {
+func (g gate) outcomeOf(run report.Run, broken error) error {
 	skipped := run.Count(report.Skipped)
-	switch {
-	case run.Count(report.Failed) > 0:
+	switch changes := g.expected.Changes(run); {
+	case g.expected != nil && len(changes) > 0:
+		return &exitError{exitFailed, errors.Join(broken, errors.New("the run differs from --expect:\n  "+strings.Join(changes, "\n  ")))}
+	case g.expected == nil && run.Count(report.Failed) > 0:
 		return &exitError{exitFailed, broken}
 	case broken != nil || run.Count(report.Errored) > 0:
 		return &exitError{exitBroken, broken}
-	case skipped > 0 && failOnSkip:
+	case skipped > 0 && g.failOnSkip:
 		return &exitError{exitFailed, fmt.Errorf("--fail-on-skip is set, and %d were skipped", skipped)}
 	case skipped == len(run.Specs):
 		return badInput(errors.New("every spec was skipped, so nothing was tested"))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,12 +8,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 )
 
 // The values of --cluster and --provider.
 var (
-	clusterTypes = []string{"local"}
+	clusterTypes = []string{site.TypeLocal, site.TypeKind, site.TypeExisting}
 	providers    = []string{"kwok"}
 )
 
@@ -46,25 +45,4 @@ func (s *selectionFlags) specs() ([]catalog.Spec, error) {
 		return catalog.Registered.Select(catalog.SuiteAll, s.focus)
 	}
 	return catalog.Registered.Select(s.suite, s.focus)
-}
-
-// targetFlags choose what a cluster is made of.
-type targetFlags struct {
-	karpenter, kubernetes, cluster, provider string
-}
-
-func (t *targetFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&t.karpenter, "karpenter", release.DefaultKarpenter,
-		"Karpenter `version` ("+strings.Join(release.KarpenterVersions(), ", ")+"), or the path of a checkout")
-	flags.StringVar(&t.kubernetes, "kubernetes", release.DefaultKubernetes,
-		"Kubernetes `version` ("+strings.Join(release.KubernetesVersions(), ", ")+")")
-	flags.StringVar(&t.cluster, "cluster", clusterTypes[0], "type of cluster: "+strings.Join(clusterTypes, ", "))
-	providerFlag(flags, &t.provider)
-}
-
-func (t *targetFlags) versions() (release.Karpenter, string, error) {
-	karpenter, karpenterErr := release.ParseKarpenter(t.karpenter)
-	kubernetes, kubernetesErr := release.ParseKubernetes(t.kubernetes)
-	return karpenter, kubernetes,
-		errors.Join(karpenterErr, kubernetesErr, oneOf("cluster", t.cluster, clusterTypes...), oneOf("provider", t.provider, providers...))
 }

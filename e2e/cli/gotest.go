@@ -52,11 +52,15 @@ func Test(t *testing.T, args ...string) {
 		t.Run(spec.ID, func(t *testing.T) {
 			config.Specs = append(config.Specs, spec)
 			t.Parallel()
-			reportTo(t, run, spec.ID, flags.failOnSkip)
+			reportTo(t, run, spec.ID, flags.gate)
 		})
 	}
 	if len(config.Specs) == 0 {
 		return
+	}
+	config.Progress = t.Output()
+	if err := survey(t.Context(), &config); err != nil {
+		t.Fatal(err)
 	}
 	if !set.Changed("artifacts") {
 		flags.artifacts = evidenceKeptOnFailure(t)
@@ -65,9 +69,8 @@ func Test(t *testing.T, args ...string) {
 		t.Fatal(err)
 	}
 	defer config.Artifacts.Close()
-	config.Progress = t.Output()
 	config.WorkerArgs = []string{"-test.run=^" + regexp.QuoteMeta(t.Name()) + "$"}
-	config.Rerun = func(id string) string { return rerunTest(t, id) + " -args -- " + rerunFlags(config) }
+	config.Rerun = func(id string) string { return rerunTest(t, id) + " -args -- " + flags.target.rerunFlags(config.Site) }
 
 	ctx := t.Context()
 	if deadline, ok := t.Deadline(); ok {
@@ -78,9 +81,12 @@ func Test(t *testing.T, args ...string) {
 	if run, err = runner.Run(ctx, config); err != nil {
 		t.Error(err)
 	}
+	if changes := flags.expected.Changes(run); flags.expected != nil && len(changes) > 0 {
+		t.Errorf("the run differs from --expect:\n%s", strings.Join(changes, "\n"))
+	}
 }
 
-func reportTo(t *testing.T, run report.Run, id string, failOnSkip bool) {
+func reportTo(t *testing.T, run report.Run, id string, g gate) {
 	t.Helper()
 	var ran bool
 	var skip string
@@ -92,7 +98,11 @@ func reportTo(t *testing.T, run report.Run, id string, failOnSkip bool) {
 		switch result.Status {
 		case report.Passed:
 		case report.Failed, report.Errored:
-			t.Errorf("%s: %s\n%s", result.Status, result.Reason, result.Explanation)
+			say := t.Errorf
+			if result.Status == g.expected[id] {
+				say = t.Logf
+			}
+			say("%s: %s\n%s", result.Status, result.Reason, result.Explanation)
 		case report.Skipped, report.KnownIssue:
 			skip = fmt.Sprintf("%s: %s", result.Status, result.Reason)
 		}
@@ -103,7 +113,7 @@ func reportTo(t *testing.T, run report.Run, id string, failOnSkip bool) {
 	switch {
 	case !ran:
 		t.Error("not run")
-	case skip != "" && failOnSkip:
+	case skip != "" && g.failOnSkip:
 		t.Error(skip)
 	case skip != "":
 		t.Skip(skip)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 )
 
@@ -50,13 +51,14 @@ func listAsText(w io.Writer, specs []catalog.Spec) error {
 
 func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 	type entry struct {
-		ID    string `json:"id"`
-		Title string `json:"title"`
-		Smoke bool   `json:"smoke"`
+		ID    string                  `json:"id"`
+		Title string                  `json:"title"`
+		Smoke bool                    `json:"smoke"`
+		Needs []capability.Capability `json:"needs,omitempty"`
 	}
 	entries := make([]entry, len(specs))
 	for i, spec := range specs {
-		entries[i] = entry{spec.ID, spec.Title, spec.Smoke}
+		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Needs}
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -22,29 +24,30 @@ const maxRepeat = 1000
 
 type runFlags struct {
 	selectionFlags
-	targetFlags
-	workers, repeat        int
-	artifacts              string
-	keep, failOnSkip       bool
-	nodeImage, upgradeFrom string
+	target targetFlags
+	gate
+	workers, repeat   int
+	artifacts, expect string
+	keep              bool
+	upgradeFrom       string
 }
 
 func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	f.selectionFlags.declare(flags, defaultSuite)
-	f.targetFlags.declare(flags)
+	f.target.declare(flags, clusterTypes...)
 	flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` specs at a time, each on its own cluster (default: by the machine's cores and memory)")
 	flags.IntVar(&f.repeat, "repeat", 1, "run each spec `N` times")
 	flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced")
 	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster running, and print its kubeconfig")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 1 if any spec is skipped")
-	flags.StringVar(&f.nodeImage, "node-image", "", "kind's node `image`; the cluster type local takes none")
+	flags.StringVar(&f.expect, "expect", "", "a YAML `file` with a line \"id: status\" for each spec; any change from it gives exit code 1")
 	flags.StringVar(&f.upgradeFrom, "upgrade-from", "", "the `version` that upgrade specs start from; there are no such specs")
 }
 
 // config checks all flags, and reports every fault among them.
 func (f *runFlags) config() (runner.Config, error) {
 	specs, selectionErr := f.specs()
-	karpenter, kubernetes, targetErr := f.versions()
+	place, targetErr := f.target.site()
 	errs := []error{targetErr}
 	if f.flags.Changed("parallel") && f.workers < 1 {
 		errs = append(errs, fmt.Errorf("-p %d is out of range; valid choices: 1 or more", f.workers))
@@ -55,16 +58,30 @@ func (f *runFlags) config() (runner.Config, error) {
 	if f.artifacts == "" {
 		errs = append(errs, errors.New("--artifacts is empty; name a folder"))
 	}
-	if f.nodeImage != "" {
-		errs = append(errs, fmt.Errorf("--node-image %q is for kind clusters, and the cluster type local takes none", f.nodeImage))
+	if place.Existing != nil && (f.workers > 1 || f.keep) {
+		errs = append(errs, errors.New("on an existing cluster specs run one at a time and leave nothing behind, so -p and --keep do not apply"))
+	}
+	if f.flags.Changed("expect") {
+		var err error
+		if f.expected, err = report.ReadExpectations(f.expect); err != nil {
+			errs = append(errs, fmt.Errorf("--expect: %w", err))
+		}
 	}
 	if f.upgradeFrom != "" {
 		errs = append(errs, fmt.Errorf("--upgrade-from %q is for upgrade specs, and there are none to run", f.upgradeFrom))
 	}
-	return runner.Config{
-		Specs: specs, Karpenter: karpenter, Kubernetes: kubernetes, Cluster: f.cluster, Provider: f.provider,
-		Workers: f.workers, Repeat: f.repeat, Keep: f.keep,
-	}, errors.Join(append(errs, selectionErr)...)
+	place.Clusters = min(f.workers, len(specs)*f.repeat)
+	return runner.Config{Specs: specs, Site: place, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
+}
+
+// survey returns only bad input. A site that is broken still gets its results, so that an earlier run's cannot be taken for them.
+func survey(ctx context.Context, config *runner.Config) error {
+	err := config.Site.Survey(ctx, config.Progress)
+	if fault.IsBadInput(err) && ctx.Err() == nil {
+		return err
+	}
+	config.Unusable = err
+	return nil
 }
 
 func (f *runFlags) openArtifacts() (*report.Folder, error) {
@@ -80,11 +97,15 @@ func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Run specs against the real Karpenter",
-		Long: "Run builds what is not cached, starts control planes, and runs specs against the real Karpenter.\n\n" +
+		Long: "Run builds what is not cached, starts clusters, and runs specs against the real Karpenter.\n\n" +
 			"Exit codes: 0 all held, 1 a spec failed, 2 bad input, 3 the environment broke or the run was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := flags.config()
+			config.Progress = command.ErrOrStderr()
+			if err == nil {
+				err = survey(command.Context(), &config)
+			}
 			if err == nil {
 				config.Artifacts, err = flags.openArtifacts()
 			}
@@ -92,22 +113,17 @@ func runCommand() *cobra.Command {
 				return badInput(err)
 			}
 			defer config.Artifacts.Close()
-			config.Progress = command.ErrOrStderr()
 			config.Rerun = func(id string) string {
 				// A folder of its own keeps the rerun from replacing this run's evidence.
 				return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
-					rerunFlags(config), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
+					flags.target.rerunFlags(config.Site), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
 			}
 			run, broken := runner.Run(command.Context(), config)
-			return outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())), flags.failOnSkip)
+			return flags.outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())))
 		},
 	}
 	flags.declare(command.Flags(), catalog.SuiteSmoke)
 	return command
-}
-
-func rerunFlags(config runner.Config) string {
-	return fmt.Sprintf("--karpenter %s --kubernetes %s --keep", text.ShellWord(config.Karpenter.String()), config.Kubernetes)
 }
 
 // builtByGoRun matches the paths at which `go run` keeps a program: its temporary folder, or its cache.

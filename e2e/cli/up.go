@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -27,40 +30,43 @@ func upCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, progress := command.Context(), command.ErrOrStderr()
-			karpenter, kubernetes, err := target.versions()
+			place, err := target.site()
 			if err := errors.Join(err, clusterdir.CheckName(name)); err != nil {
 				return badInput(err)
 			}
-			binaries, err := toolchain.Binaries{}.Complete(ctx, kubernetes, karpenter, progress)
-			if err != nil {
-				return brokenEnvironment(err)
+			if err := prepareOne(ctx, place, progress); err != nil {
+				return err
 			}
-			started := time.Now()
-			cluster := local.NewProvider()
-			cluster.WithName(name).WithVersion(kubernetes).WithOpts(local.WithKarpenterBuild(binaries.Karpenter))
-			kubeconfig, err := startAndKeep(ctx, cluster)
+			exports, err := startAndKeep(ctx, place, name, progress)
 			if errors.Is(err, clusterdir.ErrExists) {
 				return badInput(fmt.Errorf("the cluster %s %w; end it with `plumbline down %[1]s`, or choose another --name", name, clusterdir.ErrExists))
-			} else if err != nil {
-				return brokenEnvironment(err)
+			} else if err == nil {
+				_, err = fmt.Fprint(command.OutOrStdout(), exports)
 			}
-			fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with Karpenter %s on Kubernetes %s; `plumbline down` ends it\n",
-				name, time.Since(started).Seconds(), karpenter, kubernetes)
-			_, err = fmt.Fprintf(command.OutOrStdout(), "export KUBECONFIG=%s\nexport PATH=%s:\"$PATH\"\n",
-				text.ShellWord(kubeconfig), text.ShellWord(binaries.ControlPlane))
 			return brokenEnvironment(err)
 		},
 	}
-	target.declare(command.Flags())
+	target.declare(command.Flags(), site.TypeLocal, site.TypeKind)
 	command.Flags().StringVar(&name, "name", "plumbline", "the cluster's name")
 	return command
 }
 
-func startAndKeep(ctx context.Context, cluster *local.Cluster) (string, error) {
-	kubeconfig, err := cluster.Create(ctx)
+// prepareOne gets all that one cluster needs.
+func prepareOne(ctx context.Context, place *site.Site, progress io.Writer) error {
+	place.Clusters = 1
+	if err := place.Survey(ctx, progress); err != nil {
+		return blame(err)
+	}
+	return brokenEnvironment(place.Build(ctx, progress))
+}
+
+func startAndKeep(ctx context.Context, place *site.Site, name string, progress io.Writer) (exports string, _ error) {
+	started := time.Now()
+	cluster, err := place.Open(ctx, name)
 	if err != nil {
 		return "", err
 	}
+	exports, asExisting := "export KUBECONFIG="+text.ShellWord(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err == nil {
 		err = api.Create(ctx, attempt.NewNodeClass())
@@ -71,5 +77,31 @@ func startAndKeep(ctx context.Context, cluster *local.Cluster) (string, error) {
 	if err != nil {
 		return "", errors.Join(err, cluster.Destroy(ctx))
 	}
-	return kubeconfig, nil
+	fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with Karpenter %s on Kubernetes %s; `plumbline down` ends it\nto run specs on it: %s run %s\n",
+		name, time.Since(started).Seconds(), place.Karpenter, place.Kubernetes, ownCommand(), asExisting)
+	if dir := kubectlDir(place); dir != "" {
+		exports += "export PATH=" + text.ShellWord(dir) + ":\"$PATH\"\n"
+	}
+	return exports, nil
+}
+
+func flagsAsExisting(cluster site.Cluster) string {
+	flags := "--cluster existing --kubeconfig " + text.ShellWord(cluster.GetKubeconfig())
+	if audited, ok := cluster.(interface{ AuditLog() string }); ok {
+		flags += " --audit-log " + text.ShellWord(audited.AuditLog())
+	}
+	if outside, ok := cluster.(interface{ KarpenterMetricsURL() string }); ok {
+		flags += " --metrics-url " + outside.KarpenterMetricsURL()
+	}
+	return flags
+}
+
+// kubectlDir returns the folder of a kubectl that matches the cluster, or "". None is built just for this.
+func kubectlDir(place *site.Site) string {
+	if place.Local != nil {
+		if _, err := os.Stat(filepath.Join(place.Local.Binaries.ControlPlane, "kubectl")); err == nil {
+			return place.Local.Binaries.ControlPlane
+		}
+	}
+	return toolchain.CachedKubectl(place.Kubernetes)
 }

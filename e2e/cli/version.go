@@ -21,9 +21,9 @@ func versionCommand() *cobra.Command {
 			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 				version = info.Main.Version
 			}
-			_, err := fmt.Fprintf(command.OutOrStdout(), "plumbline   %s, %s, %s/%s\nKarpenter   %s\nKubernetes  %s\nkwok        %s\n",
+			_, err := fmt.Fprintf(command.OutOrStdout(), "plumbline   %s, %s, %s/%s\nKarpenter   %s\nKubernetes  %s\nkwok        %s\nkind        %s\nHelm        %s\n",
 				version, runtime.Version(), runtime.GOOS, runtime.GOARCH,
-				strings.Join(release.KarpenterVersions(), ", "), strings.Join(release.KubernetesVersions(), ", "), release.Kwok)
+				strings.Join(release.KarpenterVersions(), ", "), strings.Join(release.KubernetesVersions(), ", "), release.Kwok, release.Kind, release.Helm)
 			return brokenEnvironment(err)
 		},
 	}

@@ -32,6 +32,7 @@ func AuditPolicy() []byte { return slices.Clone(auditPolicy) }
 
 // auditEvent is the part of audit.k8s.io/v1's Event that a history keeps.
 type auditEvent struct {
+	Stage                    string
 	RequestURI               string
 	Verb                     string
 	UserAgent                string
@@ -78,6 +79,10 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 	if err := json.Unmarshal(line, &event); err != nil {
 		return fmt.Errorf("reading an entry: %w", err)
 	}
+	// Someone else's audit policy may log more than ours.
+	if slices.Contains([]string{"RequestReceived", "ResponseStarted"}, event.Stage) || slices.Contains([]string{"get", "list", "watch"}, event.Verb) {
+		return nil
+	}
 	target := event.ObjectRef
 	_, query, _ := strings.Cut(event.RequestURI, "?")
 	parameters, _ := url.ParseQuery(query) // what does not parse was not honoured either
@@ -86,8 +91,12 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 		Object: Ref{Kind: target.Resource, Namespace: target.Namespace, Name: target.Name},
 		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message, Answered: event.StageTimestamp.Time,
 	}
-	if event.UserAgent == cloud.UserAgent {
+	// In a pod, Karpenter goes by a service account of any name.
+	switch {
+	case event.UserAgent == cloud.UserAgent:
 		request.User = CloudUser
+	case strings.HasPrefix(event.UserAgent, KarpenterUser+"/"):
+		request.User = KarpenterUser
 	}
 	if response := event.ResponseObject; response.UID != "" && !request.DryRun {
 		request.Object.Name, request.Object.UID = response.Name, response.UID
@@ -104,7 +113,7 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 				f.created = max(f.created, request.Version)
 			}
 		}
-		r.history.Append(Record{Time: event.RequestReceivedTimestamp.Time, Request: request})
+		r.observe(Record{Time: event.RequestReceivedTimestamp.Time, Request: request})
 	})
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 type History struct {
 	// Start is when recording began.
 	Start time.Time
+	// Unaudited says that the cluster gave no audit log. The history then has no requests, which says nothing about those that were made.
+	Unaudited bool
 
 	records  []Record
 	objects  map[string][]Ref
@@ -93,7 +95,7 @@ func (h *History) Requests(ref Ref) []Record {
 func (h *History) Records() []Record {
 	var changes, others []Record
 	for _, record := range h.records {
-		if record.Change != nil {
+		if record.Change != nil && !record.Change.Apart {
 			changes = append(changes, record)
 		} else {
 			others = append(others, record)

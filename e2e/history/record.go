@@ -78,7 +78,7 @@ func (r Record) DoneBy(mark Mark) bool {
 
 func (r Record) version() uint64 {
 	switch {
-	case r.Change != nil:
+	case r.Change != nil && !r.Change.Apart:
 		return r.Change.Version
 	case r.Request != nil:
 		return r.Request.Version
@@ -106,6 +106,8 @@ type Change struct {
 	Type    watch.EventType `json:"type"`
 	Ref     Ref             `json:"ref"`
 	Version uint64          `json:"version"`
+	// Apart says that the version is from another etcd than those of other kinds, so that only its time places the change among them.
+	Apart bool `json:"apart,omitempty"`
 	// About is the UID of the object that an Event is about.
 	About types.UID `json:"about,omitempty"`
 	// Object is what the API server sent, less its managedFields, so it has fields that plumbline's types may lack.

@@ -9,32 +9,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-
-	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
 // ErrGap says that a history may have missed something, so that no verdict can rest on it.
 var ErrGap = errors.New("the history has a gap")
 
-// alwaysWatched are the kinds in every history. ConfigMaps hold the instance ledger.
-var alwaysWatched = []schema.GroupVersionKind{
-	{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"},
-	{Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim"},
-	{Group: "karpenter.kwok.sh", Version: "v1alpha1", Kind: "KWOKNodeClass"},
-	{Group: "policy", Version: "v1", Kind: "PodDisruptionBudget"},
-	{Version: "v1", Kind: "Node"},
-	{Version: "v1", Kind: "Pod"},
-	{Version: "v1", Kind: "Event"},
-	{Version: "v1", Kind: "ConfigMap"},
-}
-
 // Recorder fills a [History] from watches and the audit log.
 type Recorder struct {
-	api    rest.Interface
-	mapper meta.RESTMapper
+	api     rest.Interface
+	mapper  meta.RESTMapper
+	options Options
 	// recording ends with Stop, or with a gap as its cause.
 	recording context.Context
 	end       context.CancelCauseFunc
@@ -42,47 +27,22 @@ type Recorder struct {
 
 	mu      sync.Mutex
 	history *History
-	feeds   map[schema.GroupResource]*feed
+	// scope is nil if everything is recorded.
+	scope *scope
+	feeds map[schema.GroupResource]*feed
 	// probes holds the audit probes that have been sent, and whether the log has shown them.
 	probes  map[string]bool
 	changed chan struct{}
 }
 
-// NewRecorder starts recording. The API server must write the audit log at auditLog, with [AuditPolicy].
-func NewRecorder(ctx context.Context, config *rest.Config, auditLog string) (*Recorder, error) {
-	config = kube.Unthrottled(config)
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	r := newRecorder(ctx, discoveryClient.RESTClient(), mapper)
-	for _, kind := range alwaysWatched {
-		if err == nil {
-			err = r.Watch(ctx, kind)
-		}
-	}
-	if err == nil {
-		err = r.tailAuditLog(auditLog)
-	}
-	if err != nil {
-		r.Stop()
-		return nil, err
-	}
-	return r, nil
-}
-
-func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper) *Recorder {
+func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper, options Options) *Recorder {
 	r := &Recorder{
-		api: api, mapper: mapper,
+		api: api, mapper: mapper, options: options,
 		history: New(time.Now()), feeds: map[schema.GroupResource]*feed{}, probes: map[string]bool{}, changed: make(chan struct{}),
+	}
+	r.history.Unaudited = options.AuditLog == ""
+	if options.Includes != nil {
+		r.scope = newScope(options.Includes)
 	}
 	r.recording, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	return r
@@ -98,6 +58,17 @@ func (r *Recorder) Stop() *History {
 // Add puts a record of the caller's own into the history.
 func (r *Recorder) Add(record Record) {
 	r.update(func() { r.history.Append(record) })
+}
+
+// observe puts a change or request into the history, as far as it is in scope. The caller holds the lock.
+func (r *Recorder) observe(record Record) {
+	if r.scope == nil {
+		r.history.Append(record)
+		return
+	}
+	for _, passed := range r.scope.pass(record) {
+		r.history.Append(passed)
+	}
 }
 
 // Wait calls done, at once and then after every new record, until it returns true.

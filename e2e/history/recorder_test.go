@@ -51,7 +51,7 @@ func record(t *testing.T) *unreliableAPI {
 	kind := schema.GroupVersionKind{Version: "v1", Kind: "Pod"}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(kind, meta.RESTScopeNamespace)
-	api.recorder = newRecorder(t.Context(), discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(), mapper)
+	api.recorder = newRecorder(t.Context(), discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(), mapper, Options{AuditLog: api.auditLog})
 	t.Cleanup(func() { api.recorder.Stop() })
 	api.Expect(api.recorder.Watch(t.Context(), kind)).To(Succeed())
 	api.Expect(api.recorder.tailAuditLog(api.auditLog)).To(Succeed())

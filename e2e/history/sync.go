@@ -46,7 +46,9 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 		if err := r.Wait(ctx, c.matchedBy); err != nil {
 			return Mark{}, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
 		}
-		now.Version = max(now.Version, c.version+1)
+		if !c.feed.apart {
+			now.Version = max(now.Version, c.version+1)
+		}
 	}
 	return now, nil
 }
@@ -99,6 +101,9 @@ func (r *Recorder) takeCensus(ctx context.Context, f *feed) (*census, error) {
 
 // probeAuditLog sends a request that changes nothing, and waits for it to come back through the log.
 func (r *Recorder) probeAuditLog(ctx context.Context) error {
+	if r.options.AuditLog == "" {
+		return nil
+	}
 	name := "plumbline-probe-" + string(uuid.NewUUID())
 	r.update(func() { r.probes[name] = false })
 	err := r.api.Delete().AbsPath("/api/v1/namespaces/default/configmaps", name).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()

@@ -27,6 +27,13 @@ type feed struct {
 	reached uint64
 	// created is the newest version that the audit log shows a create to have written.
 	created uint64
+	// apart says that the kind's versions come from another etcd.
+	apart bool
+}
+
+func (f *feed) record(change *Change) Record {
+	change.Apart = f.apart
+	return Record{Time: time.Now(), Change: change}
 }
 
 // Watch adds a kind to the recording, unless it is there already. Secrets are never recorded.
@@ -44,6 +51,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	}
 
 	f := &feed{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
+	f.apart = r.options.EventsApart && kind.Kind == "Event"
 	if resource.Group == "" {
 		f.path = path.Join("/api", resource.Version, resource.Resource)
 	}
@@ -54,7 +62,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	r.update(func() {
 		r.feeds[resource.GroupResource()] = f
 		for _, change := range existing {
-			r.history.Append(Record{Time: time.Now(), Change: change})
+			r.observe(f.record(change))
 		}
 	})
 	r.run("the watch of "+resource.Resource, func(ctx context.Context) error { return r.follow(ctx, f) })
@@ -139,7 +147,7 @@ func (r *Recorder) consume(stream *json.Decoder, f *feed) error {
 		r.update(func() {
 			f.reached = change.Version
 			if change.Type != watch.Bookmark {
-				r.history.Append(Record{Time: time.Now(), Change: change})
+				r.observe(f.record(change))
 			}
 		})
 	}

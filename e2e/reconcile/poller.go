@@ -29,7 +29,7 @@ var (
 // Conditions on its state must hold together in one version: the present one or a later one or, if all
 // of them have [Condition.After], any since the mark. No version is missed, however briefly it existed.
 func Await(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) (history.Mark, error) {
-	timeout, conditions, err := takeTimeout(conditions)
+	timeout, conditions, err := takeTimeout(ctx, conditions)
 	if err != nil {
 		return history.Mark{}, err
 	}
@@ -57,8 +57,15 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	return q.conclude(last)
 }
 
+type timeoutKey struct{}
+
+// WithDefaultTimeout replaces [DefaultTimeout] for the waits that are given this context, as real machines need.
+func WithDefaultTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, timeout)
+}
+
 // takeTimeout returns the one timeout of a wait, and its conditions without it.
-func takeTimeout(conditions []Condition) (timeout time.Duration, _ []Condition, _ error) {
+func takeTimeout(ctx context.Context, conditions []Condition) (timeout time.Duration, _ []Condition, _ error) {
 	conditions = slices.Clone(conditions)
 	for i, c := range conditions {
 		if c.timeout < 0 || c.timeout != 0 && timeout != 0 && c.timeout != timeout {
@@ -66,7 +73,8 @@ func takeTimeout(conditions []Condition) (timeout time.Duration, _ []Condition, 
 		}
 		timeout, conditions[i].timeout = cmp.Or(c.timeout, timeout), 0
 	}
-	return cmp.Or(timeout, DefaultTimeout), conditions, nil
+	usual, _ := ctx.Value(timeoutKey{}).(time.Duration)
+	return cmp.Or(timeout, usual, DefaultTimeout), conditions, nil
 }
 
 // Check is [Await] for this moment: conditions on the object's state must hold in its present version.

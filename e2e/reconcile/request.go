@@ -1,11 +1,15 @@
 package reconcile
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/plumbline/plumbline/e2e/history"
 )
+
+// ErrUnaudited refuses a question about requests where there is no audit log, whose silence would pass for an answer.
+var ErrUnaudited = errors.New("the history has no audit log")
 
 // EvictionRequested wants Karpenter to ask for a pod's eviction, whatever the answer.
 func EvictionRequested() Condition {
@@ -30,6 +34,9 @@ func DeleteRequested() Condition {
 // request matches Karpenter's requests in the audit log. A code of 0 matches any.
 func request(wants, verb, subresource string, code int32) Condition {
 	return Condition{wants: wants, occurs: func(h *history.History, subject history.Ref) (matches []history.Record, others []string, _ error) {
+		if h.Unaudited {
+			return nil, nil, fmt.Errorf("%q: %w", wants, ErrUnaudited)
+		}
 		if subresource == "eviction" && subject.Kind != "Pod" {
 			return nil, nil, fmt.Errorf("%q: %s is not a Pod", wants, subject)
 		}

@@ -3,6 +3,9 @@ package stages
 
 import _ "embed"
 
+// Image stands for any program in a simulated pod. The reserved domain keeps a real kubelet from ever pulling anything.
+const Image = "plumbline.invalid/app"
+
 const (
 	// ReadyAnnotation set to "false" makes a pod or Node unready until it is changed or removed.
 	ReadyAnnotation = "plumbline.test/ready"

@@ -124,15 +124,13 @@ func (c *Cluster) startControllers() error {
 			"--kubeconfig="+c.kubeconfigOf(schedulerUser), "--secure-port=0", "--leader-elect=false",
 			"--kube-api-qps=200", "--kube-api-burst=400"),
 		c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
-			"--kubeconfig="+c.kubeconfigOf(kwokUser), "--config="+stagesFile, "--cidr=10.244.0.0/16",
-			"--manage-all-nodes=false", "--manage-nodes-with-annotation-selector=kwok.x-k8s.io/node=fake",
-			"--node-lease-duration-seconds=40"),
+			append(kube.KwokFlags(stagesFile), "--kubeconfig="+c.kubeconfigOf(kwokUser))...),
 	)
 }
 
 func answers(httpClient *http.Client, url string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := fetch(ctx, httpClient, url)
+		_, err := kube.Fetch(ctx, httpClient, url)
 		return err
 	}
 }

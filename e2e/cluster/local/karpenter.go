@@ -2,13 +2,11 @@ package local
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"net/http"
 	"path/filepath"
 	"time"
 
-	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -51,22 +49,13 @@ func (c *Cluster) KarpenterMetrics(ctx context.Context) ([]byte, error) {
 	if c.dir == nil {
 		return nil, c.notRunning()
 	}
-	return fetch(ctx, direct, c.ports.metrics.url("http")+"/metrics")
+	return kube.Fetch(ctx, direct, c.KarpenterMetricsURL())
 }
 
-func fetch(ctx context.Context, httpClient *http.Client, url string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
+// KarpenterMetricsURL returns the address that [Cluster.KarpenterMetrics] scrapes, or "" while the cluster is not running.
+func (c *Cluster) KarpenterMetricsURL() string {
+	if c.dir == nil {
+		return ""
 	}
-	response, err := httpClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s answered %s: %s", url, response.Status, text.Line(string(body), 200))
-	}
-	return body, err
+	return c.ports.metrics.url("http") + "/metrics"
 }

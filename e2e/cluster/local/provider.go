@@ -125,7 +125,7 @@ func (c *Cluster) findBinaries(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.binaries, err = c.binaries.Complete(ctx, kubernetes, karpenter, os.Stderr)
+	c.binaries, err = c.binaries.Complete(ctx, toolchain.Order{Kubernetes: kubernetes, Karpenter: karpenter}, os.Stderr)
 	return err
 }
 
@@ -231,7 +231,7 @@ func (c *Cluster) Keep() error {
 }
 
 // Destroy ends the cluster's processes and removes its files. It does nothing to a cluster that is not running, or was kept.
-func (c *Cluster) Destroy(context.Context) error {
+func (c *Cluster) Destroy(ctx context.Context) error {
 	if c.dir == nil {
 		return nil
 	}
@@ -239,7 +239,7 @@ func (c *Cluster) Destroy(context.Context) error {
 		c.supervisor.group.Kill()
 	}
 	c.ports.release()
-	err := c.dir.Remove()
+	err := c.dir.Remove(ctx)
 	c.dir, c.ports, c.admin = nil, nil, nil
 	return err
 }

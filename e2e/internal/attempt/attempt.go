@@ -10,11 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
@@ -27,24 +26,15 @@ const (
 	housekeepingTimeout = time.Minute
 )
 
-// Cluster is what an attempt needs of a cluster, of whatever type.
-type Cluster interface {
-	KubernetesRestConfig() *rest.Config
-	// Alive ends when a component dies, with that as its cause.
-	Alive() context.Context
-	AuditLog() string
-	StartKarpenter(ctx context.Context, settings map[string]string) error
-	StopKarpenter(ctx context.Context) error
-	KarpenterMetrics(ctx context.Context) ([]byte, error)
-}
-
 // Attempt is the state behind a Scenario.
 type Attempt struct {
 	Cluster   Cluster
+	Terms     Terms
+	Lacks     capability.Lacks
 	API       client.Client
 	Recorder  *history.Recorder
 	Namespace string
-	NodeClass *v1alpha1.KWOKNodeClass
+	NodeClass client.Object
 	// NoteSteps brings the history and the progress display up to date with the spec's steps.
 	NoteSteps func()
 
@@ -56,14 +46,15 @@ type Attempt struct {
 }
 
 // Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
-func Begin(ctx context.Context, cluster Cluster) (*Attempt, error) {
+func Begin(ctx context.Context, cluster Cluster, lacks capability.Lacks, needs []capability.Capability) (*Attempt, error) {
 	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
 	defer cancel()
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err != nil {
 		return nil, err
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
+	terms := cluster.Terms(needs)
+	namespace := terms.Namespace()
 	if err := api.Create(ctx, namespace); err != nil {
 		return nil, fmt.Errorf("creating the spec's namespace: %w", err)
 	}
@@ -75,23 +66,21 @@ func Begin(ctx context.Context, cluster Cluster) (*Attempt, error) {
 	}); err != nil {
 		return nil, fmt.Errorf("waiting for the namespace's service account: %w", err)
 	}
-	a := &Attempt{Cluster: cluster, API: api, Namespace: namespace.Name, NodeClass: NewNodeClass(), NoteSteps: func() {}}
+	a := &Attempt{Cluster: cluster, Terms: terms, Lacks: lacks, API: api, Namespace: namespace.Name, NodeClass: terms.NodeClass(), NoteSteps: func() {}}
 	if err := a.Create(ctx, a.NodeClass); err != nil {
 		return nil, fmt.Errorf("creating the node class: %w", err)
 	}
-	if a.Recorder, err = history.NewRecorder(ctx, cluster.KubernetesRestConfig(), cluster.AuditLog()); err != nil {
+	if a.Recorder, err = terms.Record(ctx, a); err != nil {
 		return nil, fmt.Errorf("starting the recorder: %w", err)
 	}
 	return a, nil
 }
 
-// NewNodeClass returns the default node class.
-func NewNodeClass() *v1alpha1.KWOKNodeClass {
-	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: NodeClassName}}
-}
-
-// Create makes an object that [Attempt.Reset] will remove.
+// Create makes an object that the reset will remove.
 func (a *Attempt) Create(ctx context.Context, object client.Object) error {
+	if err := a.Terms.Confine(object); err != nil {
+		return err
+	}
 	// A field that this release's CRD lacks must be an error, not silently dropped.
 	if err := a.API.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
 		return err
@@ -146,6 +135,8 @@ type Ending struct {
 	Cause error
 	// Unsound says why no verdict can be given: a component died, or the history has a gap.
 	Unsound error
+	// Excuse says why a failure would not be Karpenter's.
+	Excuse error
 	// ClockJump is how far the time of day moved apart from the time that passed, as it does when a laptop sleeps.
 	ClockJump time.Duration
 }
@@ -159,7 +150,7 @@ func (a *Attempt) End(ctx context.Context) Ending {
 	defer a.mu.Unlock()
 
 	_, unsound := a.Recorder.Sync(ctx)
-	if unsound == nil && !a.karpenterStopped {
+	if unsound == nil && !a.karpenterStopped && a.Lacks.Has(capability.Metrics) {
 		var metrics []byte
 		if metrics, unsound = a.Cluster.KarpenterMetrics(ctx); unsound == nil {
 			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(metrics)})
@@ -167,7 +158,7 @@ func (a *Attempt) End(ctx context.Context) Ending {
 	}
 	h, now := a.Recorder.Stop(), time.Now()
 	return Ending{
-		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound),
+		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound), Excuse: a.Terms.Excuse(h),
 		ClockJump: (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 )
 
 // The values of --suite.
@@ -25,11 +26,13 @@ var validID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*/[a-z0-9]+(-[a-z0-9]+)*
 
 // Spec is a registered spec.
 type Spec struct {
-	ID    string
-	Title string
-	Smoke bool
-	Takes time.Duration
-	Run   func(context.Context, *attempt.Attempt)
+	ID     string
+	Title  string
+	Smoke  bool
+	Takes  time.Duration
+	Needs  []capability.Capability
+	Caveat string
+	Run    func(context.Context, *attempt.Attempt)
 }
 
 // Catalog is a set of specs, sorted by id.
@@ -48,6 +51,11 @@ func (c *Catalog) Add(spec Spec) error {
 		return fmt.Errorf("two specs have the id %s", spec.ID)
 	case spec.Title == "" || spec.Run == nil:
 		return fmt.Errorf("the spec %s needs a Title and a Run", spec.ID)
+	}
+	for _, need := range spec.Needs {
+		if !slices.Contains(capability.All(), need) {
+			return fmt.Errorf("the spec %s needs %q, which is no capability; valid choices: %s", spec.ID, need, capability.All())
+		}
 	}
 	c.specs = slices.Insert(c.specs, position, spec)
 	return nil

@@ -1,10 +1,11 @@
-// Package clusterdir manages the folders of local clusters, through which one plumbline finds those that another left.
+// Package clusterdir manages the folders of clusters, through which one plumbline finds those that another left.
 //
 // A folder is locked while the program that made it is using it. An unlocked one was either
-// kept, and then lists its processes, or abandoned by a program that was killed.
+// kept, and then lists its processes, or abandoned by a program that was killed. Either may claim a container.
 package clusterdir
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,10 +77,10 @@ func (d *Dir) Keep(pids []int) error {
 // Unlock hands the folder over to whoever comes next.
 func (d *Dir) Unlock() { _ = d.lock.Close() }
 
-// Remove deletes the folder.
-func (d *Dir) Remove() error {
+// Remove deletes the folder, and the container that it claims.
+func (d *Dir) Remove(ctx context.Context) error {
 	defer d.Unlock()
-	return os.RemoveAll(d.path)
+	return remove(ctx, d.path)
 }
 
 // withRoot runs do alone among all plumblines that share the cache, so that none sees a folder before it is locked.

@@ -21,7 +21,7 @@ const (
 	exitTimeout      = 30 * time.Second
 )
 
-// Kept returns the names of the clusters that were left running, and clears away the folders of dead ones.
+// Kept returns the names of the clusters that were left running, on purpose or not, and clears away the folders of dead ones.
 func Kept() (names []string, err error) {
 	err = withRoot(func(root string) error {
 		names, err = survey(root)
@@ -48,7 +48,7 @@ func Stop(ctx context.Context, name string) error {
 		if err != nil {
 			return fmt.Errorf("the processes %v of cluster %s did not end: %w", slices.Concat(survivors(path)), name, err)
 		}
-		return os.RemoveAll(path)
+		return remove(ctx, path)
 	})
 }
 
@@ -64,7 +64,7 @@ func survey(root string) (kept []string, err error) {
 		path := filepath.Join(root, entry.Name())
 		lock := folderLock(path)
 		unused, err := lock.TryLock()
-		if unused && anySurvive(path) {
+		if unused && (anySurvive(path) || containerOf(path) != "") {
 			kept = append(kept, entry.Name())
 		} else if unused {
 			err = os.RemoveAll(path)

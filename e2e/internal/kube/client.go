@@ -1,4 +1,4 @@
-// Package kube makes API clients that know Kubernetes' kinds and Karpenter's.
+// Package kube makes API clients that know Kubernetes' kinds and Karpenter's, and has what every type of cluster is set up with.
 package kube
 
 import (

@@ -13,7 +13,7 @@ import (
 
 // guardScript waits on a pipe that only this process holds open. However we die, SIGKILL included,
 // the pipe closes and the guard kills its process group. Unlike a parent-death signal, this works on macOS too.
-const guardScript = `read -r order; [ "$order" = release ] || kill -s KILL 0`
+const guardScript = `trap '' INT; read -r order; [ "$order" = release ] || kill -s KILL 0`
 
 // Group is a process group that dies with this process. Ctrl-C on the terminal does not reach it.
 type Group struct {
@@ -75,13 +75,15 @@ func (g *Group) Kill() {
 		return
 	}
 	g.ended = true
-	// The guard has not been reaped, so its id still names this group and no other.
-	_ = syscall.Kill(-g.guard.Process.Pid, syscall.SIGKILL)
+	g.signal(syscall.SIGKILL)
 	_ = g.guard.Wait()
 	for _, member := range g.members {
 		<-member.Done()
 	}
 }
+
+// signal may be called only until the guard is reaped. Up to then, its id names this group and no other.
+func (g *Group) signal(signal syscall.Signal) { _ = syscall.Kill(-g.guard.Process.Pid, signal) }
 
 // Release lets the group's processes outlive this one.
 func (g *Group) Release() error {

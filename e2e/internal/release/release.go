@@ -14,7 +14,16 @@ import (
 const (
 	DefaultKarpenter  = "v1.15.2"
 	DefaultKubernetes = "v1.37.2"
-	Kwok              = "v0.8.0"
+)
+
+// The versions of the other components.
+const (
+	Kwok       = "v0.8.0"
+	Helm       = "v4.3.2"
+	Containerd = "v2.3.4"
+	// Kind and KubeletAPI are those in our go.mod, which a test holds.
+	Kind       = "v0.33.0"
+	KubeletAPI = "v0.35.3"
 )
 
 // KarpenterModule is the Go module of Karpenter's core.
@@ -25,6 +34,9 @@ func KarpenterVersions() []string { return []string{DefaultKarpenter, "v1.14.3"}
 
 // KubernetesVersions lists the known Kubernetes releases, newest first.
 func KubernetesVersions() []string { return []string{DefaultKubernetes} }
+
+// Etcd returns the etcd release that kubeadm pairs with a known Kubernetes release.
+func Etcd(kubernetes string) string { return map[string]string{"v1.37.2": "v3.7.0"}[kubernetes] }
 
 // Karpenter is the controller under test: a release, or a local checkout.
 type Karpenter struct {

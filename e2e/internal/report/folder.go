@@ -29,6 +29,7 @@ const (
 var evidenceFiles = []string{
 	HistoryFile, TimelineFile, FailureFile, OutputFile,
 	"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log",
+	"kubelet.log", "containerd.log",
 }
 
 // WorkerLog names the file with what a worker printed.

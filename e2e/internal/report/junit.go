@@ -17,7 +17,7 @@ func (r Run) junit() ([]byte, error) {
 		}},
 	}
 	for _, result := range r.Specs {
-		test := reporters.JUnitTestCase{Name: r.Name(result), Classname: path.Dir(result.ID), Status: string(result.Status), Time: result.Seconds}
+		test := reporters.JUnitTestCase{Name: r.Name(result), Classname: path.Dir(result.ID), Status: string(result.Status), Time: result.Seconds, SystemOut: result.Caveat}
 		switch result.Status {
 		case Passed:
 		case Failed:

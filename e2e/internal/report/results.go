@@ -43,6 +43,8 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 	Reason  string  `json:"reason"`
 	Title   string  `json:"title"`
+	// Caveat says what a pass does not show.
+	Caveat string `json:"caveat,omitempty"`
 	// Attempt counts from 1.
 	Attempt int `json:"attempt"`
 	// Folder holds the evidence, and is relative to results.json.

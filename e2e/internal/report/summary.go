@@ -8,7 +8,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-const reasonWidth = 160
+const reasonWidth = 300
 
 // Print writes the explanations, a line for each attempt, and a last line that counts them.
 func (r Run) Print(w io.Writer) error {
@@ -27,6 +27,13 @@ func (r Run) Print(w io.Writer) error {
 	}
 	if err := table.Flush(); err != nil {
 		return err
+	}
+	noted := map[string]bool{"": true}
+	for _, result := range r.Specs {
+		if result.Status != Skipped && result.Status != Errored && !noted[result.Caveat] {
+			noted[result.Caveat] = true
+			fmt.Fprintln(w, "note:", text.Printable(result.Caveat))
+		}
 	}
 	for _, result := range r.Specs {
 		if result.Kubeconfig != "" {

@@ -7,28 +7,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shirou/gopsutil/v4/mem"
-
-	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
-
-// Specs mostly wait on Karpenter's timers, so one core carries several clusters.
-const (
-	clustersPerCore  = 4
-	memoryPerCluster = 1 << 30
-)
-
-func defaultWorkers() int {
-	workers := clustersPerCore * runtime.GOMAXPROCS(0)
-	if memory, err := mem.VirtualMemory(); err == nil {
-		workers = min(workers, int(memory.Available/memoryPerCluster))
-	}
-	return max(workers, 1)
-}
 
 type pool struct {
 	config Config
@@ -56,13 +39,13 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 	}
 	close(p.queue)
 
-	workers := p.config.Workers
-	if workers == 0 {
-		workers = defaultWorkers()
-	}
-	workers = min(workers, len(attempts))
+	site := p.config.Site
+	workers := min(site.Clusters, len(attempts))
+	defer context.AfterFunc(ctx, func() {
+		p.board.say("interrupted; cleaning up, which a second interrupt would leave to `plumbline down`")
+	})()
 	fmt.Fprintf(p.config.Progress, "running %d specs against Karpenter %s on Kubernetes %s, up to %d at a time\n",
-		len(attempts), p.plan.Karpenter, p.plan.Kubernetes, workers)
+		len(attempts), site.Karpenter, site.Kubernetes, workers)
 	var lanes sync.WaitGroup
 	for lane := range workers {
 		lanes.Go(func() {
@@ -73,8 +56,7 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 	}
 	lanes.Wait()
 	p.group.Kill()
-	// Listing clears away the folder of any cluster whose worker died.
-	if _, err := clusterdir.Kept(); err != nil {
+	if err := site.TidyUp(ctx); err != nil {
 		return fmt.Errorf("cleaning up: %w", err)
 	}
 	return nil

@@ -4,6 +4,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -11,21 +12,17 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
 // Config is a run whose input has been checked.
 type Config struct {
-	Specs      []catalog.Spec
-	Karpenter  release.Karpenter
-	Kubernetes string
-	Cluster    string
-	Provider   string
-	// Workers is the most clusters at a time. Zero follows the machine's size.
-	Workers   int
+	Specs []catalog.Spec
+	// Site has been surveyed, and Unusable is the error if that failed.
+	Site      *site.Site
+	Unusable  error
 	Repeat    int
 	Keep      bool
 	Artifacts *report.Folder
@@ -42,22 +39,24 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 	if err := board.save(); err != nil {
 		return board.close("the results could not be written"), err
 	}
-	binaries, err := toolchain.Binaries{}.Complete(ctx, config.Kubernetes, config.Karpenter, config.Progress)
-	if err == nil {
-		board.startClock()
-		err = newPool(config, board, worker.Plan{
-			Karpenter: config.Karpenter.String(), Kubernetes: config.Kubernetes, Binaries: binaries,
-			Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: len(config.Specs) * config.Repeat,
-		}).drain(ctx, longestFirst(config))
+	err, queue := config.Unusable, longestFirst(config)
+	if err == nil && len(queue) > 0 {
+		if err = config.Site.Build(ctx, config.Progress); err == nil {
+			board.startClock()
+			err = newPool(config, board, worker.Plan{Site: config.Site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: len(queue)}).drain(ctx, queue)
+		}
 	}
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
+	// What could not be cleaned up must be said even after an interruption.
+	if cause := context.Cause(ctx); cause != nil && (board.clock.IsZero() || err == nil) {
+		err = cause
+	} else if cause != nil {
+		err = errors.Join(cause, err)
 	}
 	run := board.close(fmt.Sprint(err))
 	return run, cmp.Or(err, board.save())
 }
 
-// attempts lists a run's attempts in the order of its results: by id, then by number.
+// attempts lists a run's attempts in the order of its results: by id, then by number. Those that the site cannot run are skipped.
 func attempts(config Config) []report.Result {
 	var results []report.Result
 	for _, spec := range config.Specs {
@@ -66,19 +65,23 @@ func attempts(config Config) []report.Result {
 			if config.Repeat > 1 {
 				folder = path.Join(folder, fmt.Sprintf("attempt-%d", number))
 			}
-			results = append(results, report.Result{ID: spec.ID, Title: spec.Title, Attempt: number, Folder: folder})
+			result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: number, Folder: folder}
+			if result.Reason = config.Site.Lacks.SkipReason(spec.Needs...); result.Reason != "" {
+				result.Status = report.Skipped
+			}
+			results = append(results, result)
 		}
 	}
 	return results
 }
 
-// longestFirst orders attempts so that the short ones fill the time that the long ones take.
+// longestFirst orders the attempts to be made so that the short ones fill the time that the long ones take.
 func longestFirst(config Config) []report.Result {
 	takes := map[string]time.Duration{}
 	for _, spec := range config.Specs {
 		takes[spec.ID] = spec.Takes
 	}
-	queue := attempts(config)
+	queue := slices.DeleteFunc(attempts(config), func(attempt report.Result) bool { return attempt.Status == report.Skipped })
 	slices.SortStableFunc(queue, func(a, b report.Result) int { return cmp.Compare(takes[b.ID], takes[a.ID]) })
 	return queue
 }

@@ -30,13 +30,17 @@ type scoreboard struct {
 }
 
 func newScoreboard(config Config) *scoreboard {
-	results := attempts(config)
+	results, skipped := attempts(config), 0
 	for i := range results {
-		results[i].Status, results[i].Reason = report.Errored, unfinished
+		if results[i].Status == report.Skipped {
+			skipped++
+		} else {
+			results[i].Status, results[i].Reason = report.Errored, unfinished
+		}
 	}
-	return &scoreboard{folder: config.Artifacts, progress: config.Progress, run: report.Run{
-		SchemaVersion: report.SchemaVersion, Karpenter: config.Karpenter.String(), Kubernetes: config.Kubernetes,
-		Cluster: config.Cluster, Provider: config.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
+	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
+		SchemaVersion: report.SchemaVersion, Karpenter: config.Site.Karpenter, Kubernetes: config.Site.Kubernetes,
+		Cluster: config.Site.Cluster, Provider: config.Site.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
 	}}
 }
 
@@ -47,6 +51,12 @@ func (b *scoreboard) show(attempt report.Result, line string) {
 	defer b.mu.Unlock()
 	fmt.Fprintf(b.progress, "[%4.0fs %d/%d] %s: %s\n",
 		time.Since(b.clock).Seconds(), b.finished, len(b.run.Specs), b.run.Name(attempt), text.Line(line, progressWidth))
+}
+
+func (b *scoreboard) say(line string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fmt.Fprintln(b.progress, line)
 }
 
 func (b *scoreboard) enter(result report.Result) {

@@ -16,7 +16,7 @@ import (
 )
 
 // stopTimeout is how long a worker gets to save its evidence and remove its cluster.
-const stopTimeout = 10 * time.Second
+const stopTimeout = time.Minute
 
 // workerProcess is this program, started again as a worker.
 type workerProcess struct {

@@ -18,15 +18,23 @@ import (
 
 const progressInterval = 15 * time.Second
 
-// build makes the recipe's programs under work, and returns the folder that holds them.
-func build(ctx context.Context, r recipe, work string, progress io.Writer) (string, error) {
+// build follows a recipe under work, and returns the folder that holds what it made.
+func build(ctx context.Context, r recipe, work string, parts []string, progress io.Writer) (string, error) {
 	s, err := newScratch(ctx, r, work)
 	if err != nil {
 		return "", err
 	}
+	s.parts, s.progress = parts, progress
+	if r.assemble != nil {
+		return s.output, r.assemble(ctx, s)
+	}
+	return s.output, compile(ctx, r, s)
+}
+
+func compile(ctx context.Context, r recipe, s *scratch) error {
 	if r.prepare != nil {
 		if err := r.prepare(ctx, s); err != nil {
-			return "", err
+			return err
 		}
 	}
 
@@ -38,24 +46,24 @@ func build(ctx context.Context, r recipe, work string, progress io.Writer) (stri
 	flags := []string{"-mod=mod", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=" + linkFlags}
 	packages := slices.Sorted(maps.Values(r.programs))
 
-	fmt.Fprintf(progress, "  %s: resolving and downloading modules\n", r)
+	fmt.Fprintf(s.progress, "  %s: resolving and downloading modules\n", r)
 	stale, err := s.goCommand(ctx, slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, flags, packages)...)
 	if err != nil {
-		return "", err
+		return err
 	}
-	stop := reportProgress(r, s.log, strings.Fields(string(stale)), progress)
+	stop := reportProgress(r, s.log, strings.Fields(string(stale)), s.progress)
 	_, err = s.goCommand(ctx, slices.Concat([]string{"build", "-v", "-o", s.output + string(filepath.Separator)}, flags, packages)...)
 	stop()
 	if err != nil {
-		return "", err
+		return err
 	}
 	for name, pkg := range r.programs {
 		unversioned, _, _ := module.SplitPathVersion(pkg)
 		if err := os.Rename(filepath.Join(s.output, path.Base(unversioned)), filepath.Join(s.output, name)); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return s.output, nil
+	return nil
 }
 
 // reportProgress counts the packages that `go build -v` has named in its log, until stopped.

@@ -12,29 +12,47 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const lockPollInterval = 250 * time.Millisecond
+const (
+	lockPollInterval = 250 * time.Millisecond
+	finishedDir      = "bin"
+	unfinishedDir    = "build"
+)
 
-// cache holds one folder of finished programs for each recipe, under bin/. Builds happen under
+// cache holds one folder of finished files for each recipe, under bin/. Builds happen under
 // build/ and are renamed into place, so a build that is cut short leaves nothing that looks finished.
 type cache struct {
 	dir      string
 	progress io.Writer
 }
 
-// ensure returns the folder with the recipe's programs.
-func (c cache) ensure(ctx context.Context, r recipe) (string, error) {
-	entry := filepath.Join(c.dir, "bin", r.key())
-	if r.builtIn(entry) {
-		return entry, nil
-	}
-	if err := c.fill(ctx, r, entry); err != nil {
-		return "", fmt.Errorf("building %s: %w", r, err)
-	}
-	return entry, nil
+func openCache(progress io.Writer) (cache, error) {
+	dir, err := CacheDir()
+	return cache{dir: dir, progress: progress}, err
 }
 
-func (c cache) fill(ctx context.Context, r recipe, entry string) error {
-	work := filepath.Join(c.dir, "build", r.key())
+func (c cache) entry(r recipe) string { return filepath.Join(c.dir, finishedDir, r.key()) }
+
+func (c cache) has(r recipe) bool { return r.builtIn(c.entry(r)) }
+
+// ensure returns the folder with what the recipe makes.
+func (c cache) ensure(ctx context.Context, r recipe) (_ string, err error) {
+	if c.has(r) {
+		return c.entry(r), nil
+	}
+	parts := make([]string, len(r.parts))
+	for i, part := range r.parts {
+		if parts[i], err = c.ensure(ctx, part); err != nil {
+			return "", err
+		}
+	}
+	if err := c.fill(ctx, r, parts); err != nil {
+		return "", fmt.Errorf("building %s: %w", r, err)
+	}
+	return c.entry(r), nil
+}
+
+func (c cache) fill(ctx context.Context, r recipe, parts []string) error {
+	entry, work := c.entry(r), filepath.Join(c.dir, unfinishedDir, r.key())
 	if err := errors.Join(os.MkdirAll(filepath.Dir(work), 0o755), os.MkdirAll(filepath.Dir(entry), 0o755)); err != nil {
 		return err
 	}
@@ -58,8 +76,8 @@ func (c cache) fill(ctx context.Context, r recipe, entry string) error {
 	}
 	defer os.RemoveAll(work)
 	started := time.Now()
-	fmt.Fprintf(c.progress, "building %s, once: up to about %d min on 2 cores\n", r, r.coldMinutes)
-	output, err := build(ctx, r, work, c.progress)
+	fmt.Fprintf(c.progress, "building %s, once: up to about %d min on 2 cores\n", r, max(r.coldMinutes, 1))
+	output, err := build(ctx, r, work, parts, c.progress)
 	if err != nil {
 		return err
 	}
@@ -68,13 +86,4 @@ func (c cache) fill(ctx context.Context, r recipe, entry string) error {
 	}
 	fmt.Fprintf(c.progress, "built %s in %s\n", r, time.Since(started).Round(time.Second))
 	return nil
-}
-
-func (r recipe) builtIn(dir string) bool {
-	for name := range r.programs {
-		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
-			return false
-		}
-	}
-	return true
 }

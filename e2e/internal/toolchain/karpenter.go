@@ -66,14 +66,14 @@ func writeDecoratedMain(s *scratch) error {
 
 func copyCRDs(s *scratch) error {
 	for _, dir := range []string{"pkg/apis/crds", "kwok/apis/crds"} {
-		if err := os.CopyFS(filepath.Join(s.output, "crds"), os.DirFS(filepath.Join(s.source, dir))); err != nil {
+		if err := os.CopyFS(filepath.Join(s.output, CRDsDir), os.DirFS(filepath.Join(s.source, dir))); err != nil {
 			return fmt.Errorf("reading the CRDs in %s: %w", dir, err)
 		}
 	}
 	return nil
 }
 
-// eachSource visits, in a fixed order, the files of a tree that can end up in a binary or its CRDs.
+// eachSource visits, in a fixed order, the files of a tree that can end up in a binary, its CRDs or its chart.
 func eachSource(tree fs.FS, visit func(name string, content []byte) error) error {
 	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -83,7 +83,7 @@ func eachSource(tree fs.FS, visit func(name string, content []byte) error) error
 			return fs.SkipDir
 		case !entry.Type().IsRegular() || strings.HasSuffix(name, "_test.go"):
 			return nil
-		case !slices.Contains([]string{".go", ".mod", ".sum", ".json", ".yaml"}, path.Ext(name)):
+		case !slices.Contains([]string{".go", ".mod", ".sum", ".json", ".yaml", ".tpl"}, path.Ext(name)):
 			return nil
 		}
 		content, err := fs.ReadFile(tree, name)

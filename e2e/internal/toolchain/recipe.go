@@ -1,27 +1,40 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"embed"
 	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
-
-	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // recipeRevision is part of every cache key. Raise it when a change to this package changes what it builds.
 const recipeRevision = 1
 
-// recipe says how to build one component.
+const linux = "linux"
+
+// recipe says how to make one entry of the cache: either programs, by a Go build, or files, by assemble.
 type recipe struct {
 	name    string
 	module  string
 	version string
+	// goos is empty for what runs on this machine.
+	goos string
 	// checkout replaces the module's published source.
 	checkout string
 	// sourceDigest covers the input that the version does not: our own sources, and a checkout.
 	sourceDigest []byte
+	// coldMinutes is roughly how long the build takes on 2 cores with an empty Go cache.
+	coldMinutes int
+
 	// programs maps each file to build to its main package.
 	programs map[string]string
 	// stamps are the linker's -X assignments.
@@ -30,13 +43,30 @@ type recipe struct {
 	stagingVersion string
 	// prepare may add to the scratch module, and to the output, before the build.
 	prepare func(context.Context, *scratch) error
-	// coldMinutes is roughly how long the build takes on 2 cores with an empty Go cache.
-	coldMinutes int
+
+	files    []string
+	assemble func(context.Context, *scratch) error
+	// parts are made first, and their folders are given to assemble.
+	parts []recipe
 }
 
+// keyPattern matches every key, and nothing that a user is likely to keep in the same folder.
+var keyPattern = regexp.MustCompile(`^[a-z-]+-[\w.-]+-(linux|darwin)-[a-z0-9]+-[0-9a-f]{12}$`)
+
 func (r recipe) key() string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %x", recipeRevision, r.programs, r.stamps, r.sourceDigest))
-	return fmt.Sprintf("%s-%s-%s-%s-%x", strings.ToLower(r.name), r.version, runtime.GOOS, runtime.GOARCH, digest[:6])
+	input := fmt.Appendf(nil, "%d %q %q %x", recipeRevision, r.programs, r.stamps, r.sourceDigest)
+	for _, part := range r.parts {
+		input = append(input, part.key()...)
+	}
+	digest := sha256.Sum256(input)
+	return fmt.Sprintf("%s-%s-%s-%s-%x", strings.ToLower(r.name), r.version, r.system(), runtime.GOARCH, digest[:6])
+}
+
+func (r recipe) system() string { return cmp.Or(r.goos, runtime.GOOS) }
+
+func (r recipe) forLinux() recipe {
+	r.goos = linux
+	return r
 }
 
 func (r recipe) String() string {
@@ -46,28 +76,28 @@ func (r recipe) String() string {
 	return r.name + " " + r.version
 }
 
-func controlPlaneRecipe(version string) recipe {
-	const module = "k8s.io/kubernetes"
-	programs := map[string]string{"etcd": "go.etcd.io/etcd/server/v3"}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
-		programs[name] = module + "/cmd/" + name
+func (r recipe) builtIn(dir string) bool {
+	for _, name := range slices.AppendSeq(slices.Clone(r.files), maps.Keys(r.programs)) {
+		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
+			return false
+		}
 	}
-	var stamps []string
-	minor := strings.Split(version, ".")[1]
-	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		stamps = append(stamps, pkg+".gitVersion="+version, pkg+".gitMajor=1", pkg+".gitMinor="+minor)
-	}
-	return recipe{
-		name: "Kubernetes", module: module, version: version, programs: programs, stamps: stamps,
-		stagingVersion: "v0" + strings.TrimPrefix(version, "v1"),
-		coldMinutes:    10,
-	}
+	return true
 }
 
-func kwokRecipe() recipe {
-	return recipe{
-		name: "kwok", module: "sigs.k8s.io/kwok", version: release.Kwok,
-		programs:    map[string]string{"kwok": "sigs.k8s.io/kwok/cmd/kwok"},
-		coldMinutes: 2,
-	}
+func digestOf(inputs ...string) []byte {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", inputs))
+	return digest[:]
+}
+
+// embeddedDigest covers all files but tests. Reading what is embedded cannot fail.
+func embeddedDigest(files embed.FS) string {
+	digest := sha256.New()
+	_ = fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, _ error) error {
+		if content, err := files.ReadFile(name); err == nil && !strings.HasSuffix(name, "_test.go") {
+			return hashInto(digest)(name, content)
+		}
+		return nil
+	})
+	return string(digest.Sum(nil))
 }

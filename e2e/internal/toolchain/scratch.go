@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"go/version"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -30,6 +31,10 @@ type scratch struct {
 	log    string
 	// source is the component's own tree. It is only ever read.
 	source string
+	goos   string
+	// parts are the folders of the recipe's parts.
+	parts    []string
+	progress io.Writer
 }
 
 func newScratch(ctx context.Context, r recipe, work string) (*scratch, error) {
@@ -39,10 +44,11 @@ func newScratch(ctx context.Context, r recipe, work string) (*scratch, error) {
 		temp:   filepath.Join(work, "temp"),
 		log:    filepath.Join(work, "go.log"),
 		source: r.checkout,
+		goos:   r.system(),
 	}
 	err := errors.Join(os.MkdirAll(s.output, 0o755), os.MkdirAll(s.temp, 0o755), s.write("go.mod", withToolchain("module "+scratchModule+"\n")))
-	if err != nil {
-		return nil, err
+	if err != nil || r.module == "" {
+		return s, err
 	}
 	if s.source == "" {
 		if s.source, err = s.download(ctx, r.module+"@"+r.version); err != nil {
@@ -122,37 +128,26 @@ func (s *scratch) write(name string, content []byte) error {
 	return os.WriteFile(path, content, 0o644)
 }
 
-// goCommand runs go in the module and returns its standard output. The log holds the latest command's errors.
+// goCommand runs go in the module and returns its standard output.
 func (s *scratch) goCommand(ctx context.Context, args ...string) ([]byte, error) {
 	if _, err := exec.LookPath("go"); err != nil {
 		return nil, fmt.Errorf("plumbline builds its components with Go, which is not on the PATH: %w", err)
 	}
+	cmd := exec.Command("go", args...)
+	cmd.Dir = s.dir
+	// The user's proxy, checksum and toolchain settings apply. Those that would change what is built do not.
+	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
+		"GOOS="+s.goos, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+s.temp)
+	return s.run(ctx, "go "+args[0], cmd)
+}
+
+// run returns a command's standard output. The log holds the latest command's errors.
+func (s *scratch) run(ctx context.Context, name string, cmd *exec.Cmd) ([]byte, error) {
 	if err := os.WriteFile(s.log, nil, 0o644); err != nil {
 		return nil, err
 	}
-	group, err := process.NewGroup()
-	if err != nil {
-		return nil, err
-	}
-	defer group.Kill()
-
 	var output bytes.Buffer
-	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Stdout = s.dir, &output
-	// The user's proxy, checksum and toolchain settings apply. Those that would change what is built do not.
-	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
-		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+s.temp)
-	running, err := group.Start("go "+args[0], cmd, s.log)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case <-running.Done():
-	}
-	if !running.Succeeded() {
-		return output.Bytes(), running.Obituary()
-	}
-	return output.Bytes(), nil
+	cmd.Stdout = &output
+	err := process.Run(ctx, name, cmd, s.log)
+	return output.Bytes(), err
 }

@@ -9,24 +9,28 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // bench is a worker's cluster: booted when first needed, reset between specs, and replaced if it breaks.
 type bench struct {
-	plan    Plan
-	cluster *local.Cluster
+	site    *site.Site
+	cluster site.Cluster
 	// last is the attempt whose objects are still in the cluster.
 	last *attempt.Attempt
 	// logged is how much of each log belongs to earlier attempts.
 	logged map[string]int64
 }
 
-func (b *bench) begin(ctx context.Context, progress func(string)) (*attempt.Attempt, error) {
+func (b *bench) begin(ctx context.Context, needs []capability.Capability, progress func(string)) (_ *attempt.Attempt, err error) {
 	if b.last != nil {
-		if err := attempt.Diagnose(b.cluster, b.last.Reset(ctx)); err != nil {
+		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil {
+			if ctx.Err() != nil {
+				return nil, err
+			}
 			progress("replacing the cluster, which could not be reset: " + text.Line(err.Error(), 200))
 			if err := b.destroy(); err != nil {
 				return nil, err
@@ -34,17 +38,15 @@ func (b *bench) begin(ctx context.Context, progress func(string)) (*attempt.Atte
 		}
 	}
 	if b.cluster == nil {
-		progress("starting a cluster")
-		cluster := local.NewProvider()
-		cluster.WithName("run-" + rand.String(6)).WithVersion(b.plan.Kubernetes).WithPath(b.plan.Binaries.ControlPlane).
-			WithOpts(local.WithKarpenterBuild(b.plan.Binaries.Karpenter))
-		if _, err := cluster.Create(ctx); err != nil {
+		if b.site.Existing == nil {
+			progress("starting a cluster")
+		}
+		if b.cluster, err = b.site.Open(ctx, "run-"+rand.String(6)); err != nil {
 			return nil, err
 		}
-		b.cluster, b.logged = cluster, map[string]int64{}
+		b.logged = map[string]int64{}
 	}
-	var err error
-	if b.last, err = attempt.Begin(ctx, b.cluster); err != nil {
+	if b.last, err = attempt.Begin(ctx, b.cluster, b.site.Lacks, needs); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)
 	}
 	return b.last, nil
@@ -55,8 +57,9 @@ func (b *bench) saveLogs(dir string) error {
 	if b.cluster == nil {
 		return nil
 	}
-	var errs []error
-	for _, path := range append(b.cluster.Logs(), b.cluster.AuditLog()) {
+	paths, err := b.cluster.GatherLogs(context.Background())
+	errs := []error{err}
+	for _, path := range paths {
 		copied, err := copyFrom(path, b.logged[path], filepath.Join(dir, filepath.Base(path)))
 		b.logged[path] += copied
 		errs = append(errs, err)

@@ -36,7 +36,9 @@ func (w *worker) conclude(outcome types.SpecReport) {
 	var karpenterLog []byte
 	if v.status == report.Failed {
 		karpenterLog, _ = os.ReadFile(filepath.Join(dir, "karpenter.log")) // saveErr covers its absence
-		v = v.excuse(karpenterLog)
+		if v = v.excuse(karpenterLog); ending.Excuse != nil {
+			v = broken(ending.Excuse)
+		}
 	}
 	if saveErr != nil && v.status == report.Passed {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
@@ -89,8 +91,10 @@ func writeHistory(path string, h *history.History) error {
 }
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {
+	site := w.plan.Site
 	story := explain.Story{
-		Headline: fmt.Sprintf("%s %s (Karpenter %s, Kubernetes %s, local)", strings.ToUpper(string(v.status)), j.Result.ID, w.plan.Karpenter, w.plan.Kubernetes),
+		Headline: fmt.Sprintf("%s %s (Karpenter %s, Kubernetes %s, %s)",
+			strings.ToUpper(string(v.status)), j.Result.ID, site.Karpenter, site.Kubernetes, site.Cluster),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}
@@ -103,6 +107,9 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 	// What the objects did is beside the point if the environment broke, or the spec did.
 	if v.status == report.Failed {
 		story.History, story.Subjects = ending.History, ending.Subjects
+		if site.Existing != nil {
+			story.Fault = explain.FaultProductOrCluster
+		}
 		if failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause); asserted {
 			story.Subjects = []history.Ref{failure.Subject}
 		}

@@ -2,7 +2,7 @@ package worker
 
 import (
 	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 )
 
 // RoleVariable is set in the environment of a process that is to be a worker.
@@ -17,9 +17,7 @@ const (
 
 // Plan is what all of a run's attempts share.
 type Plan struct {
-	Karpenter  string
-	Kubernetes string
-	Binaries   toolchain.Binaries
+	Site *site.Site
 	// Artifacts is the folder's absolute path.
 	Artifacts string
 	Keep      bool

@@ -23,6 +23,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
 // SpecTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
@@ -71,7 +72,7 @@ func serve() error {
 	if err := w.orders.Decode(&w.plan); err != nil {
 		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
 	}
-	w.bench = &bench{plan: w.plan}
+	w.bench = &bench{site: w.plan.Site}
 
 	log.SetLogger(logr.Discard())
 	formatter.ColorableStdOut = io.Discard // the parent does the reporting
@@ -112,7 +113,7 @@ func (w *worker) runNext(ctx context.Context) {
 		j.unready = fmt.Errorf("the worker has no spec %s: register specs at package level", j.Result.ID)
 		return
 	}
-	if j.attempt, j.unready = w.bench.begin(ctx, w.progress); j.unready != nil {
+	if j.attempt, j.unready = w.bench.begin(ctx, spec.Needs, w.progress); j.unready != nil {
 		return
 	}
 	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)
@@ -120,7 +121,7 @@ func (w *worker) runNext(ctx context.Context) {
 	w.send(Message{Started: true})
 
 	// The context outlives the body, as a DeferCleanup may use it.
-	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	running, end := context.WithCancelCause(reconcile.WithDefaultTimeout(context.WithoutCancel(ctx), w.plan.Site.WaitLimit))
 	ginkgo.DeferCleanup(func() { end(nil) })
 	alive := j.attempt.Cluster.Alive()
 	stopWatching := context.AfterFunc(alive, func() { end(context.Cause(alive)) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,14 +13,61 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// Reset readies the cluster for another spec. It runs after the verdict and with Karpenter stopped, so it
-// can remove by force what the spec and Karpenter made. The restart clears Karpenter's counters and event dedupe.
-func (a *Attempt) Reset(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+// resetTimeout allows for a restart of Karpenter in a pod, on a busy machine.
+const resetTimeout = 3 * time.Minute
+
+// Owner is the terms on a cluster that plumbline made, where a spec may do anything.
+type Owner struct {
+	AuditLog string
+	// Furniture matches what belongs to the cluster itself, which a reset leaves alone. It may be nil.
+	Furniture func(history.Ref) bool
+	// Hidden matches what the spec does not see. It may be nil.
+	Hidden func(history.Ref) bool
+	// Settle waits for what the cluster needs after the spec's objects have gone. It may be nil.
+	Settle func(context.Context) error
+}
+
+// NewNodeClass returns the default node class.
+func NewNodeClass() *v1alpha1.KWOKNodeClass {
+	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: NodeClassName}}
+}
+
+// Namespace returns a new one.
+func (Owner) Namespace() *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
+}
+
+// Excuse finds none.
+func (Owner) Excuse(*history.History) error { return nil }
+
+// NodeClass returns the default node class.
+func (Owner) NodeClass() client.Object { return NewNodeClass() }
+
+// Confine leaves every object as it is.
+func (Owner) Confine(client.Object) error { return nil }
+
+// MayChange allows everything.
+func (Owner) MayChange(client.Object) error { return nil }
+
+// Record records all that is not hidden.
+func (o Owner) Record(ctx context.Context, a *Attempt) (*history.Recorder, error) {
+	options := history.Options{AuditLog: o.AuditLog}
+	if o.Hidden != nil {
+		options.Includes = func(object history.Ref, _ map[string]string) bool { return !o.Hidden(object) }
+	}
+	return options.Start(ctx, a.Cluster.KubernetesRestConfig())
+}
+
+// Reset stops Karpenter, so that it can remove by force what the spec and Karpenter made.
+// The restart clears Karpenter's settings, counters and event dedupe.
+func (o Owner) Reset(ctx context.Context, a *Attempt) error {
+	ctx, cancel := context.WithTimeout(ctx, resetTimeout)
 	defer cancel()
 	defer context.AfterFunc(a.Cluster.Alive(), cancel)()
 	if err := a.StopKarpenter(ctx); err != nil {
@@ -29,7 +77,7 @@ func (a *Attempt) Reset(ctx context.Context) error {
 	if err := a.API.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.Namespace}}); err != nil {
 		return err
 	}
-	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, a.sweep); err != nil {
+	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { return o.sweep(ctx, a) }); err != nil {
 		return fmt.Errorf("removing the spec's objects: %w", err)
 	}
 	for _, namespace := range []string{metav1.NamespaceDefault, a.Namespace} {
@@ -37,17 +85,23 @@ func (a *Attempt) Reset(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.StartKarpenter(ctx, nil)
+	if err := a.StartKarpenter(ctx, nil); err != nil || o.Settle == nil {
+		return err
+	}
+	return o.Settle(ctx)
 }
 
 // sweep destroys what is left, and reports whether there was nothing.
-func (a *Attempt) sweep(ctx context.Context) (bool, error) {
+func (o Owner) sweep(ctx context.Context, a *Attempt) (bool, error) {
 	leftovers, err := a.madeByControllers(ctx)
 	if err != nil {
 		return false, err
 	}
 	clean := true
 	for _, object := range slices.Concat(a.created, leftovers) {
+		if o.Furniture != nil && o.Furniture(history.RefOf(object)) {
+			continue
+		}
 		err := a.API.Delete(ctx, object, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
 		if err == nil {
 			clean = false

@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"github.com/onsi/ginkgo/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/kwok/stages"
+)
+
+// Capability is something that a spec needs and not every cluster offers.
+type Capability = capability.Capability
+
+// The capabilities. The cluster type local has all but RealKubelet, and kind has all.
+const (
+	// AuditLog is for conditions on Karpenter's requests, such as reconcile.Evicted.
+	AuditLog = capability.AuditLog
+	// Metrics is for [Scenario.AwaitMetric] and [Scenario.AwaitDisruptionPasses].
+	Metrics = capability.Metrics
+	// NoOtherPools is for what Karpenter reports of the whole cluster, such as [EligibleNodes].
+	NoOtherPools = capability.NoOtherPools
+	// QuickNodes is for a set-up that must beat a timer: a node is ready within 30 s.
+	QuickNodes = capability.QuickNodes
+	// SimulatedWorld is for the simulated cloud, its instance types and zones, and nodes and pods that do as they are told.
+	SimulatedWorld = capability.SimulatedWorld
+	// KarpenterControl is for stopping and starting Karpenter.
+	KarpenterControl = capability.KarpenterControl
+	// RealKubelet is for [Scenario.RealNode], and the containers that run on it.
+	RealKubelet = capability.RealKubelet
+)
+
+// requireWorldFor skips a spec whose object asks a simulated node or pod for something that a real one would ignore.
+func (s *Scenario) requireWorldFor(object client.Object) {
+	ginkgo.GinkgoHelper()
+	annotations := object.GetAnnotations()
+	if pod, _ := kube.PodOf(object); pod != nil {
+		annotations = pod.Annotations
+	}
+	for _, steering := range []string{stages.ReadyAnnotation, stages.ReadyAfterAnnotation, stages.ExitCodeAnnotation} {
+		if _, steered := annotations[steering]; steered {
+			s.require(SimulatedWorld)
+		}
+	}
+}
+
+// require skips a spec that turns out to use what the cluster lacks, although it did not say so.
+func (s *Scenario) require(need Capability) {
+	ginkgo.GinkgoHelper()
+	if reason := s.attempt.Lacks.SkipReason(need); reason != "" {
+		ginkgo.Skip(reason)
+	}
+}

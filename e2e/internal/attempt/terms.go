@@ -1,0 +1,46 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+)
+
+// ErrTrespass is the refusal of [Terms]. It skips the spec, which is sound on a cluster of its own.
+var ErrTrespass = errors.New("needs a cluster of its own")
+
+// Cluster is what an attempt needs of a cluster, of whatever type.
+type Cluster interface {
+	KubernetesRestConfig() *rest.Config
+	// Alive ends when a component dies, with that as its cause.
+	Alive() context.Context
+	StartKarpenter(ctx context.Context, settings map[string]string) error
+	StopKarpenter(ctx context.Context) error
+	KarpenterMetrics(ctx context.Context) ([]byte, error)
+	// Terms returns the terms for one attempt at a spec with these needs.
+	Terms(needs []capability.Capability) Terms
+}
+
+// Terms say how an attempt may use its cluster: as its [Owner], or as a guest in someone else's.
+type Terms interface {
+	// Namespace returns the spec's namespace, to be created.
+	Namespace() *corev1.Namespace
+	// NodeClass returns the class to create for the spec's pools, named [NodeClassName].
+	NodeClass() client.Object
+	// Confine adjusts an object that is about to be created or written back, or refuses it.
+	Confine(object client.Object) error
+	// MayChange refuses a stored object that is not the spec's to edit or delete.
+	MayChange(object client.Object) error
+	// Record starts the attempt's recording.
+	Record(ctx context.Context, a *Attempt) (*history.Recorder, error)
+	// Excuse returns what, in a failed attempt's history, shows that the terms caused the failure.
+	Excuse(h *history.History) error
+	// Reset readies the cluster for another spec, after the verdict.
+	Reset(ctx context.Context, a *Attempt) error
+}

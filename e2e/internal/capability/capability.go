@@ -1,0 +1,46 @@
+// Package capability names what a spec may need and a cluster may lack.
+package capability
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Capability is something that not every cluster offers.
+type Capability string
+
+// The capabilities, which package e2e describes.
+const (
+	AuditLog         Capability = "audit-log"
+	Metrics          Capability = "metrics"
+	NoOtherPools     Capability = "no-other-pools"
+	QuickNodes       Capability = "quick-nodes"
+	SimulatedWorld   Capability = "simulated-world"
+	KarpenterControl Capability = "karpenter-control"
+	RealKubelet      Capability = "real-kubelet"
+)
+
+// All lists the capabilities.
+func All() []Capability {
+	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KarpenterControl, RealKubelet}
+}
+
+// Lacks holds what a cluster does not offer, each with the reason.
+type Lacks map[Capability]string
+
+// Has reports whether the cluster offers a capability.
+func (l Lacks) Has(capability Capability) bool { return l[capability] == "" }
+
+// SkipReason says why a spec with these needs cannot run, or is empty if it can.
+func (l Lacks) SkipReason(needs ...Capability) string {
+	var reasons []string
+	for _, need := range needs {
+		if !l.Has(need) {
+			reasons = append(reasons, fmt.Sprintf("%s (%s)", need, l[need]))
+		}
+	}
+	if len(reasons) == 0 {
+		return ""
+	}
+	return "needs " + strings.Join(reasons, " and ")
+}

@@ -1,0 +1,91 @@
+package existing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/metrics"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+const auditTimeout = 15 * time.Second
+
+// findCapabilities detects what it can, and checks what the user has declared as far as it can.
+func (c *Cluster) findCapabilities(ctx context.Context, otherPools int) error {
+	p := c.plan
+	p.Lacks = capability.Lacks{
+		capability.KarpenterControl: "plumbline does not restart a Karpenter that is not its own",
+		capability.RealKubelet:      "only --cluster kind has one that specs may use",
+	}
+	if otherPools > 0 {
+		p.Lacks[capability.NoOtherPools] = "the cluster has other NodePools"
+	}
+	if !p.declares(capability.QuickNodes) && p.NodeClass.GroupVersionKind() != kwokNodeClass {
+		p.Lacks[capability.QuickNodes] = "not declared with --capability"
+	}
+	return errors.Join(c.findAuditLog(ctx), c.findMetrics(ctx), c.findWorld(ctx))
+}
+
+func (p *Plan) declares(c capability.Capability) bool { return slices.Contains(p.Declared, string(c)) }
+
+func (c *Cluster) findAuditLog(ctx context.Context) error {
+	if c.plan.AuditLog == "" {
+		c.plan.Lacks[capability.AuditLog] = "none was given with --audit-log"
+		return nil
+	}
+	recorder, err := c.record(ctx, func(history.Ref, map[string]string) bool { return false })
+	if err != nil {
+		return err
+	}
+	defer recorder.Stop()
+	limited, cancel := context.WithTimeoutCause(ctx, auditTimeout, fmt.Errorf("a request did not show in it within %s", auditTimeout))
+	defer cancel()
+	if _, err := recorder.Sync(limited); err != nil && ctx.Err() == nil {
+		return fault.BadInput(fmt.Errorf("--audit-log %s is not this cluster's live JSON log of all writes: %w", c.plan.AuditLog, err))
+	}
+	return context.Cause(ctx)
+}
+
+var versionLabel = regexp.MustCompile(`[{,]version="([^"]+)"`)
+
+func (c *Cluster) findMetrics(ctx context.Context) error {
+	scrape, err := c.KarpenterMetrics(ctx)
+	build := metrics.Lines(scrape, "karpenter_build_info")
+	if err == nil && len(build) == 0 {
+		err = errors.New("they are not Karpenter's")
+	}
+	switch {
+	case err != nil && c.plan.MetricsURL != "":
+		return fault.BadInput(fmt.Errorf("--metrics-url gives no metrics: %w", err))
+	case err != nil:
+		c.plan.Lacks[capability.Metrics] = "no --metrics-url was given, and " + text.Line(err.Error(), listWidth)
+	}
+	if version := versionLabel.FindSubmatch(build); version != nil {
+		c.plan.Karpenter = text.Line(string(version[1]), listWidth)
+	}
+	return nil
+}
+
+func (c *Cluster) findWorld(ctx context.Context) error {
+	if !c.plan.declares(capability.SimulatedWorld) {
+		c.plan.Lacks[capability.SimulatedWorld] = "this cluster's machines are its own provider's"
+		return nil
+	}
+	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})
+	if apierrors.IsNotFound(err) || c.plan.NodeClass.GroupVersionKind() != kwokNodeClass {
+		return fault.BadInput(fmt.Errorf("--capability %s holds only for a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
+	}
+	return err
+}

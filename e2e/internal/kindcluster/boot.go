@@ -1,0 +1,111 @@
+package kindcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/leader"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// The components besides the control plane's.
+const (
+	kwok      = "kwok"
+	karpenter = "karpenter"
+)
+
+// storageNamespace is where kind's official images run a volume provisioner.
+const storageNamespace = "local-path-storage"
+
+func (c *Cluster) boot(ctx context.Context) (err error) {
+	if err := c.createNode(ctx); err != nil {
+		return err
+	}
+	if c.admin, err = clientcmd.BuildConfigFromFlags("", c.GetKubeconfig()); err != nil {
+		return err
+	}
+	if c.api, err = kube.NewClient(c.admin); err != nil {
+		return err
+	}
+	if c.leader, err = leader.NewFinder(c.admin); err != nil {
+		return err
+	}
+	if c.containers, err = watchContainers(c.node, c.dir.Path(logsDir)); err != nil {
+		return err
+	}
+	alive, release := c.whileAlive(ctx)
+	defer release()
+	err = c.furnish(alive)
+	if death := context.Cause(c.Alive()); death != nil {
+		return death
+	}
+	return c.explain(ctx, err)
+}
+
+func (c *Cluster) furnish(ctx context.Context) error {
+	crdsServed, err := kube.InstallCRDs(ctx, c.api, filepath.Join(c.parts.Addons, toolchain.CRDsDir))
+	if err != nil {
+		return err
+	}
+	for _, program := range toolchain.ControlPlanePrograms() {
+		if err := c.containers.track(ctx, program, metav1.NamespaceSystem, program+"-"+c.node); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(c.removeStorage(ctx), c.LoadImages(filepath.Join(c.parts.Addons, toolchain.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
+		return err
+	}
+	if err := kube.CreateAll(ctx, c.api, c.kwokObjects()...); err != nil {
+		return err
+	}
+	if err := c.installKarpenter(ctx); err != nil {
+		return err
+	}
+	if err := kube.Poll(ctx, kwok, readyTimeout, func(ctx context.Context) error {
+		return c.containers.track(ctx, kwok, metav1.NamespaceSystem, kwok)
+	}); err != nil {
+		return err
+	}
+	return kube.Poll(ctx, "kind's volume provisioner to go", readyTimeout, c.storageRemoved)
+}
+
+// removeStorage undoes a step that kind cannot be told to skip. The provisioner's pod would stay pending, and have Karpenter launch a node.
+func (c *Cluster) removeStorage(ctx context.Context) error {
+	return errors.Join(
+		c.api.DeleteAllOf(ctx, &storagev1.StorageClass{}),
+		client.IgnoreNotFound(c.api.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: storageNamespace}})))
+}
+
+func (c *Cluster) storageRemoved(ctx context.Context) error {
+	var pods corev1.PodList
+	if err := c.api.List(ctx, &pods, client.InNamespace(storageNamespace)); err != nil || len(pods.Items) == 0 {
+		return err
+	}
+	return fmt.Errorf("the pod %s is still there", pods.Items[0].Name)
+}
+
+func (c *Cluster) kwokObjects() []client.Object {
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: kwok}
+	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, kube.KwokWrites()...),
+		&corev1.ServiceAccount{ObjectMeta: meta},
+		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
+			NodeName: c.node, HostNetwork: true, ServiceAccountName: kwok,
+			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			Volumes:     []corev1.Volume{{Name: "shared", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: sharedMount}}}},
+			Containers: []corev1.Container{{
+				Name: kwok, Image: toolchain.KwokImage, ImagePullPolicy: corev1.PullNever,
+				Args: kube.KwokFlags(sharedMount + "/" + stagesFile), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
+				VolumeMounts: []corev1.VolumeMount{{Name: "shared", MountPath: sharedMount, ReadOnly: true}},
+			}},
+		}})
+}

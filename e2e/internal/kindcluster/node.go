@@ -1,0 +1,154 @@
+package kindcluster
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	"sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/realnode"
+	"github.com/plumbline/plumbline/kwok/stages"
+)
+
+const (
+	createTimeout = 10 * time.Minute
+	quotedLines   = 15
+	quotedWidth   = 300
+)
+
+var (
+	//go:embed kubeadm.yaml
+	kubeadmPatches string
+	// networkConfig does for one real node what kind's own network plugin would, which needs an image.
+	//go:embed network.conflist
+	networkConfig []byte
+)
+
+func provider() *cluster.Provider { return cluster.NewProvider(cluster.ProviderWithDocker()) }
+
+func (c *Cluster) writeFiles() error {
+	if path := c.dir.Path("."); strings.Contains(path, ":") {
+		return fmt.Errorf("%s has a colon, so Docker cannot mount it; set %s to another folder", path, toolchain.CacheVariable)
+	}
+	return errors.Join(
+		os.Mkdir(c.dir.Path(logsDir), 0o700), os.Mkdir(c.dir.Path(sharedDir), 0o755), os.Mkdir(c.dir.Path(networkDir), 0o755),
+		os.WriteFile(c.dir.Path(sharedDir+"/audit-policy.yaml"), history.AuditPolicy(), 0o644),
+		os.WriteFile(c.dir.Path(sharedDir+"/"+stagesFile), []byte(stages.Config()), 0o644),
+		// Left to the API server, the file would be for root's eyes only.
+		os.WriteFile(c.AuditLog(), nil, 0o644),
+		os.WriteFile(c.dir.Path(networkDir+"/10-plumbline.conflist"), networkConfig, 0o644))
+}
+
+func (c *Cluster) kindConfig() *v1alpha4.Cluster {
+	return &v1alpha4.Cluster{
+		Networking: v1alpha4.Networking{
+			APIServerAddress: "127.0.0.1",
+			// Docker picks the port as it binds it, so parallel clusters cannot pick the same.
+			APIServerPort:     -1,
+			DisableDefaultCNI: true, KubeProxyMode: "none",
+		},
+		KubeadmConfigPatches: strings.Split(kubeadmPatches, "---\n"),
+		Nodes: []v1alpha4.Node{{
+			Role: v1alpha4.ControlPlaneRole, Image: c.parts.NodeImage,
+			Labels: map[string]string{realnode.Label: "true"},
+			ExtraMounts: []v1alpha4.Mount{
+				{HostPath: c.dir.Path(sharedDir), ContainerPath: sharedMount},
+				{HostPath: c.dir.Path(networkDir), ContainerPath: "/etc/cni/net.d", Readonly: true},
+			},
+		}},
+	}
+}
+
+// createNode has kind start the container and run kubeadm in it.
+func (c *Cluster) createNode(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, createTimeout, fmt.Errorf("kind was not done after %s", createTimeout))
+	defer cancel()
+	if err := errors.Join(c.writeFiles(), fitEngine(ctx, c.parts.NodeImage), c.dir.Claim(c.node)); err != nil {
+		return err
+	}
+	created := make(chan error, 1)
+	go func() {
+		// A node that fails is retained, so that it can be asked why.
+		created <- provider().Create(c.kindName, cluster.CreateWithV1Alpha4Config(c.kindConfig()),
+			cluster.CreateWithKubeconfigPath(c.GetKubeconfig()), cluster.CreateWithRetain(true))
+	}()
+	select {
+	case err := <-created:
+		return c.explain(ctx, err)
+	case <-ctx.Done():
+	}
+	// kind takes no context. It gives up once its container is gone, but may be yet to start one.
+	for {
+		if err := docker.Remove(context.WithoutCancel(ctx), c.node); err != nil {
+			return err
+		}
+		select {
+		case <-created:
+			return context.Cause(ctx)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+// explain adds to a failed boot what the node has to say.
+func (c *Cluster) explain(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	var output []byte
+	if failure := kindexec.RunErrorForError(err); failure != nil {
+		output = failure.Output
+	}
+	// Neither may be there to read.
+	console, _ := docker.Run(ctx, "logs", "--tail=200", c.node)
+	journal, _ := docker.Exec(ctx, c.node, "journalctl", "--no-pager", "--output=cat", "--lines=200")
+	return bootFailure(err, string(output), string(console), string(journal))
+}
+
+func bootFailure(err error, output, console, journal string) error {
+	if all := strings.ToLower(output + console + journal); strings.Contains(all, "too many open files") {
+		err = fmt.Errorf("the node ran out of inotify instances; %s\n%w", inotifyRemedy, err)
+	}
+	return fmt.Errorf("%w%s%s%s", err, quote("the command's output", output), quote("the node's console", console), quote("the node's journal", journal))
+}
+
+func quote(what, log string) string {
+	if strings.TrimSpace(log) == "" {
+		return ""
+	}
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	quoted := "\nthe end of " + what + ":"
+	for _, line := range lines[max(len(lines)-quotedLines, 0):] {
+		quoted += "\n  " + text.Line(line, quotedWidth)
+	}
+	return quoted
+}
+
+// LoadImages gives the node the images in an archive.
+func (c *Cluster) LoadImages(path string) error {
+	archive, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	nodes, err := provider().ListNodes(c.kindName)
+	if err != nil {
+		return err
+	}
+	if len(nodes) != 1 {
+		return fmt.Errorf("the container %s is gone", c.node)
+	}
+	return nodeutils.LoadImageArchive(nodes[0], archive)
+}

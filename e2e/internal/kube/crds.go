@@ -1,0 +1,85 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+)
+
+// CreateAll creates objects in order.
+func CreateAll(ctx context.Context, api client.Client, objects ...client.Object) error {
+	for _, object := range objects {
+		if err := api.Create(ctx, object); err != nil {
+			return fmt.Errorf("installing %s: %w", object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// InstallCRDs creates the CRDs in a folder, and returns a check that passes once all of them are served.
+func InstallCRDs(ctx context.Context, api client.Client, dir string) (ready func(context.Context) error, _ error) {
+	crds, err := readCRDs(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, crd := range crds {
+		if err := CreateAll(ctx, api, crd); err != nil {
+			return nil, err
+		}
+	}
+	return func(ctx context.Context) error {
+		for ; len(crds) > 0; crds = crds[1:] {
+			if err := served(ctx, api, crds[0]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}
+
+func readCRDs(dir string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("reading Karpenter's CRDs: %w", err)
+	}
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".yaml" {
+			continue
+		}
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err == nil {
+			err = yaml.Unmarshal(content, crd)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the CRD %s: %w", entry.Name(), err)
+		}
+		crds = append(crds, crd)
+	}
+	return crds, nil
+}
+
+// served also asks discovery, which lags behind Established, and which Karpenter consults only once.
+func served(ctx context.Context, api client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
+	if err := api.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil {
+		return err
+	}
+	if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+		return fmt.Errorf("the CRD %s is not established", crd.Name)
+	}
+	version, err := apihelpers.GetCRDStorageVersion(crd)
+	if err != nil {
+		return err
+	}
+	kind := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
+	_, err = api.RESTMapper().RESTMapping(kind, version)
+	return err
+}

@@ -1,0 +1,26 @@
+package kube
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Write is the rule for changing resources of a group.
+func Write(group string, resources ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: []string{"create", "update", "patch", "delete"}}
+}
+
+// Grant returns a role and its binding that let a subject read everything, and make these writes.
+func Grant(subject rbacv1.Subject, writes ...rbacv1.PolicyRule) []client.Object {
+	read := rbacv1.PolicyRule{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{"get", "list", "watch"}}
+	meta := metav1.ObjectMeta{Name: subject.Name}
+	return []client.Object{
+		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: append(writes, read)},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: meta,
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: subject.Name},
+			Subjects:   []rbacv1.Subject{subject},
+		},
+	}
+}

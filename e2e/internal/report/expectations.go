@@ -1,0 +1,76 @@
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// Expectations hold the status that each spec of a run is to have.
+type Expectations map[string]Status
+
+// ReadExpectations reads a YAML file with a line "id: status" for each spec.
+func ReadExpectations(path string) (Expectations, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var document yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(content))
+	if err := documents.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode || len(document.Content[0].Content) == 0 {
+		return nil, fmt.Errorf("%s lists no spec; write a line such as \"budgets/by-reason: passed\" for each", path)
+	}
+	if !errors.Is(documents.Decode(&yaml.Node{}), io.EOF) {
+		return nil, fmt.Errorf("%s goes on after its first YAML document", path)
+	}
+	expected := Expectations{}
+	var errs []error
+	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+		id, status := pair[0].Value, Status(pair[1].Value)
+		if _, repeated := expected[id]; repeated {
+			errs = append(errs, fmt.Errorf("%s:%d: %q is listed twice", path, pair[0].Line, id))
+		}
+		// An errored spec has no verdict, so expecting one would let a broken environment through.
+		if !slices.Contains([]Status{Passed, Failed, Skipped, KnownIssue}, status) {
+			errs = append(errs, fmt.Errorf("%s:%d: %q cannot be expected; valid choices: %s, %s, %s, %s", path, pair[1].Line, status, Passed, Failed, Skipped, KnownIssue))
+		}
+		expected[id] = status
+	}
+	return expected, errors.Join(errs...)
+}
+
+// Changes says how a run differs from what was expected. An errored attempt has no verdict to compare.
+func (e Expectations) Changes(run Run) (changes []string) {
+	unseen := maps.Clone(e)
+	for _, result := range run.Specs {
+		delete(unseen, result.ID)
+		if change := e.change(result); change != "" {
+			changes = append(changes, run.Name(result)+": "+change)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(unseen)) {
+		changes = append(changes, fmt.Sprintf("%s: was not run, and %s was expected", text.Line(id, reasonWidth), e[id]))
+	}
+	return changes
+}
+
+func (e Expectations) change(result Result) string {
+	switch expected, listed := e[result.ID]; {
+	case result.Status == Errored || result.Status == expected:
+		return ""
+	case listed:
+		return fmt.Sprintf("%s, and %s was expected", result.Status, expected)
+	}
+	return fmt.Sprintf("%s, and is not listed", result.Status)
+}

@@ -1,0 +1,84 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/plumbline/plumbline/e2e/cluster/local"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// Specs mostly wait on Karpenter's timers, so one core carries several clusters.
+const (
+	clustersPerCore  = 4
+	memoryPerCluster = 1 << 30
+)
+
+// Local is child processes on loopback.
+type Local struct {
+	Order toolchain.Order
+	// Binaries may start out with the user's own control plane.
+	Binaries toolchain.Binaries
+}
+
+// LocalCapacity is how many local clusters this machine runs well at a time.
+func LocalCapacity() int {
+	clusters := clustersPerCore * runtime.GOMAXPROCS(0)
+	if memory, err := mem.VirtualMemory(); err == nil {
+		clusters = min(clusters, int(memory.Available/memoryPerCluster))
+	}
+	return max(clusters, 1)
+}
+
+func (l *Local) survey(ctx context.Context, facts *Facts, _ io.Writer) error {
+	facts.Lacks = capability.Lacks{capability.RealKubelet: "only --cluster kind has one"}
+	facts.Clusters = cmp.Or(facts.Clusters, LocalCapacity())
+	if l.Binaries.ControlPlane == "" {
+		return nil
+	}
+	source := "--binaries " + l.Binaries.ControlPlane
+	version, err := toolchain.InspectControlPlane(ctx, l.Binaries.ControlPlane)
+	if err != nil {
+		return fault.BadInput(fmt.Errorf("%s is no control plane:\n%w", source, err))
+	}
+	return facts.runs(version, source)
+}
+
+func (l *Local) build(ctx context.Context, progress io.Writer) (err error) {
+	l.Binaries, err = l.Binaries.Complete(ctx, l.Order, progress)
+	return err
+}
+
+func (l *Local) open(ctx context.Context, name string) (Cluster, error) {
+	cluster := local.NewProvider()
+	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(l.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(l.Binaries.Karpenter))
+	if _, err := cluster.Create(ctx); err != nil {
+		return nil, err
+	}
+	return localCluster{cluster}, nil
+}
+
+func (*Local) tidyUp(context.Context) error {
+	// Listing clears away the folder of any cluster whose worker died.
+	_, err := clusterdir.Kept()
+	return err
+}
+
+type localCluster struct{ *local.Cluster }
+
+func (c localCluster) Terms([]capability.Capability) attempt.Terms {
+	return attempt.Owner{AuditLog: c.AuditLog()}
+}
+
+func (c localCluster) GatherLogs(context.Context) ([]string, error) {
+	return append(c.Logs(), c.AuditLog()), nil
+}

@@ -1,0 +1,97 @@
+// Package site is where a run takes place. It hides the differences between the types of cluster from the commands, the runner and the workers.
+package site
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+)
+
+// The types of cluster.
+const (
+	TypeLocal    = "local"
+	TypeKind     = "kind"
+	TypeExisting = "existing"
+)
+
+// Site is made from flags, completed by Survey and then Build, and sent to the workers as JSON. Exactly one of its types is set.
+type Site struct {
+	Facts
+	Local    *Local    `json:",omitempty"`
+	Kind     *Kind     `json:",omitempty"`
+	Existing *Existing `json:",omitempty"`
+}
+
+// Facts are what a run says of its site, and goes by.
+type Facts struct {
+	Cluster, Provider, Karpenter, Kubernetes string
+	// KubernetesNamed says that the user asked for that version, so that no other will do.
+	KubernetesNamed bool
+	Lacks           capability.Lacks
+	// Clusters is how many run at a time. Survey fills it in unless the user has.
+	Clusters int
+	// WaitLimit replaces a spec's default timeout, if it is set.
+	WaitLimit time.Duration
+}
+
+// Cluster is one running cluster of a site.
+type Cluster interface {
+	attempt.Cluster
+	GetKubeconfig() string
+	// GatherLogs returns the paths of the logs, each named after its component. Their files only ever grow.
+	GatherLogs(ctx context.Context) ([]string, error)
+	// Keep leaves the cluster running after this program has ended.
+	Keep() error
+	Destroy(ctx context.Context) error
+}
+
+type clusterType interface {
+	survey(ctx context.Context, facts *Facts, progress io.Writer) error
+	build(ctx context.Context, progress io.Writer) error
+	open(ctx context.Context, name string) (Cluster, error)
+	tidyUp(ctx context.Context) error
+}
+
+func (s *Site) ofType() clusterType {
+	switch {
+	case s.Kind != nil:
+		return s.Kind
+	case s.Existing != nil:
+		return s.Existing
+	}
+	return s.Local
+}
+
+// Survey finds out what the site is and can do, without building or changing anything. It marks the errors that are [fault.BadInput].
+func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
+	return s.ofType().survey(ctx, &s.Facts, progress)
+}
+
+// Build gets what the site's clusters are made of.
+func (s *Site) Build(ctx context.Context, progress io.Writer) error {
+	return s.ofType().build(ctx, progress)
+}
+
+// Open returns a cluster that is ready for a spec.
+func (s *Site) Open(ctx context.Context, name string) (Cluster, error) {
+	return s.ofType().open(ctx, name)
+}
+
+// TidyUp removes what workers left when they were stopped or died. It goes on even if ctx has ended.
+func (s *Site) TidyUp(ctx context.Context) error {
+	return s.ofType().tidyUp(context.WithoutCancel(ctx))
+}
+
+// runs notes the Kubernetes version that the user's binaries or image turn out to be.
+func (f *Facts) runs(kubernetes, source string) error {
+	if f.KubernetesNamed && kubernetes != f.Kubernetes {
+		return fault.BadInput(fmt.Errorf("--kubernetes is %s, but %s has %s", f.Kubernetes, source, kubernetes))
+	}
+	f.Kubernetes = kubernetes
+	return nil
+}
