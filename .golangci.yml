@@ -43,6 +43,7 @@ linters:
             - github.com/plumbline/plumbline/fixtures$
             - github.com/plumbline/plumbline/kwok/cloud$
             - github.com/plumbline/plumbline/kwok/gpu$
+            - github.com/plumbline/plumbline/kwok/realnode$
         the-world-and-fixtures-know-nothing-of-specs:
           files: ["**/kwok/**", "**/fixtures/**"]
           deny:

@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test unit smoke selftest lint cross bench
+.PHONY: test unit smoke selftest kind lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -18,7 +18,12 @@ smoke:
 
 ## selftest: the simulated world, failure reports and faults, on real clusters
 selftest:
-	go test -count=1 -timeout=0 ./selftest
+	go test -count=1 -timeout=0 -skip='^TestKind' ./selftest
+
+## kind: every spec on kind, the smoke suite among them, and plumbline's tests of itself there; it needs Docker and mmdebstrap
+kind:
+	go run . run --cluster kind --node-image build --suite all --fail-on-skip --artifacts artifacts/kind
+	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
 ## lint: golangci-lint and go vet
 lint: $(GOLANGCI_LINT)
@@ -31,9 +36,9 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=darwin GOARCH=arm64 go test -vet=off -exec=true ./... >/dev/null
 
-## bench: one cluster's time to ready, and its memory
+## bench: one cluster's time to ready, on local and on kind
 bench:
-	go test -timeout=0 -run='^$$' -bench=Cluster -benchtime=10x ./selftest
+	go test -timeout=0 -run='^$$' -bench='Cluster|Kind' -benchtime=10x ./selftest
 
 # The linter cannot read code that is newer than the Go which built it.
 $(GOLANGCI_LINT):

@@ -92,7 +92,7 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 		s.must(err)
 		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
 			recorded = lines
-			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(lines)})
+			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(s.attempt.Terms.Publishable(lines))})
 		}
 		series, err := metrics.Select(recorded, metric.Name, metric.Labels)
 		s.must(err)

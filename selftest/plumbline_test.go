@@ -98,9 +98,9 @@ func (m *machine) shell(code int, script string) (stdout, stderr string) {
 }
 
 // startWaiting starts a run of one spec that passes, one that waits, and one more, and returns while the second waits.
-func (m *machine) startWaiting() *gexec.Session {
+func (m *machine) startWaiting(flags ...string) *gexec.Session {
 	m.t.Helper()
-	session := m.start("run", "-p", "1", "--focus", "passes|waits")
+	session := m.start(append([]string{"run", "-p", "1", "--focus", "passes|waits"}, flags...)...)
 	m.Eventually(session.Err).Should(gbytes.Say(regexp.QuoteMeta(waitingStep)))
 	return session
 }

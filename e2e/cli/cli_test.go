@@ -17,7 +17,7 @@ import (
 
 var (
 	_ = e2e.Register(e2e.Spec{ID: "area/quick", Title: "Quick", Smoke: true, Run: func(context.Context, *e2e.Scenario) {}})
-	_ = e2e.Register(e2e.Spec{ID: "area/long", Title: "Long", Run: func(context.Context, *e2e.Scenario) {}})
+	_ = e2e.Register(e2e.Spec{ID: "area/long", Title: "Long", Needs: []e2e.Capability{e2e.RealKubelet}, Run: func(context.Context, *e2e.Scenario) {}})
 )
 
 func plumbline(t *testing.T, line string) (code int, stdout, stderr string) {
@@ -29,29 +29,51 @@ func plumbline(t *testing.T, line string) (code int, stdout, stderr string) {
 
 func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 	for line, message := range map[string]string{
-		"run --karpenter 9.9":            `unknown Karpenter version "9.9"; valid choices: v1.15.2`,
-		"run --karpenter ./nowhere":      `./nowhere is not a checkout of sigs.k8s.io/karpenter`,
-		"run --kubernetes 1.3":           `unknown Kubernetes version "1.3"; valid choices: v1.37.2`,
-		"run --suite some":               `unknown suite "some"; valid choices: smoke, all`,
-		"run --cluster cloud":            `--cluster "cloud" is not available; valid choices: local`,
-		"run --provider azure":           `--provider "azure" is not available; valid choices: kwok`,
-		"run --focus nothing":            "matches no spec in the suite all; valid ids:\n  area/long\n  area/quick",
-		"run --focus long --suite smoke": "matches no spec in the suite smoke; valid ids:\n  area/quick",
-		"run --focus (":                  `--focus "(" is not a regular expression`,
-		"run -p 0":                       "valid choices: 1 or more",
-		"run -p many":                    `invalid argument "many"`,
-		"run --repeat -1":                "valid choices: 1 to 1000",
-		"run --artifacts=":               "--artifacts is empty",
-		"run --artifacts /dev/null/x":    "--artifacts /dev/null/x cannot be used",
-		"run --node-image build":         "is for kind clusters",
-		"run --upgrade-from 1.14":        "is for upgrade specs",
-		"run --fcous x":                  "--focus regex",
-		"run smoke":                      `unknown command "smoke"`,
-		"list --format yaml":             "valid choices: text, json",
-		"list --provider azure":          "valid choices: kwok",
-		"up --name ../x":                 `invalid cluster name "../x"`,
-		"up --karpenter 0.37":            "valid choices: v1.15.2",
-		"walk":                           "Available Commands:",
+		"run --karpenter 9.9":                         `unknown Karpenter version "9.9"; valid choices: v1.15.2`,
+		"run --karpenter ./nowhere":                   `./nowhere is not a checkout of sigs.k8s.io/karpenter`,
+		"run --kubernetes 1.3":                        `unknown Kubernetes version "1.3"; valid choices: v1.37.2`,
+		"run --suite some":                            `unknown suite "some"; valid choices: smoke, all`,
+		"run --cluster cloud":                         `--cluster "cloud" is not available; valid choices: local`,
+		"run --provider azure":                        `--provider "azure" is not available; valid choices: kwok`,
+		"run --focus nothing":                         "matches no spec in the suite all; valid ids:\n  area/long\n  area/quick",
+		"run --focus long --suite smoke":              "matches no spec in the suite smoke; valid ids:\n  area/quick",
+		"run --focus (":                               `--focus "(" is not a regular expression`,
+		"run -p 0":                                    "valid choices: 1 or more",
+		"run -p many":                                 `invalid argument "many"`,
+		"run --repeat -1":                             "valid choices: 1 to 1000",
+		"run --artifacts=":                            "--artifacts is empty",
+		"run --artifacts /dev/null/x":                 "--artifacts /dev/null/x cannot be used",
+		"run --node-image build":                      "is for kind clusters",
+		"run --upgrade-from 1.14":                     "is for upgrade specs",
+		"run --fcous x":                               "--focus regex",
+		"run smoke":                                   `unknown command "smoke"`,
+		"list --format yaml":                          "valid choices: text, json",
+		"list --provider azure":                       "valid choices: kwok",
+		"up --name ../x":                              `invalid cluster name "../x"`,
+		"up --karpenter 0.37":                         "valid choices: v1.15.2",
+		"run --cluster kind --node-image A:B:C":       `--node-image "A:B:C" is not the name of an image`,
+		"run --cluster kind --node-image=--rm":        `--node-image "--rm" is not the name of an image`,
+		"run --cluster kind --binaries .":             "--binaries is for local clusters, and --cluster is kind",
+		"run --cluster kind --prebuilt":               "--prebuilt is for --node-image build",
+		"run --binaries . --prebuilt":                 "choose one",
+		"run --binaries .":                            "is no control plane:\netcd does not run",
+		"run --kubeconfig x":                          "--kubeconfig is for existing clusters, and --cluster is local",
+		"run --cluster existing":                      "needs --kubeconfig FILE",
+		"run --cluster existing --kubeconfig x":       "--kubeconfig x: open x: no such file",
+		"run --cluster existing --karpenter 1.15":     "--karpenter is for local and kind clusters",
+		"run --cluster existing -p 2":                 "-p and --keep do not apply",
+		"run --cluster existing --keep":               "-p and --keep do not apply",
+		"run --cluster existing --max-nodes 0":        "--max-nodes 0 is out of range",
+		"run --cluster existing --wait-limit 1s":      "valid choices: 2m0s to 15m0s",
+		"run --cluster existing --audit-log .":        "--audit-log: . is not a regular file",
+		"run --cluster existing --metrics-url :8080":  "--metrics-url is not an http or https URL",
+		"run --cluster existing --capability metrics": "valid choices: quick-nodes, simulated-world",
+		"run --expect x":                              "--expect: open x: no such file",
+		"run --expect=":                               "--expect: open : no such file",
+		"up --cluster existing":                       "valid choices: local, kind\n",
+		"down a --kubeconfig x":                       "give --kubeconfig FILE and no names",
+		"cache clear":                                 `unknown command "clear"`,
+		"walk":                                        "Available Commands:",
 	} {
 		t.Run(line, func(t *testing.T) {
 			g, dir := NewWithT(t), t.TempDir()
@@ -69,7 +91,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 func TestList(t *testing.T) {
 	g := NewWithT(t)
 	_, stdout, _ := plumbline(t, "list --format json")
-	g.Expect(stdout).To(MatchJSON(`[{"id":"area/long","title":"Long","smoke":false},{"id":"area/quick","title":"Quick","smoke":true}]`))
+	g.Expect(stdout).To(MatchJSON(`[{"id":"area/long","title":"Long","smoke":false,"needs":["real-kubelet"]},{"id":"area/quick","title":"Quick","smoke":true}]`))
 	_, stdout, _ = plumbline(t, "list --suite smoke")
 	g.Expect(stdout).To(Equal("area/quick  smoke  Quick\n"))
 	_, stdout, _ = plumbline(t, "list --focus long$")

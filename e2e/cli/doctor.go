@@ -37,7 +37,8 @@ func doctorCommand() *cobra.Command {
 			}
 			fit := show(place.Cluster, doctor.Examine(ctx, place))
 			if !command.Flags().Changed("cluster") {
-				show(site.TypeKind, doctor.Examine(ctx, &site.Site{Kind: &site.Kind{Order: place.Local.Order}}))
+				kind, _ := target.kind(place.Local.Order) // only flags that were meant for local can be at fault
+				show(site.TypeKind, doctor.Examine(ctx, &site.Site{Kind: kind}))
 				show(site.TypeExisting, []doctor.Finding{{Level: doctor.Note, Text: "checked only with --cluster existing --kubeconfig FILE"}})
 			}
 			if !fit {

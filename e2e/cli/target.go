@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -140,7 +141,7 @@ func (t *targetFlags) kind(order toolchain.Order) (_ *site.Kind, err error) {
 			err = fmt.Errorf("--node-image %w", err)
 		}
 	}
-	return &site.Kind{Order: order, NodeImage: t.nodeImage}, err
+	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, t.own.Changed("kubernetes")))}, err
 }
 
 // rerunFlags select the same site again, with its versions spelt out, and keep the cluster if that can be done.

@@ -32,6 +32,8 @@ type Options struct {
 	AuditLog string
 	// NodeClass is the kind of the provider's node classes. By default it is KWOKNodeClass.
 	NodeClass schema.GroupVersionKind
+	// SecretNodeClass leaves out the node classes' specs and annotations, as a real one's user data may hold credentials.
+	SecretNodeClass bool
 	// Includes limits the history to the objects for which it is ever true, with all their versions, events and requests.
 	// It is asked about a request's object without labels. By default everything is included.
 	Includes func(object Ref, labels map[string]string) bool
@@ -62,8 +64,9 @@ func (o Options) Start(ctx context.Context, config *rest.Config) (*Recorder, err
 	if err != nil {
 		return nil, err
 	}
+	o.NodeClass = cmp.Or(o.NodeClass, kwokNodeClass)
 	r := newRecorder(ctx, discoveryClient.RESTClient(), mapper, o)
-	for _, kind := range append([]schema.GroupVersionKind{cmp.Or(o.NodeClass, kwokNodeClass)}, alwaysWatched...) {
+	for _, kind := range append([]schema.GroupVersionKind{o.NodeClass}, alwaysWatched...) {
 		if err == nil {
 			err = r.Watch(ctx, kind)
 		}

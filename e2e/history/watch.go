@@ -29,11 +29,28 @@ type feed struct {
 	created uint64
 	// apart says that the kind's versions come from another etcd.
 	apart bool
+	// secret says that only the kind's identity and status are kept.
+	secret bool
 }
 
 func (f *feed) record(change *Change) Record {
 	change.Apart = f.apart
+	if f.secret {
+		change.Object = identityAndStatus(change.Object)
+	}
 	return Record{Time: time.Now(), Change: change}
+}
+
+func identityAndStatus(object []byte) []byte {
+	var kept struct {
+		metav1.PartialObjectMetadata
+		Status json.RawMessage `json:"status,omitempty"`
+	}
+	// NewChange has decoded the same.
+	_ = json.Unmarshal(object, &kept)
+	kept.Annotations = nil
+	object, _ = json.Marshal(kept)
+	return object
 }
 
 // Watch adds a kind to the recording, unless it is there already. Secrets are never recorded.
@@ -51,6 +68,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	}
 
 	f := &feed{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
+	f.secret = r.options.SecretNodeClass && kind == r.options.NodeClass
 	f.apart = r.options.EventsApart && kind.Kind == "Event"
 	if resource.Group == "" {
 		f.path = path.Join("/api", resource.Version, resource.Resource)

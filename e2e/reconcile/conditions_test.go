@@ -92,3 +92,38 @@ func TestStateConditions(t *testing.T) {
 		})
 	}
 }
+
+func TestRequestsCannotBeJudgedWithoutAnAuditLog(t *testing.T) {
+	scripted(t, func(s *script) {
+		pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+		s.Put(pod)
+		s.Unaudited = true
+		s.Expect(s.never(pod, reconcile.DeleteRequested())).To(MatchError(reconcile.ErrUnaudited))
+		s.Expect(s.await(pod, reconcile.Evicted())).To(MatchError(reconcile.ErrUnaudited))
+	})
+}
+
+func TestGracePeriodIsJudgedByTheContainersReport(t *testing.T) {
+	end := time.Date(2026, 1, 1, 0, 0, 10, 0, time.UTC)
+	const early, late = `{"signalled": "2026-01-01T00:00:01Z"}`, `{"signalled": "2026-01-01T00:00:09Z"}`
+	for complaint, state := range map[string]*corev1.ContainerStateTerminated{
+		"":                     {Message: early, ExitCode: 137, FinishedAt: metav1.NewTime(end)},
+		"has not ended":        nil,
+		"left no report":       {Message: "exec failed"},
+		"got no SIGTERM":       {Message: `{}`, ExitCode: 137, FinishedAt: metav1.NewTime(end)},
+		"with 1s of it left":   {Message: late, ExitCode: 137, FinishedAt: metav1.NewTime(end)},
+		"ended 3s early":       {Message: early, ExitCode: 137, FinishedAt: metav1.NewTime(end.Add(-3 * time.Second))},
+		"status 0, and not by": {Message: early, FinishedAt: metav1.NewTime(end)},
+	} {
+		scripted(t, func(s *script) {
+			pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: state}}}
+			s.Remove(pod)
+			want := beFailure(complaint)
+			if complaint == "" {
+				want = Succeed()
+			}
+			s.Expect(s.await(pod, reconcile.KilledAfterGrace(10*time.Second, end))).To(want)
+		})
+	}
+}

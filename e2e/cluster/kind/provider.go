@@ -56,9 +56,9 @@ func option(apply func(*Cluster)) support.ClusterOpts {
 	}
 }
 
-// SetDefaults fills in the name and versions that have not been set.
+// SetDefaults fills in the name and Karpenter's version, unless they have been set.
 func (c *Cluster) SetDefaults() support.E2EClusterProvider {
-	c.name, c.kubernetes, c.karpenter = cmp.Or(c.name, "plumbline"), cmp.Or(c.kubernetes, release.DefaultKubernetes), cmp.Or(c.karpenter, release.DefaultKarpenter)
+	c.name, c.karpenter = cmp.Or(c.name, "plumbline"), cmp.Or(c.karpenter, release.DefaultKarpenter)
 	return c
 }
 
@@ -101,9 +101,9 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 }
 
 func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ error) {
-	kubernetes, kubernetesErr := release.ParseKubernetes(c.kubernetes)
+	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
 	karpenter, karpenterErr := release.ParseKarpenter(c.karpenter)
-	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes))
+	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, c.kubernetes != ""))
 	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindcluster.CheckImageName(image)); err != nil {
 		return parts, err
 	}

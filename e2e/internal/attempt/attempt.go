@@ -2,6 +2,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -153,12 +154,13 @@ func (a *Attempt) End(ctx context.Context) Ending {
 	if unsound == nil && !a.karpenterStopped && a.Lacks.Has(capability.Metrics) {
 		var metrics []byte
 		if metrics, unsound = a.Cluster.KarpenterMetrics(ctx); unsound == nil {
-			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(metrics)})
+			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.Publishable(metrics))})
 		}
 	}
 	h, now := a.Recorder.Stop(), time.Now()
+	doubt, excuse := a.Terms.Review(h)
 	return Ending{
-		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, unsound), Excuse: a.Terms.Excuse(h),
+		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, cmp.Or(unsound, doubt)), Excuse: excuse,
 		ClockJump: (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(),
 	}
 }

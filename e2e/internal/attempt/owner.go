@@ -43,8 +43,11 @@ func (Owner) Namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
 }
 
-// Excuse finds none.
-func (Owner) Excuse(*history.History) error { return nil }
+// Publishable returns all of it.
+func (Owner) Publishable(scrape []byte) []byte { return scrape }
+
+// Review finds nothing: the cluster's health is watched.
+func (Owner) Review(*history.History) (unsound, excuse error) { return nil, nil }
 
 // NodeClass returns the default node class.
 func (Owner) NodeClass() client.Object { return NewNodeClass() }

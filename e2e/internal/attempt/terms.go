@@ -39,8 +39,10 @@ type Terms interface {
 	MayChange(object client.Object) error
 	// Record starts the attempt's recording.
 	Record(ctx context.Context, a *Attempt) (*history.Recorder, error)
-	// Excuse returns what, in a failed attempt's history, shows that the terms caused the failure.
-	Excuse(h *history.History) error
+	// Publishable returns the part of a metrics scrape that may go into the history.
+	Publishable(scrape []byte) []byte
+	// Review says why the finished history can bear no verdict, and why a failure in it would not be Karpenter's.
+	Review(h *history.History) (unsound, excuse error)
 	// Reset readies the cluster for another spec, after the verdict.
 	Reset(ctx context.Context, a *Attempt) error
 }

@@ -2,7 +2,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -53,7 +52,7 @@ func Examine(ctx context.Context, s *site.Site) []Finding {
 func examineKind(ctx context.Context, k *site.Kind) []Finding {
 	var parts toolchain.KindParts
 	if k.NodeImage != kindcluster.BuiltImage {
-		parts.NodeImage = cmp.Or(k.NodeImage, kindcluster.OfficialImage(k.Order.Kubernetes))
+		parts.NodeImage = k.NodeImage
 	}
 	backlog, err := parts.Backlog(k.Order)
 	findings := examineBuilds(ctx, backlog, err)

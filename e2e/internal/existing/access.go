@@ -48,6 +48,14 @@ func readAccess(path, context string) (Access, error) {
 	return content, err
 }
 
+func (a Access) context() string {
+	config, err := clientcmd.Load(a)
+	if err != nil {
+		return ""
+	}
+	return config.CurrentContext
+}
+
 // connect makes a client. It sends nothing yet.
 func (a Access) connect() (*rest.Config, client.Client, error) {
 	config, err := clientcmd.RESTConfigFromKubeConfig(a)

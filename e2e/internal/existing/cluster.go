@@ -83,12 +83,12 @@ func (c *Cluster) Terms([]capability.Capability) attempt.Terms { return c.newGue
 func (c *Cluster) Destroy(ctx context.Context) error { return c.sweep(ctx) }
 
 func (c *Cluster) sweep(ctx context.Context) error {
-	_, err := sweep(ctx, c.config, c.api, client.MatchingLabels{RunLabel: c.plan.Run}, c.plan.WaitLimit)
-	return err
+	return (&sweeper{config: c.config, api: c.api, labelled: client.MatchingLabels{RunLabel: c.plan.Run}}).sweep(ctx, c.plan.WaitLimit)
 }
 
 func (c *Cluster) record(ctx context.Context, includes func(history.Ref, map[string]string) bool) (*history.Recorder, error) {
 	return history.Options{
 		AuditLog: c.plan.AuditLog, NodeClass: c.plan.NodeClass.GroupVersionKind(), Includes: includes, EventsApart: c.plan.EventsApart,
+		SecretNodeClass: true,
 	}.Start(ctx, c.config)
 }

@@ -3,7 +3,6 @@ package existing
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,17 +73,6 @@ func (g *guest) enforceCap(ctx context.Context, recorder *history.Recorder) {
 	if exceeded {
 		g.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, g.plan.MaxNodes))
 	}
-}
-
-// Excuse finds a pod that Karpenter left pending because of limits that are the user's and not the spec's.
-func (g *guest) Excuse(h *history.History) error {
-	for _, ref := range h.Objects("Event") {
-		event, err := history.As[*corev1.Event](h.Latest(ref))
-		if err == nil && event.Reason == "FailedScheduling" && strings.Contains(event.Message, "limits") && !g.testsLimits.Load() {
-			return fmt.Errorf("--max-nodes %d, or the limits in --node-pool, kept the spec from a node: %s", g.plan.MaxNodes, event.Message)
-		}
-	}
-	return nil
 }
 
 func (g *guest) Reset(ctx context.Context, _ *attempt.Attempt) error { return g.cluster.sweep(ctx) }

@@ -1,13 +1,13 @@
 package existing
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,8 +57,8 @@ func (p *Plan) Survey(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
 	}
-	if err := p.refuseOthers(pools); err != nil {
-		return fault.BadInput(err)
+	if err := cmp.Or(p.refuseOtherPools(pools), refuseStowaways(ctx, c.api)); err != nil {
+		return err
 	}
 	if err := c.tryObjects(ctx); err != nil {
 		return err
@@ -85,22 +85,6 @@ func serverVersion(ctx context.Context, config *rest.Config) (string, error) {
 		return Unknown, fmt.Errorf("the cluster at %s does not answer: %w", config.Host, err)
 	}
 	return text.Line(version.GitVersion, listWidth), nil
-}
-
-func (p *Plan) refuseOthers(pools []metav1.PartialObjectMetadata) error {
-	if len(pools) == 0 || p.AllowOtherPools {
-		return nil
-	}
-	var names []string
-	for _, pool := range pools {
-		names = append(names, pool.Name)
-	}
-	refusal := fmt.Sprintf("the cluster has other NodePools (%s), so it may be in use; to run beside them, confirm with --allow-other-nodepools",
-		text.Line(strings.Join(names, ", "), listWidth))
-	if slices.ContainsFunc(pools, func(pool metav1.PartialObjectMetadata) bool { return pool.Labels[RunLabel] != "" }) {
-		refusal += "\nsome are from another plumbline run; if that was killed, `plumbline down --kubeconfig " + text.ShellWord(p.Kubeconfig) + "` removes them"
-	}
-	return errors.New(refusal)
 }
 
 // tryObjects has the API server judge the user's class and template, so that a fault in them is not later taken for Karpenter's.

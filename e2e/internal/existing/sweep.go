@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,14 +21,22 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-var nodeKind = corev1.SchemeGroupVersion.WithKind("Node")
+var (
+	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+	nodeKind      = corev1.SchemeGroupVersion.WithKind("Node")
+)
 
 // TidyUp removes what the run still has in the cluster, as after an interruption or a worker's death.
 func (p *Plan) TidyUp(ctx context.Context) error {
 	if _, err := p.Open(ctx); err != nil {
-		return fmt.Errorf("%w\nmachines may still be running; `plumbline down --kubeconfig %s` tries again", err, text.ShellWord(p.Kubeconfig))
+		return fmt.Errorf("%w\nmachines may still be running; `%s` tries again", err, p.CleanUpCommand())
 	}
 	return nil
+}
+
+// CleanUpCommand removes what runs have left in this cluster, whatever the kubeconfig's current context is by then.
+func (p *Plan) CleanUpCommand() string {
+	return "plumbline down --kubeconfig " + text.ShellWord(p.Kubeconfig) + " --context " + text.ShellWord(p.Access.context())
 }
 
 // RemoveLeftovers removes what any run has in the cluster, and returns the objects that it deleted.
@@ -39,48 +48,73 @@ func (a Access) RemoveLeftovers(ctx context.Context) ([]history.Ref, error) {
 	if _, err := serverVersion(ctx, config); err != nil {
 		return nil, err
 	}
-	return sweep(ctx, config, api, client.HasLabels{RunLabel}, maxWaitLimit)
+	s := &sweeper{config: config, api: api, labelled: client.HasLabels{RunLabel}}
+	err = s.sweep(ctx, maxWaitLimit)
+	return s.deleted, err
 }
 
-// sweep deletes labelled objects and waits until they are gone. It never lifts a finalizer, which would leak a real machine.
-func sweep(ctx context.Context, config *rest.Config, api client.Client, labelled client.ListOption, limit time.Duration) (deleted []history.Ref, _ error) {
-	drain := func(ctx context.Context, kinds ...schema.GroupVersionKind) error {
-		var left []string
-		for _, kind := range kinds {
-			objects, err := list(ctx, api, kind, labelled)
-			if err != nil && !meta.IsNoMatchError(err) {
-				return err
-			}
-			for _, object := range objects {
-				left = append(left, history.RefOf(&object).String())
-				// A Node is Karpenter's to remove, with its claim.
-				if object.DeletionTimestamp != nil || kind == nodeKind {
-					continue
-				}
-				err := api.Delete(ctx, &object, client.Preconditions{UID: &object.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-				if client.IgnoreNotFound(err) != nil {
-					return err
-				}
-				deleted = append(deleted, history.RefOf(&object))
-			}
-		}
-		if len(left) > 0 {
-			return errors.New("still there: " + strings.Join(left, ", "))
-		}
-		return nil
-	}
-	err := kube.Poll(ctx, "the specs' objects to go", limit, func(ctx context.Context) error {
-		// Pools go first, so that nothing more is launched, and classes last, as a provider needs them to end its machines.
-		if err := drain(ctx, nodePoolKind, corev1.SchemeGroupVersion.WithKind("Namespace"), nodeClaimKind, nodeKind); err != nil {
+// sweeper deletes labelled objects. It never lifts a finalizer, which would leak a real machine.
+type sweeper struct {
+	config   *rest.Config
+	api      client.Client
+	labelled client.ListOption
+	deleted  []history.Ref
+}
+
+func (s *sweeper) sweep(ctx context.Context, limit time.Duration) error {
+	return kube.Poll(ctx, "the specs' objects to go", limit, func(ctx context.Context) error {
+		// Pools go first, so that nothing more is launched.
+		if err := s.drain(ctx, nodePoolKind, namespaceKind, nodeClaimKind); err != nil {
 			return err
 		}
-		classes, err := nodeClassKinds(config)
+		// A Node goes with its claim, so one that is left has leaked.
+		if err := s.drain(ctx, nodeKind); err != nil {
+			return err
+		}
+		// Classes go last, as a provider needs them to end its machines.
+		classes, err := nodeClassKinds(s.config)
 		if err != nil {
 			return err
 		}
-		return drain(ctx, classes...)
+		return s.drain(ctx, classes...)
 	})
-	return deleted, err
+}
+
+// drain deletes the objects of these kinds, and returns nil only if there were none.
+func (s *sweeper) drain(ctx context.Context, kinds ...schema.GroupVersionKind) error {
+	var left []string
+	for _, kind := range kinds {
+		objects, err := list(ctx, s.api, kind, s.labelled)
+		if err != nil && !meta.IsNoMatchError(err) {
+			return err
+		}
+		for _, object := range objects {
+			if object.DeletionTimestamp == nil {
+				err := s.api.Delete(ctx, &object, client.Preconditions{UID: &object.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+				if client.IgnoreNotFound(err) != nil {
+					return err
+				}
+				s.deleted = append(s.deleted, history.RefOf(&object))
+			} else if kind == namespaceKind && s.emptiedButStuck(ctx, object.Name) {
+				continue
+			}
+			left = append(left, history.RefOf(&object).String())
+		}
+	}
+	if len(left) > 0 {
+		return errors.New("still there: " + strings.Join(left, ", "))
+	}
+	return nil
+}
+
+// emptiedButStuck reports whether only an aggregated API that is down keeps a namespace. It goes once that is back.
+func (s *sweeper) emptiedButStuck(ctx context.Context, name string) bool {
+	var namespace corev1.Namespace
+	has := func(kind corev1.NamespaceConditionType, status corev1.ConditionStatus) bool {
+		return slices.ContainsFunc(namespace.Status.Conditions, func(c corev1.NamespaceCondition) bool { return c.Type == kind && c.Status == status })
+	}
+	return s.api.Get(ctx, client.ObjectKey{Name: name}, &namespace) == nil &&
+		has(corev1.NamespaceDeletionDiscoveryFailure, corev1.ConditionTrue) && has(corev1.NamespaceContentRemaining, corev1.ConditionFalse)
 }
 
 func nodeClassKinds(config *rest.Config) (kinds []schema.GroupVersionKind, _ error) {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -92,20 +91,4 @@ func (c *Cluster) storageRemoved(ctx context.Context) error {
 		return err
 	}
 	return fmt.Errorf("the pod %s is still there", pods.Items[0].Name)
-}
-
-func (c *Cluster) kwokObjects() []client.Object {
-	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: kwok}
-	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, kube.KwokWrites()...),
-		&corev1.ServiceAccount{ObjectMeta: meta},
-		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
-			NodeName: c.node, HostNetwork: true, ServiceAccountName: kwok,
-			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			Volumes:     []corev1.Volume{{Name: "shared", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: sharedMount}}}},
-			Containers: []corev1.Container{{
-				Name: kwok, Image: toolchain.KwokImage, ImagePullPolicy: corev1.PullNever,
-				Args: kube.KwokFlags(sharedMount + "/" + stagesFile), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
-				VolumeMounts: []corev1.VolumeMount{{Name: "shared", MountPath: sharedMount, ReadOnly: true}},
-			}},
-		}})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"golang.org/x/mod/semver"
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/plumbline/plumbline/e2e/internal/docker"
@@ -19,13 +20,15 @@ import (
 // BuiltImage stands for the node image that plumbline builds.
 const BuiltImage = "build"
 
-// OfficialImage names kind's image for a Kubernetes version, with its digest if our kind release knows that.
-func OfficialImage(kubernetes string) string {
-	image := "kindest/node:" + kubernetes
-	if strings.HasPrefix(defaults.Image, image+"@") {
+// OfficialImage names kind's image for a Kubernetes version. kind does not publish one for every patch, so unless
+// that exact one is wanted, it is the image of the same minor version that our kind release pins by its digest.
+func OfficialImage(kubernetes string, exact bool) string {
+	const repository = "kindest/node:"
+	tag, _, _ := strings.Cut(defaults.Image, "@")
+	if pinned := strings.TrimPrefix(tag, repository); pinned == kubernetes || !exact && semver.MajorMinor(pinned) == semver.MajorMinor(kubernetes) {
 		return defaults.Image
 	}
-	return image
+	return repository + kubernetes
 }
 
 // CheckImageName rejects what cannot be an image's name.
@@ -36,7 +39,10 @@ func CheckImageName(image string) error {
 	return nil
 }
 
-var kubernetesVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+\S*$`)
+var (
+	kubernetesVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+\S*$`)
+	fileMissing       = regexp.MustCompile(`executable file not found|/kind/version.*No such file`)
+)
 
 // FetchImage pulls a node image unless Docker has it, and returns the Kubernetes version in it.
 func FetchImage(ctx context.Context, image string, progress io.Writer) (string, error) {
@@ -46,8 +52,8 @@ func FetchImage(ctx context.Context, image string, progress io.Writer) (string, 
 			return "", context.Cause(ctx)
 		} else if err != nil {
 			return "", fmt.Errorf("the node image %s cannot be pulled (%w)\n"+
-				"use --node-image %s, which needs no registry and serves the patches that kind has no image for; or name another, such as %s",
-				image, err, BuiltImage, defaults.Image)
+				"use --node-image %s, which needs no registry and serves the patches that kind has no image for, or name an image that Docker can get",
+				image, err, BuiltImage)
 		}
 	}
 	content, err := runBriefly(ctx, "--entrypoint=cat", "--", image, "/kind/version")
@@ -55,6 +61,8 @@ func FetchImage(ctx context.Context, image string, progress io.Writer) (string, 
 		return version, nil
 	} else if err == nil {
 		err = fmt.Errorf("it holds %.40q", version)
+	} else if !fileMissing.MatchString(err.Error()) {
+		return "", fmt.Errorf("trying the node image %s: %w", image, err)
 	}
 	return "", fault.BadInput(fmt.Errorf("%s is not a kind node image: its /kind/version names no Kubernetes version (%w)", image, err))
 }

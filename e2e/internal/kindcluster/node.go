@@ -56,7 +56,9 @@ func (c *Cluster) kindConfig() *v1alpha4.Cluster {
 		Networking: v1alpha4.Networking{
 			APIServerAddress: "127.0.0.1",
 			// Docker picks the port as it binds it, so parallel clusters cannot pick the same.
-			APIServerPort:     -1,
+			APIServerPort: -1,
+			// This holds the range in networkConfig, which kind then exempts from the user's HTTP proxy.
+			PodSubnet:         "10.245.0.0/16",
 			DisableDefaultCNI: true, KubeProxyMode: "none",
 		},
 		KubeadmConfigPatches: strings.Split(kubeadmPatches, "---\n"),
@@ -95,7 +97,7 @@ func (c *Cluster) createNode(ctx context.Context) error {
 			return err
 		}
 		select {
-		case <-created:
+		case <-created: //nolint:errcheck // it only echoes the removal
 			return context.Cause(ctx)
 		case <-time.After(500 * time.Millisecond):
 		}

@@ -38,3 +38,11 @@ func TestCheckout(t *testing.T) {
 	g.Expect(os.WriteFile("kwok/main.go", nil, 0o644)).To(Succeed())
 	g.Expect(ParseKarpenter(".")).To(Equal(Karpenter{Checkout: dir}))
 }
+
+func TestPinnedVersionsAreThoseInGoMod(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(os.ReadFile("../../../go.mod")).To(And(ContainSubstring("sigs.k8s.io/kind "+Kind+"\n"), ContainSubstring("k8s.io/kubelet "+KubeletAPI+"\n")))
+	for _, kubernetes := range KubernetesVersions() {
+		g.Expect(Etcd(kubernetes)).To(HavePrefix("v3."), kubernetes)
+	}
+}

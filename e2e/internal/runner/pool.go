@@ -42,7 +42,7 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 	site := p.config.Site
 	workers := min(site.Clusters, len(attempts))
 	defer context.AfterFunc(ctx, func() {
-		p.board.say("interrupted; cleaning up, which a second interrupt would leave to `plumbline down`")
+		p.board.say("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
 	})()
 	fmt.Fprintf(p.config.Progress, "running %d specs against Karpenter %s on Kubernetes %s, up to %d at a time\n",
 		len(attempts), site.Karpenter, site.Kubernetes, workers)

@@ -17,13 +17,9 @@ import (
 // Kind is kind clusters in Docker.
 type Kind struct {
 	Order toolchain.Order
-	// NodeImage is an image's name or [kindcluster.BuiltImage], or empty for the official one.
+	// NodeImage is an image's name or [kindcluster.BuiltImage].
 	NodeImage string
 	Parts     toolchain.KindParts
-}
-
-func (k *Kind) image() string {
-	return cmp.Or(k.NodeImage, kindcluster.OfficialImage(k.Order.Kubernetes))
 }
 
 func (k *Kind) survey(ctx context.Context, facts *Facts, progress io.Writer) error {
@@ -35,15 +31,15 @@ func (k *Kind) survey(ctx context.Context, facts *Facts, progress io.Writer) err
 	if err := host.CheckRoomFor(facts.Clusters); err != nil || k.NodeImage == kindcluster.BuiltImage {
 		return err
 	}
-	version, err := kindcluster.FetchImage(ctx, k.image(), progress)
+	version, err := kindcluster.FetchImage(ctx, k.NodeImage, progress)
 	if err != nil {
 		return err
 	}
-	return facts.runs(version, "the node image "+k.image())
+	return facts.runs(version, "the node image "+k.NodeImage)
 }
 
 func (k *Kind) build(ctx context.Context, progress io.Writer) (err error) {
-	k.Parts, err = kindcluster.Gather(ctx, k.Order, k.image(), progress)
+	k.Parts, err = kindcluster.Gather(ctx, k.Order, k.NodeImage, progress)
 	return err
 }
 

@@ -87,6 +87,14 @@ func (s *Site) TidyUp(ctx context.Context) error {
 	return s.ofType().tidyUp(context.WithoutCancel(ctx))
 }
 
+// CleanUpCommand does what TidyUp does, for a run that never got to.
+func (s *Site) CleanUpCommand() string {
+	if s.Existing != nil {
+		return s.Existing.Plan.CleanUpCommand()
+	}
+	return "plumbline down"
+}
+
 // runs notes the Kubernetes version that the user's binaries or image turn out to be.
 func (f *Facts) runs(kubernetes, source string) error {
 	if f.KubernetesNamed && kubernetes != f.Kubernetes {

@@ -1,5 +1,5 @@
 // App is the program in realnode.AppImage. Like a simulated pod, it uses its whole grace period.
-// With the argument "pause" it holds a pod's sandbox instead, and ends when asked to.
+// With the argument "started" it is the probe of such a container, and with "pause" it holds a pod's sandbox.
 package main
 
 import (
@@ -14,7 +14,15 @@ import (
 	"github.com/plumbline/plumbline/kwok/realnode"
 )
 
+const terminationLog = "/dev/termination-log"
+
 func main() {
+	if slices.Contains(os.Args[1:], "started") {
+		if message, err := os.ReadFile(terminationLog); len(message) == 0 {
+			log.Fatal("no report yet: ", err)
+		}
+		return
+	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM)
 	if slices.Contains(os.Args[1:], "pause") {
@@ -35,7 +43,7 @@ func main() {
 func leave(report realnode.Report) {
 	message, err := json.Marshal(report)
 	if err == nil {
-		err = os.WriteFile("/dev/termination-log", message, 0o644)
+		err = os.WriteFile(terminationLog, message, 0o644)
 	}
 	if err != nil {
 		log.Fatal(err)

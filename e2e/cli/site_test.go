@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/spf13/pflag"
+
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/site"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// onBareMachine leaves a test an empty cache, and no program but a docker that runs this script, if there is one.
+func onBareMachine(t *testing.T, docker string) {
+	t.Helper()
+	programs := t.TempDir()
+	t.Chdir(t.TempDir())
+	t.Setenv(toolchain.CacheVariable, t.TempDir())
+	t.Setenv("PATH", programs)
+	if docker != "" {
+		NewWithT(t).Expect(os.WriteFile(filepath.Join(programs, "docker"), []byte("#!/bin/sh\n"+docker), 0o755)).To(Succeed())
+	}
+}
+
+const answeringDocker = `case $1 in
+context) echo unix:///docker.sock; exit ;;
+info) echo '{"ServerVersion": "1.0", "CgroupVersion": "2", "NCPU": 2, "MemTotal": 8000000000}'; exit ;;
+esac
+`
+
+func TestKindSaysWhatIsMissingAndWhatToDo(t *testing.T) {
+	for docker, complaint := range map[string]string{
+		"": `no docker on the PATH; install it, or use --cluster local`,
+		`echo "Cannot connect to the Docker daemon" >&2; exit 1`:                     `does not answer \(docker info: Cannot connect to the Docker daemon\); start it`,
+		`[ $1 = context ] && echo ssh://elsewhere.invalid; exit 0`:                   `DOCKER_HOST or the Docker context names another; unset it`,
+		answeringDocker + `echo "manifest unknown" >&2; exit 1`:                      `kindest/node:v1.37.0@sha256:\w+ cannot be pulled \(docker pull: manifest unknown\)\nuse --node-image build`,
+		answeringDocker + `[ $1 = image ] && exit; echo "no space left" >&2; exit 1`: `trying the node image .*: docker run: no space left`,
+	} {
+		t.Run(complaint, func(t *testing.T) {
+			g := NewWithT(t)
+			onBareMachine(t, docker)
+			for _, command := range []string{"run", "up", "cache warm"} {
+				code, _, stderr := plumbline(t, command+" --cluster kind")
+				g.Expect(stderr).To(MatchRegexp(complaint))
+				g.Expect(code).To(Equal(exitBroken))
+			}
+			g.Expect(report.Read("artifacts")).To(And(HaveField("Cluster", "kind"), HaveField("Specs", ConsistOf(HaveField("Status", report.Errored)))))
+		})
+	}
+}
+
+func TestImageOfAnotherVersionIsRecordedOrRefused(t *testing.T) {
+	g := NewWithT(t)
+	onBareMachine(t, answeringDocker+"echo v1.37.0")
+	code, _, stderr := plumbline(t, "run --cluster kind --node-image mine --kubernetes 1.37.2")
+	g.Expect(stderr).To(ContainSubstring("--kubernetes is v1.37.2, but the node image mine has v1.37.0"))
+	g.Expect(code).To(Equal(exitBadInput))
+	plumbline(t, "run --cluster kind --node-image mine")
+	g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+}
+
+func TestUnmetNeedSkipsWithoutBuilding(t *testing.T) {
+	g := NewWithT(t)
+	onBareMachine(t, "")
+	code, stdout, stderr := plumbline(t, "run --focus long")
+	g.Expect(stdout).To(MatchRegexp(`^skipped +area/long .* needs real-kubelet \(only --cluster kind has one\)\n0 passed, 0 failed, 0 errored, 1 skipped`))
+	g.Expect(stderr).To(Equal("plumbline: every spec was skipped, so nothing was tested\n"))
+	g.Expect(code).To(Equal(exitBadInput))
+}
+
+func TestDoctor(t *testing.T) {
+	g := NewWithT(t)
+	onBareMachine(t, "")
+	code, stdout, _ := plumbline(t, "doctor")
+	g.Expect(stdout).To(MatchRegexp(`(?s)^local\n.*MISSING +Go, which builds.*\nkind\n.*MISSING +kind needs Docker.*\nexisting\n`))
+	g.Expect(code).To(Equal(exitBroken))
+	g.Expect(os.ReadDir(os.Getenv(toolchain.CacheVariable))).To(BeEmpty())
+
+	g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho go version"), 0o755)).To(Succeed())
+	code, _, _ = plumbline(t, "doctor")
+	g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+	code, stdout, _ = plumbline(t, "doctor --cluster kind --node-image build")
+	g.Expect(stdout).To(MatchRegexp(`MISSING +.*(mmdebstrap|only on Linux)`))
+	g.Expect(code).To(Equal(exitBroken))
+}
+
+func TestExpectDecidesTheExitCode(t *testing.T) {
+	expected := gate{expected: report.Expectations{"a/a": report.Passed, "a/b": report.Failed}}
+	for statuses, want := range map[[2]report.Status]int{
+		{report.Passed, report.Failed}: 0, {report.Passed, report.Passed}: 1, {report.Skipped, report.Failed}: 1,
+		{report.Errored, report.Failed}: 3, {report.Errored, report.Passed}: 1,
+	} {
+		code := exitHeld
+		run := report.Run{Specs: []report.Result{{ID: "a/a", Status: statuses[0]}, {ID: "a/b", Status: statuses[1]}}}
+		if exit, ok := errors.AsType[*exitError](expected.outcomeOf(run, nil)); ok {
+			code = exit.code
+		}
+		NewWithT(t).Expect(code).To(Equal(want), "%v", statuses)
+	}
+}
+
+func TestRerunRepeatsTheFlagsAsTextAndNoPassword(t *testing.T) {
+	g := NewWithT(t)
+	var target targetFlags
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	target.declare(flags, clusterTypes...)
+	g.Expect(flags.Parse([]string{"--cluster", "existing", "--kubeconfig", "$(my) file", "--capability", "a", "--capability", "b", "--metrics-url", "http://u:secret@h"})).To(Succeed())
+	g.Expect(target.rerunFlags(&site.Site{Existing: &site.Existing{}})).To(Equal(
+		`--capability=a,b --cluster=existing '--kubeconfig=$(my) file' --metrics-url=http://u:xxxxx@h`))
+}

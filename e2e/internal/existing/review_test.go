@@ -1,0 +1,51 @@
+package existing
+
+import (
+	"testing"
+
+	"github.com/awslabs/operatorpkg/status"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/historytest"
+)
+
+func TestClustersObstaclesExcuseAFailure(t *testing.T) {
+	for event, excuse := range map[[2]string]string{
+		{"FailedScheduling", "node limits have been exhausted"}: "^--max-nodes 3",
+		{"Failed", `Failed to pull image "pause:3"`}:            "^a node could not pull --pod-image",
+		{"FailedCreate", "exceeded quota"}:                      "^the cluster refused the spec's pods: exceeded quota",
+		{"InsufficientCapacityError", "none left"}:              "^the cloud had no capacity",
+		{"FailedScheduling", "no instance type"}:                "",
+	} {
+		g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
+		guest.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
+		b.Event(&corev1.Pod{ObjectMeta: historytest.Meta("pod")}, "anyone", event[0], event[1])
+		if _, err := guest.Review(b.History); excuse == "" {
+			g.Expect(err).NotTo(HaveOccurred())
+		} else {
+			g.Expect(err).To(MatchError(MatchRegexp(excuse)))
+		}
+	}
+}
+
+func TestAuditLogWithoutKarpenterIsUnsound(t *testing.T) {
+	g, b := NewWithT(t), historytest.New()
+	claim, pod := &karpv1.NodeClaim{ObjectMeta: historytest.Meta("claim")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+	b.Put(claim)
+	g.Expect(checkAudited(b.History)).To(Succeed())
+	claim.Status.Conditions = []status.Condition{{Type: "Launched", Status: "True"}}
+	b.Put(claim)
+	b.Evict(pod, "someone", 201)
+	g.Expect(checkAudited(b.History)).To(MatchError(ContainSubstring("shows no request by Karpenter")))
+	b.Evict(pod, history.KarpenterUser, 201)
+	g.Expect(checkAudited(b.History)).To(Succeed())
+}
+
+func TestHintNamesTheContextThatWasUsed(t *testing.T) {
+	plan := newTestGuest(t).plan
+	NewWithT(t).Expect(plan.CleanUpCommand()).To(Equal("plumbline down --kubeconfig " + plan.Kubeconfig + " --context b"))
+}

@@ -1,0 +1,105 @@
+package kindcluster
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/docker"
+)
+
+func TestOnlyAMainProcessEndsItsContainer(t *testing.T) {
+	exits := map[string]uint32{}
+	readExits(strings.NewReader(`2026-01-01 00:00:00 +0000 UTC k8s.io /tasks/start {"container_id":"a","pid":1}
+2026-01-01 00:00:01 +0000 UTC k8s.io /tasks/exit {"container_id":"a","id":"probe","pid":2,"exit_status":1}
+2026-01-01 00:00:02 +0000 UTC k8s.io /tasks/exit {"container_id":"b","id":"b","pid":3,"exit_status":137}
+2026-01-01 00:00:03 +0000 UTC k8s.io /tasks/exit {"container_id":"c","id":"c","pid":4}
+`), func(id string, status uint32) { exits[id] = status })
+	NewWithT(t).Expect(exits).To(Equal(map[string]uint32{"b": 137, "c": 0}))
+}
+
+func TestLogLinesAreAsTheProgramWroteThem(t *testing.T) {
+	log := "T stdout F one  two\nT stdout P {\"long\": \nT stdout F 1}\nT stderr F \n"
+	NewWithT(t).Expect(string(unwrapLines([]byte(log)))).To(Equal("one  two\n{\"long\": 1}\n\n"))
+}
+
+func TestSettingsReplaceTheChartsAndStayText(t *testing.T) {
+	g := NewWithT(t)
+	charted := []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=false"}, {Name: "METRICS_PORT", Value: "8080"}}
+	g.Expect(withSettings(charted, map[string]string{"FEATURE_GATES": "A=true", "METRICS_PORT": "1", "NAME": "$(METRICS_PORT)"})).To(Equal([]corev1.EnvVar{
+		{Name: "METRICS_PORT", Value: "8080"}, {Name: "FEATURE_GATES", Value: "A=true"}, {Name: "NAME", Value: "$$(METRICS_PORT)"},
+	}))
+	g.Expect(withSettings(charted, nil)[0].Value).To(Equal("A=false"), "the next start has the chart's again")
+}
+
+func TestGatesThatTheChartForgotAreOff(t *testing.T) {
+	g, chart := NewWithT(t), t.TempDir()
+	g.Expect(errors.Join(
+		os.Mkdir(filepath.Join(chart, "templates"), 0o755),
+		os.WriteFile(filepath.Join(chart, "templates", "deployment.yaml"), []byte("{{ .Values.settings.featureGates.set }},{{ .Values.settings.featureGates.forgotten }}"), 0o644),
+		os.WriteFile(filepath.Join(chart, "values.yaml"), []byte("settings: {featureGates: {set: true}}"), 0o644),
+	)).To(Succeed())
+	g.Expect(gatesWithoutDefault(chart)).To(Equal(map[string]bool{"forgotten": false}))
+}
+
+func TestComponentsAreToldFromASpecsObjects(t *testing.T) {
+	g, c := NewWithT(t), &Cluster{node: "plumbline-x-control-plane"}
+	for name, want := range map[string]bool{
+		"kube-system/etcd-plumbline-x-control-plane": true, "kube-system/kwok": true, "kube-system/kwok.18a2f": true, "karpenter/karpenter-1-2": true,
+		"kube-system/critical": false, "spec-1/kwok": false, "/plumbline-x-control-plane": false,
+	} {
+		namespace, name, _ := strings.Cut(name, "/")
+		g.Expect(c.IsComponent(history.Ref{Namespace: namespace, Name: name})).To(Equal(want), name)
+	}
+}
+
+func TestCapacityFollowsTheMachine(t *testing.T) {
+	g := NewWithT(t)
+	host := func(cores int, gibibytes int64, inotify int) Host {
+		return Host{Engine: docker.Engine{NCPU: cores, MemTotal: gibibytes << 30}, InotifyInstances: inotify}
+	}
+	g.Expect(host(2, 24, 1024).Capacity()).To(Equal(2))
+	g.Expect(host(16, 8, 0).Capacity()).To(Equal(4))
+	g.Expect(host(16, 64, 128).Capacity()).To(Equal(4))
+	g.Expect(host(1, 1, 1024).Capacity()).To(Equal(1))
+	g.Expect(host(16, 64, 128).CheckRoomFor(4)).To(Succeed())
+	g.Expect(host(16, 64, 128).CheckRoomFor(5)).To(MatchError(MatchRegexp(`^too few inotify instances: the limit is 128.*sysctl fs.inotify.max_user_instances`)))
+}
+
+func TestFailedBootNamesItsCause(t *testing.T) {
+	g, failure := NewWithT(t), errors.New("kind failed")
+	g.Expect(bootFailure(failure, "", "Failed to allocate manager object: Too many open files\r\n", "")).To(MatchError(MatchRegexp(
+		`^the node ran out of inotify instances; raise .*\nkind failed\nthe end of the node's console:\n  Failed to allocate`)))
+	g.Expect(bootFailure(failure, "", "", "a\nb\n")).To(MatchError("kind failed\nthe end of the node's journal:\n  a\n  b"))
+}
+
+func TestOfficialImageIsPinnedWhereKindKnowsIt(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(OfficialImage("v1.37.2", false)).To(HavePrefix("kindest/node:v1.37.0@sha256:"))
+	g.Expect(OfficialImage("v1.37.2", true)).To(Equal("kindest/node:v1.37.2"))
+	g.Expect(OfficialImage("v1.36.7", false)).To(Equal("kindest/node:v1.36.7"))
+}
+
+func TestStandInAsksForLessOnlyForOurContainers(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	echo, script := filepath.Join(dir, "my docker"), filepath.Join(dir, "docker")
+	g.Expect(os.WriteFile(echo, []byte("#!/bin/sh\n[ \"$1\" = image ] && exec echo /entry /init\nprintf '%s|' \"$@\"\n"), 0o755)).To(Succeed())
+	g.Expect(os.WriteFile(script, standIn(echo, []string{"SYS_RESOURCE", "BPF"}), 0o755)).To(Succeed())
+	passed := func(args ...string) string {
+		output, err := exec.Command(script, args...).Output()
+		g.Expect(err).NotTo(HaveOccurred())
+		return string(output)
+	}
+	g.Expect(passed("run", "--name", "theirs", "--privileged", "a b")).To(Equal("run|--name|theirs|--privileged|a b|"))
+	g.Expect(passed("exec", "--privileged", "plumbline-x-control-plane", "cat", "a b")).To(Equal("exec|plumbline-x-control-plane|cat|a b|"))
+	g.Expect(passed("run", "--name", "plumbline-x-control-plane", "--privileged", "--volume=a b", "image")).To(And(
+		HavePrefix("run|--cap-add=ALL|--cap-drop=SYS_RESOURCE|--cap-drop=BPF|"),
+		ContainSubstring("|--name|plumbline-x-control-plane|--volume=a b|image|"), HaveSuffix("|sh|/entry|/init|")))
+}

@@ -1,0 +1,39 @@
+package kindcluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// apiServerAt points a pod past the Service "kubernetes", which is dead without kube-proxy.
+func apiServerAt(host string) []corev1.EnvVar {
+	return []corev1.EnvVar{{Name: "KUBERNETES_SERVICE_HOST", Value: host}, {Name: "KUBERNETES_SERVICE_PORT", Value: "6443"}}
+}
+
+// fairShare keeps the control plane from starving a pod on a busy machine, as it would one that requests nothing.
+func fairShare() corev1.ResourceRequirements {
+	return corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}}
+}
+
+// kwokObjects run kwok inside the node, so that removing the container removes the whole cluster.
+func (c *Cluster) kwokObjects() []client.Object {
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: kwok}
+	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, kube.KwokWrites()...),
+		&corev1.ServiceAccount{ObjectMeta: meta},
+		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
+			NodeName: c.node, HostNetwork: true, ServiceAccountName: kwok,
+			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			Volumes:     []corev1.Volume{{Name: "shared", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: sharedMount}}}},
+			Containers: []corev1.Container{{
+				Name: kwok, Image: toolchain.KwokImage, ImagePullPolicy: corev1.PullNever,
+				Args: kube.KwokFlags(sharedMount + "/" + stagesFile), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
+				VolumeMounts: []corev1.VolumeMount{{Name: "shared", MountPath: sharedMount, ReadOnly: true}},
+			}},
+		}})
+}

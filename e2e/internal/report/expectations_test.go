@@ -1,0 +1,48 @@
+package report
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func readExpectations(t *testing.T, content string) (Expectations, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "expect.yaml")
+	NewWithT(t).Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
+	return ReadExpectations(path)
+}
+
+func TestExpectationsAreReadAsPeopleWriteThem(t *testing.T) {
+	for _, content := range []string{"\ufeff# why\r\na/b: passed # here too\r\n\r\na/c:   failed", `{"a/b": "passed", "a/c": "failed"}`} {
+		NewWithT(t).Expect(readExpectations(t, content)).To(Equal(Expectations{"a/b": Passed, "a/c": Failed}))
+	}
+}
+
+func TestBadExpectationsAreNamed(t *testing.T) {
+	for content, complaint := range map[string]string{
+		"":                               "lists no spec",
+		"{}":                             "lists no spec",
+		"a/b passed":                     "lists no spec",
+		"a/b: [":                         "line 1",
+		"a/b: passed\na/b: skipped":      `expect.yaml:2: "a/b" is listed twice`,
+		"a/b: passed\na/c: errored":      `expect.yaml:2: "errored" cannot be expected; valid choices: passed, failed, skipped, known-issue`,
+		"a/b:":                           `expect.yaml:1: "" cannot be expected`,
+		"a/b: passed\n---\na/c: skipped": "goes on after its first YAML document",
+	} {
+		_, err := readExpectations(t, content)
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), content)
+	}
+}
+
+func TestEveryChangeIsListed(t *testing.T) {
+	expected := Expectations{"a/same": Failed, "a/worse": Passed, "a/better": Skipped, "a/dropped": Passed, "a/broken": Passed}
+	NewWithT(t).Expect(expected.Changes(Run{Specs: []Result{
+		{ID: "a/same", Status: Failed}, {ID: "a/worse", Status: Skipped}, {ID: "a/better", Status: Passed}, {ID: "a/new", Status: Passed}, {ID: "a/broken", Status: Errored},
+	}})).To(Equal([]string{
+		"a/worse: skipped, and passed was expected", "a/better: passed, and skipped was expected",
+		"a/new: passed, and is not listed", "a/dropped: was not run, and passed was expected",
+	}))
+}

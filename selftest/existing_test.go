@@ -1,0 +1,149 @@
+package selftest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
+)
+
+func guest(id, status, reason string) OmegaMatcher {
+	return And(HaveField("ID", "guest/"+id), HaveField("Status", status), HaveField("Reason", MatchRegexp(reason)))
+}
+
+func TestGuestLeavesBystandersAlone(t *testing.T) {
+	h := newHost(t)
+	_, stderr := h.run(2, "run", "--focus", "guest/drains", "--cluster", "existing", "--kubeconfig", h.kubeconfig)
+	h.Expect(stderr).To(MatchRegexp(`has other NodePools \(pool\).*--allow-other-nodepools`))
+	h.Expect(filepath.Join(h.dir, "artifacts")).NotTo(BeADirectory())
+
+	stdout, _ := h.run(0, h.runArgs("--focus", "guest/(drains|.*bystander|leaves|sets)")...)
+	h.Expect(h.results()).To(ConsistOf(
+		guest("drains", "passed", "^$"),
+		guest("edits-a-bystander", "skipped", "^needs a cluster of its own: it would change NodePool pool"),
+		guest("deletes-a-bystander", "skipped", "^needs a cluster of its own: it would change NodePool pool"),
+		guest("leaves-its-namespace", "skipped", "^needs a cluster of its own: Pod intruder"),
+		guest("sets-a-default", "skipped", "^needs a cluster of its own: PriorityClass everyone")))
+	h.Expect(stdout).To(HaveSuffix("(Karpenter v1.15.2, Kubernetes v1.37.2, existing)\n"))
+	h.expectAsBefore()
+
+	h.Expect(h.read("guest/drains/history.jsonl")).To(ContainSubstring("karpenter.sh/unregistered"), "a Node's first version")
+	artifacts := os.DirFS(filepath.Join(h.dir, "artifacts"))
+	h.Expect(fs.WalkDir(artifacts, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			h.Expect(h.read(name)).NotTo(MatchRegexp(`bystanders-secret|nodeRegistrationDelay|kwok-pool-|nodepool=\\"pool`), name)
+		}
+		return err
+	})).To(Succeed())
+}
+
+func TestGuestSkipsWhatTheClusterLacks(t *testing.T) {
+	h := newHost(t)
+	bare := []string{"run", "--cluster", "existing", "--kubeconfig", h.kubeconfig, "--allow-other-nodepools"}
+	expect := filepath.Join(h.dir, "expect.yaml")
+	h.Expect(os.WriteFile(expect, []byte("guest/steers: skipped\nguest/stages: skipped\nguest/restarts: skipped\nguest/denies-a-request: passed\n"), 0o644)).To(Succeed())
+
+	_, stderr := h.run(1, append(bare, "--focus", "guest/(steers|stages|restarts|denies)", "--expect", expect)...)
+	h.Expect(stderr).To(HaveSuffix("the run differs from --expect:\n  guest/denies-a-request: skipped, and passed was expected\n"))
+	h.Expect(h.results()).To(ConsistOf(
+		guest("steers", "skipped", "^needs simulated-world"), guest("stages", "skipped", "^needs simulated-world"),
+		guest("restarts", "skipped", "^needs karpenter-control"), guest("denies-a-request", "skipped", `^needs audit-log \(none was given with --audit-log\)$`)))
+
+	h.run(0, h.runArgs("--focus", "guest/(steers|denies)", "--capability", "simulated-world", "--fail-on-skip")...)
+	h.expectAsBefore()
+}
+
+func TestGuestRefusesInputThatTheClusterRefuses(t *testing.T) {
+	h := newHost(t)
+	write := func(content string) string {
+		path := filepath.Join(t.TempDir(), "input")
+		h.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
+		return path
+	}
+	for complaint, flags := range map[string][]string{
+		`--node-class .*unknown field "spec.typo"`:      {"--node-class", write("{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, spec: {typo: 1}}")},
+		`--node-class .*EC2NodeClass|karpenter.k8s.aws`: {"--node-class", write("{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass}")},
+		`--node-pool .*operator`: {"--node-pool",
+			write("{apiVersion: karpenter.sh/v1, kind: NodePool, spec: {template: {spec: {requirements: [{key: a, operator: Like}]}}}}")},
+		`--audit-log .* is not this cluster's`: {"--audit-log", write("")},
+	} {
+		_, stderr := h.run(2, h.runArgs(append(flags, "--focus", "guest/drains")...)...)
+		h.Expect(stderr).To(MatchRegexp(complaint))
+	}
+	h.Expect(h.objects()).To(Equal(h.before))
+
+	h.kubectl(`run stowaway --image=any --overrides='{"spec": {"nodeSelector": {"fits": "nowhere"}, "tolerations": [{"operator": "Exists"}]}}'`)
+	_, stderr := h.run(2, h.runArgs("--focus", "guest/drains")...)
+	h.Expect(stderr).To(ContainSubstring("the pod default/stowaway is pending and tolerates every taint"))
+}
+
+func TestGuestCleansUpWhileAnAggregatedAPIIsDown(t *testing.T) {
+	h := newHost(t)
+	h.kubectl(`create -f - <<'END'
+{"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.down.test"},
+ "spec": {"group": "down.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": {"namespace": "default", "name": "none"}}}
+END`)
+	h.run(0, h.runArgs("--focus", "guest/drains")...)
+	h.Expect(h.kubectl("get namespaces")).To(MatchRegexp(`plumbline-\w{6} +Terminating`))
+	h.Expect(h.kubectl("get nodepools,nodeclaims,nodes,kwoknodeclasses,pods --all-namespaces")).NotTo(ContainSubstring("plumbline-"))
+}
+
+func TestGuestIsCapped(t *testing.T) {
+	h := newHost(t)
+	h.run(3, h.runArgs("--focus", "guest/sprawls", "--max-nodes", "2")...)
+	h.Expect(h.results()).To(ConsistOf(guest("sprawls", "errored", "--max-nodes")))
+	t.Log(h.read("guest/sprawls/timeline.txt"), h.results())
+	h.expectAsBefore()
+}
+
+func (h *host) startLingering() *gexec.Session {
+	h.t.Helper()
+	session := h.start(h.runArgs("--focus", "guest/lingers")...)
+	h.Eventually(session.Err).Should(gbytes.Say(lingeringStep))
+	h.Expect(h.objects()).To(HaveKey(HavePrefix("Node /kwok-plumbline-")))
+	return session
+}
+
+func TestGuestCleansUpWhenInterrupted(t *testing.T) {
+	h := newHost(t)
+	h.finish(h.startLingering().Signal(syscall.SIGINT), 3)
+	h.Expect(h.results()).To(ConsistOf(guest("lingers", "errored", "^interrupted$")))
+	h.expectAsBefore()
+
+	// Ctrl-C ends the other end of a pipe too.
+	reader, writer, err := os.Pipe()
+	h.Expect(err).NotTo(HaveOccurred())
+	piped := exec.Command(os.Args[0], h.runArgs("--focus", "guest/lingers")...)
+	piped.Dir, piped.Env, piped.Stdout, piped.Stderr = h.dir, h.env, writer, writer
+	h.Expect(errors.Join(piped.Start(), writer.Close())).To(Succeed())
+	t.Cleanup(func() { _ = piped.Process.Kill() })
+	h.Eventually(gbytes.BufferReader(reader)).Should(gbytes.Say(lingeringStep))
+	h.Expect(errors.Join(reader.Close(), piped.Process.Signal(syscall.SIGINT))).To(Succeed())
+	h.Expect(piped.Wait()).To(MatchError("exit status 3"))
+	h.expectAsBefore()
+
+	// A worker that is killed leaves the cleaning to the run.
+	session := h.startLingering()
+	for _, child := range h.descendants(session) {
+		if programOf(child) == filepath.Base(os.Args[0]) {
+			h.Expect(child.Kill()).To(Succeed())
+		}
+	}
+	h.finish(session, 3)
+	h.expectAsBefore()
+
+	// A run that is killed leaves it to the user.
+	h.Eventually(h.startLingering().Kill().Exited).Should(BeClosed())
+	_, stderr := h.run(2, "run", "--focus", "guest/drains", "--cluster", "existing", "--kubeconfig", h.kubeconfig)
+	h.Expect(stderr).To(ContainSubstring("`plumbline down --kubeconfig " + h.kubeconfig + " --context plumbline` removes them"))
+	stdout, _ := h.run(0, "down", "--kubeconfig", h.kubeconfig)
+	h.Expect(stdout).To(ContainSubstring("deleted NodePool plumbline-"))
+	h.expectAsBefore()
+}
