@@ -97,9 +97,11 @@ END`)
 
 func TestGuestIsCapped(t *testing.T) {
 	h := newHost(t)
-	h.run(3, h.runArgs("--focus", "guest/sprawls", "--max-nodes", "2")...)
-	h.Expect(h.results()).To(ConsistOf(guest("sprawls", "errored", "--max-nodes")))
-	t.Log(h.read("guest/sprawls/timeline.txt"), h.results())
+	h.run(3, h.runArgs("--focus", "guest/(sprawls|doubles)", "--max-nodes", "1")...)
+	h.Expect(h.results()).To(ConsistOf(
+		guest("sprawls", "skipped", "it could launch 6 nodes, and --max-nodes is 1$"),
+		guest("doubles", "errored", "^the spec was stopped with 2 NodeClaims, as --max-nodes is 1$")))
+	h.Expect(h.read("guest/sprawls/timeline.txt")).NotTo(ContainSubstring("NodeClaim"))
 	h.expectAsBefore()
 }
 

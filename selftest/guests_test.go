@@ -29,6 +29,13 @@ func registerGuests() {
 			s.Create(ctx, fixtures.NodePool("pool"), app)
 			s.AwaitAllRunning(ctx, app)
 		},
+		"guest/doubles": func(ctx context.Context, s *e2e.Scenario) {
+			pool, app := fixtures.NodePool("pool"), fixtures.Deployment("app")
+			s.Create(ctx, pool, app)
+			// Its replacement is launched while it drains.
+			s.Delete(ctx, s.AwaitRunning(ctx, app).Node)
+			s.Await(ctx, pool, reconcile.Deleted())
+		},
 		"guest/edits-a-bystander":   func(ctx context.Context, s *e2e.Scenario) { s.Update(ctx, fixtures.NodePool("pool"), fixtures.Drift()) },
 		"guest/deletes-a-bystander": func(ctx context.Context, s *e2e.Scenario) { s.Delete(ctx, fixtures.NodePool("pool")) },
 		"guest/leaves-its-namespace": func(ctx context.Context, s *e2e.Scenario) {

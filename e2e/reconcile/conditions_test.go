@@ -97,7 +97,7 @@ func TestRequestsCannotBeJudgedWithoutAnAuditLog(t *testing.T) {
 	scripted(t, func(s *script) {
 		pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
 		s.Put(pod)
-		s.Unaudited = true
+		s.History.Unaudited = true
 		s.Expect(s.never(pod, reconcile.DeleteRequested())).To(MatchError(reconcile.ErrUnaudited))
 		s.Expect(s.await(pod, reconcile.Evicted())).To(MatchError(reconcile.ErrUnaudited))
 	})

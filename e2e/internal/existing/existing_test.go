@@ -49,7 +49,9 @@ func newTestGuest(t *testing.T) *guest {
 	plan, err := options(t).Read()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	plan.Run = "run"
-	return &guest{plan: plan, namespace: "plumbline-x"}
+	guest := (&Cluster{plan: plan}).newGuest()
+	guest.namespace = "plumbline-x"
+	return guest
 }
 
 func TestAccessHoldsOneContextOfTheNamedFile(t *testing.T) {
@@ -123,6 +125,16 @@ func TestPodsKeepToTheSpecsNodes(t *testing.T) {
 	g.Expect(pod.NodeSelector).To(Equal(map[string]string{karpv1.NodePoolLabelKey: "plumbline-x-pool", RunLabel: "run"}))
 	g.Expect(pod.Tolerations).To(ConsistOf(HaveField("Key", "team"), HaveField("Key", RunLabel)))
 	g.Expect(pod.Containers[0].Image).To(Equal("pause:3"))
+}
+
+func TestDemandIsCappedOverAllWorkloadsAndEdits(t *testing.T) {
+	g, guest := NewWithT(t), newTestGuest(t)
+	app, pod := fixtures.Replicated("app", 2), fixtures.Pod("pod")
+	app.Namespace, pod.Namespace = guest.namespace, guest.namespace
+	expectConfinedOnce(t, guest, app)
+	expectConfinedOnce(t, guest, pod)
+	fixtures.Replicas(3)(app)
+	g.Expect(guest.Confine(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
 }
 
 func TestEventsInAnotherEtcdAreNoticed(t *testing.T) {

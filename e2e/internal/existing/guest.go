@@ -3,6 +3,7 @@ package existing
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +23,14 @@ type guest struct {
 	namespace string
 	// testsLimits says that the spec has set limits of its own.
 	testsLimits atomic.Bool
+
+	mu sync.Mutex
+	// demand holds how many nodes each of the spec's objects could take.
+	demand map[history.Ref]int64
 }
 
 func (c *Cluster) newGuest() *guest {
-	return &guest{cluster: c, plan: c.plan, namespace: "plumbline-" + rand.String(6)}
+	return &guest{cluster: c, plan: c.plan, namespace: "plumbline-" + rand.String(6), demand: map[history.Ref]int64{}}
 }
 
 func (g *guest) Namespace() *corev1.Namespace {
@@ -56,23 +61,6 @@ func (g *guest) Record(ctx context.Context, _ *attempt.Attempt) (*history.Record
 		go g.enforceCap(context.WithoutCancel(ctx), recorder)
 	}
 	return recorder, err
-}
-
-// enforceCap backs up the pools' limits, which hold only for each pool, and only if the Karpenter under test honours them.
-func (g *guest) enforceCap(ctx context.Context, recorder *history.Recorder) {
-	var live int
-	exceeded := recorder.Wait(ctx, func(h *history.History) bool {
-		live = 0
-		for _, claim := range h.Objects(nodeClaimKind.Kind) {
-			if !h.Latest(claim).Gone() {
-				live++
-			}
-		}
-		return live > g.plan.MaxNodes
-	}) == nil
-	if exceeded {
-		g.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, g.plan.MaxNodes))
-	}
 }
 
 func (g *guest) Reset(ctx context.Context, _ *attempt.Attempt) error { return g.cluster.sweep(ctx) }

@@ -66,12 +66,13 @@ func (g *guest) obstacleIn(event *corev1.Event) string {
 	return ""
 }
 
-var namesAnObject = regexp.MustCompile(`[{,](name|namespace|nodepool|node_name|owner)="[^"]`)
+// impersonal matches a series whose labels cannot name anything of the user's.
+var impersonal = regexp.MustCompile(`^\w+(\{((le|quantile|reason|result|controller|consolidation_type|decision)="[^"]*",?)*\})? `)
 
-// Publishable drops the series about the user's pods, nodes and pools.
+// Publishable keeps the series about the attempt's own objects, and those about none.
 func (g *guest) Publishable(scrape []byte) (kept []byte) {
 	for line := range bytes.Lines(scrape) {
-		if !namesAnObject.Match(line) || bytes.Contains(line, []byte(g.namespace)) {
+		if impersonal.Match(line) || bytes.Contains(line, []byte(g.namespace)) {
 			kept = append(kept, line...)
 		}
 	}

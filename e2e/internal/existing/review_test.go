@@ -49,3 +49,9 @@ func TestHintNamesTheContextThatWasUsed(t *testing.T) {
 	plan := newTestGuest(t).plan
 	NewWithT(t).Expect(plan.CleanUpCommand()).To(Equal("plumbline down --kubeconfig " + plan.Kubeconfig + " --context b"))
 }
+
+func TestOnlyTheAttemptsOwnSeriesArePublished(t *testing.T) {
+	const kept = "total 1\npasses{reason=\"empty\",le=\"1\"} 2\ndisrupted{nodepool=\"plumbline-x-pool\"} 3\n"
+	published := newTestGuest(t).Publishable([]byte(kept + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
+	NewWithT(t).Expect(string(published)).To(Equal(kept))
+}
