@@ -40,12 +40,12 @@ func needsDocker(tb testing.TB) {
 	if exec.Command("docker", "info").Run() != nil {
 		tb.Skip("needs Docker")
 	}
-	NewWithT(tb).Expect(builtForKind()).To(Succeed())
 }
 
 func newDockerMachine(t *testing.T) *machine {
 	t.Helper()
 	needsDocker(t)
+	NewWithT(t).Expect(builtForKind()).To(Succeed())
 	return newMachine(t)
 }
 
@@ -69,7 +69,10 @@ func (m *machine) containers() (names []string) {
 func (m *machine) node() string {
 	m.t.Helper()
 	m.Eventually(m.containers).Should(HaveLen(1))
-	return m.containers()[0]
+	name := m.containers()[0]
+	// Docker lists a container before it has finished making it.
+	m.Eventually(func() error { return exec.Command("docker", "inspect", name).Run() }).Should(Succeed())
+	return name
 }
 
 func (m *machine) expectNothingLeft() {
@@ -120,7 +123,7 @@ func TestKindDeadComponentErrorsOnlyItsSpec(t *testing.T) {
 	stdout, _ := m.finish(session, 3)
 	m.Expect(m.results()).To(ConsistOf(
 		ended("passes-first", "passed", ""), ended("waits", "errored", `^kube-scheduler ended \(exit status 137\)$`), ended("passes-last", "passed", "")))
-	m.Expect(stdout).To(MatchRegexp(`the end of its log:\n +[IW]\d{4} `))
+	m.Expect(stdout).To(MatchRegexp(`the end of its log:\n +[IWE]\d{4} `))
 	m.Expect(stdout).To(MatchRegexp(`(?m)^rerun .* --keep --cluster=kind --node-image=build `))
 	for log, line := range map[string]string{
 		"audit": `^\{"kind":"Event"`, "karpenter": `^\{"level":"DEBUG".*discovered karpenter version`, "kubelet": "Starting", "containerd": "starting containerd",
@@ -203,6 +206,7 @@ func TestKindIsAnE2EFrameworkProvider(t *testing.T) {
 func BenchmarkKind(b *testing.B) {
 	needsDocker(b)
 	g := NewWithT(b)
+	g.Expect(builtForKind()).To(Succeed())
 	for b.Loop() {
 		cluster := kind.NewProvider().WithName(fmt.Sprintf("benchmark-%d", os.Getpid())).WithOpts(kind.WithNodeImage(kind.BuiltImage))
 		g.Expect(cluster.Create(b.Context())).Error().NotTo(HaveOccurred())

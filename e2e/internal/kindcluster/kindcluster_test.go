@@ -78,6 +78,8 @@ func TestFailedBootNamesItsCause(t *testing.T) {
 	g.Expect(bootFailure(failure, "", "Failed to allocate manager object: Too many open files\r\n", "")).To(MatchError(MatchRegexp(
 		`^the node ran out of inotify instances; raise .*\nkind failed\nthe end of the node's console:\n  Failed to allocate`)))
 	g.Expect(bootFailure(failure, "", "", "a\nb\n")).To(MatchError("kind failed\nthe end of the node's journal:\n  a\n  b"))
+	g.Expect(bootFailure(errors.New(`command "docker run --many --flags" failed with error: exit status 125`), "id\ndocker: no space left\n", "", "")).
+		To(MatchError(HavePrefix("docker run: exit status 125: docker: no space left\n")))
 }
 
 func TestOfficialImageIsPinnedWhereKindKnowsIt(t *testing.T) {
@@ -98,6 +100,7 @@ func TestStandInAsksForLessOnlyForOurContainers(t *testing.T) {
 		return string(output)
 	}
 	g.Expect(passed("run", "--name", "theirs", "--privileged", "a b")).To(Equal("run|--name|theirs|--privileged|a b|"))
+	g.Expect(passed("run", "plumbline-x-control-plane")).To(Equal("run|plumbline-x-control-plane|"), "one stand-in may call another")
 	g.Expect(passed("exec", "--privileged", "plumbline-x-control-plane", "cat", "a b")).To(Equal("exec|plumbline-x-control-plane|cat|a b|"))
 	g.Expect(passed("run", "--name", "plumbline-x-control-plane", "--privileged", "--volume=a b", "image")).To(And(
 		HavePrefix("run|--cap-add=ALL|--cap-drop=SYS_RESOURCE|--cap-drop=BPF|"),

@@ -12,21 +12,15 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
-	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/docker"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/realnode"
 	"github.com/plumbline/plumbline/kwok/stages"
 )
 
-const (
-	createTimeout = 10 * time.Minute
-	quotedLines   = 15
-	quotedWidth   = 300
-)
+const createTimeout = 10 * time.Minute
 
 var (
 	//go:embed kubeadm.yaml
@@ -80,62 +74,39 @@ func (c *Cluster) createNode(ctx context.Context) error {
 	if err := errors.Join(c.writeFiles(), fitEngine(ctx, c.parts.NodeImage), c.dir.Claim(c.node)); err != nil {
 		return err
 	}
-	created := make(chan error, 1)
+	var createErr error
+	created := make(chan struct{})
 	go func() {
+		defer close(created)
 		// A node that fails is retained, so that it can be asked why.
-		created <- provider().Create(c.kindName, cluster.CreateWithV1Alpha4Config(c.kindConfig()),
+		createErr = provider().Create(c.kindName, cluster.CreateWithV1Alpha4Config(c.kindConfig()),
 			cluster.CreateWithKubeconfigPath(c.GetKubeconfig()), cluster.CreateWithRetain(true))
 	}()
 	select {
-	case err := <-created:
-		return c.explain(ctx, err)
+	case <-created:
+		if err := c.explain(ctx, createErr); ctx.Err() == nil {
+			return err
+		}
 	case <-ctx.Done():
 	}
-	// kind takes no context. It gives up once its container is gone, but may be yet to start one.
-	for {
-		if err := docker.Remove(context.WithoutCancel(ctx), c.node); err != nil {
+	return errors.Join(context.Cause(ctx), c.abortCreation(context.WithoutCancel(ctx), created))
+}
+
+// abortCreation returns once no container can appear any more. kind takes no context: it gives up when its container is gone,
+// but may be yet to start one. And Docker goes on making a container after Ctrl-C has ended the command that asked for it.
+func (c *Cluster) abortCreation(ctx context.Context, kindDone <-chan struct{}) error {
+	const interval, afterwards = 500 * time.Millisecond, 4
+	for rounds := 0; rounds < afterwards; time.Sleep(interval) {
+		if err := docker.Remove(ctx, c.node); err != nil {
 			return err
 		}
 		select {
-		case <-created: //nolint:errcheck // it only echoes the removal
-			return context.Cause(ctx)
-		case <-time.After(500 * time.Millisecond):
+		case <-kindDone:
+			rounds++
+		default:
 		}
 	}
-}
-
-// explain adds to a failed boot what the node has to say.
-func (c *Cluster) explain(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-	var output []byte
-	if failure := kindexec.RunErrorForError(err); failure != nil {
-		output = failure.Output
-	}
-	// Neither may be there to read.
-	console, _ := docker.Run(ctx, "logs", "--tail=200", c.node)
-	journal, _ := docker.Exec(ctx, c.node, "journalctl", "--no-pager", "--output=cat", "--lines=200")
-	return bootFailure(err, string(output), string(console), string(journal))
-}
-
-func bootFailure(err error, output, console, journal string) error {
-	if all := strings.ToLower(output + console + journal); strings.Contains(all, "too many open files") {
-		err = fmt.Errorf("the node ran out of inotify instances; %s\n%w", inotifyRemedy, err)
-	}
-	return fmt.Errorf("%w%s%s%s", err, quote("the command's output", output), quote("the node's console", console), quote("the node's journal", journal))
-}
-
-func quote(what, log string) string {
-	if strings.TrimSpace(log) == "" {
-		return ""
-	}
-	lines := strings.Split(strings.TrimSpace(log), "\n")
-	quoted := "\nthe end of " + what + ":"
-	for _, line := range lines[max(len(lines)-quotedLines, 0):] {
-		quoted += "\n  " + text.Line(line, quotedWidth)
-	}
-	return quoted
+	return nil
 }
 
 // LoadImages gives the node the images in an archive.

@@ -8,6 +8,10 @@ case " $* " in
 *" plumbline-"*"-control-plane "*) ;;
 *) exec "$docker" "$@" ;;
 esac
+case " $* " in
+*" --privileged "*) ;;
+*) exec "$docker" "$@" ;;
+esac
 
 verb=$1
 for argument; do
