@@ -67,6 +67,7 @@ func TestBadManifestsAreNamed(t *testing.T) {
 	for content, complaint := range map[string]string{
 		"":                               "it must hold one NodePool, and holds 0",
 		template + "\n---\n" + template:  "it must hold one NodePool, and holds 2",
+		"kind: Nodepool":                 `the kinds of its documents are ["Nodepool"]`,
 		"- a list":                       "line 1: it is not a Kubernetes object",
 		"a: [":                           "line 1",
 		"kind: NodePool\nkind: NodePool": `"kind" already set`,

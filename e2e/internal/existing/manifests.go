@@ -76,6 +76,7 @@ func readOne(path, what string, wanted func(kind string) bool) ([]byte, error) {
 		return nil, err
 	}
 	var found [][]byte
+	var kinds []string
 	for documents := yamlstream.NewDecoder(bytes.NewReader(content)); ; {
 		var node yamlstream.Node
 		if err := documents.Decode(&node); errors.Is(err, io.EOF) {
@@ -87,12 +88,12 @@ func readOne(path, what string, wanted func(kind string) bool) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the document at line %d: %w", node.Line, err)
 		}
-		if wanted(kind) {
+		if kinds = append(kinds, kind); wanted(kind) {
 			found = append(found, document)
 		}
 	}
 	if len(found) != 1 {
-		return nil, fmt.Errorf("it must hold one %s, and holds %d", what, len(found))
+		return nil, fmt.Errorf("it must hold one %s, and holds %d; the kinds of its documents are %q", what, len(found), kinds)
 	}
 	return found[0], nil
 }
