@@ -60,7 +60,7 @@ type gate struct {
 func (g gate) outcomeOf(run report.Run, broken error) error {
 	skipped := run.Count(report.Skipped)
 	switch changes := g.expected.Changes(run); {
-	case g.expected != nil && len(changes) > 0:
+	case len(changes) > 0:
 		return &exitError{exitFailed, errors.Join(broken, errors.New("the run differs from --expect:\n  "+strings.Join(changes, "\n  ")))}
 	case g.expected == nil && run.Count(report.Failed) > 0:
 		return &exitError{exitFailed, broken}

@@ -81,7 +81,7 @@ func Test(t *testing.T, args ...string) {
 	if run, err = runner.Run(ctx, config); err != nil {
 		t.Error(err)
 	}
-	if changes := flags.expected.Changes(run); flags.expected != nil && len(changes) > 0 {
+	if changes := flags.expected.Changes(run); len(changes) > 0 {
 		t.Errorf("the run differs from --expect:\n%s", strings.Join(changes, "\n"))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
@@ -129,14 +130,12 @@ func (a *Attempt) madeByControllers(ctx context.Context) ([]client.Object, error
 		{corev1.SchemeGroupVersion.WithKind("Node"), client.InNamespace(metav1.NamespaceAll)},
 		{corev1.SchemeGroupVersion.WithKind("ConfigMap"), client.HasLabels{cloud.InstanceLabel}},
 	} {
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(leftovers.kind)
-		if err := a.API.List(ctx, list, leftovers.selection); err != nil {
+		listed, err := kube.ListMetadata(ctx, a.API, leftovers.kind, leftovers.selection)
+		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			list.Items[i].SetGroupVersionKind(leftovers.kind)
-			objects = append(objects, &list.Items[i])
+		for i := range listed {
+			objects = append(objects, &listed[i])
 		}
 	}
 	return objects, nil

@@ -24,12 +24,13 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const (
-	// Unknown stands for a version that the cluster does not tell.
-	Unknown = "unknown"
+	// unknown stands for a version that the cluster does not tell.
+	unknown = "unknown"
 
 	answerTimeout = 30 * time.Second
 	listWidth     = 200
@@ -43,7 +44,7 @@ var (
 
 // Survey completes the plan from what the cluster says. It changes nothing there: its only writes are dry runs.
 func (p *Plan) Survey(ctx context.Context) error {
-	p.Run, p.Karpenter, p.Kubernetes, p.Provider = rand.String(8), Unknown, Unknown, Unknown
+	p.Run, p.Karpenter, p.Kubernetes, p.Provider = rand.String(8), unknown, unknown, unknown
 	c, err := p.connect()
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func (p *Plan) Survey(ctx context.Context) error {
 	if p.Kubernetes, err = serverVersion(ctx, c.config); err != nil {
 		return err
 	}
-	pools, err := list(ctx, c.api, nodePoolKind)
+	pools, err := kube.ListMetadata(ctx, c.api, nodePoolKind)
 	if meta.IsNoMatchError(err) {
 		return fault.BadInput(fmt.Errorf("the cluster at %s has no Karpenter: it serves no NodePool of karpenter.sh/v1", c.config.Host))
 	} else if err != nil {
@@ -74,7 +75,7 @@ func serverVersion(ctx context.Context, config *rest.Config) (string, error) {
 	config.Timeout = answerTimeout
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
-		return Unknown, err
+		return unknown, err
 	}
 	body, err := server.RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
 	var version struct{ GitVersion string }
@@ -82,7 +83,7 @@ func serverVersion(ctx context.Context, config *rest.Config) (string, error) {
 		err = json.Unmarshal(body, &version)
 	}
 	if err != nil {
-		return Unknown, fmt.Errorf("the cluster at %s does not answer: %w", config.Host, err)
+		return unknown, fmt.Errorf("the cluster at %s does not answer: %w", config.Host, err)
 	}
 	return text.Line(version.GitVersion, listWidth), nil
 }
@@ -132,14 +133,4 @@ func eventsApart(ctx context.Context, api client.Client) (bool, error) {
 		versions = append(versions, version)
 	}
 	return !slices.IsSorted(versions), nil
-}
-
-func list(ctx context.Context, api client.Client, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
-	objects := &metav1.PartialObjectMetadataList{}
-	objects.SetGroupVersionKind(kind)
-	err := api.List(ctx, objects, options...)
-	for i := range objects.Items {
-		objects.Items[i].SetGroupVersionKind(kind)
-	}
-	return objects.Items, err
 }

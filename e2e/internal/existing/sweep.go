@@ -84,7 +84,7 @@ func (s *sweeper) sweep(ctx context.Context, limit time.Duration) error {
 func (s *sweeper) drain(ctx context.Context, kinds ...schema.GroupVersionKind) error {
 	var left []string
 	for _, kind := range kinds {
-		objects, err := list(ctx, s.api, kind, s.labelled)
+		objects, err := kube.ListMetadata(ctx, s.api, kind, s.labelled)
 		if err != nil && !meta.IsNoMatchError(err) {
 			return err
 		}

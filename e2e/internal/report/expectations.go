@@ -51,7 +51,11 @@ func ReadExpectations(path string) (Expectations, error) {
 }
 
 // Changes says how a run differs from what was expected. An errored attempt has no verdict to compare.
+// Where nothing is expected, nothing differs.
 func (e Expectations) Changes(run Run) (changes []string) {
+	if e == nil {
+		return nil
+	}
 	unseen := maps.Clone(e)
 	for _, result := range run.Specs {
 		delete(unseen, result.ID)

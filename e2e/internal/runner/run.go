@@ -39,21 +39,23 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 	if err := board.save(); err != nil {
 		return board.close("the results could not be written"), err
 	}
-	err, queue := config.Unusable, longestFirst(config)
-	if err == nil && len(queue) > 0 {
-		if err = config.Site.Build(ctx, config.Progress); err == nil {
-			board.startClock()
-			err = newPool(config, board, worker.Plan{Site: config.Site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: len(queue)}).drain(ctx, queue)
-		}
-	}
-	// What could not be cleaned up must be said even after an interruption.
-	if cause := context.Cause(ctx); cause != nil && (board.clock.IsZero() || err == nil) {
-		err = cause
-	} else if cause != nil {
-		err = errors.Join(cause, err)
-	}
+	err := buildAndDrain(ctx, config, board)
 	run := board.close(fmt.Sprint(err))
 	return run, cmp.Or(err, board.save())
+}
+
+func buildAndDrain(ctx context.Context, config Config, board *scoreboard) error {
+	err, queue := config.Unusable, longestFirst(config)
+	if err == nil && len(queue) > 0 {
+		err = config.Site.Build(ctx, config.Progress)
+	}
+	if err != nil || len(queue) == 0 {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	board.startClock()
+	err = newPool(config, board, worker.Plan{Site: config.Site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: len(queue)}).drain(ctx, queue)
+	// What could not be cleaned up must be said even after an interruption.
+	return errors.Join(context.Cause(ctx), err)
 }
 
 // attempts lists a run's attempts in the order of its results: by id, then by number. Those that the site cannot run are skipped.

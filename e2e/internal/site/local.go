@@ -30,8 +30,8 @@ type Local struct {
 	Binaries toolchain.Binaries
 }
 
-// LocalCapacity is how many local clusters this machine runs well at a time.
-func LocalCapacity() int {
+// localCapacity is how many local clusters this machine runs well at a time.
+func localCapacity() int {
 	clusters := clustersPerCore * runtime.GOMAXPROCS(0)
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))
@@ -41,7 +41,7 @@ func LocalCapacity() int {
 
 func (l *Local) survey(ctx context.Context, facts *Facts, _ io.Writer) error {
 	facts.Lacks = capability.Lacks{capability.RealKubelet: "only --cluster kind has one"}
-	facts.Clusters = cmp.Or(facts.Clusters, LocalCapacity())
+	facts.Clusters = cmp.Or(facts.Clusters, localCapacity())
 	if l.Binaries.ControlPlane == "" {
 		return nil
 	}

@@ -82,9 +82,7 @@ func realNodeRecipe() recipe {
 			"app":           scratchModule + "/kwok/realnode/internal/app",
 			"device-plugin": scratchModule + "/kwok/gpu/internal/deviceplugin",
 		},
-		prepare: func(_ context.Context, s *scratch) error {
-			return eachSource(kwok.RealNodeSources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
-		},
+		prepare:     func(_ context.Context, s *scratch) error { return writeOwnSources(s, kwok.RealNodeSources) },
 		coldMinutes: 1,
 	}
 }

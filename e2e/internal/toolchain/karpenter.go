@@ -61,7 +61,12 @@ func writeDecoratedMain(s *scratch) error {
 	if err := s.write("karpenter/main.go", main); err != nil {
 		return err
 	}
-	return eachSource(kwok.Sources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
+	return writeOwnSources(s, kwok.Sources)
+}
+
+// writeOwnSources puts packages from below kwok/ where their imports expect them.
+func writeOwnSources(s *scratch, sources fs.FS) error {
+	return eachSource(sources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
 }
 
 func copyCRDs(s *scratch) error {
