@@ -16,15 +16,16 @@ type header struct {
 	SchemaVersion int       `json:"schemaVersion"`
 	Start         time.Time `json:"start"`
 	// Records tells a whole file from one that was cut off between two lines.
-	Records   int  `json:"records"`
-	Unaudited bool `json:"unaudited,omitempty"`
+	Records   int    `json:"records"`
+	Unaudited bool   `json:"unaudited,omitempty"`
+	Release   string `json:"release,omitempty"`
 }
 
 // Write stores the history as JSON lines.
 func (h *History) Write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	encoder := json.NewEncoder(buffered)
-	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited}); err != nil {
+	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited, Release: h.Release}); err != nil {
 		return err
 	}
 	for _, record := range h.records {
@@ -43,7 +44,7 @@ func Read(r io.Reader) (*History, error) {
 		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
 	}
 	h := New(head.Start)
-	h.Unaudited = head.Unaudited
+	h.Unaudited, h.Release = head.Unaudited, head.Release
 	if head.SchemaVersion != schemaVersion {
 		return h, fmt.Errorf("the history has schemaVersion %d, and this plumbline reads %d", head.SchemaVersion, schemaVersion)
 	}

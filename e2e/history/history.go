@@ -14,6 +14,8 @@ type History struct {
 	Start time.Time
 	// Unaudited says that the cluster gave no audit log. The history then has no requests, which says nothing about those that were made.
 	Unaudited bool
+	// Release is the Karpenter release whose behaviour is expected, such as v1.15.2. It is empty if that was not recorded.
+	Release string
 
 	records  []Record
 	objects  map[string][]Ref

@@ -31,6 +31,33 @@ type Record struct {
 	Metrics string `json:"metrics,omitempty"`
 	// Step is what the spec said it was doing.
 	Step string `json:"step,omitempty"`
+	// Controller says that the spec is about to start Karpenter, or has stopped it.
+	Controller *Controller `json:"controller,omitempty"`
+	// Forgery is a status that the spec wrote in its owner's place, as it does to backdate a condition.
+	Forgery *Forgery `json:"forgery,omitempty"`
+	// Teardown says that the removal of the spec's objects has begun, or has settled.
+	Teardown *Teardown `json:"teardown,omitempty"`
+}
+
+// Controller is the state of Karpenter's process. Before the first such record it runs with its defaults.
+type Controller struct {
+	Running bool `json:"running"`
+	// Settings are the environment variables that replace its defaults.
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// Forgery names the version of an object that the spec wrote.
+type Forgery struct {
+	Object  Ref    `json:"object"`
+	Version uint64 `json:"version"`
+}
+
+// Teardown is a stage in the removal of a spec's objects, in which Karpenter runs and no finalizer is lifted.
+type Teardown struct {
+	// Settled says that all has gone, or that the wait for it has ended.
+	Settled bool `json:"settled"`
+	// Version is the first resourceVersion after the stage was reached. The history has every change before it.
+	Version uint64 `json:"version"`
 }
 
 // Ref names an object. The UID tells apart objects that had the same name.

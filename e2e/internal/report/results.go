@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
 )
 
 // SchemaVersion is the version of results.json. Fields may be added without raising it; none is ever removed or changed.
@@ -51,8 +53,34 @@ type Result struct {
 	Folder string `json:"folder"`
 	// Explanation is the story of a failed or errored attempt.
 	Explanation string `json:"explanation,omitempty"`
+	// Failure places the failing assertion, or the broken invariant, in the attempt's history.
+	Failure *Failure `json:"failure,omitempty"`
+	// KnownIssue is the upstream bug that this release is known to have. An attempt that passed with one shows that it is gone.
+	KnownIssue *Issue `json:"knownIssue,omitempty"`
 	// Kubeconfig belongs to the attempt's cluster, if that was kept.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
+}
+
+// Failure is where and when an attempt went wrong.
+type Failure struct {
+	// Time is that of the breach or, if something failed to happen, the end of the wait.
+	Time time.Time `json:"time"`
+	// Subject is the object that the assertion was about, if there was one.
+	Subject history.Ref `json:"subject,omitzero"`
+	// Invariant names the broken invariant, and is empty for the spec's own assertion.
+	Invariant string `json:"invariant,omitempty"`
+}
+
+// Issue is a bug in Karpenter.
+type Issue struct {
+	// Number is in kubernetes-sigs/karpenter.
+	Number  int    `json:"number"`
+	Summary string `json:"summary"`
+}
+
+// URL is the bug's page.
+func (i Issue) URL() string {
+	return fmt.Sprintf("https://github.com/kubernetes-sigs/karpenter/issues/%d", i.Number)
 }
 
 // Seconds rounds a duration for a result.
