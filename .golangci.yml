@@ -36,9 +36,13 @@ linters:
             - github.com/onsi/gomega
             - k8s.io/api/
             - k8s.io/apimachinery/
+            - k8s.io/apiextensions-apiserver/pkg/apis/
+            - sigs.k8s.io/controller-runtime/pkg/client$
+            - sigs.k8s.io/karpenter/kwok/apis/
             - sigs.k8s.io/karpenter/pkg/apis/
             - github.com/plumbline/plumbline/e2e$
             - github.com/plumbline/plumbline/e2e/history$
+            - github.com/plumbline/plumbline/e2e/invariant$
             - github.com/plumbline/plumbline/e2e/reconcile$
             - github.com/plumbline/plumbline/fixtures$
             - github.com/plumbline/plumbline/kwok/cloud$
@@ -70,7 +74,7 @@ linters:
             - pkg: github.com/plumbline/plumbline/e2e/internal/report
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,11 +36,7 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 	s.attempt.NoteSteps()
 	var first history.Mark
 	for i, object := range objects {
-		kind, err := s.attempt.API.GroupVersionKindFor(object)
-		s.must(err)
-		s.must(s.attempt.Recorder.Watch(ctx, kind))
-		s.requireWorldFor(object)
-		s.must(s.adopt(object))
+		s.prepare(ctx, object)
 		sent := time.Now()
 		s.must(refusal("create", object, s.attempt.Create(ctx, object)))
 		if i == 0 {
@@ -47,6 +44,13 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 		}
 	}
 	return first
+}
+
+func (s *Scenario) prepare(ctx context.Context, object client.Object) {
+	ginkgo.GinkgoHelper()
+	s.record(ctx, object)
+	s.requireWorldFor(object)
+	s.must(s.adopt(object))
 }
 
 func (s *Scenario) adopt(object client.Object) error {
@@ -78,13 +82,46 @@ func (s *Scenario) completeClassRef(ref **karpv1.NodeClassReference) {
 // Edits that change nothing are a mistake, since the spec would go on to wait for their effect.
 func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
 	ginkgo.GinkgoHelper()
+	return s.edit(ctx, object, edits, func(edited T, patch client.Patch) error {
+		return s.attempt.API.Patch(ctx, edited, patch, client.FieldValidation(metav1.FieldValidationStrict))
+	})
+}
+
+// UpdateStatus is [Scenario.Update] for a status, which the spec writes in its owner's place: to backdate a condition, or to play
+// a kubelet or a node class's controller. The history notes the forgery, so that the invariants do not blame it on Karpenter.
+func (s *Scenario) UpdateStatus[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
+	ginkgo.GinkgoHelper()
+	// A real kubelet or provider would put the status back.
+	s.require(SimulatedWorld)
+	mark := s.edit(ctx, object, edits, func(edited T, patch client.Patch) error { return s.attempt.API.Status().Patch(ctx, edited, patch) })
+	s.attempt.Recorder.Add(history.Record{Time: mark.Time, Forgery: &history.Forgery{Object: history.RefOf(object), Version: mark.Version}})
+	return mark
+}
+
+// Scale sets a static pool's replicas through its scale subresource, as `kubectl scale` does.
+func (s *Scenario) Scale(ctx context.Context, pool *karpv1.NodePool, replicas int64) history.Mark {
+	ginkgo.GinkgoHelper()
+	edits := []func(*karpv1.NodePool){func(pool *karpv1.NodePool) { pool.Spec.Replicas = &replicas }}
+	return s.edit(ctx, pool, edits, func(edited *karpv1.NodePool, patch client.Patch) error {
+		var scale autoscalingv1.Scale
+		err := s.attempt.API.SubResource("scale").Patch(ctx, edited, patch, client.WithSubResourceBody(&scale))
+		if err == nil {
+			err = s.attempt.API.Get(ctx, client.ObjectKeyFromObject(edited), edited)
+		}
+		edited.ResourceVersion = scale.ResourceVersion
+		return err
+	})
+}
+
+func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []func(T), send func(T, client.Patch) error) history.Mark {
+	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
 	sent := time.Now()
 	var edited T
 	var before string
 	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		// Decoding into a used object would keep the fields that the response lacks.
-		stored, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+		stored := blank[T]()
 		stored.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
 		if err := s.attempt.API.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
 			return err
@@ -99,8 +136,7 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 			return err
 		}
 		// A patch leaves alone the fields that this release has and our types lack.
-		return s.attempt.API.Patch(ctx, edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}),
-			client.FieldValidation(metav1.FieldValidationStrict))
+		return send(edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	})
 	s.must(refusal("update", object, err))
 	if edited.GetResourceVersion() == before {
@@ -108,6 +144,11 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 	}
 	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(edited).Elem())
 	return written(object, sent, "the edit of")
+}
+
+func blank[T client.Object]() T {
+	object, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+	return object
 }
 
 // Delete deletes an object as kubectl would. It does not wait for the object to go.
@@ -119,7 +160,7 @@ func (s *Scenario) Delete(ctx context.Context, object client.Object) history.Mar
 	})
 }
 
-// Evict evicts a pod as a drain would, and fills it in as the eviction left it. It is for showing what a kubelet does, never what Karpenter does.
+// Evict evicts a pod as a drain would, and fills it in as the eviction left it. It is for showing what Kubernetes does, never what Karpenter does.
 func (s *Scenario) Evict(ctx context.Context, pod *corev1.Pod) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
@@ -159,7 +200,7 @@ func refusal(verb string, object client.Object, err error) error {
 	switch {
 	case err == nil || errors.Is(err, attempt.ErrTrespass):
 		return err
-	case invalid && (ref.Kind == "NodePool" || ref.Kind == "NodeClaim"):
+	case invalid && slices.Contains([]string{"NodePool", "NodeClaim", "NodeOverlay", "CapacityBuffer"}, ref.Kind):
 		// The schema is part of the release.
 		return &reconcile.Failure{Subject: ref, Expected: fmt.Sprintf("the API to accept the %s of %s", verb, ref), Observed: err}
 	case apierrors.IsNotFound(err) && ref.UID != "":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,30 @@ func (s *Scenario) Await(ctx context.Context, object client.Object, conditions .
 	mark, err := reconcile.Await(ctx, s.attempt.Recorder, s.lookAt(object), conditions...)
 	s.must(err)
 	return mark
+}
+
+// First waits until an object has met all conditions at any time in the spec, and returns the first point at which it did.
+func (s *Scenario) First(ctx context.Context, object client.Object, conditions ...reconcile.Condition) history.Mark {
+	ginkgo.GinkgoHelper()
+	sinceOrigin := make([]reconcile.Condition, len(conditions))
+	for i, condition := range conditions {
+		sinceOrigin[i] = condition.After(origin)
+	}
+	return s.Await(ctx, object, sinceOrigin...)
+}
+
+// ExpectOrder asserts that no mark is earlier than the one before it.
+func (s *Scenario) ExpectOrder(marks ...history.Mark) {
+	ginkgo.GinkgoHelper()
+	s.attempt.NoteSteps()
+	for i := 1; i < len(marks); i++ {
+		if earlier, later := marks[i-1], marks[i]; later.Before(earlier) {
+			s.must(&reconcile.Failure{
+				Subject: history.RefOf(s.attempt.NodeClass), Expected: fmt.Sprintf("first: %s; then: %s", earlier.What, later.What),
+				Observed: fmt.Errorf("it was the other way round, by %s", earlier.Time.Sub(later.Time).Abs().Round(time.Millisecond)),
+			})
+		}
+	}
 }
 
 // Expect asserts that an object meets all conditions now.
@@ -41,57 +66,6 @@ func (s *Scenario) Check(ctx context.Context, object client.Object, conditions .
 func (s *Scenario) Never(ctx context.Context, object client.Object, conditions ...reconcile.Condition) {
 	ginkgo.GinkgoHelper()
 	s.must(reconcile.Never(ctx, s.attempt.Recorder, s.lookAt(object), conditions...))
-}
-
-// Ever returns the last version of each T that has existed during the spec and has met each condition at some point.
-func (s *Scenario) Ever[T client.Object](ctx context.Context, conditions ...reconcile.Condition) []T {
-	ginkgo.GinkgoHelper()
-	s.attempt.NoteSteps()
-	kind := s.recordedKind[T]()
-	changes, err := reconcile.Ever(ctx, s.attempt.Recorder, kind, conditions...)
-	s.must(err)
-	objects, subjects := make([]T, len(changes)), make([]history.Ref, len(changes))
-	for i, change := range changes {
-		subjects[i] = change.Ref
-		objects[i], err = history.As[T](change)
-		s.must(err)
-	}
-	if len(subjects) == 0 {
-		// If the spec expected some, those that fell short are what explains it.
-		s.must(s.attempt.Recorder.Wait(ctx, func(h *history.History) bool {
-			subjects = h.Objects(kind)
-			return true
-		}))
-	}
-	s.attempt.LookAt(subjects...)
-	return objects
-}
-
-// AwaitNew waits for the first T that is created at the mark or later, and returns it.
-func (s *Scenario) AwaitNew[T client.Object](ctx context.Context, mark history.Mark) T {
-	ginkgo.GinkgoHelper()
-	var found T
-	kind := s.recordedKind[T]()
-	s.awaitCluster(ctx, fmt.Sprintf("a new %s after %s", kind, mark.What), func(h *history.History) (err error) {
-		for _, ref := range h.Objects(kind) {
-			if h.Versions(ref)[0].After(mark) {
-				found, err = history.As[T](h.Latest(ref))
-				return err
-			}
-		}
-		return errors.New("there was none")
-	})
-	return found
-}
-
-// recordedKind refuses a kind that is not watched, of which the history would wrongly say that there never was one.
-func (s *Scenario) recordedKind[T client.Object]() string {
-	ginkgo.GinkgoHelper()
-	kind := history.KindOf[T]()
-	if !s.attempt.Recorder.Watches(kind) {
-		s.must(mistake(fmt.Sprintf("the kind %s is not recorded unless the spec creates one", kind)))
-	}
-	return kind
 }
 
 // awaitCluster waits for a check that has no one subject. The node class stands in, as everything relates to it.

@@ -2,14 +2,35 @@ package e2e
 
 import (
 	"context"
+	"maps"
 
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // Setting is one of Karpenter's settings, by its environment variable, such as FEATURE_GATES.
 type Setting struct{ Name, Value string }
+
+// GateOn turns a feature gate on for one start of Karpenter.
+func GateOn(gate Gate) Setting { return Setting{release.GatesSetting, string(gate) + "=true"} }
+
+// GateOff turns a feature gate off for one start of Karpenter.
+func GateOff(gate Gate) Setting { return Setting{release.GatesSetting, string(gate) + "=false"} }
+
+// environment applies settings to a copy of base. Feature gates add up, and of two values for one the later wins.
+func environment(base map[string]string, settings []Setting) map[string]string {
+	env := map[string]string{}
+	maps.Copy(env, base)
+	for _, setting := range settings {
+		if setting.Name == release.GatesSetting {
+			setting.Value = release.JoinGates(env[setting.Name], setting.Value)
+		}
+		env[setting.Name] = setting.Value
+	}
+	return env
+}
 
 // StopKarpenter kills the controller.
 func (s *Scenario) StopKarpenter(ctx context.Context) history.Mark {
@@ -19,16 +40,12 @@ func (s *Scenario) StopKarpenter(ctx context.Context) history.Mark {
 	return s.now(ctx, "Karpenter's stop")
 }
 
-// StartKarpenter starts a stopped controller, with its defaults but for these settings, and waits until it is ready.
+// StartKarpenter starts a stopped controller, with its defaults but for the spec's gates and settings and then these, and waits until it is ready.
 func (s *Scenario) StartKarpenter(ctx context.Context, settings ...Setting) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.require(KarpenterControl)
 	mark := s.now(ctx, "Karpenter's start")
-	env := map[string]string{}
-	for _, setting := range settings {
-		env[setting.Name] = setting.Value
-	}
-	s.must(s.attempt.StartKarpenter(ctx, env))
+	s.must(s.attempt.StartKarpenter(ctx, environment(s.attempt.Settings, settings)))
 	return mark
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // Metrics cannot be watched, so unlike everything else they are polled.
-const scrapeInterval = 500 * time.Millisecond
+const scrapeInterval = time.Second
 
 // Metric selects the series of one of Karpenter's metrics that have all these labels.
 type Metric struct {
@@ -31,8 +31,11 @@ func (m Metric) String() string {
 }
 
 // Of narrows a metric to the series of one pool, which leaves out what a shared cluster's other pools and earlier runs did.
-func (m Metric) Of(pool *karpv1.NodePool) Metric {
-	m.Labels = labels.Merge(m.Labels, labels.Set{"nodepool": pool.Name})
+func (m Metric) Of(pool *karpv1.NodePool) Metric { return m.With("nodepool", pool.Name) }
+
+// With narrows a metric to the series with one more label.
+func (m Metric) With(label, value string) Metric {
+	m.Labels = labels.Merge(m.Labels, labels.Set{label: value})
 	return m
 }
 
@@ -49,11 +52,32 @@ func EligibleNodes(reason karpv1.DisruptionReason) Metric {
 // AwaitMetric waits until a metric's series exist and add up to this value.
 func (s *Scenario) AwaitMetric(ctx context.Context, metric Metric, want float64) {
 	ginkgo.GinkgoHelper()
-	s.awaitSeries(ctx, metric, fmt.Sprintf("%s to be %v", metric, want), func(series metrics.Series) error {
+	s.awaitSum(ctx, metric, fmt.Sprint(want), func(sum float64) bool { return sum == want })
+}
+
+// AwaitMetricAtLeast waits until a metric's series exist and add up to this value or more.
+func (s *Scenario) AwaitMetricAtLeast(ctx context.Context, metric Metric, least float64) {
+	ginkgo.GinkgoHelper()
+	s.awaitSum(ctx, metric, fmt.Sprint("at least ", least), func(sum float64) bool { return sum >= least })
+}
+
+// ReadMetric returns the sum of a metric's series now, and whether it has any.
+func (s *Scenario) ReadMetric(ctx context.Context, metric Metric) (sum float64, exists bool) {
+	ginkgo.GinkgoHelper()
+	s.awaitSeries(ctx, metric, "", func(series metrics.Series) error {
+		sum, exists = series.Sum(), len(series) > 0
+		return nil
+	})
+	return sum, exists
+}
+
+func (s *Scenario) awaitSum(ctx context.Context, metric Metric, wanted string, accept func(float64) bool) {
+	ginkgo.GinkgoHelper()
+	s.awaitSeries(ctx, metric, fmt.Sprintf("%s to be %s", metric, wanted), func(series metrics.Series) error {
 		if len(series) == 0 {
 			return errors.New("there is no such series")
 		}
-		if series.Sum() != want {
+		if !accept(series.Sum()) {
 			return fmt.Errorf("it is %v", series.Sum())
 		}
 		return nil

@@ -21,6 +21,17 @@ type Spec struct {
 	Takes time.Duration
 	// Needs lists what the spec cannot do without. On a cluster that lacks any of it, the spec is skipped with the reason.
 	Needs []Capability
+	// Releases are those that have the behaviour at all; on any other the spec is skipped. By default they are all.
+	// Where releases merely differ, the body asks [Scenario.On] and asserts each side.
+	Releases Releases
+	// Differences tell the reader of the catalogue where a release does not do what Title says.
+	Differences []Difference
+	// Gates are on whenever Karpenter runs in the spec, unless [GateOff] says otherwise.
+	Gates []Gate
+	// Settings replace Karpenter's defaults whenever it runs in the spec.
+	Settings []Setting
+	// KnownIssues are upstream bugs by which the spec fails on some releases.
+	KnownIssues []KnownIssue
 	// Caveat says what a pass does not show, where a reader might think it did. Reports repeat it.
 	Caveat string
 	// Run is the body. It starts with no nodes and, on a cluster that plumbline made, with Karpenter freshly started.
@@ -32,7 +43,10 @@ type Spec struct {
 //
 //	var _ = e2e.Register(e2e.Spec{...})
 func Register(spec Spec) bool {
-	entry := catalog.Spec{ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat}
+	entry := catalog.Spec{
+		ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
+		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
+	}
 	if spec.Run != nil {
 		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{a}) }
 	}

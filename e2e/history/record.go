@@ -83,6 +83,14 @@ type Mark struct {
 	between bool
 }
 
+// Before reports whether the mark is earlier than another: by their versions if both have one, and otherwise by their times.
+func (m Mark) Before(other Mark) bool {
+	if m.Version != 0 && other.Version != 0 {
+		return m.Version < other.Version
+	}
+	return m.Time.Before(other.Time)
+}
+
 // Mark returns the point at which the record happened.
 func (r Record) Mark(what string) Mark {
 	return Mark{Version: r.version(), Time: r.Time, What: what}

@@ -60,6 +60,11 @@ func (r *Recorder) Add(record Record) {
 	r.update(func() { r.history.Append(record) })
 }
 
+// SetRelease fills in [History.Release].
+func (r *Recorder) SetRelease(release string) {
+	r.update(func() { r.history.Release = release })
+}
+
 // observe puts a change or request into the history, as far as it is in scope. The caller holds the lock.
 func (r *Recorder) observe(record Record) {
 	if r.scope == nil {

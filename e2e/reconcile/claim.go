@@ -25,6 +25,9 @@ func PinnedTo(label string, values ...string) Condition {
 	})
 }
 
+// InPool wants a NodeClaim or Node to belong to a pool.
+func InPool(pool *karpv1.NodePool) Condition { return HasLabel(karpv1.NodePoolLabelKey, pool.Name) }
+
 // Requests wants a NodeClaim to request exactly this quantity of a resource.
 func Requests(name corev1.ResourceName, quantity string) Condition {
 	want := resource.MustParse(quantity)

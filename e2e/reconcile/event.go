@@ -14,8 +14,20 @@ import (
 
 // Event wants Karpenter to emit an event about the object, with this reason and all these texts in its message.
 // Case is ignored in the message, as it differs between releases. Events from anyone else do not count.
-func Event(reason string, texts ...string) Condition {
-	wants := "to get the event " + reason
+func Event(reason string, texts ...string) Condition { return eventOfType("", reason, texts) }
+
+// Warning is [Event] for the type Warning only.
+func Warning(reason string, texts ...string) Condition {
+	return eventOfType(corev1.EventTypeWarning, reason, texts)
+}
+
+// Normal is [Event] for the type Normal only.
+func Normal(reason string, texts ...string) Condition {
+	return eventOfType(corev1.EventTypeNormal, reason, texts)
+}
+
+func eventOfType(eventType, reason string, texts []string) Condition {
+	wants := "to get the " + strings.TrimSpace(eventType+" event ") + " " + reason
 	if len(texts) > 0 {
 		wants += fmt.Sprintf(" with %q", texts)
 	}
@@ -28,9 +40,12 @@ func Event(reason string, texts ...string) Condition {
 			if cmp.Or(event.Source.Component, event.ReportingController) != "karpenter" || event.Reason != reason {
 				continue
 			}
-			if slices.ContainsFunc(texts, func(text string) bool { return !containsFold(event.Message, text) }) {
+			switch {
+			case slices.ContainsFunc(texts, func(text string) bool { return !containsFold(event.Message, text) }):
 				others = append(others, fmt.Sprintf("%q", event.Message))
-			} else {
+			case eventType != "" && event.Type != eventType:
+				others = append(others, "one of the type "+event.Type)
+			default:
 				matches = append(matches, record)
 			}
 		}

@@ -23,6 +23,19 @@ func That[T client.Object](wants string, check func(T) error) Condition {
 	}}
 }
 
+// Not wants an object to exist, and not to be in a state. It is about a version; what must never happen is for [Never].
+func Not(c Condition) Condition {
+	return Condition{wants: "not " + c.wants, state: func(change *history.Change) error {
+		if c.state == nil || c.after != nil || c.timeout != 0 || c.times != 0 {
+			return misuse(fmt.Errorf("%q: Not applies only to a condition on an object's state, without modifiers", c))
+		}
+		if err := c.state(change); err != nil {
+			return onlyMisuse(err)
+		}
+		return errors.New("the opposite is so")
+	}}
+}
+
 // Deleted wants an object to be gone from the API. A deletionTimestamp is not enough.
 func Deleted() Condition {
 	return Condition{wants: "to be gone", ofDeletion: true, state: func(change *history.Change) error {
@@ -60,10 +73,19 @@ func HasFinalizer(finalizer string) Condition {
 
 // HasLabel wants a label with this value.
 func HasLabel(key, value string) Condition {
-	return Condition{wants: fmt.Sprintf("to have the label %s=%s", key, value), state: func(change *history.Change) error {
-		switch got, ok := change.Common().Labels[key]; {
+	return hasEntry("label", key, value, func(object *history.Common) map[string]string { return object.Labels })
+}
+
+// Annotated wants an annotation with this value.
+func Annotated(key, value string) Condition {
+	return hasEntry("annotation", key, value, func(object *history.Common) map[string]string { return object.Annotations })
+}
+
+func hasEntry(noun, key, value string, entries func(*history.Common) map[string]string) Condition {
+	return Condition{wants: fmt.Sprintf("to have the %s %s=%s", noun, key, value), state: func(change *history.Change) error {
+		switch got, ok := entries(change.Common())[key]; {
 		case !ok:
-			return fmt.Errorf("it has no label %s", key)
+			return fmt.Errorf("it has no %s %s", noun, key)
 		case got != value:
 			return fmt.Errorf("it has %s=%s", key, got)
 		}

@@ -114,26 +114,6 @@ func Never(ctx context.Context, source Source, subject history.Ref, conditions .
 	return errors.Join(err, verdict)
 }
 
-// Ever returns the objects of a kind that have met every one of the conditions at some point, in the order of their appearance.
-func Ever(ctx context.Context, source Source, kind string, conditions ...Condition) ([]*history.Change, error) {
-	var latest []*history.Change
-	failure := validate(conditions)
-	err := inspect(ctx, source, func(h *history.History) {
-		for _, ref := range h.Objects(kind) {
-			metAll := failure == nil
-			for i := 0; metAll && i < len(conditions); i++ {
-				var met *history.Record
-				met, failure = conditions[i].firstMet(h, ref)
-				metAll = met != nil
-			}
-			if metAll {
-				latest = append(latest, h.Latest(ref))
-			}
-		}
-	})
-	return latest, errors.Join(err, failure)
-}
-
 // inspect looks once at a history that has caught up.
 func inspect(ctx context.Context, source Source, look func(*history.History)) error {
 	if _, err := source.Sync(ctx); err != nil {

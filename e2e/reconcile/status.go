@@ -37,6 +37,11 @@ func Message(conditionType, text string) Condition {
 		func(c *metav1.Condition) bool { return containsFold(c.Message, text) })
 }
 
+// HasCondition wants a status condition to be listed, whatever its value and generation.
+func HasCondition(conditionType string) Condition {
+	return statusCondition("to have a "+conditionType+" condition", conditionType, func(*metav1.Condition) bool { return true }).WithoutGeneration()
+}
+
 func statusCondition(wants, conditionType string, accept func(*metav1.Condition) bool) Condition {
 	find := func(change *history.Change) *metav1.Condition {
 		return meta.FindStatusCondition(change.Common().Status.Conditions, conditionType)

@@ -27,3 +27,8 @@ func Restock() Change {
 func ReleaseImage(image string) Change {
 	return func(c *Config) { c.Image = image }
 }
+
+// WithholdDevicePlugin has new instances register without their GPUs.
+func WithholdDevicePlugin() Change {
+	return func(c *Config) { c.NoDevicePlugin = true }
+}

@@ -33,6 +33,8 @@ type Config struct {
 	Shortages    []Shortage    `json:"shortages,omitempty"`
 	// Image is what new instances run. Instances that run another one are drifted.
 	Image string `json:"image,omitempty"`
+	// NoDevicePlugin has new instances register without their GPUs, as real ones do until a device plugin runs.
+	NoDevicePlugin bool `json:"noDevicePlugin,omitempty"`
 }
 
 // Reservation is prepaid room for Count instances of one type in one zone.

@@ -27,6 +27,8 @@ type Instance struct {
 	Annotations map[string]string   `json:"annotations,omitempty"`
 	Capacity    corev1.ResourceList `json:"capacity"`
 	Allocatable corev1.ResourceList `json:"allocatable"`
+	// NoDevicePlugin says that the instance's Node does not advertise its GPUs.
+	NoDevicePlugin bool `json:"noDevicePlugin,omitempty"`
 	// BootsAt is when the instance creates its Node, and Booted says that it has.
 	BootsAt time.Time `json:"bootsAt"`
 	Booted  bool      `json:"booted"`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/plumbline/plumbline/kwok/cloud"
+	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
 // Get finds an instance in the ledger.
@@ -106,6 +108,10 @@ func (p *CloudProvider) createNode(ctx context.Context, claim types.UID) error {
 		ObjectMeta: metav1.ObjectMeta{Name: instance.NodeName, Labels: instance.Labels, Annotations: instance.Annotations},
 		Spec:       corev1.NodeSpec{ProviderID: instance.ProviderID, Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}},
 		Status:     corev1.NodeStatus{Capacity: instance.Capacity, Allocatable: instance.Allocatable, Phase: corev1.NodePending},
+	}
+	if instance.NoDevicePlugin {
+		devices := []corev1.ResourceName{gpu.Resource}
+		node.Status.Capacity, node.Status.Allocatable = lo.OmitByKeys(instance.Capacity, devices), lo.OmitByKeys(instance.Allocatable, devices)
 	}
 	if err := p.api.Create(ctx, node); client.IgnoreAlreadyExists(err) != nil {
 		return err

@@ -50,7 +50,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, err
 	}
-	instance.Image = config.Image
+	instance.Image, instance.NoDevicePlugin = config.Image, config.NoDevicePlugin
 	instance.BootsAt = time.Now().Add(class.Spec.NodeRegistrationDelay.Duration)
 	if err := p.ledger.add(ctx, claim.UID, instance); err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ spec:
   resourceRef: {apiGroup: v1, kind: Node}
   selector:
     matchExpressions:
-      - jq: {key: '.metadata.annotations["plumbline.test/ready"]', operator: NotIn, values: ["false"]}
+      - jq: {key: '.metadata.annotations["plumbline.test/ready"]', operator: NotIn, values: ["false", "unknown"]}
       - jq: {key: '.status.conditions[]? | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
   steps:
     - patch:
@@ -43,4 +43,25 @@ spec:
           phase: Running
           conditions:
           - {type: Ready, status: "False", reason: KubeletNotReady, message: held unready by its annotation,
+             lastHeartbeatTime: {{ $now }}, lastTransitionTime: {{ $now }} }
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata:
+  name: node-unreachable
+spec:
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchExpressions:
+      - jq: {key: '.metadata.annotations["plumbline.test/ready"]', operator: In, values: ["unknown"]}
+      - jq: {key: '.status.conditions[]? | select(.type == "Ready") | .status', operator: NotIn, values: ["Unknown"]}
+  steps:
+    - patch:
+        subresource: status
+        root: status
+        type: strategic
+        template: |
+          {{ $now := Now | Quote }}
+          conditions:
+          - {type: Ready, status: Unknown, reason: NodeStatusUnknown, message: held unreachable by its annotation,
              lastHeartbeatTime: {{ $now }}, lastTransitionTime: {{ $now }} }

@@ -7,7 +7,7 @@ import _ "embed"
 const Image = "plumbline.invalid/app"
 
 const (
-	// ReadyAnnotation set to "false" makes a pod or Node unready until it is changed or removed.
+	// ReadyAnnotation set to "false" makes a pod or Node unready until it is changed or removed. "unknown" makes a Node unreachable.
 	ReadyAnnotation = "plumbline.test/ready"
 	// ReadyAfterAnnotation is a duration that a running pod takes to turn Ready.
 	ReadyAfterAnnotation = "plumbline.test/ready-after"

@@ -27,11 +27,21 @@ const (
 	housekeepingTimeout = time.Minute
 )
 
+// Brief is what an attempt is told of its site and its spec.
+type Brief struct {
+	Lacks capability.Lacks
+	// Release is the Karpenter release whose behaviour is expected.
+	Release string
+	Needs   []capability.Capability
+	// Settings are those that Karpenter has throughout the spec.
+	Settings map[string]string
+}
+
 // Attempt is the state behind a Scenario.
 type Attempt struct {
+	Brief
 	Cluster   Cluster
 	Terms     Terms
-	Lacks     capability.Lacks
 	API       client.Client
 	Recorder  *history.Recorder
 	Namespace string
@@ -44,17 +54,18 @@ type Attempt struct {
 	subjects         []history.Ref
 	cause            error
 	karpenterStopped bool
+	ended            bool
 }
 
 // Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
-func Begin(ctx context.Context, cluster Cluster, lacks capability.Lacks, needs []capability.Capability) (*Attempt, error) {
+func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) {
 	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
 	defer cancel()
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err != nil {
 		return nil, err
 	}
-	terms := cluster.Terms(needs)
+	terms := cluster.Terms(brief.Needs)
 	namespace := terms.Namespace()
 	if err := api.Create(ctx, namespace); err != nil {
 		return nil, fmt.Errorf("creating the spec's namespace: %w", err)
@@ -67,12 +78,19 @@ func Begin(ctx context.Context, cluster Cluster, lacks capability.Lacks, needs [
 	}); err != nil {
 		return nil, fmt.Errorf("waiting for the namespace's service account: %w", err)
 	}
-	a := &Attempt{Cluster: cluster, Terms: terms, Lacks: lacks, API: api, Namespace: namespace.Name, NodeClass: terms.NodeClass(), NoteSteps: func() {}}
+	a := &Attempt{Brief: brief, Cluster: cluster, Terms: terms, API: api, Namespace: namespace.Name, NodeClass: terms.NodeClass(), NoteSteps: func() {}}
 	if err := a.Create(ctx, a.NodeClass); err != nil {
 		return nil, fmt.Errorf("creating the node class: %w", err)
 	}
 	if a.Recorder, err = terms.Record(ctx, a); err != nil {
 		return nil, fmt.Errorf("starting the recorder: %w", err)
+	}
+	a.Recorder.SetRelease(brief.Release)
+	if len(brief.Settings) > 0 {
+		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, brief.Settings)); err != nil {
+			a.Recorder.Stop()
+			return nil, fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
+		}
 	}
 	return a, nil
 }
@@ -96,20 +114,23 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 
 // StopKarpenter stops the controller.
 func (a *Attempt) StopKarpenter(ctx context.Context) error {
-	a.setKarpenterStopped(true)
+	defer a.noteController(history.Controller{})
 	return a.Cluster.StopKarpenter(ctx)
 }
 
 // StartKarpenter starts the controller.
 func (a *Attempt) StartKarpenter(ctx context.Context, settings map[string]string) error {
-	a.setKarpenterStopped(false)
+	a.noteController(history.Controller{Running: true, Settings: settings})
 	return a.Cluster.StartKarpenter(ctx, settings)
 }
 
-func (a *Attempt) setKarpenterStopped(stopped bool) {
+func (a *Attempt) noteController(controller history.Controller) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.karpenterStopped = stopped
+	a.karpenterStopped = !controller.Running
+	if !a.ended {
+		a.Recorder.Add(history.Record{Time: time.Now(), Controller: &controller})
+	}
 }
 
 // LookAt notes the objects that the spec is asserting on, so that a failure can show their history.
@@ -158,6 +179,7 @@ func (a *Attempt) End(ctx context.Context) Ending {
 		}
 	}
 	h, now := a.Recorder.Stop(), time.Now()
+	a.ended = true
 	doubt, excuse := a.Terms.Review(h)
 	return Ending{
 		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, cmp.Or(unsound, doubt)), Excuse: excuse,

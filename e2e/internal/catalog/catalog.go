@@ -3,16 +3,11 @@ package catalog
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/capability"
 )
 
 // The values of --suite.
@@ -20,20 +15,6 @@ const (
 	SuiteSmoke = "smoke"
 	SuiteAll   = "all"
 )
-
-// An id is also a path in the artifacts folder.
-var validID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*/[a-z0-9]+(-[a-z0-9]+)*$`)
-
-// Spec is a registered spec.
-type Spec struct {
-	ID     string
-	Title  string
-	Smoke  bool
-	Takes  time.Duration
-	Needs  []capability.Capability
-	Caveat string
-	Run    func(context.Context, *attempt.Attempt)
-}
 
 // Catalog is a set of specs, sorted by id.
 type Catalog struct{ specs []Spec }
@@ -44,18 +25,11 @@ var Registered Catalog
 // Add registers a spec.
 func (c *Catalog) Add(spec Spec) error {
 	position, taken := c.search(spec.ID)
-	switch {
-	case !validID.MatchString(spec.ID):
-		return fmt.Errorf("the spec id %q is not of the form area/name, in lower-case words joined by dashes", spec.ID)
-	case taken:
+	if taken {
 		return fmt.Errorf("two specs have the id %s", spec.ID)
-	case spec.Title == "" || spec.Run == nil:
-		return fmt.Errorf("the spec %s needs a Title and a Run", spec.ID)
 	}
-	for _, need := range spec.Needs {
-		if !slices.Contains(capability.All(), need) {
-			return fmt.Errorf("the spec %s needs %q, which is no capability; valid choices: %s", spec.ID, need, capability.All())
-		}
+	if err := spec.validate(); err != nil {
+		return err
 	}
 	c.specs = slices.Insert(c.specs, position, spec)
 	return nil

@@ -12,7 +12,9 @@ import (
 
 	// Karpenter's API packages add their kinds to client-go's scheme.
 	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	_ "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/v1"
+	_ "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 )
 
 func init() {

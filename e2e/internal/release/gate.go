@@ -53,3 +53,8 @@ func (g Gate) IsOn(version string, settings map[string]string) bool {
 	}
 	return on && g.Releases().Has(version)
 }
+
+// JoinGates makes one value of [GatesSetting] out of several.
+func JoinGates(values ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" }), ",")
+}

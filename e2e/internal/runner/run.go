@@ -68,7 +68,7 @@ func attempts(config Config) []report.Result {
 				folder = path.Join(folder, fmt.Sprintf("attempt-%d", number))
 			}
 			result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: number, Folder: folder}
-			if result.Reason = config.Site.Lacks.SkipReason(spec.Needs...); result.Reason != "" {
+			if result.Reason = spec.SkipReason(config.Site.Release(), config.Site.Lacks); result.Reason != "" {
 				result.Status = report.Skipped
 			}
 			results = append(results, result)

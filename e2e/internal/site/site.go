@@ -10,6 +10,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // The types of cluster.
@@ -38,6 +39,9 @@ type Facts struct {
 	// WaitLimit replaces a spec's default timeout, if it is set.
 	WaitLimit time.Duration
 }
+
+// Release returns the Karpenter release whose behaviour is expected.
+func (f *Facts) Release() string { return release.Expected(f.Karpenter) }
 
 // Cluster is one running cluster of a site.
 type Cluster interface {

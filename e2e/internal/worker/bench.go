@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -25,7 +25,7 @@ type bench struct {
 	logged map[string]int64
 }
 
-func (b *bench) begin(ctx context.Context, needs []capability.Capability, progress func(string)) (_ *attempt.Attempt, err error) {
+func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
 	if b.last != nil {
 		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil {
 			if ctx.Err() != nil {
@@ -46,7 +46,7 @@ func (b *bench) begin(ctx context.Context, needs []capability.Capability, progre
 		}
 		b.logged = map[string]int64{}
 	}
-	if b.last, err = attempt.Begin(ctx, b.cluster, b.site.Lacks, needs); err != nil {
+	if b.last, err = attempt.Begin(ctx, b.cluster, spec.Brief(b.site.Release(), b.site.Lacks)); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)
 	}
 	return b.last, nil

@@ -113,7 +113,7 @@ func (w *worker) runNext(ctx context.Context) {
 		j.unready = fmt.Errorf("the worker has no spec %s: register specs at package level", j.Result.ID)
 		return
 	}
-	if j.attempt, j.unready = w.bench.begin(ctx, spec.Needs, w.progress); j.unready != nil {
+	if j.attempt, j.unready = w.bench.begin(ctx, spec, w.progress); j.unready != nil {
 		return
 	}
 	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)

@@ -1,0 +1,131 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+// An id is also a path in the artifacts folder.
+var validID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*/[a-z0-9]+(-[a-z0-9]+)*$`)
+
+// Spec is a registered spec. Package e2e describes its fields.
+type Spec struct {
+	ID          string
+	Title       string
+	Smoke       bool
+	Takes       time.Duration
+	Needs       []capability.Capability
+	Releases    release.Set
+	Differences []Difference
+	Gates       []release.Gate
+	Settings    map[string]string
+	KnownIssues []KnownIssue
+	Caveat      string
+	Run         func(context.Context, *attempt.Attempt)
+}
+
+// Difference is what some releases do instead of what a spec's title says.
+type Difference struct {
+	Releases  release.Set `json:"releases"`
+	Behaviour string      `json:"behaviour"`
+}
+
+// KnownIssue is an upstream bug by which a spec fails.
+type KnownIssue struct {
+	Number   int         `json:"number"`
+	Summary  string      `json:"summary"`
+	Releases release.Set `json:"releases,omitempty"`
+	Symptom  string      `json:"symptom"`
+}
+
+// Predicts reports whether a failure with this reason is the one that the bug causes.
+func (k KnownIssue) Predicts(reason string) bool {
+	return regexp.MustCompile(k.Symptom).MatchString(reason)
+}
+
+func (k KnownIssue) validate() error {
+	symptom, err := regexp.Compile(k.Symptom)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the Symptom of known issue %d: %w", k.Number, err)
+	case k.Number <= 0 || k.Summary == "":
+		return errors.New("a known issue needs its upstream Number and a Summary")
+	case symptom.MatchString(""):
+		return fmt.Errorf("the Symptom of known issue %d would excuse any failure", k.Number)
+	}
+	return k.Releases.Validate()
+}
+
+func (s Spec) validate() error {
+	if !validID.MatchString(s.ID) {
+		return fmt.Errorf("the spec id %q is not of the form area/name, in lower-case words joined by dashes", s.ID)
+	}
+	if s.Title == "" || s.Run == nil {
+		return fmt.Errorf("the spec %s needs a Title and a Run", s.ID)
+	}
+	for _, need := range s.Needs {
+		if !slices.Contains(capability.All(), need) {
+			return fmt.Errorf("the spec %s needs %q, which is no capability; valid choices: %s", s.ID, need, capability.All())
+		}
+	}
+	errs := []error{s.Releases.Validate()}
+	for _, gate := range s.Gates {
+		if !slices.Contains(release.Gates(), gate) {
+			errs = append(errs, fmt.Errorf("%q is no known gate, so it belongs in Settings; valid choices: %s", gate, release.Gates()))
+		}
+	}
+	for _, difference := range s.Differences {
+		if errs = append(errs, difference.Releases.Validate()); difference.Releases == "" || difference.Behaviour == "" {
+			errs = append(errs, errors.New("a difference needs Releases and a Behaviour"))
+		}
+	}
+	for _, issue := range s.KnownIssues {
+		errs = append(errs, issue.validate())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("the spec %s: %w", s.ID, err)
+	}
+	return nil
+}
+
+// SkipReason says why the spec cannot run against a release on a cluster, or is empty if it can.
+func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
+	if !s.Releases.Has(version) {
+		return fmt.Sprintf("is for Karpenter %s, and this is %s", s.Releases.InWords(), version)
+	}
+	for _, gate := range s.Gates {
+		if !gate.Releases().Has(version) {
+			return fmt.Sprintf("needs the feature gate %s of Karpenter %s, and this is %s", gate, gate.Releases().InWords(), version)
+		}
+	}
+	return lacks.SkipReason(s.Brief(version, lacks).Needs...)
+}
+
+// Brief tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.
+func (s Spec) Brief(version string, lacks capability.Lacks) attempt.Brief {
+	brief := attempt.Brief{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}}
+	maps.Copy(brief.Settings, s.Settings)
+	for _, gate := range s.Gates {
+		if !gate.IsOn(version, brief.Settings) {
+			brief.Settings[release.GatesSetting] = release.JoinGates(brief.Settings[release.GatesSetting], string(gate)+"=true")
+		}
+	}
+	if len(brief.Settings) > 0 && !slices.Contains(brief.Needs, capability.KarpenterControl) {
+		brief.Needs = append(brief.Needs, capability.KarpenterControl)
+	}
+	return brief
+}
+
+// IssuesOf returns the known issues that a release has.
+func (s Spec) IssuesOf(version string) []KnownIssue {
+	return slices.DeleteFunc(slices.Clone(s.KnownIssues), func(issue KnownIssue) bool { return !issue.Releases.Has(version) })
+}

@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+// Releases is a set of Karpenter releases: ranges joined by "||", such as "1.1.5 - 1.1 || >=1.5" for a fix that was backported.
+// A range is >=V, <=V, V - V or V, and a version without a patch number stands for all of its patches. The empty set has every release.
+type Releases = release.Set
+
+// Difference is what some Releases do instead of what a spec's title says, as a sentence in Behaviour.
+type Difference = catalog.Difference
+
+// KnownIssue is an upstream bug: its Number in kubernetes-sigs/karpenter, a Summary, the Releases that have it, and the Symptom,
+// a regular expression for the reason with which the spec then fails. Any other failure is a failure, and a pass is pointed out.
+type KnownIssue = catalog.KnownIssue
+
+// Gate is one of Karpenter's feature gates.
+type Gate = release.Gate
+
+// The feature gates.
+const (
+	CapacityBuffer          = release.CapacityBuffer
+	NodeOverlay             = release.NodeOverlay
+	NodeRepair              = release.NodeRepair
+	ReservedCapacity        = release.ReservedCapacity
+	SpotToSpotConsolidation = release.SpotToSpotConsolidation
+	StaticCapacity          = release.StaticCapacity
+	TerminateFirstDrift     = release.TerminateFirstDrift
+	TerminateFirstRepair    = release.TerminateFirstRepair
+)
+
+// On reports whether the Karpenter under test is one of these releases. A checkout counts as the newest release that plumbline knows.
+func (s *Scenario) On(releases Releases) bool {
+	ginkgo.GinkgoHelper()
+	if err := releases.Validate(); err != nil {
+		s.must(mistake(err.Error()))
+	}
+	return releases.Has(s.attempt.Release)
+}
