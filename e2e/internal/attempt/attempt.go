@@ -35,6 +35,8 @@ type Brief struct {
 	Needs   []capability.Capability
 	// Settings are those that Karpenter has throughout the spec.
 	Settings map[string]string
+	// WaitLimit is how long real machines may take, if the site has any.
+	WaitLimit time.Duration
 }
 
 // Attempt is the state behind a Scenario.
@@ -133,6 +135,12 @@ func (a *Attempt) noteController(controller history.Controller) {
 	}
 }
 
+func (a *Attempt) isKarpenterStopped() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.karpenterStopped
+}
+
 // LookAt notes the objects that the spec is asserting on, so that a failure can show their history.
 func (a *Attempt) LookAt(subjects ...history.Ref) {
 	a.mu.Lock()
@@ -147,57 +155,4 @@ func (a *Attempt) EndWith(cause error) {
 	if a.cause == nil {
 		a.cause = cause
 	}
-}
-
-// Ending is what an attempt knows once its spec has returned.
-type Ending struct {
-	History  *history.History
-	Subjects []history.Ref
-	// Cause is what the Scenario ended the spec with, if it did.
-	Cause error
-	// Unsound says why no verdict can be given: a component died, or the history has a gap.
-	Unsound error
-	// Excuse says why a failure would not be Karpenter's.
-	Excuse error
-	// ClockJump is how far the time of day moved apart from the time that passed, as it does when a laptop sleeps.
-	ClockJump time.Duration
-}
-
-// End completes the history, and checks that it can bear a verdict.
-func (a *Attempt) End(ctx context.Context) Ending {
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
-	defer cancel()
-	defer context.AfterFunc(a.Cluster.Alive(), cancel)()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	_, unsound := a.Recorder.Sync(ctx)
-	if unsound == nil && !a.karpenterStopped && a.Lacks.Has(capability.Metrics) {
-		var metrics []byte
-		if metrics, unsound = a.Cluster.KarpenterMetrics(ctx); unsound == nil {
-			a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.Publishable(metrics))})
-		}
-	}
-	h, now := a.Recorder.Stop(), time.Now()
-	a.ended = true
-	doubt, excuse := a.Terms.Review(h)
-	return Ending{
-		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, cmp.Or(unsound, doubt)), Excuse: excuse,
-		ClockJump: (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(),
-	}
-}
-
-// Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.
-func Diagnose(cluster Cluster, err error) error {
-	if err != nil {
-		// A connection breaks a moment before its process is seen to have ended.
-		select {
-		case <-cluster.Alive().Done():
-		case <-time.After(time.Second):
-		}
-	}
-	if death := context.Cause(cluster.Alive()); death != nil {
-		return death
-	}
-	return err
 }

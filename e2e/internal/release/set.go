@@ -35,11 +35,12 @@ func (s Set) Validate() error {
 
 // Has reports whether a release, such as v1.15.2, is in a valid Set.
 func (s Set) Has(version string) bool {
-	if s == "" {
-		return true
-	}
+	return s == "" || s.holds(Expected(version))
+}
+
+func (s Set) holds(version string) bool {
 	ranges, rangesErr := semver.NewConstraint(string(s))
-	parsed, versionErr := semver.NewVersion(Expected(version))
+	parsed, versionErr := semver.NewVersion(version)
 	return rangesErr == nil && versionErr == nil && ranges.Check(parsed)
 }
 
@@ -58,7 +59,8 @@ next:
 	for i, written := range ranges {
 		written = strings.TrimSpace(written)
 		for _, form := range rangeForms {
-			if form.pattern.MatchString(written) {
+			// A range that does not hold its own start runs backwards.
+			if ends := form.pattern.FindStringSubmatch(written); ends != nil && Set(written).holds(ends[1]) {
 				ranges[i] = form.pattern.ReplaceAllString(written, form.words)
 				continue next
 			}

@@ -46,7 +46,9 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 		}
 		b.logged = map[string]int64{}
 	}
-	if b.last, err = attempt.Begin(ctx, b.cluster, spec.Brief(b.site.Release(), b.site.Lacks)); err != nil {
+	brief := spec.Brief(b.site.Release(), b.site.Lacks)
+	brief.WaitLimit = b.site.WaitLimit
+	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)
 	}
 	return b.last, nil

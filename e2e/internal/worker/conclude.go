@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
@@ -15,8 +17,11 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/e2e/invariant"
 )
+
+// besidesShown limits the further broken invariants that a story lists. They often echo the first.
+const besidesShown = 5
 
 // conclude judges the current job and saves its evidence, before anything is cleaned up.
 func (w *worker) conclude(outcome types.SpecReport) {
@@ -25,14 +30,22 @@ func (w *worker) conclude(outcome types.SpecReport) {
 		return
 	}
 	result := j.Result
-	ending := attempt.Ending{Unsound: j.unready}
+	ending, ended := attempt.Ending{Unsound: j.unready}, time.Now()
 	if j.attempt != nil {
-		result.Seconds = report.Seconds(time.Since(j.began))
-		ending = j.attempt.End(context.Background())
+		result.Seconds = report.Seconds(ended.Sub(j.began))
+		// Ginkgo does not pass an interrupt on to a report's node.
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		if ending = j.attempt.End(ctx, outcome.State.Is(types.SpecStatePassed)); ctx.Err() != nil {
+			outcome.State = types.SpecStateInterrupted
+		}
+		stop()
 	}
 	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
 	saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
 	v := judge(outcome, ending)
+	if v.status != report.Errored {
+		v = v.upholding(invariant.Check(ending.History), ending)
+	}
 	var karpenterLog []byte
 	if v.status == report.Failed {
 		karpenterLog, _ = os.ReadFile(filepath.Join(dir, "karpenter.log")) // saveErr covers its absence
@@ -40,10 +53,22 @@ func (w *worker) conclude(outcome types.SpecReport) {
 			v = broken(ending.Excuse)
 		}
 	}
-	if saveErr != nil && v.status == report.Passed {
+	if v = v.given(j.issues); saveErr != nil && (v.status == report.Passed || v.status == report.KnownIssue) {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}
 	result.Status, result.Reason = v.status, v.reason()
+	if v.issue != nil {
+		result.KnownIssue = &report.Issue{Number: v.issue.Number, Summary: v.issue.Summary}
+	}
+	if v.blamesKarpenter() {
+		result.Failure = &report.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant}
+		if v.breach != nil {
+			result.Failure.Time = v.breach.Time
+		}
+		if v.subject == (history.Ref{}) && len(ending.Subjects) == 1 {
+			result.Failure.Subject = ending.Subjects[0]
+		}
+	}
 	if v.fault != "" {
 		story := w.story(j, v, outcome, ending)
 		story.Evidence, story.KarpenterLog = dir, karpenterLog
@@ -98,20 +123,24 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}
-	if steps := outcome.SpecEvents.WithType(types.SpecEventByStart); len(steps) > 0 {
+	for _, other := range v.besides[:min(len(v.besides), besidesShown)] {
+		story.Observed = strings.TrimLeft(story.Observed+"\nbesides: "+other.symptom(), "\n")
+	}
+	// An invariant holds the whole history, and no one line of the spec.
+	if steps := outcome.SpecEvents.WithType(types.SpecEventByStart); len(steps) > 0 && v.invariant == "" {
 		story.Step = steps[len(steps)-1].Message
 	}
-	if outcome.Failed() {
+	if outcome.Failed() && v.invariant == "" {
 		story.Location = outcome.Failure.Location.String()
 	}
 	// What the objects did is beside the point if the environment broke, or the spec did.
-	if v.status == report.Failed {
+	if v.blamesKarpenter() {
 		story.History, story.Subjects = ending.History, ending.Subjects
 		if site.Existing != nil {
 			story.Fault = explain.FaultProductOrCluster
 		}
-		if failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause); asserted {
-			story.Subjects = []history.Ref{failure.Subject}
+		if v.subject != (history.Ref{}) {
+			story.Subjects = []history.Ref{v.subject}
 		}
 	}
 	return story

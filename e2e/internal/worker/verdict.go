@@ -12,6 +12,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -33,6 +34,14 @@ type verdict struct {
 	// fault is empty if there is nothing to explain.
 	fault  string
 	breach *history.Record
+	// subject is what the failed assertion was about, if it had one object.
+	subject history.Ref
+	// invariant names the rule that was broken, if that is the failure.
+	invariant string
+	// besides are the other rules that were broken.
+	besides []verdict
+	// issue is the upstream bug that the failure is, or that a pass failed to show.
+	issue *catalog.KnownIssue
 }
 
 // judge blames Karpenter only for an assertion that failed on a sound history, and passes a spec only on one.
@@ -48,11 +57,11 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case outcome.State.Is(types.SpecStateTimedout):
 		return mistaken(fmt.Sprintf("the spec was still running after %s", SpecTimeout))
 	case outcome.Failed() && ending.ClockJump > maxClockJump:
-		return broken(fmt.Errorf("the machine slept, or its clock was set, for %s during the spec", ending.ClockJump.Round(time.Second)))
+		return overslept(ending)
 	case asserted && errors.Is(failure, reconcile.ErrNoObservedGeneration) && !slices.Contains([]string{"NodePool", "NodeClaim"}, failure.Subject.Kind):
 		return mistaken(failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands")
 	case asserted:
-		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach}
+		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach, subject: failure.Subject}
 	case errors.Is(ending.Cause, reconcile.ErrMisuse):
 		return mistaken(ending.Cause.Error())
 	case ending.Cause != nil:
@@ -83,12 +92,26 @@ func broken(err error) verdict {
 	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
 }
 
+func overslept(ending attempt.Ending) verdict {
+	return broken(fmt.Errorf("the machine slept, or its clock was set, for %s during the spec", ending.ClockJump.Round(time.Second)))
+}
+
 func mistaken(observed string) verdict {
 	return verdict{status: report.Errored, fault: explain.FaultSpec, observed: observed}
 }
 
 // reason is the verdict in one line.
 func (v verdict) reason() string {
+	switch {
+	case v.status == report.KnownIssue:
+		return text.Line(fmt.Sprintf("#%d, %s: %s", v.issue.Number, v.issue.Summary, v.symptom()), reasonWidth)
+	case v.status == report.Passed && v.issue != nil:
+		return text.Line(fmt.Sprintf("known issue #%d did not show: %s", v.issue.Number, v.issue.Summary), reasonWidth)
+	}
+	return v.symptom()
+}
+
+func (v verdict) symptom() string {
 	observed, _, _ := strings.Cut(v.observed, "\n")
 	switch {
 	case v.expected == "":

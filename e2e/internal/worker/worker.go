@@ -47,6 +47,8 @@ type job struct {
 	attempt *attempt.Attempt
 	unready error
 	began   time.Time
+	// issues are the upstream bugs by which the spec may fail on this release.
+	issues []catalog.KnownIssue
 }
 
 // ServeIfWorker runs the worker and exits, if this process was started as one. Otherwise it returns.
@@ -117,7 +119,7 @@ func (w *worker) runNext(ctx context.Context) {
 		return
 	}
 	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)
-	j.began = time.Now()
+	j.began, j.issues = time.Now(), spec.IssuesOf(w.plan.Site.Release())
 	w.send(Message{Started: true})
 
 	// The context outlives the body, as a DeferCleanup may use it.

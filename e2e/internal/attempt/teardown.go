@@ -1,0 +1,145 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/kwok/cloud"
+	"github.com/plumbline/plumbline/kwok/realnode"
+)
+
+// settleTimeout outlasts Karpenter's slowest clean-up, the garbage collection that it runs every 2 minutes.
+const settleTimeout = 150 * time.Second
+
+var errUnsettled = errors.New("the teardown did not settle")
+
+// tearDown deletes the spec's objects as a user would, and waits for Karpenter to end the machines.
+// What is left after the wait is for the leak invariant to judge, so that is no error here.
+func (a *Attempt) tearDown(ctx context.Context) error {
+	if a.isKarpenterStopped() {
+		if err := a.StartKarpenter(ctx, a.Settings); err != nil {
+			return err
+		}
+	}
+	begun, err := a.Recorder.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	a.Recorder.Add(history.Record{Time: begun.Time, Teardown: &history.Teardown{Version: begun.Version}})
+	for _, object := range a.inOrderOfRemoval() {
+		if err := a.remove(ctx, object); err != nil {
+			return err
+		}
+	}
+	settled, err := a.awaitNoMachines(ctx)
+	if err == nil {
+		a.Recorder.Add(history.Record{Time: settled.Time, Teardown: &history.Teardown{Settled: true, Version: settled.Version}})
+	}
+	return err
+}
+
+// inOrderOfRemoval puts pools last, so that no drain meets a PDB. Node classes stay, as a provider needs them to end its machines.
+func (a *Attempt) inOrderOfRemoval() []client.Object {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var first, last []client.Object
+	for _, object := range slices.Backward(a.created) {
+		switch kind := history.RefOf(object).Kind; {
+		case kind == "NodePool" || kind == "NodeClaim":
+			last = append(last, object)
+		case !strings.HasSuffix(kind, "NodeClass"):
+			first = append(first, object)
+		}
+	}
+	return append(first, last...)
+}
+
+func (a *Attempt) remove(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
+	options = append(options, client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	// A conflict says that the name has passed to another object.
+	if err := a.API.Delete(ctx, object, options...); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting %s: %w", history.RefOf(object), err)
+	}
+	return nil
+}
+
+// awaitNoMachines returns a moment at which there was none, or at which it gave up. Meanwhile it deletes what controllers
+// have made: pods, whose grace periods may be long, and claims, so that no leak can be the garbage collector's.
+func (a *Attempt) awaitNoMachines(ctx context.Context) (history.Mark, error) {
+	limited, cancel := context.WithTimeoutCause(ctx, max(a.WaitLimit, settleTimeout), errUnsettled)
+	defer cancel()
+	deleted := sets.New[types.UID]()
+	for {
+		var due []client.Object
+		err := a.Recorder.Wait(limited, func(h *history.History) bool {
+			due = madeAndNotDeleted(h, deleted)
+			return len(due) > 0 || noMachinesSince(h, nil)
+		})
+		if errors.Is(cmp.Or(err, context.Cause(limited)), errUnsettled) {
+			return a.Recorder.Sync(ctx)
+		} else if err != nil {
+			return history.Mark{}, err
+		}
+		for _, object := range due {
+			deleted.Insert(object.GetUID())
+			if err := a.remove(ctx, object, client.GracePeriodSeconds(1)); err != nil {
+				return history.Mark{}, err
+			}
+		}
+		if len(due) > 0 {
+			continue
+		}
+		// The watches may have lagged, and a launch may have been under way.
+		now, err := a.Recorder.Sync(ctx)
+		settled := false
+		if err == nil {
+			err = a.Recorder.Wait(ctx, func(h *history.History) bool {
+				settled = noMachinesSince(h, &now)
+				return true
+			})
+		}
+		if settled || err != nil {
+			return now, err
+		}
+	}
+}
+
+func madeAndNotDeleted(h *history.History, deleted sets.Set[types.UID]) (objects []client.Object) {
+	for _, ref := range slices.Concat(h.Objects("Pod"), h.Objects("NodeClaim")) {
+		if h.Latest(ref).Gone() || deleted.Has(ref.UID) {
+			continue
+		}
+		if meta := (metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}); ref.Kind == "Pod" {
+			objects = append(objects, &corev1.Pod{ObjectMeta: meta})
+		} else {
+			objects = append(objects, &karpv1.NodeClaim{ObjectMeta: meta})
+		}
+	}
+	return objects
+}
+
+// noMachinesSince reports whether all claims, Nodes and instances are gone and, given a mark, were so by then.
+func noMachinesSince(h *history.History, mark *history.Mark) bool {
+	return !slices.ContainsFunc(slices.Concat(h.Objects("NodeClaim"), h.Objects("Node"), h.Objects("ConfigMap")), func(ref history.Ref) bool {
+		latest := h.Latest(ref)
+		labels := latest.Common().Labels
+		if ref.Kind == "ConfigMap" && labels[cloud.InstanceLabel] == "" || labels[realnode.Label] != "" {
+			return false
+		}
+		return !latest.Gone() || mark != nil && latest.Version >= mark.Version
+	})
+}
