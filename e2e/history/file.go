@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const schemaVersion = 1
@@ -38,21 +40,24 @@ func (h *History) Write(w io.Writer) error {
 
 // Read loads what [History.Write] stored. From a damaged file it returns the records before the damage, and an error.
 func Read(r io.Reader) (*History, error) {
-	decoder := json.NewDecoder(r)
+	decoder := json.NewDecoder(text.Decode(r))
 	var head header
 	if err := decoder.Decode(&head); err != nil {
 		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
 	}
 	h := New(head.Start)
 	h.Unaudited, h.Release = head.Unaudited, head.Release
+	if head.SchemaVersion == 0 {
+		return h, errors.New("not a history: its first line has no schemaVersion")
+	}
 	if head.SchemaVersion != schemaVersion {
 		return h, fmt.Errorf("the history has schemaVersion %d, and this plumbline reads %d", head.SchemaVersion, schemaVersion)
 	}
 	for len(h.records) < head.Records {
 		var record Record
 		err := decoder.Decode(&record)
-		if err == nil && record.Change != nil {
-			err = json.Unmarshal(record.Change.Object, &Common{})
+		if err == nil {
+			err = record.check()
 		}
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
@@ -62,5 +67,19 @@ func Read(r io.Reader) (*History, error) {
 		}
 		h.Append(record)
 	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return h, fmt.Errorf("the history goes on after the %d records that its first line announces", head.Records)
+	}
 	return h, nil
+}
+
+// check refuses what is JSON and yet no record. One of a type that a later plumbline added passes.
+func (r Record) check() error {
+	switch {
+	case r == Record{}:
+		return errors.New("the next line is not a record")
+	case r.Change != nil:
+		return json.Unmarshal(r.Change.Object, &Common{})
+	}
+	return nil
 }

@@ -19,30 +19,58 @@ import (
 )
 
 // describeChange says what differs between two versions of an object, the most telling first. Before is nil for the first.
-func describeChange(before, after *history.Change) string {
+func describeChange(before, after *history.Change) Line {
+	l := Line{About: after.Ref, Kind: Change}
 	if after.Gone() {
-		return "gone"
+		l.What = "gone"
+		return l
 	}
 	now := after.Common()
 	if before == nil {
-		return join(append([]string{"created"}, conditionChanges(nil, now.Status.Conditions)...))
+		l.What = join(append([]string{"created"}, conditionChanges(nil, now.Status.Conditions)...))
+		return l
 	}
 	was := before.Common()
+	oldBody, newBody := bodyOf(before), bodyOf(after)
+	taints := setChanges("taint", oldBody.taints, newBody.taints)
 	var parts []string
-	if was.DeletionTimestamp == nil && now.DeletionTimestamp != nil {
-		parts = append(parts, "deletionTimestamp set")
+	switch turned := turnedCondition(was.Status.Conditions, now.Status.Conditions); {
+	case was.DeletionTimestamp == nil && now.DeletionTimestamp != nil:
+		l.Kind, parts = Deletion, []string{"deletionTimestamp set"}
+	case len(taints) > 0:
+		l.Kind, l.Label = Taint, "untainted"
+		if strings.HasSuffix(taints[0], " added") {
+			l.Label = "tainted"
+		}
+	case turned != "":
+		l.Kind, l.Label = Condition, turned
 	}
 	if was.Generation != now.Generation {
 		parts = append(parts, fmt.Sprintf("generation %d -> %d", was.Generation, now.Generation))
 	}
-	oldBody, newBody := bodyOf(before), bodyOf(after)
-	return join(slices.Concat(parts,
+	l.What = join(slices.Concat(parts,
 		conditionChanges(was.Status.Conditions, now.Status.Conditions),
-		setChanges("taint", oldBody.taints, newBody.taints),
+		taints,
 		setChanges("finalizer", was.Finalizers, now.Finalizers),
 		mapChanges("", oldBody.fields, newBody.fields),
 		mapChanges("label ", was.Labels, now.Labels),
 		mapChanges("annotation ", was.Annotations, now.Annotations)))
+	return l
+}
+
+// turnedCondition names the first condition that has a new status or reason, or was removed.
+func turnedCondition(before, after []metav1.Condition) string {
+	for _, now := range after {
+		if was := meta.FindStatusCondition(before, now.Type); was == nil || was.Status != now.Status || was.Reason != now.Reason {
+			return strings.TrimSuffix(now.Type+"="+string(now.Status), "=True")
+		}
+	}
+	for _, was := range before {
+		if meta.FindStatusCondition(after, was.Type) == nil {
+			return was.Type + " removed"
+		}
+	}
+	return ""
 }
 
 func join(parts []string) string { return strings.Join(parts, "; ") }
@@ -144,19 +172,19 @@ func (b body) flatten(path string, fields map[string]json.RawMessage) {
 }
 
 // describeInstance tells a ledger entry as a line about its claim. Other ConfigMaps are left out.
-func describeInstance(change *history.Change) (history.Ref, string) {
+func describeInstance(change *history.Change) Line {
 	entry, err := history.As[*corev1.ConfigMap](change)
 	if err != nil || entry.Labels[cloud.InstanceLabel] == "" || change.Type == watch.Modified {
-		return history.Ref{}, ""
+		return Line{}
 	}
 	instance, err := cloud.InstanceIn(entry)
 	if err != nil {
-		return change.Ref, err.Error()
+		return Line{About: change.Ref, Kind: Change, What: err.Error()}
 	}
-	claim := history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}
-	if change.Gone() {
-		return claim, "instance terminated"
+	l := Line{About: history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}, Kind: Change, What: "instance terminated"}
+	if !change.Gone() {
+		l.What = fmt.Sprintf("instance launched: %s, %s, %s", instance.Labels[corev1.LabelInstanceTypeStable],
+			instance.Labels[karpv1.CapacityTypeLabelKey], instance.Labels[corev1.LabelTopologyZone])
 	}
-	return claim, fmt.Sprintf("instance launched: %s, %s, %s", instance.Labels[corev1.LabelInstanceTypeStable],
-		instance.Labels[karpv1.CapacityTypeLabelKey], instance.Labels[corev1.LabelTopologyZone])
+	return l
 }

@@ -60,14 +60,14 @@ func (s Story) String() string {
 	part("fault", s.Fault)
 	if s.History != nil {
 		related := relatives(s.History, s.Subjects)
-		var own, events, others []line
+		var own, events, others []Line
 		for _, l := range timeline(s.History, s.Breach) {
 			switch subject := slices.ContainsFunc(s.Subjects, l.isAbout); {
-			case subject && l.event:
+			case subject && l.Kind == Event:
 				events = append(events, l)
 			case subject:
 				own = append(own, l)
-			case slices.ContainsFunc(related, l.isAbout):
+			case l.Kind == Controller, l.Kind == Teardown, slices.ContainsFunc(related, l.isAbout):
 				others = append(others, l)
 			}
 		}

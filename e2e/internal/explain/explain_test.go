@@ -81,3 +81,25 @@ func TestLongHistoryKeepsItsBreach(t *testing.T) {
 		ContainSubstring(fmt.Sprintf("(%d earlier lines", 99-ownLines)),
 		ContainSubstring("label n=99")))
 }
+
+func TestTimelineTellsWhatTheSpecDidItself(t *testing.T) {
+	h := historytest.New().History
+	for _, record := range []history.Record{
+		{Controller: &history.Controller{}},
+		{Forgery: &history.Forgery{Object: history.Ref{Kind: "Node", Name: "n"}, Version: 7}},
+		{Controller: &history.Controller{Running: true, Settings: map[string]string{"B": "2", "A": "1"}}},
+		{Controller: &history.Controller{Running: true}},
+		{Teardown: &history.Teardown{}},
+		{Teardown: &history.Teardown{Settled: true}},
+	} {
+		record.Time = h.Start
+		h.Append(record)
+	}
+	NewWithT(t).Expect(Timeline(h)).To(Equal(`  +0.0s          == Karpenter is stopped
+  +0.0s  Node n  the spec wrote the status of version 7 in its owner's place
+  +0.0s          == Karpenter starts with A=1 B=2
+  +0.0s          == Karpenter starts with its defaults
+  +0.0s          == teardown: removing the spec's objects
+  +0.0s          == teardown has ended
+`))
+}

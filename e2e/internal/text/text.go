@@ -1,4 +1,4 @@
-// Package text keeps other people's strings harmless on a terminal and in a shell.
+// Package text keeps other people's strings harmless on a terminal, in a shell and in Markdown.
 package text
 
 import (
@@ -17,10 +17,10 @@ func ShellWord(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
-// Printable replaces control characters, apart from newlines and tabs.
+// Printable replaces control characters, apart from newlines and tabs, and those that reorder the text around them.
 func Printable(s string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r) {
 			return unicode.ReplacementChar
 		}
 		return r
