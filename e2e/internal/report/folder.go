@@ -4,17 +4,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const (
 	resultsFile = "results.json"
 	junitFile   = "junit.xml"
+	summaryFile = "summary.md"
+	pageFile    = "report.html"
 )
 
 // The files in an attempt's folder, besides each component's log.
@@ -45,12 +50,30 @@ type Folder struct {
 // OpenFolder takes an artifacts folder, and clears out an earlier run's evidence so that it cannot be taken for this one's.
 // Files that plumbline did not write are left alone.
 func OpenFolder(path string) (*Folder, error) {
-	absolute, err := filepath.Abs(path)
-	if err == nil {
-		err = os.MkdirAll(absolute, 0o755)
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return nil, err
 	}
+	f, err := hold(path)
 	if err != nil {
 		return nil, err
+	}
+	if err := f.clear(); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// hold takes a folder as it is, unless writing the reports would replace someone else's file.
+func hold(path string) (*Folder, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return nil, fmt.Errorf("it is not a folder; name the one that holds %s", resultsFile)
 	}
 	f := &Folder{Path: absolute, lock: flock.New(absolute, flock.SetFlag(os.O_RDONLY))}
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -58,7 +81,7 @@ func OpenFolder(path string) (*Folder, error) {
 	} else if !locked {
 		return nil, errors.New("another plumbline is writing to it")
 	}
-	if err := f.clear(); err != nil {
+	if err := errors.Join(f.mayReplace(summaryFile), f.mayReplace(pageFile)); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -69,9 +92,8 @@ func (f *Folder) clear() error {
 	earlier, err := Read(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Lstat(filepath.Join(f.Path, junitFile)); err == nil {
-			return fmt.Errorf("it holds a %s that plumbline did not write", junitFile)
+			return foreign(junitFile)
 		}
-		return nil
 	} else if err != nil {
 		return err
 	}
@@ -80,6 +102,11 @@ func (f *Folder) clear() error {
 		return err
 	}
 	defer root.Close()
+	for name := range signatures {
+		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	for i, result := range earlier.Specs {
 		// There are never more workers than attempts.
 		if err := root.Remove(WorkerLog(i + 1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -108,28 +135,49 @@ func (f *Folder) Write(run Run) error {
 	if err := errors.Join(resultsErr, junitErr); err != nil {
 		return err
 	}
-	inFolder := renameio.WithTempDir(f.Path)
-	return errors.Join(
-		renameio.WriteFile(filepath.Join(f.Path, resultsFile), append(results, '\n'), 0o644, inFolder),
-		renameio.WriteFile(filepath.Join(f.Path, junitFile), junit, 0o644, inFolder))
+	return errors.Join(f.replace(resultsFile, append(results, '\n')), f.replace(junitFile, junit))
 }
+
+func (f *Folder) replace(name string, content []byte) error {
+	if err := f.mayReplace(name); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(f.Path, name), content, 0o644, renameio.WithTempDir(f.Path))
+}
+
+// signatures are how plumbline's own reports begin. Their names are common, so a results.json beside them proves nothing.
+var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature}
+
+func (f *Folder) mayReplace(name string) error {
+	signature, signed := signatures[name]
+	path := filepath.Join(f.Path, name)
+	info, err := os.Lstat(path)
+	switch {
+	case !signed || errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return foreign(name)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	start := make([]byte, len(signature))
+	if _, err := io.ReadFull(text.Decode(file), start); err != nil || string(start) != signature {
+		return foreign(name)
+	}
+	return nil
+}
+
+func foreign(name string) error {
+	return fmt.Errorf("it holds a %s that plumbline did not write", name)
+}
+
+// Page is the path of report.html.
+func (f *Folder) Page() string { return filepath.Join(f.Path, pageFile) }
 
 // Close lets another run take the folder.
 func (f *Folder) Close() { _ = f.lock.Close() }
-
-// Read loads the results.json in an artifacts folder.
-func Read(folder string) (Run, error) {
-	var run Run
-	path := filepath.Join(folder, resultsFile)
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return run, err
-	}
-	if err := json.Unmarshal(content, &run); err != nil {
-		return run, fmt.Errorf("%s is not plumbline's: %w", path, err)
-	}
-	if run.SchemaVersion != SchemaVersion || run.Specs == nil {
-		return run, fmt.Errorf("%s is not plumbline's, or is from a newer one: it lacks specs or schemaVersion %d", path, SchemaVersion)
-	}
-	return run, nil
-}

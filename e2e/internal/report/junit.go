@@ -20,6 +20,7 @@ func (r Run) junit() ([]byte, error) {
 		test := reporters.JUnitTestCase{Name: r.Name(result), Classname: path.Dir(result.ID), Status: string(result.Status), Time: result.Seconds, SystemOut: result.Caveat}
 		switch result.Status {
 		case Passed:
+			test.SystemErr = result.StaleIssue()
 		case Failed:
 			test.Failure = &reporters.JUnitFailure{Message: result.Reason, Type: string(Failed), Description: result.Explanation}
 		case Errored:

@@ -83,6 +83,14 @@ func (i Issue) URL() string {
 	return fmt.Sprintf("https://github.com/kubernetes-sigs/karpenter/issues/%d", i.Number)
 }
 
+// StaleIssue says, to follow the attempt's name, that a listed bug did not show. It is empty for any other attempt.
+func (r Result) StaleIssue() string {
+	if r.Status != Passed || r.KnownIssue == nil {
+		return ""
+	}
+	return fmt.Sprintf("passes although it is listed as known issue #%d for this release: remove the entry", r.KnownIssue.Number)
+}
+
 // Seconds rounds a duration for a result.
 func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 

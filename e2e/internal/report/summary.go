@@ -13,7 +13,7 @@ const reasonWidth = 300
 // Print writes the explanations, a line for each attempt, and a last line that counts them.
 func (r Run) Print(w io.Writer) error {
 	for _, result := range r.Specs {
-		if result.Explanation != "" {
+		if result.Explanation != "" && result.Status != KnownIssue {
 			fmt.Fprintln(w, result.Explanation)
 		}
 	}
@@ -38,6 +38,11 @@ func (r Run) Print(w io.Writer) error {
 	for _, result := range r.Specs {
 		if result.Kubeconfig != "" {
 			fmt.Fprintf(w, "kept the cluster of %s, until `plumbline down`:\n  export KUBECONFIG=%s\n", r.Name(result), text.ShellWord(result.Kubeconfig))
+		}
+	}
+	for _, result := range r.Specs {
+		if notice := result.StaleIssue(); notice != "" {
+			fmt.Fprintln(w, "NOTICE:", r.Name(result), notice)
 		}
 	}
 	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (Karpenter %s, Kubernetes %s, %s)\n",

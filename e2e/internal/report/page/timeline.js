@@ -1,0 +1,134 @@
+"use strict";
+// Draws one spec's chart. Every string of the run goes in through element(), and so as text.
+
+// The kinds of mark, the most telling first. Requests and events go above a lane's bar, and changes on it.
+const KINDS = ["refusal", "eviction", "deletion", "forgery", "controller", "taint", "condition", "event", "change"];
+const isAbove = (mark) => ["refusal", "eviction", "deletion", "event"].includes(mark.kind);
+// In pixels.
+const MARK_WIDTH = 13, LETTER_WIDTH = 6.2, TICK_GAP = 70, MARGINS = 32, LEAST_TRACK = 360;
+
+// details maps an element to the marks that its tip lists.
+const details = new WeakMap();
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+const seconds = (millis) => `+${(millis / 1000).toFixed(1)}s`;
+
+function wording(mark) {
+  const repeats = mark.repeats ? ` (${mark.repeats + 1} times, until ${seconds(mark.until)})` : "";
+  return (mark.of ? `${mark.of}: ` : "") + mark.text + repeats;
+}
+
+// Scale places times on a track.
+class Scale {
+  constructor(end, width) {
+    this.end = Math.max(end, 1000);
+    this.width = width;
+  }
+
+  x(millis) {
+    return (millis / this.end) * this.width;
+  }
+
+  place(item, from, to) {
+    item.style.left = `${this.x(from)}px`;
+    if (to !== undefined) item.style.width = `${this.x(to - from)}px`;
+    return item;
+  }
+
+  ticks() {
+    const least = (this.end * TICK_GAP) / this.width;
+    const round = [10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 15e3, 3e4, 6e4, 12e4, 3e5, 6e5];
+    const gap = round.find((gap) => gap >= least) ?? Math.ceil(least / 6e5) * 6e5;
+    return Array.from({ length: Math.floor(this.end / gap) + 1 }, (_, i) => i * gap);
+  }
+}
+
+function row(className, name, items) {
+  return element("div", `row ${className}`, element("div", "name", ...name), element("div", "track", ...items));
+}
+
+// drawMarks joins those that would overlap into one, which looks like the most telling and lists them all.
+function drawMarks(marks, scale) {
+  const heaps = [];
+  for (const mark of marks) {
+    const last = heaps.at(-1), rank = KINDS.indexOf(mark.kind);
+    if (!last || scale.x(mark.at - last.lead.at) >= MARK_WIDTH) {
+      heaps.push({ lead: mark, marks: [mark] });
+      continue;
+    }
+    last.marks.push(mark);
+    const leading = KINDS.indexOf(last.lead.kind);
+    if (rank < leading || (rank === leading && !last.lead.label && mark.label)) last.lead = mark;
+  }
+  return heaps.map(({ lead, marks }, i) => {
+    const button = element("button", isAbove(lead) ? "mark above" : "mark", element("i", `shape ${lead.kind}`));
+    const label = (lead.label ?? "") + (lead.repeats ? ` ×${lead.repeats + 1}` : "");
+    const room = scale.x((heaps[i + 1]?.lead.at ?? scale.end) - lead.at) - MARK_WIDTH - 4;
+    if (label.length * LETTER_WIDTH <= room) button.append(label);
+    button.setAttribute("aria-label", `${seconds(lead.at)} ${wording(lead)}`);
+    details.set(button, marks);
+    return scale.place(button, lead.at);
+  });
+}
+
+function drawLane(lane, scale) {
+  const marks = lane.marks ?? [];
+  const kind = lane.kind === "NodeClaim" && lane.node ? "NodeClaim and Node" : lane.kind;
+  const drawn = row(`lane${lane.nested ? " nested" : ""}${lane.subject ? " subject" : ""}`,
+    [element("small", "", kind), element("span", "", lane.name)], [
+      ...(lane.phases ?? []).map((phase) => scale.place(element("div", `phase ${phase.name}`), phase.from, phase.to)),
+      ...marks.filter((mark) => mark.repeats).map((mark) => scale.place(element("div", `repeats ${mark.kind}`), mark.at, mark.until)),
+      ...drawMarks(marks.filter(isAbove), scale),
+      ...drawMarks(marks.filter((mark) => !isAbove(mark)), scale),
+    ]);
+  drawn.firstChild.title = `${lane.kind} ${lane.name}${lane.node ? `\nNode ${lane.node}` : ""}`;
+  return drawn;
+}
+
+function drawStep(step, scale, className) {
+  const drawn = scale.place(element("div", className, step.name), step.from, step.to);
+  drawn.tabIndex = 0;
+  details.set(drawn, [{ at: step.from, kind: "step", text: `${step.name} (until ${seconds(step.to)})` }]);
+  return drawn;
+}
+
+// drawFailure hangs the assertion's text from its line, shifted as far as it takes to stay on the track.
+function drawFailure(at, { reason, invariant }, scale) {
+  const flag = element("div", "failure", element("b", "", `${seconds(at)} `), reason);
+  flag.style.translate = `${(-100 * at) / scale.end}%`;
+  const name = [element("small", "", invariant ? "Broken invariant" : "Failing assertion"), element("span", "", invariant ?? "")];
+  return element("div", "foot", row("", name, [scale.place(element("div", "failure-line"), at), scale.place(flag, at)]));
+}
+
+// drawChart fills the scroller. The verdict has the failure's reason and invariant, and says whether the history is damaged.
+function drawChart(scroller, chart, verdict, zoom) {
+  const drawn = element("div", "chart");
+  scroller.replaceChildren(drawn);
+  const names = parseFloat(getComputedStyle(drawn).getPropertyValue("--names"));
+  const end = Math.max(chart.end, chart.failure ?? 0);
+  const scale = new Scale(end, Math.max(scroller.clientWidth - names - MARGINS, LEAST_TRACK) * zoom);
+  drawn.style.setProperty("--track", `${scale.width}px`);
+
+  const steps = (chart.steps ?? []).map((step) => drawStep(step, scale, "step"));
+  const backdrop = element("div", "backdrop", ...scale.ticks().map((at) => scale.place(element("div", "gridline"), at)));
+  const shade = (className, name, from, to) => {
+    steps.push(drawStep({ name, from, to }, scale, "step after"));
+    backdrop.append(scale.place(element("div", className), from, to));
+  };
+  if (chart.teardown !== undefined) shade("teardown", "teardown", chart.teardown, chart.end);
+  if (verdict.damaged && end > chart.end) shade("unread", "could not be read", chart.end, end);
+  const ticks = scale.ticks().map((at) => scale.place(element("span", "tick", `${at / 1000}s`), at));
+  drawn.append(backdrop,
+    element("div", "head", row("axis", [], ticks), row("steps", [element("small", "", "Steps of the spec")], steps)),
+    ...(chart.lanes ?? []).map((lane) => drawLane(lane, scale)));
+  if (chart.failure !== undefined) {
+    backdrop.append(scale.place(element("div", "failure-line"), chart.failure));
+    drawn.append(drawFailure(chart.failure, verdict, scale));
+  }
+}
