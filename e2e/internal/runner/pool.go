@@ -41,11 +41,12 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 
 	site := p.config.Site
 	workers := min(site.Clusters, len(attempts))
-	defer context.AfterFunc(ctx, func() {
-		p.board.say("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
-	})()
 	fmt.Fprintf(p.config.Progress, "running %d specs against Karpenter %s on Kubernetes %s, up to %d at a time\n",
 		len(attempts), site.Karpenter, site.Kubernetes, workers)
+	defer p.board.goLive()()
+	defer context.AfterFunc(ctx, func() {
+		p.board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
+	})()
 	var lanes sync.WaitGroup
 	for lane := range workers {
 		lanes.Go(func() {
@@ -73,6 +74,7 @@ func (p *pool) employ(ctx context.Context, lane int) {
 		if ctx.Err() != nil {
 			return
 		}
+		p.board.deal(attempt)
 		var err error
 		if w == nil {
 			if w, err = startWorker(p.group, p.config.WorkerArgs, p.plan, lane); err == nil {
@@ -84,9 +86,10 @@ func (p *pool) employ(ctx context.Context, lane int) {
 			result, err = w.run(ctx, worker.Order{Result: attempt, Rerun: p.config.Rerun(attempt.ID)}, func(message worker.Message) {
 				if message.Started {
 					booted()
-					message.Progress = "started"
+					p.board.begin(attempt)
+				} else {
+					p.board.show(attempt, message.Progress)
 				}
-				p.board.show(attempt, message.Progress)
 			})
 		}
 		booted()

@@ -41,7 +41,7 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 	}
 	err := buildAndDrain(ctx, config, board)
 	run := board.close(fmt.Sprint(err))
-	return run, cmp.Or(err, board.save())
+	return run, errors.Join(err, board.publish(ctx))
 }
 
 func buildAndDrain(ctx context.Context, config Config, board *scoreboard) error {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumbline/plumbline/e2e/internal/live"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -27,6 +29,8 @@ type scoreboard struct {
 	run      report.Run
 	clock    time.Time
 	finished int
+	// display is nil unless progress goes to a terminal.
+	display *display
 }
 
 func newScoreboard(config Config) *scoreboard {
@@ -46,17 +50,66 @@ func newScoreboard(config Config) *scoreboard {
 
 func (b *scoreboard) startClock() { b.clock = time.Now() }
 
-func (b *scoreboard) show(attempt report.Result, line string) {
+// goLive replaces the plain lines with a display, if progress goes to a terminal, until the function that it returns is called.
+func (b *scoreboard) goLive() (end func()) {
+	screen := live.Open(b.progress)
+	if screen == nil {
+		return func() {}
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fmt.Fprintf(b.progress, "[%4.0fs %d/%d] %s: %s\n",
+	b.display = &display{screen: screen, began: b.clock, total: len(b.run.Specs), counts: map[report.Status]int{report.Skipped: b.finished}}
+	ticker, ended := time.NewTicker(redrawInterval), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				b.tell("", func(d *display) { d.draw() })
+			case <-ended:
+				return
+			}
+		}
+	}()
+	return func() {
+		close(ended)
+		b.tell("", func(d *display) { d.end() })
+	}
+}
+
+// tell updates the display or, if there is none, prints the plain line, unless that is empty.
+func (b *scoreboard) tell(plain string, update func(*display)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.display != nil {
+		update(b.display)
+	} else if plain != "" {
+		fmt.Fprintln(b.progress, plain)
+	}
+}
+
+func (b *scoreboard) plain(attempt report.Result, line string) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return fmt.Sprintf("[%4.0fs %d/%d] %s: %s",
 		time.Since(b.clock).Seconds(), b.finished, len(b.run.Specs), b.run.Name(attempt), text.Line(line, progressWidth))
 }
 
-func (b *scoreboard) say(line string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	fmt.Fprintln(b.progress, line)
+// deal notes that a worker has taken an attempt.
+func (b *scoreboard) deal(attempt report.Result) {
+	b.tell("", func(d *display) { d.restart(b.run.Name(attempt), "preparing its cluster") })
+}
+
+func (b *scoreboard) begin(attempt report.Result) {
+	b.tell(b.plain(attempt, "started"), func(d *display) { d.restart(b.run.Name(attempt), "started") })
+}
+
+func (b *scoreboard) show(attempt report.Result, line string) {
+	b.tell(b.plain(attempt, line), func(d *display) { d.step(b.run.Name(attempt), line) })
+}
+
+// interrupt takes the block off the screen at once, as a second interrupt would leave it under the prompt.
+func (b *scoreboard) interrupt(line string) {
+	b.tell(line, func(d *display) { d.end(live.Line{{Colour: live.Yellow, Text: line}}) })
 }
 
 func (b *scoreboard) enter(result report.Result) {
@@ -64,10 +117,29 @@ func (b *scoreboard) enter(result report.Result) {
 	b.run.Specs[slices.IndexFunc(b.run.Specs, func(r report.Result) bool { return r.Folder == result.Folder })] = result
 	b.finished++
 	b.mu.Unlock()
-	b.show(result, fmt.Sprintf("%s in %.1fs %s", strings.ToUpper(string(result.Status)), result.Seconds, result.Reason))
+	b.tell(b.plain(result, fmt.Sprintf("%s in %.1fs %s", strings.ToUpper(string(result.Status)), result.Seconds, result.Reason)),
+		func(d *display) { d.finish(b.run.Name(result), result) })
 	if err := b.save(); err != nil {
 		b.show(result, err.Error())
 	}
+}
+
+// publish saves the results and writes the reports, also after an interruption.
+func (b *scoreboard) publish(ctx context.Context) error {
+	if err := b.save(); err != nil {
+		return err
+	}
+	published, err := b.folder.Publish(context.WithoutCancel(ctx))
+	for _, damage := range published.Damage {
+		fmt.Fprintln(b.progress, damage)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the reports in %s: %w", b.folder.Path, err)
+	}
+	if b.display != nil {
+		fmt.Fprintln(b.progress, "report:", text.Printable(b.folder.Page()))
+	}
+	return nil
 }
 
 func (b *scoreboard) save() error {
