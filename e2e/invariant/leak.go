@@ -3,50 +3,86 @@ package invariant
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/karpenter/pkg/apis"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-func leaks(records []history.Record) (found []Violation) {
-	at := slices.IndexFunc(records, func(r history.Record) bool { return r.Teardown != nil && r.Teardown.Settled })
-	if at < 0 {
-		return nil
+const goneAfterTeardown = "to be gone once teardown had settled"
+
+// teardown holds what is needed to tell, once it has settled, what was left behind.
+type teardown struct {
+	// settledAt is 0 if it never settled, or has been judged.
+	settledAt      position
+	settledVersion uint64
+	// stoppedAt is when Karpenter's process last ended or began.
+	stoppedAt position
+	held      map[types.UID]held
+}
+
+// held is a deleted object that a finalizer of Karpenter's keeps.
+type held struct {
+	ref       history.Ref
+	finalizer string
+}
+
+func newTeardown() teardown { return teardown{held: map[types.UID]held{}} }
+
+func karpenterFinalizer(meta *metadata) string {
+	if i := slices.IndexFunc(meta.Finalizers, func(name string) bool { return strings.HasPrefix(name, apis.Group+"/") }); i >= 0 {
+		return meta.Finalizers[i]
 	}
-	left, claimed := map[types.UID]*history.Change{}, map[string]bool{}
-	for _, record := range records {
-		if change := record.Change; change != nil && change.Version < records[at].Teardown.Version {
-			if left[change.Ref.UID] = change; change.Gone() {
-				delete(left, change.Ref.UID)
-			}
-		}
+	return ""
+}
+
+func (r *run) noteFinalizers(change *history.Change, meta *metadata) {
+	if finalizer := karpenterFinalizer(meta); finalizer != "" && meta.deleting() && !change.Gone() {
+		r.held[change.Ref.UID] = held{change.Ref, finalizer}
+	} else {
+		delete(r.held, change.Ref.UID)
 	}
-	for _, change := range left {
-		if claim, err := history.As[*karpv1.NodeClaim](change); err == nil {
-			claimed[claim.Status.ProviderID] = true
-		}
+}
+
+// judgeLeaks judges the present state, which must be the one in which teardown settled.
+func (r *run) judgeLeaks() {
+	at := r.settledAt
+	if at == 0 {
+		return
 	}
-	for _, record := range records {
-		change := record.Change
-		if change == nil || left[change.Ref.UID] != change {
-			continue
-		}
-		observed, meta := "", change.Common()
-		node, err := history.As[*corev1.Node](change)
-		switch {
-		case meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, karpv1.TerminationFinalizer):
-			observed = "it was still held by the finalizer " + karpv1.TerminationFinalizer
-		case err == nil && node.Labels[karpv1.NodePoolLabelKey] != "" && !claimed[node.Spec.ProviderID],
-			meta.Labels[cloud.InstanceLabel] != "" && left[types.UID(change.Ref.Name)] == nil:
-			observed = "it was still there, without its NodeClaim"
+	r.settledAt = 0
+	for _, h := range r.held {
+		r.report(at, Leak, h.ref, goneAfterTeardown, "it was deleted and still held by the finalizer "+h.finalizer)
+	}
+	// If Karpenter dies before it has stored a provider ID, only a provider's garbage collector could find that instance.
+	lost := sets.New[string]()
+	for claim, instance := range r.instances {
+		switch m := r.machines[claim]; {
+		case m == nil:
+			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
+		case !m.gone:
+		case m.claim.Status.ProviderID == "" && r.stoppedAt > m.created:
+			lost.Insert(r.providerIDOf(instance))
 		default:
-			continue
+			r.report(at, Leak, instance.ref, goneAfterTeardown, fmt.Sprintf("it was the ledger entry of a running instance, whose %s was gone", m.ref))
 		}
-		found = append(found, Violation{Leak, change.Ref, fmt.Sprintf("%s to be gone once teardown had settled", change.Ref), observed, &records[at]})
 	}
-	return found
+	for id, node := range r.nodes {
+		m, labels := r.claimed[id], node.Metadata.Labels
+		managed := m != nil || labels[karpv1.NodePoolLabelKey] != "" || labels[karpv1.NodeRegisteredLabelKey] != ""
+		if _, reported := r.held[node.ref.UID]; managed && !reported && (m == nil || m.gone) && !lost.Has(id) {
+			r.report(at, Leak, node.ref, goneAfterTeardown, "it was still there, and no NodeClaim had its provider ID "+id)
+		}
+	}
+}
+
+func (r *run) providerIDOf(i instance) string {
+	stored, _ := cloud.InstanceIn(decode[corev1.ConfigMap](r.record(i.launched).Change)) // a damaged entry excuses no Node
+	return stored.ProviderID
 }

@@ -3,6 +3,7 @@ package historytest
 
 import (
 	"encoding/json"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -15,15 +16,18 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-// Builder appends to a history, one version and one second at a time.
+// Builder appends to a history, one version and one Step at a time.
 type Builder struct {
 	History *history.History
+	// Step is a second unless it is changed.
+	Step    time.Duration
 	version uint64
+	elapsed time.Duration
 }
 
 // New returns a builder of an empty history.
 func New() *Builder {
-	return &Builder{History: history.New(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))}
+	return &Builder{History: history.New(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)), Step: time.Second}
 }
 
 // Meta returns the metadata of an object at its first generation.
@@ -33,7 +37,39 @@ func Meta(name string) metav1.ObjectMeta {
 
 func (b *Builder) tick() time.Time {
 	b.version++
-	return b.History.Start.Add(time.Duration(b.version) * time.Second)
+	b.Wait(b.Step)
+	return b.Now()
+}
+
+// Now returns the time of the last record, or the end of the last wait.
+func (b *Builder) Now() time.Time { return b.History.Start.Add(b.elapsed) }
+
+// Wait lets time pass.
+func (b *Builder) Wait(d time.Duration) { b.elapsed += d }
+
+// Add records something other than a change.
+func (b *Builder) Add(record history.Record) {
+	record.Time = b.tick()
+	b.History.Append(record)
+}
+
+// Wrote records the request that wrote an object's latest version.
+func (b *Builder) Wrote(user, verb string, object client.Object) {
+	ref := history.RefOf(object)
+	b.History.Append(history.Record{Time: b.Now(), Request: &history.Request{
+		User: user, Verb: verb, Object: ref, Code: http.StatusOK, Version: b.History.Latest(ref).Version, Answered: b.Now(),
+	}})
+}
+
+// Forged records that the spec wrote the status of an object's latest version.
+func (b *Builder) Forged(object client.Object) {
+	ref := history.RefOf(object)
+	b.Add(history.Record{Forgery: &history.Forgery{Object: ref, Version: b.History.Latest(ref).Version}})
+}
+
+// Settle records that teardown has settled.
+func (b *Builder) Settle() {
+	b.Add(history.Record{Teardown: &history.Teardown{Settled: true, Version: b.version + 1}})
 }
 
 // Put records an object as it is now.

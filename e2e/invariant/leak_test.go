@@ -1,0 +1,60 @@
+package invariant_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/historytest"
+	"github.com/plumbline/plumbline/e2e/invariant"
+)
+
+func TestLeaks(t *testing.T) {
+	deleted := func(rest func(*world, *machine)) func(*world) {
+		return func(w *world) {
+			m := w.fleet(1)[0]
+			w.deleteClaim(m, user)
+			rest(w, m)
+		}
+	}
+	unrecorded := func(meanwhile func(*world, *machine)) func(*world) {
+		return func(w *world) {
+			m := w.launch("")
+			meanwhile(w, m)
+			w.Remove(m.claim)
+			w.Settle()
+		}
+	}
+	judge(t, invariant.Leak, map[string]story{
+		"all gone":      {tell: deleted(func(w *world, m *machine) { w.finish(m); w.Settle() })},
+		"never settled": {tell: deleted(func(w *world, _ *machine) { w.Add(history.Record{Teardown: &history.Teardown{Version: 1}}) })},
+		"a held claim": {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.node); w.Settle() }),
+			"expected NodeClaim claim-1 to be gone once teardown had settled, but it was deleted and still held by the finalizer karpenter.sh/termination"},
+		"which went later, by force": {deleted(func(w *world, m *machine) { w.Settle(); w.finish(m) }), "still held"},
+		"a held Node, reported once": {deleted(func(w *world, m *machine) {
+			m.node.DeletionTimestamp = w.stamp(0)
+			w.Put(m.node)
+			w.Remove(m.entry)
+			w.Remove(m.claim)
+			w.Settle()
+		}), "Node node-of-claim-1"},
+		"another's finalizer": {tell: deleted(func(w *world, m *machine) {
+			m.claim.Finalizers = []string{"example.test/keep"}
+			w.Put(m.claim)
+			w.Settle()
+		})},
+		"a Node":      {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
+		"an instance": {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
+		"a change that arrived late": {tell: deleted(func(w *world, m *machine) {
+			w.Add(history.Record{Teardown: &history.Teardown{Settled: true, Version: 1000}})
+			w.finish(m)
+		})},
+		"an unmanaged Node": {tell: func(w *world) {
+			w.Put(&corev1.Node{ObjectMeta: historytest.Meta("real"), Spec: corev1.NodeSpec{ProviderID: "kind://real"}})
+			w.Settle()
+		}},
+		"a launch that was not stored": {unrecorded(func(*world, *machine) {}), "running instance"},
+		"because Karpenter was killed": {tell: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
+	})
+}
