@@ -95,7 +95,8 @@ func (h *History) Requests(ref Ref) []Record {
 
 // Records returns all records in the order in which they happened: changes by their version, the rest by time among them.
 func (h *History) Records() []Record {
-	var changes, others []Record
+	var others []Record
+	changes := make([]Record, 0, len(h.records))
 	for _, record := range h.records {
 		if record.Change != nil && !record.Change.Apart {
 			changes = append(changes, record)
@@ -110,7 +111,13 @@ func (h *History) Records() []Record {
 			changes[i].Time = changes[i+1].Time
 		}
 	}
-	ordered := slices.Concat(others, changes)
-	slices.SortStableFunc(ordered, func(a, b Record) int { return a.Time.Compare(b.Time) })
-	return ordered
+	slices.SortStableFunc(others, func(a, b Record) int { return a.Time.Compare(b.Time) })
+	ordered := slices.Grow([]Record(nil), len(h.records))
+	for _, change := range changes {
+		for ; len(others) > 0 && !others[0].Time.After(change.Time); others = others[1:] {
+			ordered = append(ordered, others[0])
+		}
+		ordered = append(ordered, change)
+	}
+	return append(ordered, others...)
 }
