@@ -105,7 +105,8 @@ func (r *run) commandEndingWith(index int) []*disruption {
 	last, first := r.started[index], index
 	for ; first > 0 && last.reason == karpv1.DisruptionReasonUnderutilized; first-- {
 		d := r.started[first-1]
-		if d.reason != last.reason || len(d.replacements) > 0 || last.startTime.Sub(d.startTime) >= oneCommand || d.drained != 0 && d.drained < last.start {
+		apart := last.startTime.Sub(d.startTime)+r.slowestRequest >= oneCommand
+		if d.reason != last.reason || len(d.replacements) > 0 || apart || d.drained != 0 && d.drained < last.start {
 			break
 		}
 	}

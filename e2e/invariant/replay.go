@@ -24,7 +24,7 @@ type run struct {
 	writers map[uint64]string
 	forged  sets.Set[uint64]
 
-	lag time.Duration
+	slowestRequest, lag time.Duration
 
 	at position
 	// Karpenter must know what happened up to horizon, which is a lag before now.
@@ -77,11 +77,10 @@ func replay(h *history.History) *run {
 
 // lookAhead measures the lag, and collects what is said about a version, which may be recorded after the version itself.
 func (r *run) lookAhead() {
-	r.lag = minLag
 	for i, record := range r.records {
 		switch request := record.Request; {
 		case request != nil:
-			r.lag = max(r.lag, minLag+requestsPerLag*request.Answered.Sub(record.Time))
+			r.slowestRequest = max(r.slowestRequest, request.Answered.Sub(record.Time))
 			// A request that changes nothing is answered with another's version, so Karpenter gets the benefit of the doubt.
 			if request.Version != 0 && (r.writers[request.Version] == "" || request.User != history.KarpenterUser) {
 				r.writers[request.Version] = request.User
@@ -92,6 +91,7 @@ func (r *run) lookAhead() {
 			r.settledAt, r.settledVersion = position(i+1), record.Teardown.Version
 		}
 	}
+	r.lag = minLag + requestsPerLag*r.slowestRequest
 }
 
 func (r *run) change(change *history.Change) {
