@@ -42,7 +42,9 @@ func (h *History) Write(w io.Writer) error {
 func Read(r io.Reader) (*History, error) {
 	decoder := json.NewDecoder(text.Decode(r))
 	var head header
-	if err := decoder.Decode(&head); err != nil {
+	if err := decoder.Decode(&head); errors.Is(err, io.EOF) {
+		return New(time.Time{}), errors.New("not a history: it is empty")
+	} else if err != nil {
 		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
 	}
 	h := New(head.Start)

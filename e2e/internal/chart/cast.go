@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -122,7 +123,9 @@ func (c *cast) choose() (lanes []*Lane, notes []string) {
 	shown := func(all []*Lane) []*Lane {
 		return slices.DeleteFunc(slices.Clone(all), func(l *Lane) bool { return !l.shown })
 	}
-	lanes, pods := shown(c.others), shown(c.pods)
+	// Pools and PDBs govern the machines, and go above them.
+	lanes, rest := lo.FilterReject(shown(c.others), func(l *Lane, _ int) bool { return l.Kind == "NodePool" || l.Kind == "PodDisruptionBudget" })
+	pods := shown(c.pods)
 	for _, machine := range shown(c.machines) {
 		lanes = append(lanes, machine)
 		for _, pod := range pods {
@@ -131,7 +134,7 @@ func (c *cast) choose() (lanes []*Lane, notes []string) {
 			}
 		}
 	}
-	return append(lanes, slices.DeleteFunc(pods, func(pod *Lane) bool { return pod.Nested })...), notes
+	return slices.Concat(lanes, slices.DeleteFunc(pods, func(pod *Lane) bool { return pod.Nested }), rest), notes
 }
 
 func (c *cast) show(lanes []*Lane, limit int, noun string) (notes []string) {
@@ -143,7 +146,7 @@ func (c *cast) show(lanes []*Lane, limit int, noun string) (notes []string) {
 	if len(lanes) <= limit {
 		return nil
 	}
-	return []string{fmt.Sprintf("Showing %d of %d %s; timeline.txt has them all.", limit, len(lanes), noun)}
+	return []string{fmt.Sprintf("Showing %d of %d %s.", limit, len(lanes), noun)}
 }
 
 // interest ranks a lane among those of its sort. Machines are chosen before pods.

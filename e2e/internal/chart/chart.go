@@ -95,10 +95,10 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 	if len(controller.Marks) > 0 {
 		c.Lanes = slices.Insert(c.Lanes, 0, controller)
 	}
+	c.finish()
 	if h.Unaudited {
 		c.Notes = append(c.Notes, "The cluster gave no audit log, so evictions, refusals and other requests are not shown.")
 	}
-	c.finish()
 	return c
 }
 
@@ -116,7 +116,10 @@ func (c *Chart) finish() {
 		lane.Marks = thin(lane.Marks, func(m Mark) Millis { return m.At }, focus, &omitted)
 	}
 	if omitted > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("%d entries of crowded lanes are left out; timeline.txt has them all.", omitted))
+		c.Notes = append(c.Notes, fmt.Sprintf("%d entries of crowded lanes are left out.", omitted))
+	}
+	if len(c.Notes) > 0 {
+		c.Notes = append(c.Notes, "The rest is in timeline.txt.")
 	}
 }
 

@@ -126,7 +126,7 @@ func TestCrowdKeepsTheSubjectAndWhatWasDisturbed(t *testing.T) {
 	g, b := NewWithT(t), fleet(50)
 	b.Evict(&corev1.Pod{ObjectMeta: historytest.Meta("pod-47-0")}, "karpenter", http.StatusCreated)
 	c := Of(b.History, history.Ref{Kind: "Pod", Name: "pod-49-9"}, b.History.Start)
-	g.Expect(c.Notes).To(ConsistOf(HavePrefix("Showing 40 of 50 nodes"), HavePrefix("Showing 120 of 500 pods")))
+	g.Expect(c.Notes).To(ConsistOf("Showing 40 of 50 nodes.", "Showing 120 of 500 pods.", "The rest is in timeline.txt."))
 	var names []string
 	for _, lane := range c.Lanes {
 		names = append(names, lane.Name)
@@ -144,7 +144,7 @@ func TestLongLaneKeepsItsStartAndItsFailure(t *testing.T) {
 	}
 	for _, second := range []int{1, 100, 300, 500} {
 		c := Of(b.History, history.RefOf(pool), at(b.History, second))
-		g.Expect(c.Notes).To(ConsistOf(HavePrefix("380 entries")))
+		g.Expect(c.Notes).To(ContainElement(HavePrefix("380 entries")))
 		g.Expect(c.Lanes[0].Marks).To(And(HaveLen(maxItems), ContainElement(HaveField("Text", "created")), ContainElement(HaveField("At", *c.Failure))))
 	}
 }

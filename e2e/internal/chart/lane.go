@@ -42,6 +42,7 @@ type state int
 
 const (
 	absent state = iota
+	present
 	up
 	waiting
 	stopped
@@ -50,7 +51,9 @@ const (
 	leaving
 )
 
-var stateNames = [...]string{absent: "", up: "up", waiting: "waiting", stopped: "stopped", blocking: "blocking", tainted: "tainted", leaving: "leaving"}
+var stateNames = [...]string{
+	absent: "", present: "present", up: "up", waiting: "waiting", stopped: "stopped", blocking: "blocking", tainted: "tainted", leaving: "leaving",
+}
 
 // outline is what places an object of any kind in the chart.
 type outline struct {
@@ -82,12 +85,14 @@ func stateOf(change *history.Change) state {
 		return leaving
 	case kind == "PodDisruptionBudget" && outlineOf(change).Status.DisruptionsAllowed == 0:
 		return blocking
+	case kind == "PodDisruptionBudget":
+		return up
 	case kind == "Node" && slices.ContainsFunc(outlineOf(change).Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey }):
 		return tainted
 	case kind == "NodeClaim":
 		ready = karpv1.ConditionTypeInitialized
 	case kind != "Node" && kind != "Pod" && kind != "NodePool":
-		return up
+		return present
 	}
 	switch {
 	case meta.IsStatusConditionTrue(common.Status.Conditions, ready):

@@ -58,19 +58,20 @@ func describeChange(before, after *history.Change) Line {
 	return l
 }
 
-// turnedCondition names the first condition that has a new status or reason, or was removed.
-func turnedCondition(before, after []metav1.Condition) string {
+// turnedCondition names one of the conditions that have a new status or reason, or were removed. Ready sums up the others.
+func turnedCondition(before, after []metav1.Condition) (label string) {
 	for _, now := range after {
-		if was := meta.FindStatusCondition(before, now.Type); was == nil || was.Status != now.Status || was.Reason != now.Reason {
-			return strings.TrimSuffix(now.Type+"="+string(now.Status), "=True")
+		was := meta.FindStatusCondition(before, now.Type)
+		if (was == nil || was.Status != now.Status || was.Reason != now.Reason) && (label == "" || now.Type == "Ready") {
+			label = strings.TrimSuffix(now.Type+"="+string(now.Status), "=True")
 		}
 	}
 	for _, was := range before {
-		if meta.FindStatusCondition(after, was.Type) == nil {
-			return was.Type + " removed"
+		if label == "" && meta.FindStatusCondition(after, was.Type) == nil {
+			label = was.Type + " removed"
 		}
 	}
-	return ""
+	return label
 }
 
 func join(parts []string) string { return strings.Join(parts, "; ") }

@@ -74,13 +74,13 @@ func (n Narrator) Tell(record history.Record) (Line, bool) {
 	case record.Step != "":
 		l = Line{Kind: Step, What: record.Step}
 	case record.Controller != nil:
-		l = Line{Kind: Controller, What: describeController(record.Controller)}
+		l = describeController(record.Controller)
 	case record.Teardown != nil && record.Teardown.Settled:
 		l = Line{Kind: Teardown, What: "teardown has ended"}
 	case record.Teardown != nil:
 		l = Line{Kind: Teardown, What: "teardown: removing the spec's objects"}
 	case record.Forgery != nil:
-		l = Line{Kind: Forgery, About: record.Forgery.Object, Label: "set by the spec",
+		l = Line{Kind: Forgery, About: record.Forgery.Object, Label: "status by the spec",
 			What: fmt.Sprintf("the spec wrote the status of version %d in its owner's place", record.Forgery.Version)}
 	case record.Request != nil && record.Request.Object.Kind != "ConfigMap":
 		l = describeRequest(record.Request)
@@ -97,15 +97,15 @@ func (n Narrator) Tell(record history.Record) (Line, bool) {
 	return l, l.What != ""
 }
 
-func describeController(c *history.Controller) string {
+func describeController(c *history.Controller) Line {
 	if !c.Running {
-		return "Karpenter is stopped"
+		return Line{Kind: Controller, Label: "stopped", What: "Karpenter is stopped"}
 	}
 	var settings []string
 	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
 		settings = append(settings, name+"="+c.Settings[name])
 	}
-	return "Karpenter starts with " + cmp.Or(strings.Join(settings, " "), "its defaults")
+	return Line{Kind: Controller, Label: "started", What: "Karpenter starts with " + cmp.Or(strings.Join(settings, " "), "its defaults")}
 }
 
 // describeRequest tells deletions, evictions and refusals. Other writes show in the change that they made.
@@ -121,7 +121,7 @@ func describeRequest(r *history.Request) Line {
 		l.Kind, l.Label, action = Change, "", "dry-run "+action
 	}
 	switch {
-	case r.Code == http.StatusNotFound: // came too late, and was not refused
+	case r.Code == http.StatusNotFound, r.Code == http.StatusConflict: // lost a race, and was not refused
 		l.Kind, l.Label = Change, ""
 	case r.Code >= http.StatusBadRequest:
 		l.Kind, l.Label = Refusal, strconv.Itoa(int(r.Code))

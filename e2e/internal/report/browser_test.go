@@ -76,7 +76,7 @@ func TestPageDrawsATimelineAndKeepsHostileTextInert(t *testing.T) {
 	NewWithT(t).Expect(visit(t, dir, "#b/breaks")).To(Equal(seen{
 		DrawnAtFirst: 1, DrawnAfterClick: 2,
 		Lanes: []string{"claim" + hostile, "pod" + hostile}, Subject: "pod" + hostile, Steps: []string{"draining" + hostile, "teardown"},
-		Failure: "Broken invariant" + "pdb" + hostile + "+6.0s it went" + hostile, FailureOnMark: true,
+		Failure: "Broken invariant at +6.0s" + "pdb" + hostile + "it went" + hostile, FailureOnMark: true,
 		Tip: "+4.0s" + "eviction by karpenter" + hostile + ", 429", TipClosed: true, Legend: true,
 		Story: "the story" + hostile + "\n", Filtered: []string{"a/skipped"},
 	}))
@@ -90,5 +90,5 @@ func TestPageShowsWhatIsLeftOfADamagedHistory(t *testing.T) {
 	finish(t, dir, run)
 	NewWithT(t).Expect(visit(t, dir, "#b%2Fbreaks")).To(And(
 		HaveField("Lanes", []string{"claim", "pod"}), HaveField("Steps", []string{"draining", "could not be read"}),
-		HaveField("Failure", HaveSuffix("+6.0s it went"))))
+		HaveField("Failure", HaveSuffix("it went"))))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
@@ -88,32 +89,33 @@ func (e *entry) examine(root *os.Root) (err error) {
 	if errors.Is(damage, fs.ErrNotExist) {
 		return nil
 	}
-	rest := "Nothing of it could be read."
-	if h != nil {
-		if records := h.Records(); len(records) > 0 {
-			rest = fmt.Sprintf("The timeline shows what could be read, up to %+.1fs.", records[len(records)-1].Time.Sub(h.Start).Seconds())
-			e.Chart, err = packedChart(h, e.Failure)
-		}
-	}
 	if damage != nil {
-		e.Damage = fmt.Sprintf("%s: %s. %s", text.Line(name, reasonWidth), text.Line(damage.Error(), reasonWidth), rest)
+		e.Damage = text.Line(name, reasonWidth) + ": " + text.Line(damage.Error(), reasonWidth) + ". "
+		records := h.Records()
+		if len(records) == 0 {
+			e.Damage += "Nothing of it could be read."
+			return nil
+		}
+		e.Damage += fmt.Sprintf("The timeline shows what could be read, up to %+.1fs.", records[len(records)-1].Time.Sub(h.Start).Seconds())
 	}
+	e.Chart, err = packedChart(h, e.Failure)
 	return err
 }
 
-// readHistory stays inside root, whatever the name says and wherever links point.
+// readHistory stays inside root, whatever the name says and wherever links point. With an error, it returns what it could read.
 func readHistory(root *os.Root, name string) (*history.History, error) {
+	nothing := history.New(time.Time{})
 	if !filepath.IsLocal(name) {
-		return nil, errors.New("it is outside the artifacts folder")
+		return nothing, errors.New("it is outside the artifacts folder")
 	}
 	if info, err := root.Stat(name); err != nil {
-		return nil, err
+		return nothing, err
 	} else if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
+		return nothing, errors.New("it is not a regular file")
 	}
 	file, err := root.Open(name)
 	if err != nil {
-		return nil, err
+		return nothing, err
 	}
 	defer file.Close()
 	return history.Read(file)

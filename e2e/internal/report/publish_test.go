@@ -151,7 +151,7 @@ func TestDamagedHistoryIsNamedAndShownInPart(t *testing.T) {
 	put(t, filepath.Join(dir, "spec/1", HistoryFile), whole[:strings.Index(whole, "eviction")])
 	put(t, filepath.Join(dir, "spec/2", HistoryFile), "")
 	const cut = "spec/1/history.jsonl: the history is damaged after 4 of its 9 records: unexpected EOF. The timeline shows what could be read, up to +3.0s."
-	g.Expect(finish(t, dir, run).Damage).To(HaveExactElements(cut, "spec/2/history.jsonl: not a history: EOF. Nothing of it could be read."))
+	g.Expect(finish(t, dir, run).Damage).To(HaveExactElements(cut, "spec/2/history.jsonl: not a history: it is empty. Nothing of it could be read."))
 	g.Expect(get(t, dir, summaryFile)).To(ContainSubstring(cut))
 	g.Expect(get(t, dir, pageFile)).To(ContainSubstring("spec/1/history.jsonl: the history is damaged after 4"))
 	g.Expect(strings.Count(get(t, dir, pageFile), "<figure data-chart")).To(Equal(2))

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/onsi/ginkgo/v2/reporters"
@@ -78,4 +79,12 @@ func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
 		put(t, filepath.Join(dir, test[0]), test[1])
 		NewWithT(t).Expect(OpenFolder(dir)).Error().To(MatchError(ContainSubstring(test[0])))
 	}
+}
+
+func TestResultsSavedOnWindowsReadAlike(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	want, err := Read("testdata/v1")
+	g.Expect(err).NotTo(HaveOccurred())
+	put(t, filepath.Join(dir, resultsFile), "\ufeff"+strings.ReplaceAll(get(t, "testdata/v1", resultsFile), "\n", "\r\n"))
+	g.Expect(Read(dir)).To(Equal(want))
 }

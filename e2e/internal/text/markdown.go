@@ -5,11 +5,11 @@ import (
 	"strings"
 )
 
-// markup matches what GitHub reads as formatting, HTML, a table's bar, mathematics, an emoji or the start of a link.
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>&|~$#]|:\\b|:[/+-]|(?i:www)\\.")
+// markup matches what GitHub reads as formatting, HTML, a table's bar, mathematics or the start of a link.
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>&|~$#]|:/|(?i:www)\\.")
 
-// GitHub finds addresses, mentions and issue numbers after it has read the escapes, so only a word joiner stops it.
-var references = strings.NewReplacer("@", "@&#8288;", "#", "#&#8288;")
+// GitHub finds addresses, mentions, issue numbers and emoji after it has read the escapes, so only a word joiner stops it.
+var references = strings.NewReplacer("@", "@&#8288;", "#", "#&#8288;", " :", " :&#8288;")
 
 // Markdown is [Line] for the middle of a line of Markdown, or for a cell of a table.
 func Markdown(s string, limit int) string {

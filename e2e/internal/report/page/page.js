@@ -21,8 +21,8 @@ async function showTimeline(spec) {
   const chart = await unpack(packed);
   const verdict = { reason: spec.querySelector(".reason")?.textContent ?? "", invariant, damaged: damaged !== undefined };
   const scroller = element("div", "scroller");
-  figure.replaceChildren(...(chart.notes ?? []).map((note) => element("p", "callout skipped", note)),
-    scroller, document.querySelector("template.legend").content.cloneNode(true));
+  figure.replaceChildren(scroller, document.querySelector("template.legend").content.cloneNode(true));
+  if (chart.notes) figure.prepend(element("p", "callout skipped", chart.notes.join(" ")));
 
   const zoom = figure.querySelector("select");
   let width;

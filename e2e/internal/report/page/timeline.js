@@ -4,8 +4,10 @@
 // The kinds of mark, the most telling first. Requests and events go above a lane's bar, and changes on it.
 const KINDS = ["refusal", "eviction", "deletion", "forgery", "controller", "taint", "condition", "event", "change"];
 const isAbove = (mark) => ["refusal", "eviction", "deletion", "event"].includes(mark.kind);
+// A label cut shorter than this would say nothing.
+const LEAST_LETTERS = 9;
 // In pixels.
-const MARK_WIDTH = 13, LETTER_WIDTH = 6.2, TICK_GAP = 70, MARGINS = 32, LEAST_TRACK = 360;
+const MARK_WIDTH = 13, LETTER_WIDTH = 6, TICK_GAP = 70, MARGINS = 32, LEAST_TRACK = 360;
 
 // details maps an element to the marks that its tip lists.
 const details = new WeakMap();
@@ -53,27 +55,39 @@ function row(className, name, items) {
   return element("div", `row ${className}`, element("div", "name", ...name), element("div", "track", ...items));
 }
 
-// drawMarks joins those that would overlap into one, which looks like the most telling and lists them all.
-function drawMarks(marks, scale) {
+// heap joins the marks that would overlap. A heap stands where its most telling kind first occurs, and is labelled by the last of that kind.
+function heap(marks, scale) {
   const heaps = [];
   for (const mark of marks) {
-    const last = heaps.at(-1), rank = KINDS.indexOf(mark.kind);
-    if (!last || scale.x(mark.at - last.lead.at) >= MARK_WIDTH) {
-      heaps.push({ lead: mark, marks: [mark] });
+    const last = heaps.at(-1);
+    if (!last || scale.x(mark.at - last.at) >= MARK_WIDTH) {
+      heaps.push({ at: mark.at, lead: mark, marks: [mark] });
       continue;
     }
     last.marks.push(mark);
-    const leading = KINDS.indexOf(last.lead.kind);
-    if (rank < leading || (rank === leading && !last.lead.label && mark.label)) last.lead = mark;
+    if (KINDS.indexOf(mark.kind) < KINDS.indexOf(last.lead.kind)) Object.assign(last, { at: mark.at, lead: mark });
+    else if (mark.kind === last.lead.kind && mark.label) last.lead = mark;
   }
-  return heaps.map(({ lead, marks }, i) => {
+  return heaps;
+}
+
+// drawMarks labels a mark on its right, or else on its left, or else in part, as room allows.
+function drawMarks(marks, scale) {
+  let taken = 0;
+  return heap(marks, scale).map(({ at, lead, marks }, i, heaps) => {
     const button = element("button", isAbove(lead) ? "mark above" : "mark", element("i", `shape ${lead.kind}`));
     const label = (lead.label ?? "") + (lead.repeats ? ` ×${lead.repeats + 1}` : "");
-    const room = scale.x((heaps[i + 1]?.lead.at ?? scale.end) - lead.at) - MARK_WIDTH - 4;
-    if (label.length * LETTER_WIDTH <= room) button.append(label);
+    const x = scale.x(at), lettersIn = (pixels) => Math.floor((pixels - MARK_WIDTH) / LETTER_WIDTH);
+    const right = lettersIn(scale.x(heaps[i + 1]?.at ?? scale.end) - x);
+    let shown = "";
+    if (label.length <= right) shown = label;
+    else if (label && label.length <= lettersIn(x - taken - MARK_WIDTH)) button.append(element("span", "before", label));
+    else if (right > LEAST_LETTERS) shown = `${label.slice(0, right - 1)}…`;
+    button.append(shown);
+    taken = x + shown.length * LETTER_WIDTH;
     button.setAttribute("aria-label", `${seconds(lead.at)} ${wording(lead)}`);
     details.set(button, marks);
-    return scale.place(button, lead.at);
+    return scale.place(button, at);
   });
 }
 
@@ -100,9 +114,9 @@ function drawStep(step, scale, className) {
 
 // drawFailure hangs the assertion's text from its line, shifted as far as it takes to stay on the track.
 function drawFailure(at, { reason, invariant }, scale) {
-  const flag = element("div", "failure", element("b", "", `${seconds(at)} `), reason);
+  const flag = element("div", "failure", reason);
   flag.style.translate = `${(-100 * at) / scale.end}%`;
-  const name = [element("small", "", invariant ? "Broken invariant" : "Failing assertion"), element("span", "", invariant ?? "")];
+  const name = [element("small", "", `${invariant ? "Broken invariant" : "Failing assertion"} at ${seconds(at)}`), element("span", "", invariant ?? "")];
   return element("div", "foot", row("", name, [scale.place(element("div", "failure-line"), at), scale.place(flag, at)]));
 }
 
