@@ -16,11 +16,13 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "reserved/preferred",
-	Title: "A reservation with room is chosen over spot and on-demand",
-	Smoke: true,
-	Takes: 6 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "reserved/preferred",
+	Title:    "A reservation with room is chosen over spot and on-demand",
+	Smoke:    true,
+	Takes:    6 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pod needs, so that nothing but the reservation speaks for it.
 		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
@@ -41,11 +43,13 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "reserved/fallback-when-full",
-	Title: "Once a reservation is full, the next pod gets an on-demand node without a failed launch",
-	Smoke: true,
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "reserved/fallback-when-full",
+	Title:    "Once a reservation is full, the next pod gets an on-demand node without a failed launch",
+	Smoke:    true,
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
@@ -74,3 +78,145 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, room), pinned)
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "reserved/on-demand-selector-skips",
+	Title:    "A pod that selects on-demand capacity leaves a reservation unused, and nothing warns of it",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		reservation := cloud.Reservation{ID: "idle", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		s.Steer(ctx, cloud.Reserve(reservation))
+		pinned := reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID)
+		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
+		s.Create(ctx, pool)
+		s.Await(ctx, pool, reconcile.True("Ready"))
+
+		By("running a pod that selects on-demand")
+		strict := fixtures.Deployment("strict", fixtures.On(pool), fixtures.Selecting(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
+		s.Create(ctx, strict)
+		s.Expect(ctx, s.AwaitRunning(ctx, strict).Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, pinned)).To(BeEmpty(), "claims pinned to the reservation")
+		Expect(s.Ever[*corev1.Event](ctx)).NotTo(
+			ContainElement(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Source.Component", "karpenter"))), "Karpenter's warnings")
+
+		By("running a pod that accepts reserved as well")
+		flexible := fixtures.Deployment("flexible", fixtures.On(pool), acceptingReservedOrOnDemand, fixtures.ApartFrom(strict))
+		s.Create(ctx, flexible)
+		running := s.AwaitRunning(ctx, flexible)
+		s.Expect(ctx, running.Claim, pinned)
+		s.Expect(ctx, running.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "reserved/gate-default",
+	Title: "Reservations are used without any feature gate being set",
+	Takes: 6 * time.Second,
+	// Only where plumbline starts Karpenter is it known that no gate is set.
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Releases:    ">=1.5",
+	Differences: []e2e.Difference{{Releases: "1.5", Behaviour: "Reservations are used only with the feature gate ReservedCapacity"}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		s.Steer(ctx, cloud.Reserve(reservation))
+		pinned := reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID)
+		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
+		s.Create(ctx, pool, app)
+		first := s.AwaitRunning(ctx, app)
+		if s.On(">=1.6") {
+			s.Expect(ctx, first.Claim, pinned)
+			return
+		}
+		s.Expect(ctx, first.Claim, reconcile.Not(pinned))
+
+		By("turning the gate on")
+		release := s.RestartKarpenter(ctx, e2e.GateOn(e2e.ReservedCapacity))
+		s.Update(ctx, app, fixtures.Replicas(2))
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), pinned)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "reserved/consolidates-into",
+	Title:    "Consolidation moves pods from an on-demand node into a reservation that has room",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The type is larger than the node that it replaces, so only the reservation makes it cheaper.
+		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		s.Steer(ctx, cloud.Reserve(reservation))
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+		s.Expect(ctx, old.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
+
+		By("allowing reserved capacity, and consolidation")
+		edit := s.Update(ctx, pool, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand), fixtures.ConsolidateAfter(0))
+		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
+		s.Expect(ctx, replacement, reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID))
+
+		By("seeing the old node go once the reserved one has initialized")
+		s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Initialized")), s.First(ctx, old.Claim, reconcile.Deleting()))
+		s.Await(ctx, old.Node, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized))
+		s.Await(ctx, old.Pod, reconcile.Deleting())
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "reserved/terminate-first-drift",
+	Title:    "A drifted node that fills its pool's only reservation stays, unless TerminateFirstDrift lets it go before its replacement exists",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		reservation := cloud.Reservation{ID: "single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
+		s.Steer(ctx, cloud.Reserve(reservation))
+		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved))
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node")
+		edit := s.Update(ctx, pool, fixtures.Drift())
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+
+		By("seeing Karpenter find no room for a replacement")
+		// A DisruptionBlocked from the node's first seconds would hide this one for 2 minutes.
+		s.RestartKarpenter(ctx)
+		s.Await(ctx, old.Claim, reconcile.Event("DisruptionBlocked", "not all pods would schedule").After(edit))
+		s.ExpectUntouched(ctx, old)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")
+
+		By("turning TerminateFirstDrift on")
+		release := s.RestartKarpenter(ctx, e2e.GateOn(e2e.TerminateFirstDrift))
+		deletion := s.Await(ctx, old.Claim, reconcile.Deleting().After(release))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
+		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, release)
+		s.ExpectOrder(deletion, s.First(ctx, replacement, reconcile.InPool(pool)))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(cloud.ReservationLabel, reservation.ID))
+		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(pool), 1)
+	},
+})
+
+func acceptingReservedOrOnDemand(pod *corev1.PodTemplateSpec) {
+	either := corev1.NodeSelectorRequirement{
+		Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand},
+	}
+	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{either}}},
+	}}}
+}
+
+// terminatedFirstFor counts the decisions to delete a node before its replacement exists.
+func terminatedFirstFor(reason string) e2e.Metric {
+	return e2e.Metric{Name: "karpenter_voluntary_disruption_terminate_first_decisions_total"}.With("terminate_first_reason", reason)
+}

@@ -1,0 +1,263 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	autoscaling "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/provisions-spare",
+	Title:    "A CapacityBuffer gets spare nodes that suit its pod template, without creating any pod",
+	Takes:    12 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		zonalPool, spreadPool := fixtures.NodePool("zonal"), fixtures.NodePool("spread")
+		zonal, template := createBuffer(ctx, s, zonalPool, 2, fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneC))
+		spread, _ := createBuffer(ctx, s, spreadPool, 3, fixtures.OnePerNode())
+
+		By("seeing both buffers resolved and satisfied")
+		s.Await(ctx, zonal, bufferSized(2)...)
+		s.Await(ctx, spread, bufferSized(3)...)
+		for _, buffer := range []*autoscaling.CapacityBuffer{zonal, spread} {
+			s.Await(ctx, buffer, reconcile.True("Provisioning"), reconcile.Reason("Provisioning", "FitsExistingCapacity"))
+		}
+		s.Expect(ctx, awaitPairedMachines(ctx, s, zonalPool, 1)[0].Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneC))
+		awaitPairedMachines(ctx, s, spreadPool, 3)
+
+		By("editing a template")
+		s.Expect(ctx, zonal, bufferFollows(template.Generation))
+		next := template.Generation + 1
+		edit := s.Update(ctx, template, func(template *corev1.PodTemplate) { fixtures.CPU("200m")(&template.Template) })
+		s.Await(ctx, zonal, bufferFollows(next).After(edit))
+		Expect(s.Ever[*corev1.Pod](ctx)).To(BeEmpty(), "all pods")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/sizing",
+	Title:    "A CapacityBuffer's size is its replicas, or its percentage of a workload rounded up, and its limits cap that",
+	Takes:    5 * time.Second,
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The size does not depend on nodes, so the pods ask for a pool that does not exist.
+		app := fixtures.Replicated("app", 5, fixtures.On(fixtures.NodePool("absent")), fixtures.CPU("1"))
+		buffer := &autoscaling.CapacityBuffer{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Spec: autoscaling.CapacityBufferSpec{
+			ScalableRef: &autoscaling.ScalableRef{APIGroup: appsv1.GroupName, Kind: autoscaling.KindDeployment, Name: app.Name},
+			Percentage:  new(int32(25)),
+		}}
+		s.Create(ctx, buffer)
+		s.Await(ctx, buffer, reconcile.False("ReadyForProvisioning"), reconcile.Reason("ReadyForProvisioning", "ScalableRefNotFound"))
+
+		By("creating the Deployment with 5 replicas, and scaling it to 9")
+		s.Create(ctx, app)
+		s.Await(ctx, buffer, bufferSized(2)...)
+		s.Update(ctx, app, fixtures.Replicas(9))
+		s.Await(ctx, buffer, bufferSized(3)...)
+
+		By("setting replicas in place of the percentage")
+		s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) {
+			buffer.Spec.Percentage, buffer.Spec.Replicas = nil, new(int32(7))
+		})
+		s.Await(ctx, buffer, bufferSized(7)...)
+
+		for _, step := range []struct {
+			cpus string
+			size int32
+		}{{"4500m", 4}, {"6", 6}, {"20", 7}} {
+			By("limiting the buffer's CPU to " + step.cpus)
+			s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) {
+				buffer.Spec.Limits = autoscaling.Limits{corev1.ResourceCPU: resource.MustParse(step.cpus)}
+			})
+			s.Await(ctx, buffer, bufferSized(step.size)...)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/refills",
+	Title:    "A CapacityBuffer's room is restored after pods take it, and after drift or expiry removes its nodes",
+	Takes:    70 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const lifetime = 45 * time.Second
+		satisfied := reconcile.True("Provisioning")
+		// A node holds three pods of 1 CPU.
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs))
+		mortalPool := fixtures.NodePool("mortal", fixtures.ExpireAfter(lifetime))
+		buffer, _ := createBuffer(ctx, s, pool, 6, fixtures.CPU("1"))
+		mortalBuffer, _ := createBuffer(ctx, s, mortalPool, 1)
+		s.Await(ctx, buffer, satisfied)
+		spare := awaitPairedMachines(ctx, s, pool, 2)
+
+		By("taking half of the room with real pods")
+		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.CPU("1"))
+		taken := s.Create(ctx, app)
+		for _, running := range s.AwaitAllRunning(ctx, app) {
+			Expect(running.Node.Name).To(BeElementOf(spare[0].Node.Name, spare[1].Node.Name), "the node of %s", running.Pod.Name)
+		}
+		// One more node is enough only if the rest of the buffer shares the first two with the pods.
+		s.Await(ctx, buffer, satisfied.After(taken))
+		machines := awaitPairedMachines(ctx, s, pool, 3)
+
+		By("drifting the nodes")
+		edit := s.Update(ctx, pool, fixtures.TemplateLabel("revision", "2"))
+		for _, old := range machines {
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleting().After(edit))
+		}
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 3, reconcile.HasLabel("revision", "2"), reconcile.True("Ready"))
+		s.Await(ctx, buffer, satisfied)
+
+		By("seeing the other buffer's node expire, and be replaced")
+		mortal := s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(mortalPool))[0]
+		expiry := s.First(ctx, mortal, reconcile.Deleting())
+		s.Expect(ctx, mortal, reconcile.DeletedAtAge(lifetime, lifetime))
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(mortalPool), reconcile.True("Ready"))
+		s.Await(ctx, mortalBuffer, satisfied.After(expiry))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/holds-empty-nodes",
+	Title:    "Nodes that hold only a CapacityBuffer do not count as empty, until the buffer shrinks or is deleted",
+	Takes:    95 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	Differences: []e2e.Difference{{
+		Releases: "1.14", Behaviour: "The nodes of the last buffer to be deleted stay until something else, such as a pending pod, makes Karpenter schedule",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		By("creating a buffer and deleting it at once")
+		fleeting, _ := createBuffer(ctx, s, fixtures.NodePool("fleeting", fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0)), 1)
+		s.Delete(ctx, fleeting)
+
+		By("filling two nodes with a buffer, and allowing consolidation")
+		pool := fixtures.NodePool("pool", fixtures.ConsolidateWhenEmpty())
+		buffer, _ := createBuffer(ctx, s, pool, 2, fixtures.OnePerNode())
+		s.Await(ctx, buffer, reconcile.True("Provisioning"))
+		held := awaitPairedMachines(ctx, s, pool, 2)
+		edit := s.Update(ctx, pool, fixtures.ConsolidateAfter(0))
+
+		By("seeing Karpenter consider the nodes, and decline")
+		for _, machine := range held {
+			s.Await(ctx, machine.Claim, reconcile.True("Consolidatable").After(edit))
+		}
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, held...)
+		for _, machine := range held {
+			s.Await(ctx, machine.Claim, reconcile.Event("Unconsolidatable", "has buffer pods"))
+		}
+
+		By("lowering the buffer's replicas")
+		s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) { buffer.Spec.Replicas = new(int32(1)) })
+		asEmpty := reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty)
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), asEmpty, reconcile.Deleted())
+		last := awaitPairedMachines(ctx, s, pool, 1)[0]
+		s.ExpectUntouched(ctx, last)
+
+		By("deleting the buffer")
+		var release history.Mark
+		if s.On(">=1.15") {
+			release = s.Delete(ctx, buffer)
+		} else {
+			// The buffer sets off a round of scheduling every 30 s. Just after one, no other is under way.
+			rounds := e2e.Metric{Name: "karpenter_scheduler_scheduling_duration_seconds_count"}.With("controller", "provisioner")
+			before, _ := s.ReadMetric(ctx, rounds)
+			s.AwaitMetricAtLeast(ctx, rounds, before+1)
+			s.Delete(ctx, buffer)
+			s.AwaitDisruptionPasses(ctx)
+			s.ExpectUntouched(ctx, last)
+			release = s.Create(ctx, fixtures.Pod("pending", fixtures.On(fixtures.NodePool("absent"))))
+		}
+		s.Await(ctx, last.Claim, asEmpty, reconcile.Deleting().After(release))
+
+		By("seeing that neither buffer leaves a node")
+		s.AwaitCount[*corev1.Node](ctx, 0)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "all of the pool's claims")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/respects-pool-limits",
+	Title:    "A CapacityBuffer gets no more than its pool's limits allow, and says that it needs more",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Each replica needs a node of 2 CPUs to itself.
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))
+		buffer, _ := createBuffer(ctx, s, pool, 3, fixtures.CPU("1500m"))
+
+		By("seeing Karpenter launch two nodes, and then decline a third")
+		s.Await(ctx, buffer, reconcile.False("Provisioning"), reconcile.Reason("Provisioning", "RequiresNewCapacity"),
+			reconcile.Message("Provisioning", "0/3 virtual pods required new capacity, 1 failed"))
+		s.Never(ctx, buffer, reconcile.True("Provisioning"))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the claims under the limit")
+
+		By("raising the limit")
+		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "6"))
+		s.Await(ctx, buffer, reconcile.True("Provisioning").After(release))
+		awaitPairedMachines(ctx, s, pool, 3)
+	},
+})
+
+// createBuffer creates a pool, and a buffer on it with its template. The pool
+// is Ready first, as Karpenter would otherwise come back to the buffer only after 30 s.
+func createBuffer(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, replicas int32, options ...fixtures.PodOption) (*autoscaling.CapacityBuffer, *corev1.PodTemplate) {
+	GinkgoHelper()
+	s.Create(ctx, pool)
+	s.Await(ctx, pool, reconcile.True("Ready"))
+	named := metav1.ObjectMeta{Name: pool.Name}
+	template := &corev1.PodTemplate{ObjectMeta: named, Template: fixtures.Deployment(pool.Name, append(options, fixtures.On(pool))...).Spec.Template}
+	buffer := &autoscaling.CapacityBuffer{
+		ObjectMeta: named,
+		Spec:       autoscaling.CapacityBufferSpec{PodTemplateRef: &autoscaling.LocalObjectRef{Name: template.Name}, Replicas: &replicas},
+	}
+	s.Create(ctx, template, buffer)
+	return buffer, template
+}
+
+// bufferSized wants a buffer to be resolved, at its current generation, to this size.
+func bufferSized(replicas int32) []reconcile.Condition {
+	return []reconcile.Condition{
+		reconcile.True("ReadyForProvisioning"), reconcile.Reason("ReadyForProvisioning", "Resolved"),
+		bufferReports("replicas", replicas, func(status autoscaling.CapacityBufferStatus) *int32 { return status.Replicas }),
+	}
+}
+
+func bufferFollows(generation int64) reconcile.Condition {
+	return bufferReports("podTemplateGeneration", generation, func(status autoscaling.CapacityBufferStatus) *int64 { return status.PodTemplateGeneration })
+}
+
+func bufferReports[N int32 | int64](field string, want N, read func(autoscaling.CapacityBufferStatus) *N) reconcile.Condition {
+	return reconcile.That(fmt.Sprintf("to have status.%s %d", field, want), func(buffer *autoscaling.CapacityBuffer) error {
+		if got := read(buffer.Status); got == nil {
+			return errors.New("it has none")
+		} else if *got != want {
+			return fmt.Errorf("it has %d", *got)
+		}
+		return nil
+	})
+}

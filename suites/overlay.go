@@ -1,0 +1,140 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "overlay/price",
+	Title:    "A NodeOverlay that makes a node's type the dearer one has consolidation replace the node, and marks later claims",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Releases: ">=1.8",
+	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	Caveat:   "The simulated cloud launches by its own prices, so only Karpenter's choices follow the overlay.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const small, large = fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(small, large), fixtures.ConsolidateAfter(0))
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+		s.Expect(ctx, old.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, small))
+		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node"))
+
+		By("making the node's type the dearer one")
+		overlay := overlayOn("dear", small, v1alpha1.NodeOverlaySpec{Price: new("10")})
+		repriced := s.Create(ctx, overlay)
+		s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(repriced))
+		s.Await(ctx, old.Pod, reconcile.Deleting())
+		moved := s.AwaitRunning(ctx, app)
+		s.Expect(ctx, moved.Claim, offersProvider(corev1.LabelInstanceTypeStable, large))
+
+		By("seeing that only a claim that lists the repriced type is marked")
+		later := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, fixtures.Deployment("later", fixtures.On(pool), fixtures.ApartFrom(app))))
+		s.Expect(ctx, later, offersProvider(corev1.LabelInstanceTypeStable, small, large), reconcile.Annotated(v1alpha1.PriceOverlayAppliedAnnotationKey, "true"))
+		s.Never(ctx, old.Claim, reconcile.HasAnnotation(v1alpha1.PriceOverlayAppliedAnnotationKey))
+		s.Never(ctx, moved.Claim, reconcile.HasAnnotation(v1alpha1.PriceOverlayAppliedAnnotationKey))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "overlay/capacity",
+	Title:    "A NodeOverlay that adds a resource to an instance type gets a node for pods that need it, but only while the gate is on",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools, e2e.KarpenterControl},
+	Releases: ">=1.8",
+	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const fuse, tun = "example.com/fuse", "example.com/tun"
+		one := func(name corev1.ResourceName) corev1.ResourceList {
+			return corev1.ResourceList{name: resource.MustParse("1")}
+		}
+		pool := fixtures.NodePool("pool")
+		needing := func(name string, device corev1.ResourceName) *corev1.Pod {
+			pod := fixtures.Pod(name, fixtures.On(pool))
+			pod.Spec.Containers[0].Resources.Limits = one(device)
+			return pod
+		}
+		marked := reconcile.Annotated(v1alpha1.CapacityOverlayAppliedAnnotationKey, "true")
+		// Karpenter passes over a pool until it has matched it against the overlays. A first node shows that it has.
+		plain := fixtures.Deployment("plain", fixtures.On(pool))
+		s.Create(ctx, pool, plain)
+		s.AwaitRunning(ctx, plain)
+
+		By("asking for a resource that no type has")
+		mounter := needing("mounter", fuse)
+		s.Create(ctx, mounter)
+		s.Await(ctx, mounter, reconcile.Event("FailedScheduling", fuse))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "the claims before the overlay")
+
+		By("adding it to one type")
+		release := s.Create(ctx, overlayOn("fuse", fixtures.TypeWith4CPUs, v1alpha1.NodeOverlaySpec{Capacity: one(fuse)}))
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs), marked)
+		s.AwaitRunning(ctx, mounter)
+
+		By("doing the same for another resource with the gate off")
+		s.StopKarpenter(ctx)
+		ignored, tunneller := overlayOn("tun", fixtures.TypeWith8CPUs, v1alpha1.NodeOverlaySpec{Capacity: one(tun)}), needing("tunneller", tun)
+		s.Create(ctx, ignored, tunneller)
+		s.StartKarpenter(ctx, e2e.GateOff(e2e.NodeOverlay))
+		s.Await(ctx, tunneller, reconcile.Event("FailedScheduling", tun))
+		s.Never(ctx, ignored, reconcile.HasCondition("ValidationSucceeded"), reconcile.HasCondition("Ready"))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the claims while the gate is off")
+
+		By("turning the gate on again")
+		release = s.RestartKarpenter(ctx)
+		s.Await(ctx, ignored, reconcile.True("ValidationSucceeded").After(release))
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs), marked)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "overlay/conflict",
+	Title:    "Of two NodeOverlays of equal weight that price the same offering, the one whose name sorts first is marked as conflicting",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Releases: ">=1.8",
+	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		first := overlayOn("alpha", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("1"), Weight: new(int32(10))})
+		second := overlayOn("beta", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("2"), Weight: new(int32(10))})
+		// Overlays conflict only over what some pool offers. The loser is the older, so its age does not protect it.
+		s.Create(ctx, fixtures.NodePool("pool"), first, second)
+		s.Await(ctx, first, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "Conflict"))
+		s.Await(ctx, second, reconcile.True("ValidationSucceeded"))
+
+		By("giving them different weights")
+		edit := s.Update(ctx, second, func(overlay *v1alpha1.NodeOverlay) { overlay.Spec.Weight = new(int32(20)) })
+		s.Await(ctx, first, reconcile.True("ValidationSucceeded").After(edit))
+		s.Await(ctx, second, reconcile.True("ValidationSucceeded"))
+		s.Never(ctx, second, reconcile.False("ValidationSucceeded"))
+
+		By("trying what an overlay may not have")
+		_, err := s.DryRun(ctx, first, `{"spec": {"priceAdjustment": "+10%"}}`)
+		Expect(err).To(MatchError(ContainSubstring("cannot set both 'price' and 'priceAdjustment'")), "the answer to a price with an adjustment")
+		_, err = s.DryRun(ctx, first, `{"spec": {"capacity": {"cpu": "8"}}}`)
+		Expect(err).To(MatchError(ContainSubstring("invalid resource restricted")), "the answer to a capacity of CPU")
+	},
+})
+
+// overlayOn returns a NodeOverlay for one instance type.
+func overlayOn(name, instanceType string, spec v1alpha1.NodeOverlaySpec) *v1alpha1.NodeOverlay {
+	spec.Requirements = []v1alpha1.NodeSelectorRequirement{
+		{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{instanceType}},
+	}
+	return &v1alpha1.NodeOverlay{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+}

@@ -1,0 +1,93 @@
+package suites
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:          "static/drift",
+	Title:       "A static pool replaces drifted nodes within its node limit and budget, so at the limit they stay unless a terminate-first gate is on",
+	Takes:       85 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Releases:    ">=1.8",
+	Gates:       []e2e.Gate{e2e.StaticCapacity},
+	Differences: []e2e.Difference{{Releases: "1.8 - 1.14", Behaviour: "There is no terminate-first gate, and no event says why the nodes stay"}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Once their limits are raised, the limit paces the first pool and the budget the second. The third stays at its limit.
+		tight := staticPool("tight", 2, fixtures.Limit("nodes", "2"))
+		paced := staticPool("paced", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("1"))
+		capped := staticPool("capped", 1, fixtures.Limit("nodes", "1"))
+		ailing := staticPool("ailing", 1, fixtures.Limit("nodes", "1"))
+		s.Create(ctx, tight, paced, capped, ailing)
+		rolling := slices.Concat(awaitPairedMachines(ctx, s, tight, 2), awaitPairedMachines(ctx, s, paced, 2))
+		stuck, unhealthy := awaitPairedMachines(ctx, s, capped, 1)[0], awaitPairedMachines(ctx, s, ailing, 1)[0]
+
+		By("drifting three pools that are at their limits")
+		edit := s.Update(ctx, tight, fixtures.Drift())
+		s.Update(ctx, paced, fixtures.Drift())
+		s.Update(ctx, capped, fixtures.Drift())
+		drifted := append(slices.Clone(rolling), stuck)
+		for _, old := range drifted {
+			s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+		}
+
+		By("seeing Karpenter consider the nodes, and decline")
+		atLimit := reconcile.Event("DisruptionBlocked", "at its node limit")
+		if s.On(">=1.15") {
+			s.UpdateStatus(ctx, unhealthy.Node, fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, time.Hour))
+			// The restart also forgets any DisruptionBlocked from the nodes' first seconds, which would hide these.
+			s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair))
+			for _, pool := range []*karpv1.NodePool{tight, paced, capped, ailing} {
+				s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), atLimit)
+			}
+		}
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, drifted...)
+		if s.On("<=1.14") {
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, atLimit)).To(BeEmpty(), "claims said to be held by the limit")
+		}
+
+		By("raising two of the limits")
+		release := s.Update(ctx, tight, fixtures.Limit("nodes", "3"))
+		s.Update(ctx, paced, fixtures.Limit("nodes", "4"))
+		for _, old := range rolling {
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleting().After(release))
+		}
+		for _, pool := range []*karpv1.NodePool{tight, paced} {
+			fewest, _ := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool), reconcile.True("Initialized"), reconcile.Not(reconcile.Deleting()))
+			Expect(fewest).To(Equal(2), "the fewest working nodes of %s", pool.Name)
+			// A node stops counting against the budget once its instance is terminating.
+			_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit,
+				reconcile.InPool(pool), reconcile.True("DisruptionReason"), reconcile.Not(reconcile.True("InstanceTerminating")))
+			Expect(most).To(Equal(1), "the most nodes of %s that were being replaced at once", pool.Name)
+		}
+		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(tight))
+		Expect(most).To(Equal(3), "the most claims of %s at once", tight.Name)
+		s.ExpectUntouched(ctx, stuck, unhealthy)
+		if s.On("<=1.14") {
+			return
+		}
+
+		By("turning the terminate-first gates on")
+		gates := s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair), e2e.GateOn(e2e.TerminateFirstDrift), e2e.GateOn(e2e.TerminateFirstRepair))
+		s.Await(ctx, stuck.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(gates))
+		s.Await(ctx, unhealthy.Claim, reconcile.DisruptedFor("Unhealthy"), reconcile.Deleted().After(gates))
+		for _, pool := range []*karpv1.NodePool{capped, ailing} {
+			s.AwaitMetric(ctx, terminatedFirstFor("static-at-limit").Of(pool), 1)
+			awaitPairedMachines(ctx, s, pool, 1)
+			_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool))
+			Expect(most).To(Equal(1), "the most claims of %s at once", pool.Name)
+		}
+	},
+})
