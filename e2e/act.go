@@ -103,8 +103,13 @@ func (s *Scenario) Scale(ctx context.Context, pool *karpv1.NodePool, replicas in
 	ginkgo.GinkgoHelper()
 	edits := []func(*karpv1.NodePool){func(pool *karpv1.NodePool) { pool.Spec.Replicas = &replicas }}
 	return s.edit(ctx, pool, edits, func(edited *karpv1.NodePool, patch client.Patch) error {
+		// The client would compare the pool with the Scale that it is to fill in. The pool's own patch fits a Scale too.
+		change, err := patch.Data(edited)
+		if err != nil {
+			return err
+		}
 		var scale autoscalingv1.Scale
-		err := s.attempt.API.SubResource("scale").Patch(ctx, edited, patch, client.WithSubResourceBody(&scale))
+		err = s.attempt.API.SubResource("scale").Patch(ctx, edited, client.RawPatch(patch.Type(), change), client.WithSubResourceBody(&scale))
 		if err == nil {
 			err = s.attempt.API.Get(ctx, client.ObjectKeyFromObject(edited), edited)
 		}
