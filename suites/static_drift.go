@@ -61,10 +61,13 @@ var _ = e2e.Register(e2e.Spec{
 		By("raising two of the limits")
 		release := s.Update(ctx, tight, fixtures.Limit("nodes", "3"))
 		s.Update(ctx, paced, fixtures.Limit("nodes", "4"))
+		// Karpenter's scale-down can take a new replacement for surplus and delete it. The pool then gets another
+		// node, and a minute later sheds one as surplus, so a drifted node may go late and without an event.
 		for _, old := range rolling {
-			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleting().After(release))
+			s.Await(ctx, old.Claim, reconcile.Deleting().After(release).Within(2*reconcile.DefaultTimeout))
 		}
 		for _, pool := range []*karpv1.NodePool{tight, paced} {
+			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.Reason("DisruptionReason", "Drifted").After(release))
 			fewest, _ := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool), reconcile.True("Initialized"), reconcile.Not(reconcile.Deleting()))
 			Expect(fewest).To(Equal(2), "the fewest working nodes of %s", pool.Name)
 			// A node stops counting against the budget once its instance is terminating.
