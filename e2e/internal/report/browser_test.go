@@ -85,8 +85,7 @@ func TestPageDrawsATimelineAndKeepsHostileTextInert(t *testing.T) {
 func TestPageShowsWhatIsLeftOfADamagedHistory(t *testing.T) {
 	dir := t.TempDir()
 	run := sample(t, dir, "")
-	whole := get(t, dir, "spec/1/"+HistoryFile)
-	put(t, filepath.Join(dir, "spec/1", HistoryFile), whole[:strings.Index(whole, "Stuck")])
+	cutOff(t, filepath.Join(dir, "spec/1"), "Stuck")
 	finish(t, dir, run)
 	NewWithT(t).Expect(visit(t, dir, "#b%2Fbreaks")).To(And(
 		HaveField("Lanes", []string{"claim", "pod"}), HaveField("Steps", []string{"draining", "could not be read"}),

@@ -84,6 +84,13 @@ func get(t *testing.T, dir, name string) string {
 	return string(content)
 }
 
+// cutOff ends the history in dir where a word first occurs.
+func cutOff(t *testing.T, dir, word string) {
+	t.Helper()
+	before, _, _ := strings.Cut(get(t, dir, HistoryFile), word)
+	put(t, filepath.Join(dir, HistoryFile), before)
+}
+
 func TestSummaryPutsTroubleFirst(t *testing.T) {
 	dir := t.TempDir()
 	finish(t, dir, sample(t, dir, ""))
@@ -147,8 +154,7 @@ func TestRebuildGivesTheSameBytesElsewhere(t *testing.T) {
 func TestDamagedHistoryIsNamedAndShownInPart(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	run := sample(t, dir, "")
-	whole := get(t, dir, "spec/1/"+HistoryFile)
-	put(t, filepath.Join(dir, "spec/1", HistoryFile), whole[:strings.Index(whole, "eviction")])
+	cutOff(t, filepath.Join(dir, "spec/1"), "eviction")
 	put(t, filepath.Join(dir, "spec/2", HistoryFile), "")
 	const cut = "spec/1/history.jsonl: the history is damaged after 4 of its 9 records: unexpected EOF. The timeline shows what could be read, up to +3.0s."
 	g.Expect(finish(t, dir, run).Damage).To(HaveExactElements(cut, "spec/2/history.jsonl: not a history: it is empty. Nothing of it could be read."))
