@@ -184,8 +184,15 @@ func TestMonotonic(t *testing.T) {
 			w.Wait(long)
 			w.initialize(m)
 		}},
-		"a time moves by itself":          {edited("", observes(3, time.Second)), "move only with its status"},
-		"which it may on 1.0":             {tell: edited("v1.0.8", observes(2, time.Second))},
+		"a time moves by itself":      {edited("", observes(3, time.Second)), "move only with its status"},
+		"a claim is registered again": {tell: claimHas("", "Registered", movedBy(time.Second))},
+		"but is not drifted again": {func(w *world) {
+			claim := w.fleet(1)[0].claim
+			w.rewrite(claim, "Drifted", to("True", "NodePoolDrifted", ""))
+			w.Wait(long)
+			w.rewrite(claim, "Drifted", movedBy(long))
+		}, "Drifted move only with its status"},
+		"on 1.0 any time may move":        {tell: edited("v1.0.8", observes(2, time.Second))},
 		"the generation is observed":      {tell: edited("", observes(3, 0))},
 		"observedGeneration goes back":    {edited("", observes(1, 0)), "it went from 2 to 1"},
 		"observedGeneration runs ahead":   {edited("", observes(4, 0)), "it was 4 at generation 3"},

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -17,14 +18,14 @@ func (r *run) judgeTransition(ref history.Ref, recent []status, now status, c co
 	if len(recent) == 0 {
 		return
 	}
-	expected, observed := r.misstep(recent[len(recent)-1], c)
+	expected, observed := r.misstep(ref.Kind, recent[len(recent)-1], c)
 	if expected == "" {
 		return
 	}
 	// A pool's conditions are written under an optimistic lock. Three of a claim's writers take none, and replace the whole list.
 	if ref.Kind == "NodeClaim" {
 		for _, cached := range recent[:len(recent)-1] {
-			if expected, _ := r.misstep(cached, c); expected == "" {
+			if expected, _ := r.misstep(ref.Kind, cached, c); expected == "" {
 				return
 			}
 		}
@@ -33,7 +34,7 @@ func (r *run) judgeTransition(ref history.Ref, recent []status, now status, c co
 }
 
 // misstep says why a condition cannot have been derived from a status, if it cannot.
-func (r *run) misstep(from status, c condition) (expected, observed string) {
+func (r *run) misstep(kind string, from status, c condition) (expected, observed string) {
 	old := from.conditions.get(c.Type)
 	present := old.Type != ""
 	if !present {
@@ -45,6 +46,8 @@ func (r *run) misstep(from status, c condition) (expected, observed string) {
 	}
 	// With a new generation, Ready can pass through Unknown between two writes.
 	mayHaveFlipped := c.Type == ready && c.ObservedGeneration != old.ObservedGeneration
+	// A reconcile of an outdated claim takes the steps of its launch again, and may wait on the cloud for any length of time.
+	mayHaveRepeated := kind == "NodeClaim" && (c.Type == ready || slices.Contains(dependencies[kind], c.Type))
 	switch {
 	case present && c == old:
 	case c.LastTransitionTime.Before(old.LastTransitionTime):
@@ -56,7 +59,7 @@ func (r *run) misstep(from status, c condition) (expected, observed string) {
 	case c.ObservedGeneration < from.generation:
 		return fmt.Sprintf("to have %s written with its generation as the observedGeneration", c.Type),
 			fmt.Sprintf("%s was written with observedGeneration %d at generation %d", c, c.ObservedGeneration, from.generation)
-	case present && c.Status == old.Status && !c.LastTransitionTime.Equal(old.LastTransitionTime) && !mayHaveFlipped:
+	case present && c.Status == old.Status && !c.LastTransitionTime.Equal(old.LastTransitionTime) && !mayHaveFlipped && !mayHaveRepeated:
 		return fmt.Sprintf("to have the lastTransitionTime of %s move only with its status", c.Type), times()
 	}
 	return "", ""
