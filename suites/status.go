@@ -17,26 +17,36 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Each of a pool's conditions says which generation it is about",
 	Smoke: true,
 	Takes: 6 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "1.0", Behaviour: "No condition has an observedGeneration, so a stale status looks like a current one"},
+	},
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		current, distrust := func(c reconcile.Condition) reconcile.Condition { return c }, reconcile.ErrStale
+		if s.On("1.0") {
+			current, distrust = reconcile.Condition.WithoutGeneration, reconcile.ErrNoObservedGeneration
+		}
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)
-		s.Await(ctx, pool, reconcile.True("Ready"))
+		s.Await(ctx, pool, current(reconcile.True("Ready")))
 		class := pool.Spec.Template.Spec.NodeClassRef.Name
 
 		By("breaking the pool while Karpenter is stopped")
 		s.StopKarpenter(ctx)
 		s.Update(ctx, pool, fixtures.NodeClass("missing"))
 		s.Expect(ctx, pool, reconcile.True("Ready").WithoutGeneration())
-		Expect(s.Check(ctx, pool, reconcile.True("Ready"))).To(MatchError(reconcile.ErrStale))
+		Expect(s.Check(ctx, pool, reconcile.True("Ready"))).To(MatchError(distrust))
 
 		By("starting Karpenter")
 		start := s.StartKarpenter(ctx)
-		s.Await(ctx, pool, reconcile.False("NodeClassReady").After(start), reconcile.False("Ready").After(start))
+		s.Await(ctx, pool, current(reconcile.False("NodeClassReady")).After(start), current(reconcile.False("Ready")).After(start))
 
 		By("mending the pool")
 		fix := s.Update(ctx, pool, fixtures.NodeClass(class))
-		s.Await(ctx, pool, reconcile.True("NodeClassReady").After(fix), reconcile.True("Ready").After(fix))
+		s.Await(ctx, pool, current(reconcile.True("NodeClassReady")).After(fix), current(reconcile.True("Ready")).After(fix))
 		s.Never(ctx, pool, reconcile.HasStatusGeneration())
+		if s.On("1.0") {
+			Expect(conditionsEverOf(ctx, s, pool)).To(HaveEach(HaveField("ObservedGeneration", BeZero())))
+		}
 	},
 })

@@ -1,0 +1,88 @@
+package suites
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "events/disruption-sequence",
+	Title: "A replacement tells its story in Normal events: DisruptionLaunching and DisruptionWaitingReadiness on the new claim, DisruptionTerminating on the old node, and Evicted, with the reason, on its pods",
+	Takes: 40 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "<=1.5", Behaviour: "The reason in DisruptionTerminating is followed by /Replace"},
+		{Releases: "<=1.1", Behaviour: "Evicted gives no reason"},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node, with a startup taint that holds its replacement")
+		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Update(ctx, pool, fixtures.HoldNewNodes()))
+		s.Await(ctx, replacement, reconcile.Normal("DisruptionLaunching", "Launching NodeClaim: Drifted"), reconcile.Normal("DisruptionWaitingReadiness"))
+		node := awaitHeldAtStartup(ctx, s, replacement)
+
+		By("letting the replacement initialize")
+		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+		cause, eviction := "Drifted", "Evicted pod: Drifted"
+		if s.On("<=1.5") {
+			cause = "Drifted/Replace"
+		}
+		if s.On("<=1.1") {
+			eviction = "Evicted pod"
+		}
+		for _, told := range []struct {
+			object          client.Object
+			reason, message string
+		}{
+			{old.Node, "DisruptionTerminating", "Disrupting Node: " + cause},
+			{old.Claim, "DisruptionTerminating", "Disrupting NodeClaim: " + cause},
+			{old.Pod, "Evicted", eviction},
+		} {
+			s.Await(ctx, told.object, reconcile.Normal(told.reason).After(release))
+			Expect(eventsWithReason(ctx, s, told.object, told.reason)).To(HaveEach(HaveField("Message", told.message)))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "events/condition-transitions",
+	Title: "When a NodeClaim's condition changes, an event named after the condition says so, in the default namespace",
+	Takes: 8 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.HoldNewNodes())
+		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))
+		node := awaitHeldAtStartup(ctx, s, claim)
+		// Karpenter reports a transition only from a value that it has seen.
+		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Initialized"), 1)
+
+		By("letting the node initialize")
+		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+		s.Await(ctx, claim, reconcile.Normal("Initialized", "Status: Unknown -> True").After(release), reconcile.Normal("Ready", "-> True").After(release))
+		for _, reason := range []string{"Initialized", "Ready"} {
+			Expect(eventsWithReason(ctx, s, claim, reason)).To(HaveEach(HaveField("Namespace", metav1.NamespaceDefault)))
+		}
+	},
+})
+
+func eventsWithReason(ctx context.Context, s *e2e.Scenario, about client.Object, reason string) []*corev1.Event {
+	GinkgoHelper()
+	return slices.DeleteFunc(s.Ever[*corev1.Event](ctx), func(event *corev1.Event) bool {
+		return event.InvolvedObject.UID != about.GetUID() || event.Reason != reason
+	})
+}

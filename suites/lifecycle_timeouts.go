@@ -1,0 +1,133 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+const registrationTimeout = 15 * time.Minute
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "lifecycle/registration-timeout",
+	Title:    "A NodeClaim whose Node has not registered after 15 minutes is deleted",
+	Takes:    35 * time.Second,
+	Releases: ">=1.5",
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const (
+			left  = 30 * time.Second
+			slack = 30 * time.Second
+		)
+		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
+		pool := fixtures.NodePool("pool")
+		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))
+
+		By("having the claim wait for its Node, until just short of the timeout")
+		backdating := leaveUnregisteredFor(ctx, s, claim, registrationTimeout-left)
+		deadline := claim.StatusConditions().Get("Registered").LastTransitionTime.Add(registrationTimeout)
+
+		By("seeing it deleted at the timeout, and not before")
+		s.Await(ctx, claim, reconcile.Deleted().After(backdating))
+		Expect(s.Latest(ctx, claim).DeletionTimestamp.Sub(deadline)).To(And(BeNumerically(">=", 0), BeNumerically("<=", slack)), "the time from the timeout to the deletion")
+		reason := "registration_timeout"
+		if s.On("<=1.6") {
+			reason = "liveness"
+		}
+		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted(reason).Of(pool), 1)
+		Expect(s.Ever[*corev1.Node](ctx)).To(BeEmpty(), "Nodes")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "lifecycle/launch-timeout",
+	Title:    "A NodeClaim whose launch keeps failing says so, and is deleted after 5 minutes",
+	Takes:    6 * time.Second,
+	Releases: ">=1.8",
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		timeouts := e2e.NodeClaimsDisrupted("launch_timeout")
+		before, _ := s.ReadMetric(ctx, timeouts)
+
+		By("creating a claim that lists no instance type, which the provider refuses")
+		claim := fixtures.NodeClaim("claim")
+		s.Create(ctx, claim)
+		s.Await(ctx, claim, reconcile.Unknown("Launched"), reconcile.Reason("Launched", "LaunchFailed"))
+		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Launched").With("reason", "LaunchFailed"), 1)
+		s.Never(ctx, claim, reconcile.Deleting())
+
+		By("backdating its first failure")
+		backdating := s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", 6*time.Minute))
+		s.Await(ctx, claim, reconcile.Deleted().After(backdating))
+		s.AwaitMetricAtLeast(ctx, timeouts, before+1)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "lifecycle/registration-health",
+	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
+	Takes:    40 * time.Second,
+	Releases: ">=1.5",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.6", Behaviour: "One failure is enough"},
+	},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const health = "NodeRegistrationHealthy"
+		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
+		pool := fixtures.NodePool("pool")
+		last := s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool)))
+		s.Await(ctx, pool, reconcile.Unknown(health), reconcile.True("Ready"))
+
+		failures := 2
+		if s.On("<=1.6") {
+			failures = 1
+		}
+		for range failures {
+			By("letting a claim time out")
+			claim := s.AwaitNew[*karpv1.NodeClaim](ctx, last)
+			s.Never(ctx, pool, reconcile.False(health), reconcile.True(health))
+			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout+time.Minute)
+			s.Await(ctx, claim, reconcile.Deleted().After(last))
+		}
+		failed := s.Await(ctx, pool, reconcile.False(health).After(last), reconcile.Reason(health, "RegistrationFailed").After(last))
+
+		By("seeing the pool go on launching")
+		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
+		s.Await(ctx, doomed, reconcile.True("Launched"))
+		s.Expect(ctx, pool, reconcile.False(health), reconcile.True("Ready"))
+		s.Never(ctx, pool, reconcile.Not(reconcile.True("Ready")).After(failed))
+
+		By("mending the class")
+		fix := s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(0))
+		s.Await(ctx, pool, reconcile.Unknown(health).After(fix))
+
+		By("making way for a claim that registers")
+		removal := s.Delete(ctx, doomed)
+		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, removal), reconcile.True("Registered"))
+		s.Await(ctx, pool, reconcile.True(health).After(removal))
+	},
+})
+
+// leaveUnregisteredFor waits until a claim has launched and lacks its Node, and then says that it has lacked it for so long.
+func leaveUnregisteredFor(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim, age time.Duration) history.Mark {
+	GinkgoHelper()
+	s.Await(ctx, claim, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Reason("Registered", "NodeNotFound"))
+	s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Registered").With("reason", "NodeNotFound"), 1)
+	return s.UpdateStatus(ctx, claim, fixtures.Backdate("Registered", age))
+}
+
+// unknownConditionOf has a series once Karpenter's cache holds the claim with this condition Unknown.
+// Until then Karpenter may write the status again, over anything that a spec has put there.
+func unknownConditionOf(claim *karpv1.NodeClaim, conditionType string) e2e.Metric {
+	return e2e.Metric{Name: "operator_status_condition_count"}.With("name", claim.Name).With("type", conditionType).With("status", "Unknown")
+}

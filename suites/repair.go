@@ -1,0 +1,212 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+// The repair specs break their nodes while Karpenter is stopped. Its start then clears the nominations that
+// would shield them from 1.15, and the early events that would hide a later one, and it looks at them at once.
+
+// pastRepairToleration is longer than the provider tolerates any fault: 10 minutes for Ready, and 30 s for its own conditions.
+const pastRepairToleration = 11 * time.Minute
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/off-by-default",
+	Title:    "An unhealthy node is left alone unless the NodeRepair gate is on",
+	Takes:    40 * time.Second,
+	Releases: ">=1.5",
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, other, app)
+		broken := s.AwaitRunning(ctx, app)
+
+		By("breaking the node")
+		s.StopKarpenter(ctx)
+		s.UpdateStatus(ctx, broken.Node, notReadyFor(pastRepairToleration))
+		s.StartKarpenter(ctx)
+
+		By("seeing Karpenter at work, and the node left alone")
+		s.AwaitDisruptionPasses(ctx)
+		control := fixtures.Deployment("control", fixtures.On(other))
+		s.Create(ctx, control)
+		s.AwaitRunning(ctx, control)
+		s.ExpectUntouched(ctx, broken)
+
+		By("turning the gate on")
+		release := s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair))
+		s.Await(ctx, broken.Claim, reconcile.Deleting().After(release))
+		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pool), 1)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/replaces-unhealthy",
+	Title:    "With repair on, a node that stays NotReady or unreachable for longer than the provider tolerates gets a replacement, and is then deleted",
+	Takes:    65 * time.Second,
+	Releases: ">=1.5",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.14", Behaviour: "The node is deleted first, and its pods then get a new one, as with LEGACY_NODE_REPAIR=true in later releases"},
+	},
+	Gates: []e2e.Gate{e2e.NodeRepair},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Each node has a pool to itself, as two broken nodes in one would trip the breaker.
+		controlPool := fixtures.NodePool("control")
+		controlApp := fixtures.Deployment("control", fixtures.On(controlPool))
+		s.Create(ctx, controlPool, controlApp)
+		cases := []*struct {
+			name  string
+			fault func(age time.Duration) func(*corev1.Node)
+			pool  *karpv1.NodePool
+			app   *appsv1.Deployment
+			old   e2e.Placement
+		}{{name: "not-ready", fault: notReadyFor}, {name: "unreachable", fault: unreachableFor}}
+		for _, c := range cases {
+			c.pool = fixtures.NodePool(c.name)
+			c.app = fixtures.Deployment(c.name, fixtures.On(c.pool))
+			s.Create(ctx, c.pool, c.app)
+		}
+
+		repair := func(replacesFirst bool, settings ...e2e.Setting) {
+			control := s.AwaitRunning(ctx, controlApp)
+			for _, c := range cases {
+				c.old = s.AwaitRunning(ctx, c.app)
+			}
+
+			By("breaking two nodes just now, and a control node long ago")
+			s.StopKarpenter(ctx)
+			s.UpdateStatus(ctx, control.Node, notReadyFor(pastRepairToleration))
+			for _, c := range cases {
+				s.UpdateStatus(ctx, c.old.Node, c.fault(0))
+			}
+			start := s.StartKarpenter(ctx, settings...)
+
+			By("seeing only the control node go")
+			s.Await(ctx, control.Claim, reconcile.Deleted().After(start))
+			for _, c := range cases {
+				s.ExpectUntouched(ctx, c.old)
+			}
+
+			By("backdating the other two faults")
+			for _, c := range cases {
+				s.UpdateStatus(ctx, c.old.Node, c.fault(pastRepairToleration))
+			}
+			for _, c := range cases {
+				s.Await(ctx, c.old.Claim, reconcile.Deleted())
+				s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(c.pool), 1)
+				s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_nodeclaims_unhealthy_disrupted_total"}.Of(c.pool).With("condition", "ready"), 1)
+				deletion, replacement := s.First(ctx, c.old.Claim, reconcile.Deleting()), s.AwaitRunning(ctx, c.app).Claim
+				if replacesFirst {
+					s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Initialized")), deletion)
+				} else {
+					s.ExpectOrder(deletion, s.First(ctx, replacement, reconcile.InPool(c.pool)))
+				}
+			}
+		}
+		repair(s.On(">=1.15"))
+		if s.On(">=1.15") {
+			By("doing the same to the new nodes, with LEGACY_NODE_REPAIR")
+			repair(false, e2e.Setting{Name: "LEGACY_NODE_REPAIR", Value: "true"})
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/forces-drain",
+	Title:    "A repair overrides PDBs and do-not-disrupt: it deletes the pods at once, or by the deadline that the provider sets for the fault",
+	Takes:    70 * time.Second,
+	Releases: ">=1.5",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.14", Behaviour: "A provider can set no deadline, so the pods are always deleted at once"},
+	},
+	Gates: []e2e.Gate{e2e.NodeRepair},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		type fault struct {
+			name               string
+			cause              func(*corev1.Node)
+			drainBound         time.Duration
+			guarded, annotated e2e.Placement
+		}
+		faults := []*fault{{name: "not-ready", cause: notReadyFor(pastRepairToleration)}}
+		if s.On(">=1.15") {
+			cause := fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, pastRepairToleration)
+			faults = append(faults, &fault{name: "unhealthy", cause: cause, drainBound: 45 * time.Second})
+		}
+		for _, f := range faults {
+			pool := fixtures.NodePool(f.name)
+			guarded := fixtures.Deployment(f.name+"-guarded", fixtures.On(pool))
+			annotated := fixtures.Deployment(f.name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt())
+			pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))
+			s.Create(ctx, pool, pdb, guarded, annotated)
+			f.guarded, f.annotated = s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, annotated)
+			Expect(f.annotated.Node.Name).To(Equal(f.guarded.Node.Name), "the annotated pod's node")
+			s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
+			s.Update(ctx, f.guarded.Node, fixtures.ForbidDisruption)
+		}
+
+		By("breaking the nodes")
+		s.StopKarpenter(ctx)
+		for _, f := range faults {
+			s.UpdateStatus(ctx, f.guarded.Node, f.cause)
+		}
+		start := s.StartKarpenter(ctx)
+
+		for _, f := range faults {
+			By(fmt.Sprintf("seeing the %s node get %s to drain, and its pods deleted", f.name, f.drainBound))
+			s.Await(ctx, f.guarded.Claim, reconcile.Deleting().After(start), repairDeadline(f.drainBound, start.Time).After(start))
+			if f.drainBound > 0 {
+				s.Await(ctx, f.guarded.Pod, reconcile.EvictionRefused())
+			}
+			for _, pod := range []*corev1.Pod{f.guarded.Pod, f.annotated.Pod} {
+				s.Await(ctx, pod, reconcile.Event("Disrupted"), reconcile.DeleteRequested(), reconcile.Deleted())
+			}
+			s.Await(ctx, f.guarded.Node, reconcile.Deleted())
+		}
+	},
+})
+
+// notReadyFor is for UpdateStatus. It also annotates the Node in the same write, so that the simulated kubelet has nothing to correct.
+func notReadyFor(age time.Duration) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		fixtures.NodeReady(false)(node)
+		fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionFalse, age)(node)
+	}
+}
+
+// unreachableFor is [notReadyFor] with Ready=Unknown.
+func unreachableFor(age time.Duration) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		fixtures.NodeUnreachable()(node)
+		fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionUnknown, age)(node)
+	}
+}
+
+// repairDeadline wants a claim's termination time to lie so far ahead of some moment between the earliest one and the claim's deletion.
+func repairDeadline(ahead time.Duration, earliest time.Time) reconcile.Condition {
+	return reconcile.That(fmt.Sprintf("to have a termination time %s after its repair began", ahead), func(claim *karpv1.NodeClaim) error {
+		deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
+		if err != nil || claim.DeletionTimestamp == nil {
+			return errors.New("it has none, or is not being deleted")
+		}
+		if began := deadline.Add(-ahead); began.Before(earliest.Truncate(time.Second)) || began.After(claim.DeletionTimestamp.Time) {
+			return fmt.Errorf("it is %s after its deletion", deadline.Sub(claim.DeletionTimestamp.Time))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,163 @@
+package suites
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+const (
+	// rebootFault is the Node condition that the provider answers with a reboot.
+	rebootFault corev1.NodeConditionType = "KWOKRebootRequired"
+	// rebootDrain is how long a do-not-disrupt pod delays a reboot, in a pool with this termination grace period.
+	// The provider would allow a minute. The spec has this long to clear the fault.
+	rebootDrain = 20 * time.Second
+)
+
+var (
+	rebootsSucceeded = e2e.Metric{Name: "karpenter_nodes_reboots_total"}.With("result", "succeeded")
+	rebootingTaint   = corev1.Taint{Key: "karpenter.sh/rebooting", Effect: corev1.TaintEffectNoSchedule}
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/reboots-in-place",
+	Title:    "A fault that the provider answers with a reboot keeps the node, and a pod that cannot be evicted stays on it throughout",
+	Takes:    35 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Caveat:   "A simulated node reboots by changing its bootID, and never turns NotReady.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(rebootDrain))
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
+		s.Create(ctx, pool, app)
+		faulty := s.AwaitRunning(ctx, app)
+		oldBoot := faulty.Node.Status.NodeInfo.BootID
+
+		By("giving the node a fault, until its reboot begins")
+		start := requireReboots(ctx, s, faulty)
+		requested := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(start), reconcile.Reason("Rebooting", "RebootRequested").After(start))
+		clearRebootFault(ctx, s, faulty, requested)
+
+		By("following the reboot")
+		fenced := s.Await(ctx, faulty.Node, reconcile.Tainted(rebootingTaint).After(requested))
+		booted := s.Await(ctx, faulty.Node, reconcile.That("to have a new bootID", func(node *corev1.Node) error {
+			if node.Status.NodeInfo.BootID == oldBoot {
+				return fmt.Errorf("it is still %q", oldBoot)
+			}
+			return nil
+		}).After(fenced))
+		issued := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(start), reconcile.Reason("Rebooting", "RebootIssued").After(requested))
+		s.Await(ctx, faulty.Node, reconcile.Untainted(rebootingTaint).After(booted))
+		awaitRebooted(ctx, s, faulty, issued)
+		s.Await(ctx, faulty.Claim, reconcile.Normal("RebootObserved"))
+		s.AwaitMetric(ctx, rebootsSucceeded, 1)
+
+		By("seeing the same pod run on the same node")
+		s.Await(ctx, faulty.Claim, reconcile.True("Ready").After(issued))
+		Expect(s.AwaitRunning(ctx, app).Pod.UID).To(Equal(faulty.Pod.UID), "the running pod's UID")
+		s.Never(ctx, faulty.Pod, reconcile.Deleting())
+		s.ExpectUntouched(ctx, faulty)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/reboot-escalates",
+	Title:    "A node whose fault outlasts two reboots is replaced",
+	Takes:    45 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The pod stays through the reboots, so that there is something to replace the node for.
+		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(5*time.Second))
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
+		s.Create(ctx, pool, app)
+		faulty := s.AwaitRunning(ctx, app)
+
+		By("giving the node a fault that stays")
+		last := requireReboots(ctx, s, faulty)
+		for _, nth := range []string{"first", "second"} {
+			By("waiting for the " + nth + " reboot")
+			last = awaitRebooted(ctx, s, faulty, s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(last)))
+		}
+
+		By("seeing the node replaced, with no third reboot")
+		deletion := s.Await(ctx, faulty.Claim, reconcile.Deleting().After(last))
+		s.Await(ctx, faulty.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleted())
+		s.Never(ctx, faulty.Claim, reconcile.True("Rebooting").After(last))
+		s.AwaitMetric(ctx, rebootsSucceeded, 2)
+		s.ExpectOrder(last, s.First(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Initialized")), deletion)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/reboot-budget",
+	Title:    "A reboot counts against the pool's budget, so a budget of one has nodes reboot in turn",
+	Takes:    65 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// With fewer nodes, two faults would trip the breaker.
+		pool := fixtures.NodePool("pool", fixtures.Budget("1"), fixtures.TerminationGracePeriod(rebootDrain))
+		app := fixtures.Replicated("app", 6, fixtures.On(pool), fixtures.OnePerNode(), fixtures.DoNotDisrupt())
+		s.Create(ctx, pool, app)
+		faulty := s.AwaitAllRunning(ctx, app)[:2]
+
+		By("giving two nodes a fault")
+		start := requireReboots(ctx, s, faulty...)
+		if s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.True("Rebooting"))[0].UID != faulty[0].Claim.UID {
+			slices.Reverse(faulty)
+		}
+		first, second := faulty[0], faulty[1]
+		began := s.Await(ctx, first.Claim, reconcile.True("Rebooting").After(start))
+
+		By("seeing the first reboot use up the budget")
+		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_nodepools_nodes_consuming_budgets"}.Of(pool).With("reason", "unhealthy"), 1)
+		clearRebootFault(ctx, s, first, began)
+
+		By("seeing the second wait for it")
+		ended := awaitRebooted(ctx, s, first, began)
+		began = s.Await(ctx, second.Claim, reconcile.True("Rebooting").After(start))
+		s.ExpectOrder(ended, began)
+		clearRebootFault(ctx, s, second, began)
+		awaitRebooted(ctx, s, second, began)
+		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, start, reconcile.True("Rebooting"))
+		Expect(most).To(Equal(1), "the most claims that rebooted at once")
+		s.ExpectUntouched(ctx, faulty...)
+	},
+})
+
+// requireReboots gives nodes the fault while Karpenter is stopped, and returns its start.
+func requireReboots(ctx context.Context, s *e2e.Scenario, placements ...e2e.Placement) history.Mark {
+	GinkgoHelper()
+	s.StopKarpenter(ctx)
+	for _, placement := range placements {
+		s.UpdateStatus(ctx, placement.Node, fixtures.NodeCondition(rebootFault, corev1.ConditionTrue, pastRepairToleration))
+	}
+	return s.StartKarpenter(ctx)
+}
+
+// clearRebootFault must come before the reboot ends, or another may follow.
+func clearRebootFault(ctx context.Context, s *e2e.Scenario, placement e2e.Placement, began history.Mark) {
+	GinkgoHelper()
+	s.UpdateStatus(ctx, placement.Node, fixtures.NodeCondition(rebootFault, corev1.ConditionFalse, 0))
+	s.RequireSetUpBy(began.Time.Add(rebootDrain - time.Second))
+}
+
+func awaitRebooted(ctx context.Context, s *e2e.Scenario, placement e2e.Placement, since history.Mark) history.Mark {
+	GinkgoHelper()
+	return s.Await(ctx, placement.Claim, reconcile.False("Rebooting").After(since), reconcile.Reason("Rebooting", "RebootSucceeded").After(since))
+}

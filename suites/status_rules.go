@@ -1,0 +1,221 @@
+package suites
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/invariant"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+// Each of these specs holds one eventful history to a rule about conditions. An empty history
+// would keep every rule, so each also shows that this one has what its rule is about.
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "status/known-condition-types",
+	Title: "Pools and claims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		story := playStatusStory(ctx, s)
+		expectRuleKept(ctx, s, invariant.KnownTypes)
+
+		By("seeing the types of a settled pool and claim")
+		s.Await(ctx, story.pool, reconcile.True("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.True("Ready"))
+		if s.On(">=1.4") {
+			s.Await(ctx, story.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
+		} else {
+			s.Never(ctx, story.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
+		}
+		s.First(ctx, story.claim, reconcile.True("Launched"), reconcile.True("Registered"), reconcile.True("Initialized"), reconcile.True("Ready"))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "status/false-has-reason",
+	Title: "Every condition of a pool or claim that is False or Unknown has a reason and a message",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		story := playStatusStory(ctx, s)
+		expectRuleKept(ctx, s, invariant.Explained)
+
+		By("seeing that some were")
+		explained := func(conditionType string, status metav1.ConditionStatus) OmegaMatcher {
+			return ContainElement(And(HaveField("Type", conditionType), HaveField("Status", status), HaveField("Reason", Not(BeEmpty())), HaveField("Message", Not(BeEmpty()))))
+		}
+		Expect(conditionsEverOf(ctx, s, story.invalid)).To(And(explained("ValidationSucceeded", metav1.ConditionFalse), explained("Ready", metav1.ConditionFalse)))
+		Expect(conditionsEverOf(ctx, s, story.unready)).To(And(explained("NodeClassReady", metav1.ConditionFalse), explained("Ready", metav1.ConditionFalse)))
+		Expect(conditionsEverOf(ctx, s, story.claim)).To(explained("Initialized", metav1.ConditionUnknown))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "status/reasons-enumerated",
+	Title: "A condition's reason is one word from a fixed list, or comes from the provider or node class, and free text goes in its message",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		story := playStatusStory(ctx, s)
+		expectRuleKept(ctx, s, invariant.EnumeratedReasons)
+		Expect(conditionsEverOf(ctx, s, story.pool, story.unready, story.invalid, story.claim)).To(HaveEach(HaveField("Reason", MatchRegexp(`^[A-Z][A-Za-z]*$`))))
+
+		By("seeing reasons of each kind, and the details in messages")
+		s.First(ctx, story.invalid, reconcile.Reason("ValidationSucceeded", "NodePoolValidationFailed"), reconcile.Message("ValidationSucceeded", fixtures.Hold().Key))
+		s.First(ctx, story.invalid, reconcile.Reason("Ready", "UnhealthyDependents"), reconcile.Message("Ready", "ValidationSucceeded"))
+		s.First(ctx, story.unready, reconcile.Reason("NodeClassReady", firstClassFault))
+		s.First(ctx, story.claim, reconcile.Reason("Initialized", "StartupTaintsExist"), reconcile.Message("Initialized", fixtures.Hold().Key))
+		s.First(ctx, story.claim, reconcile.Reason("Drifted", "NodePoolDrifted"))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "status/no-contradiction",
+	Title: "Conditions never contradict each other: Ready needs all that it depends on, a claim's stages come in order, and only a deleted claim drains",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		story := playStatusStory(ctx, s)
+		expectRuleKept(ctx, s, invariant.NoContradiction)
+
+		By("seeing that each pool lacked just one thing")
+		s.First(ctx, story.invalid, reconcile.False("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.False("Ready"))
+		s.First(ctx, story.unready, reconcile.True("ValidationSucceeded"), reconcile.False("NodeClassReady"), reconcile.False("Ready"))
+
+		By("seeing that the claim went through every stage")
+		stages := []string{"Launched", "Registered", "Initialized", "Ready", "Drifted"}
+		if s.On(">=1.6") {
+			stages = append(stages, "Drained", "VolumesDetached", "InstanceTerminating")
+		}
+		var reached []history.Mark
+		for _, stage := range stages {
+			reached = append(reached, s.First(ctx, story.claim, reconcile.True(stage).WithoutGeneration()))
+		}
+		s.ExpectOrder(reached...)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "status/transition-time-monotonic",
+	Title: "A condition's lastTransitionTime never goes back, and moves only when its status does",
+	Takes: 20 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "1.0", Behaviour: "A new reason or message moves it too"},
+	},
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		story := playStatusStory(ctx, s)
+		expectRuleKept(ctx, s, invariant.Monotonic)
+
+		timeOf := func(pool *karpv1.NodePool, conditionType, reason string) (first, last time.Time) {
+			seen := slices.DeleteFunc(conditionsEverOf(ctx, s, pool), func(c metav1.Condition) bool { return c.Type != conditionType || c.Reason != reason })
+			Expect(seen).NotTo(BeEmpty(), "%s conditions of %s with the reason %s", conditionType, pool.Name, reason)
+			return seen[0].LastTransitionTime.Time, seen[len(seen)-1].LastTransitionTime.Time
+		}
+
+		By("seeing that a new status moved the time")
+		_, broken := timeOf(story.unready, "NodeClassReady", firstClassFault)
+		_, mended := timeOf(story.unready, "NodeClassReady", "NodeClassReady")
+		Expect(mended).To(BeTemporally(">", broken), "the time at which NodeClassReady turned True")
+
+		By("seeing what a new reason did")
+		reworded, _ := timeOf(story.unready, "NodeClassReady", secondClassFault)
+		if s.On("1.0") {
+			Expect(reworded).To(BeTemporally(">", broken), "the time of NodeClassReady=False with its second reason")
+		} else {
+			Expect(reworded).To(BeTemporally("==", broken), "the time of NodeClassReady=False with its second reason")
+		}
+
+		By("seeing that a new generation did not")
+		s.Await(ctx, story.pool, reconcile.True("ValidationSucceeded"))
+		before, after := timeOf(story.pool, "ValidationSucceeded", "ValidationSucceeded")
+		Expect(after).To(BeTemporally("==", before), "the time of ValidationSucceeded=True after the pool's edit")
+	},
+})
+
+// The reasons for which the story's node class is not ready.
+const (
+	firstClassFault  = "ImageMissing"
+	secondClassFault = "SubnetMissing"
+)
+
+type statusStory struct {
+	pool, unready, invalid *karpv1.NodePool
+	claim                  *karpv1.NodeClaim
+}
+
+// playStatusStory makes a history with an invalid pool, an unready class, and a claim that launches, drifts and is deleted.
+func playStatusStory(ctx context.Context, s *e2e.Scenario) statusStory {
+	By("creating a pool with a duplicate taint, and one whose class is not ready")
+	class := fixtures.KWOKNodeClass("unready")
+	s.Create(ctx, class)
+	s.UpdateStatus(ctx, class, fixtures.ClassUnready(firstClassFault))
+	story := statusStory{
+		// The budget keeps the claim while it is drifted.
+		pool:    fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.HoldNewNodes()),
+		unready: fixtures.NodePool("unready", fixtures.NodeClass(class.Name)),
+		invalid: fixtures.NodePool("invalid", fixtures.TemplateTaint(fixtures.Hold()), fixtures.HoldNewNodes()),
+	}
+	s.Create(ctx, story.invalid, story.unready, story.pool)
+	s.Await(ctx, story.invalid, reconcile.False("Ready"))
+	s.Await(ctx, story.unready, reconcile.Reason("NodeClassReady", firstClassFault))
+
+	By("launching a node, and holding it for a moment")
+	pod := fixtures.Pod("pod", fixtures.On(story.pool))
+	story.claim = s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pod))
+	s.Update(ctx, awaitHeldAtStartup(ctx, s, story.claim), fixtures.RemoveTaint(fixtures.Hold()))
+	s.AwaitRunning(ctx, pod)
+
+	By("drifting it, and deleting it")
+	edit := s.Update(ctx, story.pool, fixtures.Drift())
+	s.Await(ctx, story.claim, reconcile.True("Drifted").After(edit))
+	s.Delete(ctx, story.claim)
+	s.Await(ctx, story.claim, reconcile.Deleted())
+
+	// The pod's grace period has passed by now, so these changes fall in a later second than the first fault.
+	By("giving the class another fault, and then mending it")
+	s.UpdateStatus(ctx, class, fixtures.ClassUnready(secondClassFault))
+	s.Await(ctx, story.unready, reconcile.Reason("NodeClassReady", secondClassFault))
+	s.Await(ctx, story.unready, reconcile.True("Ready").After(s.UpdateStatus(ctx, class, fixtures.ClassReady())))
+	return story
+}
+
+func expectRuleKept(ctx context.Context, s *e2e.Scenario, rule string) {
+	GinkgoHelper()
+	By("holding the history to the rule " + rule)
+	s.Expect(ctx, s.NodeClass(), reconcile.InHistory("to be in a history that keeps the rule "+rule, func(h *history.History, _ history.Ref) error {
+		if broken := invariant.CheckOnly(h, rule); len(broken) > 0 {
+			return fmt.Errorf("it wants %s, and %s", broken[0].Expected, broken[0].Observed)
+		}
+		return nil
+	}))
+}
+
+// conditionsEverOf returns the conditions of every version of each object, oldest first, without repeats.
+func conditionsEverOf(ctx context.Context, s *e2e.Scenario, objects ...client.Object) (conditions []metav1.Condition) {
+	GinkgoHelper()
+	for _, object := range objects {
+		s.Expect(ctx, object, reconcile.InHistory("to be readable", func(h *history.History, ref history.Ref) error {
+			for _, version := range h.Versions(ref) {
+				for _, condition := range version.Change.Common().Status.Conditions {
+					if !slices.Contains(conditions, condition) {
+						conditions = append(conditions, condition)
+					}
+				}
+			}
+			return nil
+		}))
+	}
+	return conditions
+}
