@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // The repair specs break their nodes while Karpenter is stopped. Its start then clears the nominations that
@@ -23,11 +24,15 @@ import (
 // pastRepairToleration is longer than the provider tolerates any fault: 10 minutes for Ready, and 30 s for its own conditions.
 const pastRepairToleration = 11 * time.Minute
 
+// shortRepairToleration does from 1.15 what backdating does before: there a fault counts only from its Node's creation.
+var shortRepairToleration = e2e.Setting{Name: cloud.RepairTolerationSetting, Value: "5s"}
+
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/off-by-default",
 	Title:    "An unhealthy node is left alone unless the NodeRepair gate is on",
 	Takes:    40 * time.Second,
 	Releases: ">=1.5",
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
@@ -57,7 +62,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/replaces-unhealthy",
 	Title:    "With repair on, a node that stays NotReady or unreachable for longer than the provider tolerates gets a replacement, and is then deleted",
-	Takes:    65 * time.Second,
+	Takes:    110 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "The node is deleted first, and its pods then get a new one, as with LEGACY_NODE_REPAIR=true in later releases"},
@@ -90,7 +95,8 @@ var _ = e2e.Register(e2e.Spec{
 
 			By("breaking two nodes just now, and a control node long ago")
 			s.StopKarpenter(ctx)
-			s.UpdateStatus(ctx, control.Node, notReadyFor(pastRepairToleration))
+			// The second fault is for releases that ignore the backdating, and is tolerated for only 30 s.
+			s.UpdateStatus(ctx, control.Node, notReadyFor(pastRepairToleration), kwokUnhealthy())
 			for _, c := range cases {
 				s.UpdateStatus(ctx, c.old.Node, c.fault(0))
 			}
@@ -106,6 +112,14 @@ var _ = e2e.Register(e2e.Spec{
 			for _, c := range cases {
 				s.UpdateStatus(ctx, c.old.Node, c.fault(pastRepairToleration))
 			}
+			if replacesFirst {
+				By("seeing that a fault cannot predate its Node, and shortening the toleration instead")
+				s.AwaitDisruptionPasses(ctx)
+				s.ExpectUntouched(ctx, cases[0].old, cases[1].old)
+				s.RestartKarpenter(ctx, shortRepairToleration)
+			}
+
+			By("seeing both replaced")
 			for _, c := range cases {
 				s.Await(ctx, c.old.Claim, reconcile.Deleted())
 				s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(c.pool), 1)
@@ -134,8 +148,9 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "A provider can set no deadline, so the pods are always deleted at once"},
 	},
-	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type fault struct {
 			name               string
@@ -145,8 +160,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		faults := []*fault{{name: "not-ready", cause: notReadyFor(pastRepairToleration)}}
 		if s.On(">=1.15") {
-			cause := fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, pastRepairToleration)
-			faults = append(faults, &fault{name: "unhealthy", cause: cause, drainBound: 45 * time.Second})
+			faults = append(faults, &fault{name: "unhealthy", cause: kwokUnhealthy(), drainBound: 45 * time.Second})
 		}
 		for _, f := range faults {
 			pool := fixtures.NodePool(f.name)
@@ -195,6 +209,11 @@ func unreachableFor(age time.Duration) func(*corev1.Node) {
 		fixtures.NodeUnreachable()(node)
 		fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionUnknown, age)(node)
 	}
+}
+
+// kwokUnhealthy is for UpdateStatus: a fault that the provider knows from 1.15, on a Node that may stay Ready.
+func kwokUnhealthy() func(*corev1.Node) {
+	return fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, pastRepairToleration)
 }
 
 // repairDeadline wants a claim's termination time to lie so far ahead of some moment between the earliest one and the claim's deletion.

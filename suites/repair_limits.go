@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    45 * time.Second,
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -63,8 +64,9 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Repair reads no budget, so the node is deleted anyway"},
 	},
-	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type budget struct {
 			name    string
@@ -126,6 +128,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    40 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const doNotRepair = "karpenter.sh/do-not-repair"

@@ -36,6 +36,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    35 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Caveat:   "A simulated node reboots by changing its bootID, and never turns NotReady.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -78,6 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    45 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The pod stays through the reboots, so that there is something to replace the node for.
@@ -108,6 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    65 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// With fewer nodes, two faults would trip the breaker.
