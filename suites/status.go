@@ -35,7 +35,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.StopKarpenter(ctx)
 		s.Update(ctx, pool, fixtures.NodeClass("missing"))
 		s.Expect(ctx, pool, reconcile.True("Ready").WithoutGeneration())
-		Expect(s.Check(ctx, pool, reconcile.True("Ready"))).To(MatchError(distrust))
+		Expect(s.Check(ctx, pool, reconcile.True("Ready"))).To(MatchError(distrust), "the poller's verdict on the old Ready=True")
 
 		By("starting Karpenter")
 		start := s.StartKarpenter(ctx)

@@ -52,12 +52,11 @@ var _ = e2e.Register(e2e.Spec{
 		expectRuleKept(ctx, s, invariant.Explained)
 
 		By("seeing that some were")
-		explained := func(conditionType string, status metav1.ConditionStatus) OmegaMatcher {
-			return ContainElement(And(HaveField("Type", conditionType), HaveField("Status", status), HaveField("Reason", Not(BeEmpty())), HaveField("Message", Not(BeEmpty()))))
-		}
-		Expect(conditionsEverOf(ctx, s, story.invalid)).To(And(explained("ValidationSucceeded", metav1.ConditionFalse), explained("Ready", metav1.ConditionFalse)))
-		Expect(conditionsEverOf(ctx, s, story.unready)).To(And(explained("NodeClassReady", metav1.ConditionFalse), explained("Ready", metav1.ConditionFalse)))
-		Expect(conditionsEverOf(ctx, s, story.claim)).To(explained("Initialized", metav1.ConditionUnknown))
+		s.First(ctx, story.invalid, reconcile.False("ValidationSucceeded"), reconcile.False("Ready"))
+		s.First(ctx, story.unready, reconcile.False("NodeClassReady"), reconcile.False("Ready"))
+		s.First(ctx, story.claim, reconcile.Unknown("Initialized"))
+		// The rule excuses an empty message that a class supplied, and this class's was not empty.
+		Expect(conditionsEverOf(ctx, s, story.unready)).NotTo(ContainElement(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", ""))))
 	},
 })
 
