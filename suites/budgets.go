@@ -2,9 +2,12 @@ package suites
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -49,3 +52,145 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, s.AwaitRunning(ctx, staying).Claim, reconcile.True("Drifted"))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "budgets/zero-blocks-all",
+	Title: "A zero budget that names no reason holds empty, underutilized and drifted nodes alike",
+	Takes: 75 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		empty := fixtures.NodePool("empty", fixtures.Budget("0"), fixtures.ConsolidateAfter(0))
+		oversized := fixtures.NodePool("oversized", fixtures.Budget("0"), onlyLargeNodes())
+		drifted := fixtures.NodePool("drifted", fixtures.Budget("0"))
+		pools := []*karpv1.NodePool{empty, oversized, drifted}
+		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonDrifted}
+		apps, held := runOneAppOnEach(ctx, s, pools)
+
+		By("giving Karpenter a different reason to disrupt each node")
+		s.Delete(ctx, apps[0])
+		s.Await(ctx, held[0].Pod, reconcile.Deleted())
+		s.Await(ctx, held[0].Claim, reconcile.True("Consolidatable"))
+		s.Update(ctx, oversized, smallNodesToo(), fixtures.ConsolidateAfter(0))
+		s.Await(ctx, held[1].Claim, reconcile.True("Consolidatable"))
+		s.Update(ctx, drifted, fixtures.Drift())
+		s.Await(ctx, held[2].Claim, reconcile.True("Drifted"))
+		restart := s.RestartKarpenter(ctx)
+
+		By("seeing Karpenter consider the nodes, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, held...)
+		for i, pool := range pools {
+			s.Await(ctx, pool, reconcile.BudgetBlocked(reasons[i]).After(restart))
+			s.AwaitMetric(ctx, budgetGauge(s, "allowed_disruptions", reasons[i]).Of(pool), 0)
+			s.AwaitMetricAtLeast(ctx, e2e.EligibleNodes(reasons[i]), 1)
+		}
+
+		By("raising the budgets")
+		release := setBudgetsAndRestart(ctx, s, "100%", pools...)
+		for i, old := range held {
+			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(reasons[i]), reconcile.Deleting().After(release))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "budgets/schedule",
+	Title:    "A scheduled budget binds only inside its window, which is in UTC whatever the controller's time zone",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Settings: []e2e.Setting{{Name: "TZ", Value: "Asia/Seoul"}},
+	Caveat:   "Where the controller finds no time zone database it runs in UTC, and a pass then says nothing about other zones.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		frozen := zeroBudgetForAnHourFrom(time.Now().Add(-30 * time.Minute))
+		drifted, empty := fixtures.NodePool("drifted", frozen), fixtures.NodePool("empty", frozen, fixtures.ConsolidateAfter(0))
+		pools := []*karpv1.NodePool{drifted, empty}
+		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty}
+		apps, held := runOneAppOnEach(ctx, s, pools)
+
+		By("drifting one node and emptying the other, inside the window")
+		s.Update(ctx, drifted, fixtures.Drift())
+		s.Delete(ctx, apps[1])
+		s.Await(ctx, held[0].Claim, reconcile.True("Drifted"))
+		s.Await(ctx, held[1].Pod, reconcile.Deleted())
+		s.Await(ctx, held[1].Claim, reconcile.True("Consolidatable"))
+		restart := s.RestartKarpenter(ctx)
+
+		By("seeing Karpenter consider the nodes, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, held...)
+		for i, pool := range pools {
+			s.Await(ctx, pool, reconcile.BudgetBlocked(reasons[i]).After(restart))
+			s.AwaitMetric(ctx, e2e.EligibleNodes(reasons[i]), 1)
+		}
+
+		By("moving the window two hours ahead, with the budget still at zero")
+		later := zeroBudgetForAnHourFrom(time.Now().Add(2 * time.Hour))
+		release := s.Update(ctx, drifted, later)
+		s.Update(ctx, empty, later)
+		for i, old := range held {
+			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(reasons[i]), reconcile.Deleting().After(release))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "budgets/not-ready-consumes",
+	Title: "A NotReady node uses up its pool's budget, and so holds a healthy drifted node without any budget event",
+	Takes: 40 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "1.0", Behaviour: "The pool gets a DisruptionBlocked event that blames its budget"},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const reason = karpv1.DisruptionReasonDrifted
+		pool := fixtures.NodePool("pool", fixtures.Budget("1"))
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
+		s.Create(ctx, pool, app)
+		nodes := s.AwaitAllRunning(ctx, app)
+		sick, healthy := nodes[0], nodes[1]
+
+		By("making one node NotReady and exempt from disruption, and drifting both")
+		s.Update(ctx, sick.Node, fixtures.NodeReady(false), fixtures.ForbidDisruption)
+		s.Await(ctx, sick.Node, reconcile.False("Ready").WithoutGeneration())
+		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
+		s.Await(ctx, healthy.Claim, reconcile.True("Drifted").After(edit))
+
+		By("seeing Karpenter consider the healthy node, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, sick, healthy)
+		s.AwaitMetric(ctx, e2e.EligibleNodes(reason), 1)
+		if s.On(">=1.9") {
+			s.AwaitMetric(ctx, budgetGauge(s, "nodes_consuming_budgets", reason).Of(pool), 1)
+		}
+		if s.On(">=1.1") {
+			s.Never(ctx, pool, reconcile.BudgetBlocked(reason))
+		} else {
+			s.Await(ctx, pool, reconcile.BudgetBlocked(reason).After(edit))
+		}
+
+		By("making the node Ready")
+		release := s.Update(ctx, sick.Node, fixtures.NodeReady(true))
+		s.Await(ctx, healthy.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+		s.Await(ctx, healthy.Claim, reconcile.DisruptedFor(reason), reconcile.Deleting().After(release))
+		s.Update(ctx, sick.Node, fixtures.AllowDisruption)
+	},
+})
+
+// zeroBudgetForAnHourFrom gives a pool one budget, of zero, whose daily window opens at this time of day in UTC.
+func zeroBudgetForAnHourFrom(opening time.Time) fixtures.PoolOption {
+	schedule := fmt.Sprintf("%d %d * * *", opening.UTC().Minute(), opening.UTC().Hour())
+	return func(pool *karpv1.NodePool) {
+		pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Schedule: &schedule, Duration: &metav1.Duration{Duration: time.Hour}}}
+	}
+}
+
+// budgetGauge selects one of the karpenter_nodepools_ gauges that describe a budget. Their reasons are in lower case from 1.15.
+func budgetGauge(s *e2e.Scenario, name string, reason karpv1.DisruptionReason) e2e.Metric {
+	label := string(reason)
+	if s.On(">=1.15") {
+		label = strings.ToLower(label)
+	}
+	return e2e.Metric{Name: "karpenter_nodepools_" + name}.With("reason", label)
+}

@@ -1,0 +1,192 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "consolidation/when-empty-spares-busy",
+	Title: "The policy WhenEmpty leaves a node that runs a pod, however oversized it is",
+	Takes: 50 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.ConsolidateWhenEmpty())
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		busy := s.AwaitRunning(ctx, app)
+
+		By("allowing consolidation and a smaller type")
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
+		start := setBudgetsAndRestart(ctx, s, "100%", pool)
+
+		By("seeing Karpenter consider the node, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, busy)
+		why := "has non-empty consolidation disabled"
+		if s.On(">=1.14") {
+			why = "has consolidation policy WhenEmpty, but node is not empty"
+		}
+		s.Await(ctx, busy.Claim, reconcile.Event("Unconsolidatable", why).After(start))
+
+		By("switching to WhenEmptyOrUnderutilized")
+		release := editAndRestart(ctx, s, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized), pool)
+		s.Await(ctx, busy.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+		s.Await(ctx, busy.Pod, reconcile.Deleting())
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "consolidation/consolidate-after",
+	Title: "An empty node stays for consolidateAfter from the last time that a pod came or went, and for good if that is Never",
+	Takes: 90 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const quiet = 40 * time.Second
+		timed, never := fixtures.NodePool("timed"), fixtures.NodePool("never", fixtures.NeverConsolidate())
+		apps, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{timed, never})
+		visited, spared := nodes[0], nodes[1]
+
+		By("emptying both nodes")
+		for i, app := range apps {
+			s.Delete(ctx, app)
+			s.Await(ctx, nodes[i].Pod, reconcile.Deleting())
+		}
+		restart := s.RestartKarpenter(ctx)
+
+		By("seeing Karpenter consider the node under Never, and decline")
+		// The passes also outlast the 10 s in which Karpenter would not record another pod event.
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, spared.Claim, reconcile.True("Consolidatable"))
+		s.ExpectUntouched(ctx, spared)
+		s.Await(ctx, spared.Claim, reconcile.Event("Unconsolidatable", "has consolidation disabled").After(restart))
+
+		By("having a pod come and go on the other node")
+		visitor := fixtures.Pod("visitor", fixtures.On(timed))
+		visit := s.Create(ctx, visitor)
+		s.Await(ctx, visited.Claim, podEventSince(visitor.CreationTimestamp).After(visit))
+		s.Delete(ctx, visitor)
+
+		By("setting consolidateAfter to 40s for that node, and from Never to 0s for the first")
+		s.Update(ctx, timed, fixtures.ConsolidateAfter(quiet))
+		release := s.Update(ctx, never, fixtures.ConsolidateAfter(0))
+		s.Await(ctx, spared.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
+
+		By("seeing the visited node wait out the 40 s from the visit")
+		consolidatable := s.First(ctx, visited.Claim, reconcile.True("Consolidatable"))
+		s.Never(ctx, visited.Claim, consolidatableWithin(quiet))
+		s.Await(ctx, visited.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(consolidatable))
+		s.Await(ctx, visited.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(consolidatable))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/validation-aborts",
+	Title:    "A planned consolidation is dropped if a pod on the node gets do-not-disrupt during the 15 seconds of validation",
+	Takes:    55 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Releases: ">=1.9",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The event takes a moment to reach the spec, and the annotation to reach Karpenter.
+		const delivery = 4 * time.Second
+		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		oversized := s.AwaitRunning(ctx, app)
+
+		By("having Karpenter plan to replace the node")
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())
+		setBudgetsAndRestart(ctx, s, "100%", pool)
+		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate"))
+
+		By("annotating the pod while Karpenter waits to validate the plan")
+		objection := s.Update(ctx, oversized.Pod, fixtures.ForbidDisruption)
+		s.RequireSetUpBy(planned.Time.Add(consolidationValidation - delivery))
+
+		By("seeing Karpenter drop the plan")
+		s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationRejected", "reason: churn").After(objection))
+		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_voluntary_disruption_failed_validations_total"}, 1)
+		s.ExpectUntouched(ctx, oversized)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")
+
+		By("removing the annotation")
+		release := s.Update(ctx, oversized.Pod, fixtures.AllowDisruption)
+		tainted := s.Await(ctx, oversized.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+		Expect(tainted.Time.Sub(release.Time)).To(BeNumerically(">=", consolidationValidation), "the time that the new plan waited for its own validation")
+		s.Await(ctx, oversized.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/balanced",
+	Title:    "The policy Balanced replaces a pool's only node to save 75% of its price, but not to save 25%",
+	Takes:    65 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Releases: ">=1.14",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Within a family, prices go by CPUs.
+		const typeWith48CPUs, typeWith64CPUs = "c-48x-amd64-linux", "c-64x-amd64-linux"
+		balanced, large := fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyBalanced), fixtures.InstanceTypes(typeWith64CPUs)
+		much, little := fixtures.NodePool("saves-much", balanced, large), fixtures.NodePool("saves-little", balanced, large)
+		apps, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{much, little})
+		replaced, spared := nodes[0], nodes[1]
+
+		By("offering one pool a type at a quarter of the price, and the other one at three quarters")
+		offerForConsolidation(ctx, s, much, nodes[:1], fixtures.InstanceTypes(typeWith64CPUs, fixtures.TypeWith16CPUs))
+		offerForConsolidation(ctx, s, little, nodes[1:], fixtures.InstanceTypes(typeWith64CPUs, typeWith48CPUs))
+		start := setBudgetsAndRestart(ctx, s, "100%", much, little)
+
+		By("seeing the large saving approved")
+		s.Await(ctx, replaced.Claim, reconcile.Event("ConsolidationApproved", "score 0.75", "threshold 0.50"))
+		s.Await(ctx, replaced.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(start))
+
+		By("seeing the small saving rejected")
+		s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_consolidation_moves_total"}.With("decision", "rejected").Of(little), 1)
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, spared)
+		s.Never(ctx, spared.Claim, reconcile.Event("ConsolidationApproved"))
+
+		By("seeing the approved replacement through")
+		s.Await(ctx, replaced.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted())
+		s.Expect(ctx, s.AwaitRunning(ctx, apps[0]).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith16CPUs))
+
+		By("switching the other pool to WhenEmptyOrUnderutilized")
+		release := editAndRestart(ctx, s, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized), little)
+		s.Await(ctx, spared.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+		s.Await(ctx, spared.Pod, reconcile.Deleting())
+		s.Expect(ctx, s.AwaitRunning(ctx, apps[1]).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, typeWith48CPUs))
+	},
+})
+
+func podEventSince(moment metav1.Time) reconcile.Condition {
+	return reconcile.That("to have a lastPodEventTime of "+moment.UTC().Format(time.TimeOnly)+" or later", func(claim *karpv1.NodeClaim) error {
+		if last := claim.Status.LastPodEventTime; last.Before(&moment) {
+			return fmt.Errorf("it is %s", last.UTC().Format(time.TimeOnly))
+		}
+		return nil
+	})
+}
+
+func consolidatableWithin(quiet time.Duration) reconcile.Condition {
+	return reconcile.That(fmt.Sprintf("to turn Consolidatable less than %s after its lastPodEventTime", quiet), func(claim *karpv1.NodeClaim) error {
+		for _, condition := range claim.Status.Conditions {
+			if condition.Type == karpv1.ConditionTypeConsolidatable && condition.IsTrue() && condition.LastTransitionTime.Sub(claim.Status.LastPodEventTime.Time) < quiet {
+				return nil
+			}
+		}
+		return errors.New("it has not")
+	})
+}

@@ -1,0 +1,223 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/template-fields",
+	Title: "Changing a pool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
+	Takes: 45 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const day = 24 * time.Hour
+		taint := corev1.Taint{Key: "plumbline.test/dedicated", Effect: corev1.TaintEffectNoSchedule}
+		fields := []struct {
+			name    string
+			edit    fixtures.PoolOption
+			inClaim OmegaMatcher
+		}{
+			{"startup-taints", fixtures.HoldNewNodes(), HaveField("Spec.StartupTaints", ConsistOf(fixtures.Hold()))},
+			{"labels", fixtures.TemplateLabel("revision", "2"), HaveField("Labels", HaveKeyWithValue("revision", "2"))},
+			{"annotations", fixtures.TemplateAnnotation("revision", "2"), HaveField("Annotations", HaveKeyWithValue("revision", "2"))},
+			{"taints", fixtures.TemplateTaint(taint), HaveField("Spec.Taints", ConsistOf(taint))},
+			{"expire-after", fixtures.ExpireAfter(day), HaveField("Spec.ExpireAfter.Duration", HaveValue(Equal(day)))},
+			{"grace-period", fixtures.TerminationGracePeriod(day), HaveField("Spec.TerminationGracePeriod", Equal(&metav1.Duration{Duration: day}))},
+		}
+		var pools []*karpv1.NodePool
+		for _, field := range fields {
+			pools = append(pools, fixtures.NodePool(field.name))
+		}
+		apps, old := runOneAppOnEach(ctx, s, pools, fixtures.Tolerating(taint))
+
+		By("changing one field in each pool")
+		for i, field := range fields {
+			s.Await(ctx, pools[i], sameHashAs(old[i].Claim))
+			edit := s.Update(ctx, pools[i], field.edit)
+			s.Await(ctx, pools[i], reconcile.Not(sameHashAs(old[i].Claim)).After(edit))
+			s.Await(ctx, old[i].Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", "NodePoolDrifted").After(edit))
+		}
+
+		By("removing the startup taint from the node that gets it")
+		_, held := awaitHeldReplacement(ctx, s, pools[0])
+		s.Update(ctx, held, fixtures.RemoveTaint(fixtures.Hold()))
+
+		By("seeing each node replaced by one with the new value")
+		for i, field := range fields {
+			s.Await(ctx, old[i].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted())
+			last := s.Latest(ctx, old[i].Claim)
+			Expect(last.Spec).To(Equal(old[i].Claim.Spec), "the spec of the drifted claim")
+			Expect(last).NotTo(field.inClaim, "the drifted claim")
+			replacement := s.AwaitRunning(ctx, apps[i]).Claim
+			Expect(replacement).To(field.inClaim, "the replacement")
+			s.Expect(ctx, pools[i], sameHashAs(replacement))
+			s.Never(ctx, replacement, reconcile.True("Drifted"))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/requirements",
+	Title: "Changing a pool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
+	Takes: 40 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
+
+		By("allowing a second zone")
+		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+
+		By("seeing Karpenter compare the node, and leave it")
+		awaitDriftCheck(ctx, s, pool, old.Claim)
+		s.Await(ctx, pool, reconcile.True("Ready"))
+		s.RestartKarpenter(ctx)
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, old.Claim, reconcile.True("Drifted"))
+		s.ExpectUntouched(ctx, old)
+
+		By("excluding the node's zone")
+		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(release), reconcile.Reason("Drifted", "RequirementsDrifted").After(release))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Never(ctx, pool, reconcile.Not(sameHashAs(old.Claim)).After(hashed))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/behavioural-fields-ignored",
+	Title: "Changing a pool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
+	Takes: 35 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		kept := s.AwaitRunning(ctx, app)
+		s.Await(ctx, pool, sameHashAs(kept.Claim))
+
+		By("changing every field outside the template")
+		edit := s.Update(ctx, pool, fixtures.Weight(50), fixtures.Limit(corev1.ResourceCPU, "1m"),
+			fixtures.Budget("5"), fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
+
+		By("seeing Karpenter compare the node, and leave it")
+		// The reconcile that sets Consolidatable also decides on Drifted, and the event comes from a pass that was free to disrupt the node.
+		s.Await(ctx, kept.Claim, reconcile.True("Consolidatable").After(edit))
+		s.Await(ctx, kept.Claim, reconcile.Event("Unconsolidatable").After(edit))
+		s.Never(ctx, kept.Claim, reconcile.True("Drifted"))
+		s.Never(ctx, pool, reconcile.Not(sameHashAs(kept.Claim)).After(edit))
+		s.ExpectUntouched(ctx, kept)
+
+		By("changing the template")
+		release := s.Update(ctx, pool, fixtures.Drift())
+		s.Await(ctx, kept.Claim, reconcile.True("Drifted").After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/node-class",
+	Title: "A node that the provider reports as drifted from its node class is replaced, although its pool has not changed",
+	Takes: 25 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
+		s.RestartKarpenter(ctx) // ends the node's nomination
+
+		By("giving the node class a new image")
+		edit := s.Steer(ctx, cloud.ReleaseImage("v2"))
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", cloud.ImageDrifted).After(edit))
+
+		By("seeing the node replaced")
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(edit))
+		replacement := s.AwaitRunning(ctx, app).Claim
+		Expect(replacement.Status.ImageID).To(Equal("v2"), "the replacement's image")
+		s.Never(ctx, replacement, reconcile.True("Drifted"))
+		s.Never(ctx, pool, reconcile.Not(sameHashAs(old.Claim)).After(hashed))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/hash-version",
+	Title: "A Karpenter that hashes pools in a new way rewrites the old hashes, and drifts no node",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const hashKey, versionKey = karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		kept := s.AwaitRunning(ctx, app)
+		trueHash := sameHashAs(kept.Claim)
+		s.Await(ctx, pool, trueHash)
+
+		By("leaving the pool and the claim as an older Karpenter would have")
+		s.StopKarpenter(ctx)
+		// They agree with each other: two hashes of one version that differ are drift, however old the version.
+		s.Update(ctx, pool, fixtures.Annotate[*karpv1.NodePool](versionKey, "v2"), fixtures.Annotate[*karpv1.NodePool](hashKey, "1234"))
+		s.Update(ctx, kept.Claim, fixtures.Annotate[*karpv1.NodeClaim](versionKey, "v2"), fixtures.Annotate[*karpv1.NodeClaim](hashKey, "1234"))
+		start := s.StartKarpenter(ctx)
+
+		By("seeing Karpenter rewrite both, compare them, and find no drift")
+		s.Await(ctx, pool, reconcile.Annotated(versionKey, "v3").After(start), trueHash.After(start))
+		s.Await(ctx, kept.Claim, reconcile.Annotated(versionKey, "v3").After(start), trueHash.After(start))
+		awaitDriftCheck(ctx, s, pool, kept.Claim)
+		s.Never(ctx, kept.Claim, reconcile.True("Drifted"))
+
+		By("changing the template")
+		release := s.Update(ctx, pool, fixtures.Drift())
+		s.Await(ctx, kept.Claim, reconcile.True("Drifted").After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "drift/cannot-be-disabled",
+	Title:    "Karpenter starts with the old feature gate Drift=false, ignores it, and replaces drifted nodes",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.KarpenterControl},
+	Settings: []e2e.Setting{e2e.GateOff("Drift")},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node")
+		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+
+		By("seeing it replaced")
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(edit))
+		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
+	},
+})
+
+// sameHashAs wants a pool or claim to carry the template hash that this claim had when it was read.
+func sameHashAs(claim *karpv1.NodeClaim) reconcile.Condition {
+	return reconcile.Annotated(karpv1.NodePoolHashAnnotationKey, claim.Annotations[karpv1.NodePoolHashAnnotationKey])
+}
+
+// awaitDriftCheck proves that Karpenter has compared a busy claim with the pool as it is now. Finding no drift leaves no trace,
+// so this edits the pool to make the claim Consolidatable, which the same reconcile decides.
+func awaitDriftCheck(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, claim *karpv1.NodeClaim) {
+	GinkgoHelper()
+	edit := s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
+	s.Await(ctx, claim, reconcile.True("Consolidatable").After(edit))
+}

@@ -1,0 +1,137 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/replaces-before-delete",
+	Title: "A drifted node is tainted first, and is deleted and drained only once its replacement is initialized",
+	Takes: 45 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node")
+		edit := s.Update(ctx, pool, fixtures.Drift())
+		tainted := s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(edit))
+
+		By("seeing each step follow the one before")
+		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
+		s.ExpectOrder(
+			tainted,
+			s.First(ctx, replacement, reconcile.InPool(pool)),
+			s.First(ctx, replacement, reconcile.True("Initialized")),
+			s.First(ctx, old.Claim, reconcile.Deleting()),
+			s.First(ctx, old.Pod, reconcile.Evicted()),
+		)
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+
+		By("reading why the old claim says that it went")
+		const why = "DisruptionReason"
+		switch {
+		case s.On(">=1.5"):
+			s.First(ctx, old.Claim, reconcile.True(why), reconcile.Message(why, "Drifted"), reconcile.Reason(why, "Drifted"))
+		case s.On(">=1.2"):
+			s.First(ctx, old.Claim, reconcile.True(why), reconcile.Message(why, "Drifted"), reconcile.Reason(why, why))
+		default:
+			s.Never(ctx, old.Claim, reconcile.HasCondition(why))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drift/waits-for-stuck-replacement",
+	Title: "While a replacement does not initialize, the drifted node stays tainted and keeps its pods",
+	Takes: 40 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node with a startup taint that nobody removes")
+		edit := editAndRestart(ctx, s, fixtures.HoldNewNodes(), pool)
+		s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(edit))
+
+		By("seeing Karpenter wait for the replacement")
+		replacement, held := awaitHeldReplacement(ctx, s, pool)
+		s.Await(ctx, replacement, reconcile.Event("DisruptionWaitingReadiness"))
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, old.Claim, reconcile.Deleting())
+		s.Never(ctx, old.Node, reconcile.Deleting())
+		s.Never(ctx, old.Pod, reconcile.Deleting())
+		s.Expect(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
+		s.Expect(ctx, old.Pod, reconcile.InPhase(corev1.PodRunning))
+
+		By("removing the startup taint")
+		release := s.Update(ctx, held, fixtures.RemoveTaint(fixtures.Hold()))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "drift/rolls-back-failed-replacement",
+	Title:    "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
+	Takes:    45 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Releases: ">=1.5",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		disrupted := karpv1.DisruptedNoScheduleTaint
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node while new instances do not register")
+		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
+		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
+		s.Await(ctx, old.Node, reconcile.Tainted(disrupted).After(edit))
+		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
+		s.Await(ctx, doomed, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Event("DisruptionWaitingReadiness"))
+
+		By("forbidding a second attempt, and letting the replacement's 15 minutes run out")
+		s.Update(ctx, pool, fixtures.Budget("0"))
+		s.Await(ctx, pool, reconcile.True("Ready"))
+		// Between the timeout and the rollback Karpenter may launch a spare for the pod. Were that stuck too, it would block the release.
+		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(0))
+		timeout := s.UpdateStatus(ctx, doomed, fixtures.Backdate("Registered", 16*time.Minute))
+
+		By("seeing Karpenter roll back")
+		s.Await(ctx, doomed, reconcile.Deleted().After(timeout))
+		s.Await(ctx, old.Node, reconcile.Untainted(disrupted).After(timeout))
+		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_voluntary_disruption_queue_failures_total"}, 1)
+		s.Await(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted).After(timeout))
+		s.Never(ctx, old.Claim, reconcile.Deleting())
+		s.Never(ctx, old.Node, reconcile.Deleting())
+		s.Never(ctx, old.Pod, reconcile.Deleting())
+
+		By("lifting the budget")
+		release := s.Update(ctx, pool, fixtures.Budget("100%"))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
+	},
+})
+
+// awaitHeldReplacement waits for the pool's one claim that has registered, and that only its startup taint keeps from initializing.
+func awaitHeldReplacement(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (*karpv1.NodeClaim, *corev1.Node) {
+	GinkgoHelper()
+	claims := s.AwaitCount[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.Unknown("Initialized"), reconcile.Reason("Initialized", "StartupTaintsExist"))
+	return claims[0], s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool), reconcile.Tainted(fixtures.Hold()))[0]
+}
