@@ -37,24 +37,24 @@ func awaitEachRunning(ctx context.Context, s *e2e.Scenario, apps ...*appsv1.Depl
 }
 
 // runOnNodesOfTheirOwn creates equally long groups of one-pod Deployments, and gives each member of a group a node to itself.
-// Nothing keeps them apart afterwards, so consolidation may put them together.
+// They only avoid spacer pods, which are gone afterwards, so consolidation may put them together.
 func runOnNodesOfTheirOwn(ctx context.Context, s *e2e.Scenario, groups ...[]*appsv1.Deployment) [][]e2e.Placement {
 	GinkgoHelper()
 	placements := make([][]e2e.Placement, len(groups))
 	var spacers []*corev1.Pod
 	for round := range groups[0] {
 		for _, apps := range groups {
+			for _, spacer := range spacers {
+				fixtures.ApartFrom(spacer)(&apps[round].Spec.Template)
+			}
 			s.Create(ctx, apps[round])
 		}
 		for i, apps := range groups {
 			placed := s.AwaitRunning(ctx, apps[round])
 			placements[i] = append(placements[i], placed)
-			if later := apps[round+1:]; len(later) > 0 {
-				options := []fixtures.PodOption{fixtures.Selecting(corev1.LabelHostname, placed.Node.Labels[corev1.LabelHostname]), fixtures.GracePeriod(0)}
-				for _, app := range later {
-					options = append(options, fixtures.ApartFrom(app))
-				}
-				spacer := fixtures.Pod(apps[round].Name+"-spacer", options...)
+			if round < len(apps)-1 {
+				beside := fixtures.Selecting(corev1.LabelHostname, placed.Node.Labels[corev1.LabelHostname])
+				spacer := fixtures.Pod(apps[round].Name+"-spacer", beside, fixtures.GracePeriod(0))
 				s.Create(ctx, spacer)
 				s.Await(ctx, spacer, reconcile.Scheduled())
 				spacers = append(spacers, spacer)
