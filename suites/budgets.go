@@ -88,7 +88,10 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("raising the budgets")
-		release := setBudgetsAndRestart(ctx, s, "100%", pools...)
+		offerForConsolidation(ctx, s, oversized, held[1:2], fixtures.Budget("100%"))
+		release := startConsolidating(ctx, s, held[1])
+		s.Update(ctx, empty, fixtures.Budget("100%"))
+		s.Update(ctx, drifted, fixtures.Budget("100%"))
 		for i, old := range held {
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
 			s.Await(ctx, old.Claim, reconcile.DisruptedFor(reasons[i]), reconcile.Deleting().After(release))

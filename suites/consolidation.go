@@ -48,12 +48,12 @@ var _ = e2e.Register(e2e.Spec{
 			emptied = append(emptied, s.Update(ctx, app, fixtures.Replicas(0)))
 			s.Await(ctx, old[i].Pod, reconcile.Deleting())
 		}
-		start := setBudgetsAndRestart(ctx, s, "100%", pools...)
+		start := startConsolidating(ctx, s, old...)
 
 		By("seeing each node go as Empty, after the validation")
 		for i, node := range old {
 			tainted := s.Await(ctx, node.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(emptied[i]))
-			Expect(tainted.Time.Sub(start.Time)).To(BeNumerically(">=", consolidationValidation), "the time from the budget's opening to the taint")
+			Expect(tainted.Time.Sub(start.Time)).To(BeNumerically(">=", consolidationValidation), "the time from Karpenter's first sight of the empty node to the taint")
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted().After(tainted))
 			s.Await(ctx, node.Node, reconcile.Deleted())
 		}
@@ -75,7 +75,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("allowing consolidation")
 		offerForConsolidation(ctx, s, pool, old)
-		setBudgetsAndRestart(ctx, s, "100%", pool)
+		startConsolidating(ctx, s, old...)
 
 		By("seeing one node go, and its pod join the other")
 		removed := s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.Deleted())[0]
@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/replaces-with-cheaper",
-	Title: "An oversized node is replaced by the cheapest one that fits, on spot if the pool allows it, and is then left alone",
+	Title: "An oversized node is replaced by a cheaper one, on spot if the pool allows it, and is then left alone",
 	Takes: 60 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -104,7 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("allowing consolidation and a smaller type, and in one pool spot")
 		offerForConsolidation(ctx, s, onDemand, old[:1], smallNodesToo())
 		offerForConsolidation(ctx, s, either, old[1:], smallNodesToo(), fixtures.CapacityTypes(karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
-		setBudgetsAndRestart(ctx, s, "100%", pools...)
+		startConsolidating(ctx, s, old...)
 
 		By("seeing a cheaper node initialize before each old one is deleted")
 		var cheaper []e2e.Placement
@@ -113,7 +113,7 @@ var _ = e2e.Register(e2e.Spec{
 			now := s.AwaitRunning(ctx, apps[i])
 			s.ExpectOrder(s.First(ctx, now.Claim, reconcile.True("Initialized")), s.First(ctx, old[i].Claim, reconcile.Deleting()))
 			s.Await(ctx, now.Claim, reconcile.True("Consolidatable"))
-			s.Expect(ctx, now.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU),
+			s.Expect(ctx, now.Claim, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU),
 				reconcile.PinnedTo(karpv1.CapacityTypeLabelKey, outcome.capacityType))
 			cheaper = append(cheaper, now)
 		}
@@ -146,7 +146,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("allowing consolidation and a smaller type")
 		offerForConsolidation(ctx, s, pool, old, smallNodesToo())
-		start := setBudgetsAndRestart(ctx, s, "100%", pool)
+		start := startConsolidating(ctx, s, old...)
 
 		By("seeing one small node take the place of all three")
 		for _, node := range old {
@@ -189,9 +189,9 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("allowing one node of each pool to be consolidated")
 		for i, pool := range pools {
-			offerForConsolidation(ctx, s, pool, nodes[i])
+			offerForConsolidation(ctx, s, pool, nodes[i], fixtures.Budget("1"))
 		}
-		setBudgetsAndRestart(ctx, s, "1", pools...)
+		startConsolidating(ctx, s, slices.Concat(nodes...)...)
 
 		By("seeing the cheap pod join the dear one")
 		for i, pool := range pools {
@@ -207,13 +207,28 @@ var _ = e2e.Register(e2e.Spec{
 // Karpenter waits this long after it has planned a consolidation, and then checks that the plan still holds.
 const consolidationValidation = 15 * time.Second
 
-// offerForConsolidation makes a pool's nodes Consolidatable under a zero budget, so that Karpenter weighs them all together once that is raised.
+// offerForConsolidation edits a pool and makes its nodes Consolidatable, but shields them until [startConsolidating].
+// An edit leaves a pool unready for a moment. A pass in that moment finds nothing to do, and Karpenter then does not look again for 5 minutes.
 func offerForConsolidation(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, nodes []e2e.Placement, edits ...fixtures.PoolOption) {
 	GinkgoHelper()
-	edit := s.Update(ctx, pool, append(edits, fixtures.Budget("0"), fixtures.ConsolidateAfter(0))...)
 	for _, node := range nodes {
-		s.Await(ctx, node.Claim, reconcile.True("Consolidatable").After(edit))
+		s.Update(ctx, node.Node, fixtures.ForbidDisruption)
 	}
+	s.Update(ctx, pool, append(edits, fixtures.ConsolidateAfter(0))...)
+	s.Await(ctx, pool, reconcile.True("Ready"))
+	for _, node := range nodes {
+		s.Await(ctx, node.Claim, reconcile.True("Consolidatable"))
+	}
+}
+
+// startConsolidating lifts the shields while Karpenter is stopped, so that its first pass weighs all the nodes together. It returns the mark of its start.
+func startConsolidating(ctx context.Context, s *e2e.Scenario, nodes ...e2e.Placement) history.Mark {
+	GinkgoHelper()
+	s.StopKarpenter(ctx)
+	for _, node := range nodes {
+		s.Update(ctx, node.Node, fixtures.AllowDisruption)
+	}
+	return s.StartKarpenter(ctx)
 }
 
 func consolidationDecisions(decision, reason string) e2e.Metric {

@@ -30,7 +30,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("allowing consolidation and a smaller type")
 		offerForConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
-		start := setBudgetsAndRestart(ctx, s, "100%", pool)
+		start := startConsolidating(ctx, s, busy)
 
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
@@ -42,7 +42,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, busy.Claim, reconcile.Event("Unconsolidatable", why).After(start))
 
 		By("switching to WhenEmptyOrUnderutilized")
-		release := editAndRestart(ctx, s, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized), pool)
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{busy}, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		release := startConsolidating(ctx, s, busy)
 		s.Await(ctx, busy.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		s.Await(ctx, busy.Pod, reconcile.Deleting())
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
@@ -109,7 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("having Karpenter plan to replace the node")
 		offerForConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())
-		setBudgetsAndRestart(ctx, s, "100%", pool)
+		startConsolidating(ctx, s, oversized)
 		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate"))
 
 		By("annotating the pod while Karpenter waits to validate the plan")
@@ -147,7 +148,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("offering one pool a type at a quarter of the price, and the other one at three quarters")
 		offerForConsolidation(ctx, s, much, nodes[:1], fixtures.InstanceTypes(typeWith64CPUs, fixtures.TypeWith16CPUs))
 		offerForConsolidation(ctx, s, little, nodes[1:], fixtures.InstanceTypes(typeWith64CPUs, typeWith48CPUs))
-		start := setBudgetsAndRestart(ctx, s, "100%", much, little)
+		start := startConsolidating(ctx, s, nodes...)
 
 		By("seeing the large saving approved")
 		s.Await(ctx, replaced.Claim, reconcile.Event("ConsolidationApproved", "score 0.75", "threshold 0.50"))
@@ -164,7 +165,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, s.AwaitRunning(ctx, apps[0]).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith16CPUs))
 
 		By("switching the other pool to WhenEmptyOrUnderutilized")
-		release := editAndRestart(ctx, s, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized), little)
+		offerForConsolidation(ctx, s, little, nodes[1:], fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		release := startConsolidating(ctx, s, spared)
 		s.Await(ctx, spared.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		s.Await(ctx, spared.Pod, reconcile.Deleting())
 		s.Expect(ctx, s.AwaitRunning(ctx, apps[1]).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, typeWith48CPUs))

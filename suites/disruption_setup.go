@@ -76,7 +76,7 @@ func smallNodesToo() fixtures.PoolOption {
 }
 
 // editAndRestart edits pools while Karpenter is stopped, and returns the mark of its start. Its first pass then comes at once,
-// sees every edit, and finds no node shielded by a nomination.
+// sees every edit, and finds no node shielded by a nomination. It does not suit consolidation: see [offerForConsolidation].
 func editAndRestart(ctx context.Context, s *e2e.Scenario, edit fixtures.PoolOption, pools ...*karpv1.NodePool) history.Mark {
 	GinkgoHelper()
 	s.StopKarpenter(ctx)
@@ -84,9 +84,4 @@ func editAndRestart(ctx context.Context, s *e2e.Scenario, edit fixtures.PoolOpti
 		s.Update(ctx, pool, edit)
 	}
 	return s.StartKarpenter(ctx)
-}
-
-func setBudgetsAndRestart(ctx context.Context, s *e2e.Scenario, nodes string, pools ...*karpv1.NodePool) history.Mark {
-	GinkgoHelper()
-	return editAndRestart(ctx, s, fixtures.Budget(nodes), pools...)
 }
