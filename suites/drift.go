@@ -32,7 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"labels", fixtures.TemplateLabel("revision", "2"), HaveField("Labels", HaveKeyWithValue("revision", "2"))},
 			{"annotations", fixtures.TemplateAnnotation("revision", "2"), HaveField("Annotations", HaveKeyWithValue("revision", "2"))},
 			{"taints", fixtures.TemplateTaint(taint), HaveField("Spec.Taints", ConsistOf(taint))},
-			{"expire-after", fixtures.ExpireAfter(day), HaveField("Spec.ExpireAfter.Duration", HaveValue(Equal(day)))},
+			{"expire-after", fixtures.ExpireAfter(day), HaveField("Spec.ExpireAfter.Duration", Equal(new(day)))},
 			{"grace-period", fixtures.TerminationGracePeriod(day), HaveField("Spec.TerminationGracePeriod", Equal(&metav1.Duration{Duration: day}))},
 		}
 		var pools []*karpv1.NodePool
