@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test unit smoke selftest kind lint cross bench
+.PHONY: test unit smoke selftest e2e kind docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -20,10 +20,19 @@ smoke:
 selftest:
 	go test -count=1 -timeout=0 -skip='^TestKind' ./selftest
 
-## kind: every spec on kind, the smoke suite among them, and plumbline's tests of itself there; it needs Docker and mmdebstrap
+## e2e: every spec
+e2e:
+	go run . run --suite all
+
+## kind: the smoke suite and the specs of a real kubelet on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
 kind:
-	go run . run --cluster kind --node-image build --suite all --fail-on-skip --artifacts artifacts/kind
+	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
+	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
 	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
+
+## docs: write docs/behaviours.md from the specs
+docs:
+	go test ./e2e/internal/behaviours -run TestStoredPageIsCurrent -update
 
 ## lint: golangci-lint and go vet
 lint: $(GOLANGCI_LINT)
@@ -36,8 +45,9 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=darwin GOARCH=arm64 go test -vet=off -exec=true ./... >/dev/null
 
-## bench: one cluster's time to ready, on local and on kind
+## bench: the invariants on long histories, and one cluster's time to ready on local and on kind
 bench:
+	go test -timeout=0 -run='^$$' -bench=. -benchtime=3x ./e2e/invariant
 	go test -timeout=0 -run='^$$' -bench='Cluster|Kind' -benchtime=10x ./selftest
 
 # The linter cannot read code that is newer than the Go which built it.

@@ -13,6 +13,7 @@ const asPlumbline = "SELFTEST_AS_PLUMBLINE"
 func TestMain(m *testing.M) {
 	if os.Getenv(asPlumbline) != "" {
 		registerSpecimens()
+		registerDeclarations()
 		registerGuests()
 		cli.Main()
 	}

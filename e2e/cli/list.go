@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 func listCommand() *cobra.Command {
@@ -51,16 +52,22 @@ func listAsText(w io.Writer, specs []catalog.Spec) error {
 
 func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 	type entry struct {
-		ID    string                  `json:"id"`
-		Title string                  `json:"title"`
-		Smoke bool                    `json:"smoke"`
-		Needs []capability.Capability `json:"needs,omitempty"`
+		ID          string                  `json:"id"`
+		Title       string                  `json:"title"`
+		Smoke       bool                    `json:"smoke"`
+		Needs       []capability.Capability `json:"needs,omitempty"`
+		Releases    release.Set             `json:"releases,omitempty"`
+		Differences []catalog.Difference    `json:"differences,omitempty"`
+		Gates       []release.Gate          `json:"gates,omitempty"`
+		Settings    map[string]string       `json:"settings,omitempty"`
+		KnownIssues []catalog.KnownIssue    `json:"knownIssues,omitempty"`
 	}
 	entries := make([]entry, len(specs))
 	for i, spec := range specs {
-		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Needs}
+		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Needs, spec.Releases, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
 	return encoder.Encode(entries)
 }
