@@ -16,7 +16,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -25,9 +24,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
-
-// conflictBackoff outlasts a burst of writes by controllers to the object that a spec is editing.
-var conflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
 
 // Create creates objects in the order given, and fills them in with what the API server stored. Namespaced
 // objects go into the spec's namespace. Pools and claims get the spec's node class unless they name one.
@@ -124,7 +120,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 	sent := time.Now()
 	var edited T
 	var before string
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
+	err := retry.RetryOnConflict(attempt.ConflictBackoff, func() error {
 		// Decoding into a used object would keep the fields that the response lacks.
 		stored := blank[T]()
 		stored.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
@@ -140,6 +136,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Terms.Confine(edited)); err != nil {
 			return err
 		}
+		s.attempt.NoteHolds(edited, stored.GetFinalizers())
 		// A patch leaves alone the fields that this release has and our types lack.
 		return send(edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	})

@@ -47,7 +47,7 @@ func registerDeclarations() {
 func holdsOn(ctx context.Context, s *e2e.Scenario) {
 	app := fixtures.Deployment("app", fixtures.DoNotDisrupt(), fixtures.GracePeriod(time.Hour))
 	s.Create(ctx, fixtures.PDB(app, fixtures.MaxUnavailable("0")), app, fixtures.NodePool("pool"))
-	s.AwaitRunning(ctx, app)
+	s.Update(ctx, s.AwaitRunning(ctx, app).Node, func(node *corev1.Node) { node.Finalizers = append(node.Finalizers, "plumbline.test/hold") })
 	s.StopKarpenter(ctx)
 }
 

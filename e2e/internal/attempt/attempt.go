@@ -27,6 +27,9 @@ const (
 	housekeepingTimeout = time.Minute
 )
 
+// ConflictBackoff outlasts a burst of writes by controllers to the object that is being edited.
+var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
+
 // Brief is what an attempt is told of its site and its spec.
 type Brief struct {
 	Lacks capability.Lacks
@@ -53,6 +56,7 @@ type Attempt struct {
 
 	mu               sync.Mutex
 	created          []client.Object
+	holds            []hold
 	subjects         []history.Ref
 	cause            error
 	karpenterStopped bool
@@ -102,6 +106,7 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 	if err := a.Terms.Confine(object); err != nil {
 		return err
 	}
+	a.NoteHolds(object, nil)
 	// A field that this release's CRD lacks must be an error, not silently dropped.
 	if err := a.API.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
 		return err

@@ -25,7 +25,7 @@ type Ending struct {
 }
 
 // End completes the history, and checks that it can bear a verdict. Only a spec that has run
-// to its end is torn down: any other may have left a hold of its own in place, and its state is evidence.
+// to its end is torn down: the state of any other is evidence.
 func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
