@@ -33,9 +33,13 @@ func (w *worker) conclude(outcome types.SpecReport) {
 	ending, ended := attempt.Ending{Unsound: j.unready}, time.Now()
 	if j.attempt != nil {
 		result.Seconds = report.Seconds(ended.Sub(j.began))
+		completed := outcome.State.Is(types.SpecStatePassed)
+		if completed {
+			w.progress("tearing down")
+		}
 		// Ginkgo does not pass an interrupt on to a report's node.
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		if ending = j.attempt.End(ctx, outcome.State.Is(types.SpecStatePassed)); ctx.Err() != nil {
+		if ending = j.attempt.End(ctx, completed); ctx.Err() != nil {
 			outcome.State = types.SpecStateInterrupted
 		}
 		stop()
