@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,9 +16,15 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// refusalsOfAHeldDrain is enough to show that a PDB is what keeps a node. Every drain takes at least 5 s,
-// and Karpenter's retries, which double from 100 ms, take longer than that to reach this count.
-const refusalsOfAHeldDrain = 7
+const (
+	// refusalsOfAHeldDrain is enough to show that a PDB is what keeps a node. Every drain takes at least 5 s,
+	// and Karpenter's retries, which double from 100 ms, take longer than that to reach this count.
+	refusalsOfAHeldDrain = 7
+	// longestEvictionRetry is where that doubling ends.
+	longestEvictionRetry = 10 * time.Second
+	// drainSlack is how late a step of a drain may come, on what may be a busy machine.
+	drainSlack = 15 * time.Second
+)
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/node-delete-honours-pdb",
@@ -83,3 +90,85 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drain/claim-delete",
+	Title: "Deleting a NodeClaim taints its Node and takes it out of load balancers, then evicts its pods, and removes the Node before the claim",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		// The pods go well within the shortest drain, so they are not what it waits for.
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.GracePeriod(time.Second))
+		s.Create(ctx, pool, app)
+		placements := s.AwaitAllRunning(ctx, app)
+		old := sharedMachine(placements...)
+
+		By("deleting the claim")
+		deletion := s.Delete(ctx, old.Claim)
+		fenced := s.Await(ctx, old.Node,
+			reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(deletion), reconcile.HasLabel(corev1.LabelNodeExcludeBalancers, "karpenter").After(deletion))
+
+		By("seeing the pods go, then the Node, then the claim")
+		nodeGone := s.Await(ctx, old.Node, reconcile.Deleted())
+		s.ExpectOrder(nodeGone, s.Await(ctx, old.Claim, reconcile.Deleted()))
+		for _, evicted := range placements {
+			s.Await(ctx, evicted.Pod, reconcile.Evicted(), reconcile.Event("Evicted", "Evicted pod"))
+			s.ExpectOrder(fenced, s.First(ctx, evicted.Pod, reconcile.Deleting()), s.Await(ctx, evicted.Pod, reconcile.Deleted()), nodeGone)
+			if withReason := reconcile.Event("Evicted", "Evicted pod: Forceful Termination"); s.On(">=1.2") {
+				s.Expect(ctx, evicted.Pod, withReason)
+			} else {
+				s.Never(ctx, evicted.Pod, withReason)
+			}
+		}
+		s.AwaitAllRunning(ctx, app)
+
+		By("reading the drain's stages from the claim")
+		if s.On(">=1.6") {
+			s.First(ctx, old.Claim, reconcile.True("Drained"), reconcile.True("VolumesDetached"), reconcile.True("InstanceTerminating"))
+		} else {
+			s.Never(ctx, old.Claim, reconcile.HasCondition("Drained"), reconcile.HasCondition("VolumesDetached"))
+		}
+		if s.On(">=1.10") {
+			// Karpenter counts 5 s from a timestamp that is rounded down.
+			drained := s.First(ctx, old.Claim, reconcile.True("Drained"))
+			Expect(drained.Time.Sub(deletion.Time)).To(BeNumerically(">=", 4*time.Second), "the time that the drain took")
+		}
+	},
+})
+
+// sharedMachine asserts that the pods run on one node, and returns the first.
+func sharedMachine(placements ...e2e.Placement) e2e.Placement {
+	GinkgoHelper()
+	for _, other := range placements[1:] {
+		Expect(other.Node.Name).To(Equal(placements[0].Node.Name), "the node of %s, which is to share that of %s", other.Pod.Name, placements[0].Pod.Name)
+	}
+	return placements[0]
+}
+
+// awaitDrainAfter waits until Karpenter has evicted a pod and removed its machine, all of it after the mark.
+func awaitDrainAfter(ctx context.Context, s *e2e.Scenario, drained e2e.Placement, mark history.Mark) {
+	GinkgoHelper()
+	s.Await(ctx, drained.Pod, reconcile.Evicted(), reconcile.Deleting().After(mark))
+	s.Await(ctx, drained.Node, reconcile.Deleted().After(mark))
+	s.Await(ctx, drained.Claim, reconcile.Deleted().After(mark))
+}
+
+// expectInWindow asserts that something happened no sooner than it was due, and at most so much later.
+func expectInWindow(mark history.Mark, due time.Time, slack time.Duration) {
+	GinkgoHelper()
+	const stamp = "15:04:05.000"
+	if late := mark.Time.Sub(due); late < 0 || late > slack {
+		Fail(fmt.Sprintf("%s at %s, but that was due between %s and %s", mark.What,
+			mark.Time.UTC().Format(stamp), due.UTC().Format(stamp), due.Add(slack).UTC().Format(stamp)))
+	}
+}
+
+// claimsEverIn names the claims that a pool has had.
+func claimsEverIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (names []string) {
+	GinkgoHelper()
+	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
+		names = append(names, claim.Name)
+	}
+	return names
+}

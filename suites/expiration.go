@@ -88,7 +88,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter try to evict the guarded pod, and be refused")
 		s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
 		s.Await(ctx, held.Pod, reconcile.EvictionRefused().Times(refusalsOfAHeldDrain))
-		s.Await(ctx, held.Claim, reconcile.Unknown("Drained"), reconcile.Reason("Drained", "Draining"))
+		if s.On(">=1.6") {
+			s.Await(ctx, held.Claim, reconcile.Unknown("Drained"), reconcile.Reason("Drained", "Draining"))
+		} else {
+			s.Never(ctx, held.Claim, reconcile.HasCondition("Drained"))
+		}
 		s.Never(ctx, held.Claim, reconcile.HasAnnotation(karpv1.NodeClaimTerminationTimestampAnnotationKey), reconcile.Deleted())
 		s.Never(ctx, held.Pod, reconcile.Deleting(), reconcile.DeleteRequested())
 		s.Never(ctx, held.Node, reconcile.Deleted())
@@ -98,5 +102,36 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, held.Pod, reconcile.Evicted().After(release), reconcile.Deleted().After(release))
 		s.Await(ctx, held.Node, reconcile.Deleted().After(release))
 		s.Await(ctx, held.Claim, reconcile.Deleted().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "expiration/ignores-do-not-disrupt",
+	Title: "The do-not-disrupt annotation does not keep a node from expiring, but on a pod it holds the drain that follows",
+	Takes: 65 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		annotatedPool := fixtures.NodePool("annotated", fixtures.ExpireAfter(briefLifetime), fixtures.TemplateAnnotation(karpv1.DoNotDisruptAnnotationKey, "true"))
+		plainPool := fixtures.NodePool("plain", fixtures.ExpireAfter(briefLifetime))
+		// While this pod stops, the other node has time to go, if nothing holds it.
+		free := fixtures.Pod("free", fixtures.On(annotatedPool), fixtures.GracePeriod(10*time.Second))
+		guarded := fixtures.Pod("guarded", fixtures.On(plainPool), fixtures.DoNotDisrupt())
+		s.Create(ctx, annotatedPool, plainPool, free, guarded)
+		annotated, held := s.AwaitRunning(ctx, free), s.AwaitRunning(ctx, guarded)
+		s.RequireSetUpBy(annotatedPool.CreationTimestamp.Add(briefLifetime))
+		s.Expect(ctx, annotated.Node, reconcile.Annotated(karpv1.DoNotDisruptAnnotationKey, "true"))
+
+		By("waiting for both nodes to expire")
+		awaitPunctualExpiry(ctx, s, annotated.Claim)
+		awaitPunctualExpiry(ctx, s, held.Claim)
+
+		By("seeing the annotated node go, and the annotated pod hold the other")
+		s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
+		s.Await(ctx, annotated.Node, reconcile.Deleted())
+		s.Never(ctx, held.Pod, reconcile.EvictionRequested(), reconcile.Deleting())
+		s.Never(ctx, held.Node, reconcile.Deleted())
+
+		By("removing the pod's annotation")
+		awaitDrainAfter(ctx, s, held, s.Update(ctx, held.Pod, fixtures.AllowDisruption))
 	},
 })

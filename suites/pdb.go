@@ -2,10 +2,14 @@ package suites
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -36,7 +40,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, held)
-		s.Await(ctx, held.Claim, reconcile.Event("DisruptionBlocked", "prevents pod evictions", pdb.Name))
+		s.Await(ctx, held.Claim, blockedByPDB(pdb))
 		s.Never(ctx, held.Pod, reconcile.EvictionRequested())
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")
 
@@ -47,3 +51,105 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "pdb/paces-consolidation",
+	Title: "A PDB that allows no eviction stops consolidation, and one that allows a single eviction has it move the pods one at a time",
+	Takes: 85 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Two pods fill the CPUs of this type, and need none of the memory that makes it dear.
+		const oversizedType = "m-4x-amd64-linux"
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(oversizedType))
+		app := fixtures.Replicated("app", 4, fixtures.On(pool), fixtures.CPU("1500m"), fixtures.ReadyAfter(2*time.Second))
+		pdb := fixtures.PDB(app, fixtures.MinAvailable("4"))
+		s.Create(ctx, pool, pdb, app)
+		held := s.AwaitAllRunning(ctx, app)
+		s.Await(ctx, pdb, healthyPods(4, 4), reconcile.DisruptionsAllowed(0))
+		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the PDB for 2 minutes.
+		s.RestartKarpenter(ctx)
+
+		By("offering a cheaper type that holds all the pods")
+		edit := s.Update(ctx, pool, fixtures.InstanceTypes(oversizedType, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
+		for _, old := range held {
+			s.Await(ctx, old.Claim, reconcile.True("Consolidatable").After(edit))
+		}
+
+		By("seeing Karpenter consider the nodes, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, held...)
+		for _, old := range held {
+			s.Await(ctx, old.Claim, blockedByPDB(pdb))
+		}
+
+		By("letting the PDB allow one eviction")
+		release := s.Update(ctx, pdb, fixtures.MinAvailable("3"))
+		for _, old := range held {
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized))
+			s.Await(ctx, old.Claim, reconcile.Deleted().After(release))
+		}
+		s.Expect(ctx, sharedMachine(s.AwaitAllRunning(ctx, app)...).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
+		fewest, _ := s.AtOnce[*corev1.Pod](ctx, edit, reconcile.True("Ready"), reconcile.Not(reconcile.Deleting()))
+		Expect(fewest).To(Equal(3), "the fewest pods that were Ready and not terminating")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "pdb/overlapping",
+	Title: "A pod under two PDBs cannot be evicted however much they allow, so Karpenter leaves its drifted node alone",
+	Takes: 45 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
+	Differences: []e2e.Difference{{
+		Releases: "<=1.7", Behaviour: "Karpenter starts to replace the node, and its drain sticks until only one PDB is left.",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		held := s.AwaitRunning(ctx, app)
+		// When a pod changes, Kubernetes updates only one of its PDBs. So they come after it.
+		first, second := fixtures.PDB(app, fixtures.MaxUnavailable("1")), fixtures.PDB(app, fixtures.MaxUnavailable("1"))
+		second.Name = "second-pdb"
+		s.Create(ctx, first, second)
+		s.Await(ctx, first, reconcile.DisruptionsAllowed(1))
+		s.Await(ctx, second, reconcile.DisruptionsAllowed(1))
+		// A DisruptionBlocked from the node's first seconds would hide the one about the PDBs for 2 minutes.
+		s.RestartKarpenter(ctx)
+
+		By("asking whether the pod could be evicted")
+		expectRefusal(s.DryRunEvict(ctx, held.Pod), http.StatusInternalServerError, "more than one PodDisruptionBudget")
+
+		By("drifting the node")
+		edit := s.Update(ctx, pool, fixtures.Drift())
+		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		if s.On(">=1.8") {
+			By("seeing Karpenter consider the node, and decline")
+			s.AwaitDisruptionPasses(ctx)
+			s.ExpectUntouched(ctx, held)
+			s.Await(ctx, held.Claim, reconcile.Event("DisruptionBlocked", "eviction does not support multiple PDBs"))
+		} else {
+			By("seeing the drain begin, and stick")
+			s.Await(ctx, held.Claim, reconcile.Deleting().After(edit))
+			s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
+			s.Await(ctx, held.Pod, reconcile.EvictionRequested().Times(refusalsOfAHeldDrain))
+		}
+		s.Never(ctx, held.Pod, reconcile.Deleting())
+
+		By("deleting one PDB")
+		awaitDrainAfter(ctx, s, held, s.Delete(ctx, second))
+	},
+})
+
+func blockedByPDB(pdb *policyv1.PodDisruptionBudget) reconcile.Condition {
+	return reconcile.Event("DisruptionBlocked", "prevents pod evictions", pdb.Name)
+}
+
+// healthyPods wants a PDB to count so many healthy pods, and to desire so many.
+func healthyPods(current, desired int32) reconcile.Condition {
+	return reconcile.StatusThat(fmt.Sprintf("to count %d healthy pods and desire %d", current, desired), func(pdb *policyv1.PodDisruptionBudget) error {
+		if status := pdb.Status; status.CurrentHealthy != current || status.DesiredHealthy != desired {
+			return fmt.Errorf("it counts %d and desires %d", status.CurrentHealthy, status.DesiredHealthy)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,127 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drain/order",
+	Title: "A drain evicts ordinary pods, then daemons, then critical pods, then critical daemons, each group once the one before is gone",
+	Takes: 30 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1478, Releases: "1.0", Summary: "Daemons are evicted as soon as the other pods begin to stop",
+		Symptom: `first: Pod ordinary was seen to be gone; then: Pod daemon-\w+ was seen to be deleted`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		// Karpenter looks at a draining node every second, so it sees each pod while it stops.
+		slow := fixtures.GracePeriod(3 * time.Second)
+		critical := func(pod *corev1.PodTemplateSpec) { pod.Spec.PriorityClassName = "system-cluster-critical" }
+		ordinaryPod, criticalPod := fixtures.Pod("ordinary", fixtures.On(pool), slow), fixtures.Pod("critical", fixtures.On(pool), slow, critical)
+		daemon, criticalDaemon := fixtures.DaemonSet("daemon", fixtures.On(pool), slow), fixtures.DaemonSet("critical-daemon", fixtures.On(pool), slow, critical)
+		s.Create(ctx, pool, daemon, criticalDaemon, ordinaryPod, criticalPod)
+		old := sharedMachine(s.AwaitRunning(ctx, ordinaryPod), s.AwaitRunning(ctx, criticalPod))
+		podOf := func(set *appsv1.DaemonSet) *corev1.Pod {
+			return s.AwaitCount[*corev1.Pod](ctx, 1, reconcile.HasLabel(fixtures.AppLabel, set.Name), reconcile.True("Ready"))[0]
+		}
+		inOrder := []*corev1.Pod{ordinaryPod, podOf(daemon), criticalPod, podOf(criticalDaemon)}
+
+		By("deleting the claim")
+		previous := s.Delete(ctx, old.Claim)
+		for _, pod := range inOrder {
+			s.Await(ctx, pod, reconcile.Evicted())
+			s.ExpectOrder(previous, s.First(ctx, pod, reconcile.Deleting()))
+			previous = s.Await(ctx, pod, reconcile.Deleted())
+		}
+		s.ExpectOrder(previous, s.Await(ctx, old.Node, reconcile.Deleted()))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drain/skips-tolerating-pods",
+	Title: "A pod that tolerates the karpenter.sh/disrupted taint is neither evicted nor waited for, and tolerating the older karpenter.sh/disruption taint does nothing",
+	Takes: 75 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		olderTaint := corev1.Taint{Key: "karpenter.sh/disruption", Value: "disrupting", Effect: corev1.TaintEffectNoSchedule}
+		pool := fixtures.NodePool("pool")
+		tolerant := fixtures.Pod("tolerant", fixtures.On(pool), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint))
+		outdated := fixtures.Pod("outdated", fixtures.On(pool), fixtures.Tolerating(olderTaint))
+		s.Create(ctx, pool, tolerant, outdated)
+		old := sharedMachine(s.AwaitRunning(ctx, outdated), s.AwaitRunning(ctx, tolerant))
+
+		By("deleting the claim, and seeing the node go from under the tolerant pod")
+		awaitDrainAfter(ctx, s, old, s.Delete(ctx, old.Claim))
+		s.Never(ctx, tolerant, reconcile.EvictionRequested())
+		nodeGone := s.Await(ctx, old.Node, reconcile.Deleted())
+
+		By("waiting for Kubernetes to collect the orphan, which takes up to a minute")
+		s.Await(ctx, tolerant, disruptionTargetFor("DeletionByPodGC").After(nodeGone))
+		s.Await(ctx, tolerant, reconcile.Deleted())
+		s.Never(ctx, tolerant, reconcile.EvictionRequested(), reconcile.DeleteRequested())
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "drain/no-spare-for-stuck-pod",
+	Title: "A draining node's pod gets no spare node while its PDB has maxUnavailable: 0, but does get one under minAvailable: 1, which blocks it just the same",
+	Takes: 30 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",
+		Symptom: `no spare for the pod under maxUnavailable: 0`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		maxPool, minPool, controlPool := fixtures.NodePool("max"), fixtures.NodePool("min"), fixtures.NodePool("control")
+		maxApp, minApp := fixtures.Deployment("max", fixtures.On(maxPool)), fixtures.Deployment("min", fixtures.On(minPool))
+		maxPDB, minPDB := fixtures.PDB(maxApp, fixtures.MaxUnavailable("0")), fixtures.PDB(minApp, fixtures.MinAvailable("1"))
+		s.Create(ctx, maxPool, minPool, controlPool, maxPDB, minPDB, maxApp, minApp)
+		underMax, underMin := s.AwaitRunning(ctx, maxApp), s.AwaitRunning(ctx, minApp)
+		s.Await(ctx, maxPDB, reconcile.DisruptionsAllowed(0))
+		s.Await(ctx, minPDB, reconcile.DisruptionsAllowed(0))
+
+		By("deleting both claims, and seeing both drains stick")
+		s.Delete(ctx, underMax.Claim)
+		s.Delete(ctx, underMin.Claim)
+		for _, stuck := range []e2e.Placement{underMax, underMin} {
+			s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
+			s.Await(ctx, stuck.Pod, reconcile.EvictionRefused())
+		}
+
+		By("seeing a spare for the pod under minAvailable")
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(minPool))
+
+		By("seeing Karpenter serve a later pod, and pass over the one under maxUnavailable")
+		control := fixtures.Pod("control", fixtures.On(controlPool))
+		s.Create(ctx, control)
+		s.AwaitRunning(ctx, control)
+		Expect(claimsEverIn(ctx, s, maxPool)).To(ConsistOf(underMax.Claim.Name), "no spare for the pod under maxUnavailable: 0")
+		s.Never(ctx, underMax.Pod, reconcile.Deleting())
+		s.Never(ctx, underMin.Pod, reconcile.Deleting())
+
+		By("deleting the PDBs")
+		release := s.Delete(ctx, maxPDB)
+		s.Delete(ctx, minPDB)
+		awaitDrainAfter(ctx, s, underMax, release)
+		awaitDrainAfter(ctx, s, underMin, release)
+		s.AwaitRunning(ctx, maxApp)
+		s.AwaitRunning(ctx, minApp)
+	},
+})
+
+// disruptionTargetFor wants Kubernetes to say why it is removing a pod. Who says so need not report a generation.
+func disruptionTargetFor(reason string) reconcile.Condition {
+	return reconcile.Reason(string(corev1.DisruptionTarget), reason).WithoutGeneration()
+}

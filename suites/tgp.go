@@ -1,0 +1,234 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+const (
+	// instancePoll is how long Karpenter waits before it looks again at an instance that it has terminated.
+	instancePoll = 5 * time.Second
+	// lateForcedDeletion are the releases that delete a pod only when they next retry its eviction. Others look every second.
+	lateForcedDeletion e2e.Releases = ">=1.15"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "tgp/bounds-drain",
+	Title: "A termination grace period ends a drain: as its deadline nears, Karpenter deletes the pods that a PDB or do-not-disrupt protects",
+	Takes: 50 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog},
+	Differences: []e2e.Difference{{
+		Releases: lateForcedDeletion, Behaviour: "The pods are deleted up to 10 s late, which can be after the deadline.",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const period, grace = 30 * time.Second, 5 * time.Second
+		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
+		budgeted := fixtures.Deployment("budgeted", fixtures.On(pool), fixtures.GracePeriod(grace))
+		annotated := fixtures.Pod("annotated", fixtures.On(pool), fixtures.GracePeriod(grace), fixtures.DoNotDisrupt())
+		pdb := fixtures.PDB(budgeted, fixtures.MaxUnavailable("0"))
+		s.Create(ctx, pool, pdb, budgeted, annotated)
+		old := sharedMachine(s.AwaitRunning(ctx, budgeted), s.AwaitRunning(ctx, annotated))
+		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
+
+		By("deleting the claim, and seeing Karpenter announce the deadline")
+		s.Delete(ctx, old.Claim)
+		deadline := awaitDrainDeadline(ctx, s, old.Claim, period)
+		announcement := reconcile.Event("TerminationGracePeriodExpiring")
+		s.Await(ctx, old.Claim, announcement)
+		s.Await(ctx, old.Node, announcement)
+
+		By("seeing both pods deleted once only their own grace period is left")
+		for _, pod := range []*corev1.Pod{old.Pod, annotated} {
+			s.Await(ctx, pod, reconcile.Deleting())
+			s.Never(ctx, pod, reconcile.Evicted())
+			expectInWindow(s.Await(ctx, pod, reconcile.DeleteRequested()), deadline.Add(-grace), forcedDeletionSlack(s))
+			s.Await(ctx, pod, reconcile.Event("Disrupted"))
+		}
+		s.Expect(ctx, old.Pod, reconcile.EvictionRefused())
+		s.Never(ctx, annotated, reconcile.EvictionRequested())
+
+		By("seeing the node go, with the PDB still in place")
+		s.Await(ctx, old.Node, reconcile.Deleted())
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+		s.Never(ctx, pdb, reconcile.Deleting(), reconcile.DisruptionsAllowed(1))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "tgp/deletes-pod-early",
+	Title: "Karpenter deletes a protected pod early enough for it to stop by the node's deadline, and cuts a grace period that would run past it",
+	Takes: 65 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	Differences: []e2e.Difference{{
+		Releases: lateForcedDeletion, Behaviour: "A pod whose grace period would fit is deleted up to 10 s late, and loses that much of it.",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const period, shortGrace, longGrace = 60 * time.Second, 40 * time.Second, 300 * time.Second
+		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
+		short := fixtures.Pod("short", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(shortGrace))
+		long := fixtures.Pod("long", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(longGrace))
+		s.Create(ctx, pool, short, long)
+		old := sharedMachine(s.AwaitRunning(ctx, short), s.AwaitRunning(ctx, long))
+
+		By("deleting the claim, and seeing the pod that needs longer deleted at once")
+		deletion := s.Delete(ctx, old.Claim)
+		deadline := awaitDrainDeadline(ctx, s, old.Claim, period)
+		expectInWindow(s.Await(ctx, long, reconcile.DeleteRequested()), deletion.Time, drainSlack)
+		s.First(ctx, long, givenGrace(period-drainSlack, period))
+
+		By("seeing the other deleted once only its own grace period is left")
+		expectInWindow(s.Await(ctx, short, reconcile.DeleteRequested()), deadline.Add(-shortGrace), forcedDeletionSlack(s))
+		s.First(ctx, short, givenGrace(shortGrace-forcedDeletionSlack(s), shortGrace))
+
+		By("seeing both gone by the deadline, and then the node")
+		nodeGone := s.Await(ctx, old.Node, reconcile.Deleted())
+		for _, pod := range []*corev1.Pod{long, short} {
+			gone := s.Await(ctx, pod, reconcile.Deleted())
+			Expect(gone.Time).To(BeTemporally("<", deadline.Add(drainSlack)), "the end of %s", pod.Name)
+			s.ExpectOrder(gone, nodeGone)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "tgp/lets-drift-pass-blockers",
+	Title: "With a termination grace period, a drifted node is removed despite a do-not-disrupt pod or a blocking PDB; without one it is left alone",
+	Takes: 65 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const period = 10 * time.Second
+		boundedPool, patientPool := fixtures.NodePool("bounded", fixtures.TerminationGracePeriod(period)), fixtures.NodePool("patient")
+		s.Create(ctx, boundedPool, patientPool)
+		boundedApps, patientApps := createBlockers(ctx, s, boundedPool), createBlockers(ctx, s, patientPool)
+		bounded, patient := boundedApps.await(ctx, s), patientApps.await(ctx, s)
+		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the blockers for 2 minutes.
+		s.RestartKarpenter(ctx)
+
+		By("drifting both pools")
+		edit := s.Update(ctx, patientPool, fixtures.Drift())
+		s.Update(ctx, boundedPool, fixtures.Drift())
+		for _, held := range patient {
+			s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		}
+
+		By("seeing Karpenter consider the nodes without a termination grace period, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, patient[:]...)
+		s.Await(ctx, patient[0].Claim, blockedByPodAnnotation())
+		s.Await(ctx, patient[1].Claim, blockedByPDB(patientApps.pdb))
+
+		By("seeing the nodes with one go by their deadlines")
+		for _, old := range bounded {
+			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
+			deadline := awaitDrainDeadline(ctx, s, old.Claim, period)
+			gone := s.Await(ctx, old.Node, reconcile.Deleted())
+			Expect(gone.Time).To(BeTemporally("<", deadline.Add(forcedDeletionSlack(s)+instancePoll)), "the end of %s", old.Node.Name)
+		}
+		s.ExpectUntouched(ctx, patient[:]...)
+
+		By("removing the blockers")
+		release := s.Update(ctx, patient[0].Pod, fixtures.AllowDisruption)
+		s.Delete(ctx, patientApps.pdb)
+		for _, held := range patient {
+			s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "tgp/not-for-consolidation",
+	Title: "A termination grace period does not let consolidation pass a do-not-disrupt pod",
+	Takes: 50 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TerminationGracePeriod(30*time.Second))
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
+		s.Create(ctx, pool, app)
+		held := s.AwaitRunning(ctx, app)
+		// A DisruptionBlocked from the node's first seconds would hide the one about the pod for 2 minutes.
+		s.RestartKarpenter(ctx)
+
+		By("offering a smaller type")
+		edit := s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
+		s.Await(ctx, held.Claim, reconcile.True("Consolidatable").After(edit))
+
+		By("seeing Karpenter consider the node, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, held)
+		s.Await(ctx, held.Claim, blockedByPodAnnotation())
+
+		By("removing the annotation")
+		release := s.Update(ctx, held.Pod, fixtures.AllowDisruption)
+		s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(release))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
+	},
+})
+
+// drainBlockers are two pods, each with a node of its own: one is annotated do-not-disrupt, and one is under a blocking PDB.
+type drainBlockers struct {
+	annotated, budgeted *appsv1.Deployment
+	pdb                 *policyv1.PodDisruptionBudget
+}
+
+func createBlockers(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (b drainBlockers) {
+	GinkgoHelper()
+	b.annotated = fixtures.Deployment(pool.Name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt())
+	b.budgeted = fixtures.Deployment(pool.Name+"-budgeted", fixtures.On(pool), fixtures.ApartFrom(b.annotated))
+	// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
+	fixtures.ApartFrom(b.budgeted)(&b.annotated.Spec.Template)
+	b.pdb = fixtures.PDB(b.budgeted, fixtures.MaxUnavailable("0"))
+	s.Create(ctx, b.pdb, b.annotated, b.budgeted)
+	return b
+}
+
+// await returns where the annotated pod runs, and where the other does.
+func (b drainBlockers) await(ctx context.Context, s *e2e.Scenario) [2]e2e.Placement {
+	GinkgoHelper()
+	s.Await(ctx, b.pdb, reconcile.DisruptionsAllowed(0))
+	return [2]e2e.Placement{s.AwaitRunning(ctx, b.annotated), s.AwaitRunning(ctx, b.budgeted)}
+}
+
+// awaitDrainDeadline waits until a claim is annotated with the end of its termination grace period, and returns that time.
+func awaitDrainDeadline(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim, period time.Duration) time.Time {
+	GinkgoHelper()
+	s.First(ctx, claim, reconcile.Deleting(), reconcile.HasAnnotation(karpv1.NodeClaimTerminationTimestampAnnotationKey))
+	claim = s.Latest(ctx, claim)
+	deadline := claim.DeletionTimestamp.Add(period)
+	// Karpenter writes it in its own time zone.
+	Expect(time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])).
+		To(BeTemporally("==", deadline), "the termination timestamp of %s", claim.Name)
+	return deadline
+}
+
+// forcedDeletionSlack is how late Karpenter may delete a pod that it has been waiting to evict.
+func forcedDeletionSlack(s *e2e.Scenario) time.Duration {
+	if s.On(lateForcedDeletion) {
+		return longestEvictionRetry + drainSlack
+	}
+	return drainSlack
+}
+
+func givenGrace(least, most time.Duration) reconcile.Condition {
+	return reconcile.That(fmt.Sprintf("to be given between %s and %s to stop", least, most), func(pod *corev1.Pod) error {
+		if pod.DeletionGracePeriodSeconds == nil {
+			return errors.New("it is not being deleted")
+		}
+		if grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second; grace < least || grace > most {
+			return fmt.Errorf("it is given %s", grace)
+		}
+		return nil
+	})
+}
