@@ -1,0 +1,152 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "api/restricted-labels",
+	Title: "A pool may not set or require kubernetes.io/hostname, karpenter.sh/nodepool or a label of its own under karpenter.sh",
+	Takes: 2 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "<=1.8", Behaviour: "Labels of its own under kubernetes.io and k8s.io are refused too, but for those under node-restriction.kubernetes.io."},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		for _, label := range []struct {
+			key     string
+			allowed bool
+		}{
+			{karpv1.NodePoolLabelKey, false},
+			{"karpenter.sh/custom", false},
+			{corev1.LabelHostname, false},
+			{"node-restriction.kubernetes.io/x", true},
+			{"team.node-restriction.kubernetes.io/x", true},
+			{"kubernetes.io/custom", s.On(">=1.9")},
+			{"k8s.io/custom", s.On(">=1.9")},
+		} {
+			By("using the label " + label.key)
+			expectPoolAnswers(ctx, s,
+				poolTrial{"it in the template", fixtures.TemplateLabel(label.key, "value"), refusedUnless(label.allowed, "is restricted")},
+				poolTrial{"a requirement on it", fixtures.Require(label.key, "value"), refusedUnless(label.allowed, "is restricted")})
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "api/requirement-validation",
+	Title: "The API server refuses a pool with a malformed requirement, while a duplicate taint is accepted and leaves the pool not Ready",
+	Takes: 3 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const label = "example.com/size"
+		require := func(operator corev1.NodeSelectorOperator, minValues *int, values ...string) fixtures.PoolOption {
+			return fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{Key: label, Operator: operator, Values: values, MinValues: minValues})
+		}
+
+		By("trying operators and minValues")
+		expectPoolAnswers(ctx, s,
+			poolTrial{"In and no values", require(corev1.NodeSelectorOpIn, nil), "must have a value defined"},
+			poolTrial{"an unknown operator", require("Near", nil, "1"), `Unsupported value: "Near"`},
+			poolTrial{"minValues -1", require(corev1.NodeSelectorOpExists, new(-1)), "greater than or equal to 1"},
+			poolTrial{"minValues 0", require(corev1.NodeSelectorOpExists, new(0)), "greater than or equal to 1"},
+			poolTrial{"minValues 1", require(corev1.NodeSelectorOpExists, new(1)), poolAccepted},
+			poolTrial{"minValues 50", require(corev1.NodeSelectorOpExists, new(50)), poolAccepted},
+			poolTrial{"minValues 51", require(corev1.NodeSelectorOpExists, new(51)), "less than or equal to 50"},
+			poolTrial{"minValues 2 of two values", require(corev1.NodeSelectorOpIn, new(2), "a", "b"), poolAccepted},
+			poolTrial{"minValues 3 of two values", require(corev1.NodeSelectorOpIn, new(3), "a", "b"), "must have at least that many values"})
+
+		for _, operator := range []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte} {
+			By("trying bounds for " + string(operator))
+			sound, unsound := poolAccepted, "must have a single positive integer value"
+			if s.On("<=1.8") && (operator == karpv1.NodeSelectorOpGte || operator == karpv1.NodeSelectorOpLte) {
+				sound, unsound = "Unsupported value", "Unsupported value"
+			}
+			expectPoolAnswers(ctx, s,
+				poolTrial{"one bound", require(operator, nil, "1"), sound},
+				poolTrial{"two bounds", require(operator, nil, "1", "2"), unsound},
+				poolTrial{"a negative bound", require(operator, nil, "-1"), unsound})
+		}
+
+		By("creating a pool that has the same taint twice")
+		taint := fixtures.TemplateTaint(corev1.Taint{Key: "example.com/dedicated", Effect: corev1.TaintEffectNoSchedule})
+		pool := fixtures.NodePool("pool", taint, taint)
+		s.Create(ctx, pool)
+		s.Await(ctx, pool, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "NodePoolValidationFailed"),
+			reconcile.Message("ValidationSucceeded", "duplicate taint"), reconcile.False("Ready"))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "api/disruption-validation",
+	Title: "The API server refuses a malformed disruption block or a budget for expiry, and accepts the policy Balanced and a budget for Unhealthy",
+	Takes: 2 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "The policy Balanced is refused."},
+		{Releases: "<=1.14", Behaviour: "A budget for Unhealthy is refused."},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		By("trying consolidation settings")
+		expectPoolAnswers(ctx, s,
+			poolTrial{"the policy WhenUnderutilized", fixtures.ConsolidationPolicy("WhenUnderutilized"), `Unsupported value: "WhenUnderutilized"`},
+			poolTrial{"the policy Balanced", fixtures.ConsolidationPolicy("Balanced"), refusedUnless(s.On(">=1.14"), `Unsupported value: "Balanced"`)},
+			poolTrial{"a negative consolidateAfter", fixtures.ConsolidateAfter(-time.Second), "consolidateAfter in body should match"},
+			poolTrial{"WhenEmptyOrUnderutilized after a minute", func(pool *karpv1.NodePool) {
+				fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized)(pool)
+				fixtures.ConsolidateAfter(time.Minute)(pool)
+			}, poolAccepted})
+
+		By("trying budgets")
+		window := func(schedule *string, duration *metav1.Duration) fixtures.PoolOption {
+			return func(pool *karpv1.NodePool) {
+				pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "1", Schedule: schedule, Duration: duration}}
+			}
+		}
+		daily, hour := new("@daily"), &metav1.Duration{Duration: time.Hour}
+		expectPoolAnswers(ctx, s,
+			poolTrial{"a schedule and a duration", window(daily, hour), poolAccepted},
+			poolTrial{"a schedule and no duration", window(daily, nil), "'schedule' must be set with 'duration'"},
+			poolTrial{"a duration and no schedule", window(nil, hour), "'schedule' must be set with 'duration'"},
+			poolTrial{"a duration of 30s", window(daily, &metav1.Duration{Duration: 30 * time.Second}), "duration in body should match"},
+			poolTrial{"a budget of 101%", fixtures.Budget("101%"), "nodes in body should match"},
+			poolTrial{"a budget of -1", fixtures.Budget("-1"), "nodes in body should match"},
+			poolTrial{"a budget for Expired", fixtures.Budget("1", "Expired"), `Unsupported value: "Expired"`},
+			poolTrial{"a budget for Unhealthy", fixtures.Budget("1", "Unhealthy"), refusedUnless(s.On(">=1.15"), `Unsupported value: "Unhealthy"`)})
+	},
+})
+
+// poolTrial is a pool with one peculiarity, and a text of the API server's refusal of it, or poolAccepted.
+type poolTrial struct {
+	with    string
+	option  fixtures.PoolOption
+	refusal string
+}
+
+const poolAccepted = ""
+
+func refusedUnless(accepted bool, refusal string) string {
+	if accepted {
+		return poolAccepted
+	}
+	return refusal
+}
+
+func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, trials ...poolTrial) {
+	GinkgoHelper()
+	for _, trial := range trials {
+		if _, answer := s.DryRun(ctx, fixtures.NodePool("trial", trial.option), ""); trial.refusal == poolAccepted {
+			Expect(answer).To(Succeed(), "the answer to a pool with %s", trial.with)
+		} else {
+			expectInvalid(answer, "a pool with "+trial.with, trial.refusal)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package suites
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
+	"github.com/plumbline/plumbline/kwok/gpu"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/quota",
+	Title:  "A pod beyond its namespace's GPU quota is refused by the API server, so no node is launched for it",
+	Takes:  15 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld},
+	Caveat: gpuCaveat,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const requested = corev1.DefaultResourceRequestsPrefix + gpu.Resource
+		uses := func(count int64) reconcile.Condition {
+			return reconcile.That(fmt.Sprintf("to count %d GPUs as used", count), func(quota *corev1.ResourceQuota) error {
+				switch used, counted := quota.Status.Used[requested]; {
+				case !counted:
+					return errors.New("its status has no count")
+				case used.Value() != count:
+					return fmt.Errorf("it counts %s", &used)
+				}
+				return nil
+			})
+		}
+		quota := &corev1.ResourceQuota{
+			ObjectMeta: metav1.ObjectMeta{Name: "gpus"},
+			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{requested: resource.MustParse("2")}},
+		}
+		s.Create(ctx, quota)
+		s.Await(ctx, quota, uses(0))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith1))
+		createPoolsUntilReady(ctx, s, pool)
+		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(1)) }
+
+		By("creating three pods of one GPU each")
+		first, second := pod("first"), pod("second")
+		s.Create(ctx, first, second)
+		refusal := s.TryCreate(ctx, pod("third"))
+		Expect(refusal).To(MatchError(ContainSubstring("exceeded quota")), "the answer to the third pod")
+		Expect(apierrors.ReasonForError(refusal)).To(Equal(metav1.StatusReasonForbidden), "the answer to the third pod")
+		s.AwaitRunning(ctx, first)
+		s.AwaitRunning(ctx, second)
+		s.Expect(ctx, quota, uses(2))
+
+		By("deleting one")
+		release := s.Delete(ctx, first)
+		s.Await(ctx, quota, uses(1).After(release))
+		s.Await(ctx, first, reconcile.Deleted())
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+
+		By("creating the third pod again")
+		third := pod("third")
+		Expect(s.TryCreate(ctx, third)).To(Succeed(), "the answer to the third pod")
+		s.AwaitRunning(ctx, third)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/waits-for-device-plugin",
+	Title:  "A GPU node is not initialized until it advertises its GPUs, and pods wait for it without getting another",
+	Takes:  12 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld},
+	Caveat: gpuCaveat,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		s.Steer(ctx, cloud.WithholdDevicePlugin())
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith2))
+		first, second := fixtures.Pod("first", fixtures.On(pool), fixtures.GPUs(1)), fixtures.Pod("second", fixtures.On(pool), fixtures.GPUs(1))
+
+		By("launching a node that registers without its GPUs")
+		start := s.Create(ctx, pool, first)
+		claim, node := s.AwaitNew[*karpv1.NodeClaim](ctx, start), s.AwaitNew[*corev1.Node](ctx, start)
+		s.Await(ctx, claim, reconcile.Unknown("Initialized"), reconcile.Reason("Initialized", "ResourceNotRegistered"))
+		s.Expect(ctx, node, reconcile.Advertises(gpu.Resource, 0))
+
+		By("seeing Karpenter count on those GPUs for a second pod")
+		s.Create(ctx, second)
+		s.Await(ctx, second, reconcile.Event("Nominated", "nodeclaim/"+claim.Name))
+		s.Never(ctx, node, reconcile.HasLabel(karpv1.NodeInitializedLabelKey, "true"))
+
+		By("advertising the GPUs")
+		release := s.UpdateStatus(ctx, node, fixtures.AdvertiseGPUs(2))
+		s.Await(ctx, claim, reconcile.True("Initialized").After(release))
+		s.AwaitRunning(ctx, first)
+		s.AwaitRunning(ctx, second)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/dedicated-pool",
+	Title:  "A tainted GPU pool serves only GPU work, and its node is removed as empty once its Job has succeeded",
+	Takes:  45 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld},
+	Caveat: gpuCaveat,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		taint := corev1.Taint{Key: string(gpu.Resource), Effect: corev1.TaintEffectNoSchedule}
+		// The weight would draw the other pod here too, but for the taint.
+		gpus := fixtures.NodePool("gpus", fixtures.InstanceTypes(gpu.TypeWith1), fixtures.TemplateTaint(taint), fixtures.Weight(50), fixtures.ConsolidateAfter(0))
+		general := fixtures.NodePool("general", fixtures.InstanceTypes(fixtures.TypeWith2CPUs), fixtures.ConsolidateAfter(0))
+		createPoolsUntilReady(ctx, s, gpus, general)
+
+		By("running a GPU Job and an ordinary pod")
+		job, app := fixtures.Job("training", fixtures.GPUs(1), fixtures.Tolerating(taint)), fixtures.Deployment("web")
+		s.Create(ctx, job, app)
+		training, web := s.AwaitRunning(ctx, job), s.AwaitRunning(ctx, app)
+		s.Expect(ctx, training.Node, reconcile.InPool(gpus))
+		s.Expect(ctx, web.Node, reconcile.InPool(general))
+
+		By("letting the Job succeed")
+		done := s.Update(ctx, training.Pod, fixtures.Exit(0))
+		s.Await(ctx, training.Pod, reconcile.InPhase(corev1.PodSucceeded))
+		s.Await(ctx, training.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty).After(done))
+		s.Await(ctx, training.Node, reconcile.Deleted())
+		s.ExpectUntouched(ctx, web)
+	},
+})

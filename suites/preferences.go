@@ -1,0 +1,78 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "preferences/respected-then-relaxed",
+	Title: "A pod's preference is treated as a requirement, even at the cost of more nodes, and is dropped only if it cannot be met",
+	Takes: 12 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
+		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
+		preferZoneD := func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: zoneTerm(fixtures.ZoneD)}},
+			}}
+		}
+		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
+		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
+		s.Create(ctx, shy, granted, denied)
+		awaitUnschedulablePods(ctx, s, 5)
+		s.Create(ctx, hosts, everywhere, oneZone)
+
+		By("seeing a claim for each pod that prefers to be alone")
+		s.AwaitAllRunning(ctx, shy)
+		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1), "the pods that each claim was made for")
+
+		By("seeing a preferred zone granted where the pool has it, and dropped where it does not")
+		s.Expect(ctx, s.AwaitRunning(ctx, granted).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneD))
+		s.Expect(ctx, s.AwaitRunning(ctx, denied).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "preferences/ignored",
+	Title:    "With PREFERENCE_POLICY=Ignore, pods that only prefer to be apart share a node, and those that require it still get one each",
+	Takes:    14 * time.Second,
+	Needs:    []e2e.Capability{e2e.KarpenterControl},
+	Releases: ">=1.5",
+	Settings: []e2e.Setting{{Name: "PREFERENCE_POLICY", Value: "Ignore"}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		preferred, required := fixtures.NodePool("preferred"), fixtures.NodePool("required")
+		shy := fixtures.Replicated("shy", 3, fixtures.On(preferred), preferOwnNode)
+		loners := fixtures.Replicated("loners", 3, fixtures.On(required), fixtures.OnePerNode())
+
+		By("creating the pools once all pods are pending")
+		s.Create(ctx, shy, loners)
+		awaitUnschedulablePods(ctx, s, 6)
+		s.Create(ctx, preferred, required)
+		s.AwaitAllRunning(ctx, shy)
+		s.AwaitAllRunning(ctx, loners)
+
+		By("counting the claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(preferred))).To(HaveLen(1), "claims for the pods that prefer to be apart")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(required))).To(HaveLen(3), "claims for the pods that must be apart")
+	},
+})
+
+// preferOwnNode is fixtures.OnePerNode as a mere preference.
+func preferOwnNode(pod *corev1.PodTemplateSpec) {
+	term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(pod.Labels)}
+	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: term}},
+	}}
+}

@@ -1,0 +1,96 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "provisioning/no-type-fits",
+	Title: "No node is launched for a pod that no instance type fits, or from a pool that matches no type, and an event says which it is",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.1", Behaviour: "A pool that matches no type gets no event."},
+		{Releases: "1.0", Behaviour: "No metric counts the pods that cannot be scheduled."},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		open, narrow := fixtures.NodePool("open"), fixtures.NodePool("narrow", fixtures.InstanceTypes("no-such-type"))
+		createPoolsUntilReady(ctx, s, open, narrow)
+
+		By("seeing Karpenter decline a pod that is larger than every type")
+		giant := fixtures.Pod("giant", fixtures.On(open), fixtures.CPU("1000"))
+		s.Create(ctx, giant)
+		s.Await(ctx, giant, reconcile.Event("FailedScheduling", "no instance type"))
+		unschedulable := e2e.Metric{Name: "karpenter_scheduler_unschedulable_pods_count"}.With("controller", "provisioner")
+		if s.On(">=1.1") {
+			s.AwaitMetric(ctx, unschedulable, 1)
+		} else {
+			_, exists := s.ReadMetric(ctx, unschedulable)
+			Expect(exists).To(BeFalse(), "whether %s exists", unschedulable)
+		}
+
+		By("seeing it decline a pod of the pool that matches no type")
+		stranded := fixtures.Pod("stranded", fixtures.On(narrow))
+		s.Create(ctx, stranded)
+		s.Await(ctx, stranded, reconcile.Event("FailedScheduling"))
+		if s.On(">=1.2") {
+			s.Await(ctx, narrow, reconcile.Warning("NoCompatibleInstanceTypes"))
+		} else {
+			s.Never(ctx, narrow, reconcile.Event("NoCompatibleInstanceTypes"))
+		}
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+
+		By("replacing the large pod with a small one")
+		small := fixtures.Pod("small", fixtures.On(open))
+		s.Delete(ctx, giant)
+		s.Create(ctx, small)
+		s.AwaitRunning(ctx, small)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(narrow))).To(BeEmpty(), "claims of the pool that matches no type")
+
+		By("widening the pool")
+		release := s.Update(ctx, narrow, fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		s.Expect(ctx, s.AwaitRunning(ctx, stranded).Claim, reconcile.InPool(narrow).After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "provisioning/skips-unready-pool",
+	Title: "A pool whose node class is missing or not ready launches nothing until the class is ready",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		missing, broken := fixtures.KWOKNodeClass("missing"), fixtures.KWOKNodeClass("broken")
+		s.Create(ctx, broken)
+		s.UpdateStatus(ctx, broken, fixtures.ClassUnready("SubnetsNotFound"))
+		orphan, ailing := fixtures.NodePool("orphan", fixtures.NodeClass(missing.Name)), fixtures.NodePool("ailing", fixtures.NodeClass(broken.Name))
+		healthy := fixtures.NodePool("healthy")
+		s.Create(ctx, orphan, ailing, healthy)
+
+		By("seeing each pool say what is wrong with its class")
+		s.Await(ctx, orphan, reconcile.False("NodeClassReady"), reconcile.Reason("NodeClassReady", "NodeClassNotFound"), reconcile.False("Ready"))
+		s.Await(ctx, ailing, reconcile.False("NodeClassReady"), reconcile.Reason("NodeClassReady", "SubnetsNotFound"), reconcile.False("Ready"))
+
+		By("seeing Karpenter pass over their pods, and serve a later one from a healthy pool")
+		first, second := fixtures.Pod("first", fixtures.On(orphan)), fixtures.Pod("second", fixtures.On(ailing))
+		s.Create(ctx, first, second)
+		awaitUnschedulablePods(ctx, s, 2)
+		control := fixtures.Pod("control", fixtures.On(healthy))
+		s.Create(ctx, control)
+		s.AwaitRunning(ctx, control)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+
+		By("creating one class, and healing the other")
+		created, healed := s.Create(ctx, missing), s.UpdateStatus(ctx, broken, fixtures.ClassReady())
+		s.Expect(ctx, s.AwaitRunning(ctx, first).Claim, reconcile.InPool(orphan).After(created))
+		s.Expect(ctx, s.AwaitRunning(ctx, second).Claim, reconcile.InPool(ailing).After(healed))
+	},
+})

@@ -1,0 +1,232 @@
+package suites
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/gpu"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/well-known-labels",
+	Title: "A pod that selects a zone, architecture, system, instance type, capacity type or provider's label gets a node with that value",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		selectors := []struct{ name, label, value string }{
+			{"zone", corev1.LabelTopologyZone, fixtures.ZoneC},
+			{"arch", corev1.LabelArchStable, karpv1.ArchitectureArm64},
+			{"os", corev1.LabelOSStable, string(corev1.Windows)},
+			{"instance-type", corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs},
+			{"capacity-type", karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand},
+			{"family", kwokv1.InstanceFamilyLabelKey, "m"},
+		}
+
+		By("giving each pod an open pool, so that none runs on another's node")
+		pods := make([]*corev1.Pod, len(selectors))
+		for i, selector := range selectors {
+			pool := fixtures.NodePool(selector.name, anyPlatform, fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
+			pods[i] = fixtures.Pod(selector.name, fixtures.On(pool), fixtures.Selecting(selector.label, selector.value))
+			s.Create(ctx, pool, pods[i])
+		}
+
+		By("seeing each claim allow only the selected value")
+		for i, selector := range selectors {
+			running := s.AwaitRunning(ctx, pods[i])
+			s.Expect(ctx, running.Claim, reconcile.PinnedTo(selector.label, selector.value))
+			s.Expect(ctx, running.Node, reconcile.HasLabel(selector.label, selector.value))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/taints-isolate-pools",
+	Title: "A tainted pool serves only pods that tolerate the taint, and a selector of the same name matches only if the pool also sets that label",
+	Takes: 25 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		taint := corev1.Taint{Key: "workload-type", Value: "cpu", Effect: corev1.TaintEffectNoSchedule}
+		dedicated := fixtures.NodePool("dedicated", fixtures.TemplateTaint(taint))
+		createPoolsUntilReady(ctx, s, dedicated)
+
+		By("seeing Karpenter decline a pod without the toleration, and one that selects the taint as a label")
+		stranger := fixtures.Pod("stranger")
+		member := fixtures.Pod("member", fixtures.Tolerating(taint), fixtures.Selecting(taint.Key, taint.Value))
+		s.Create(ctx, stranger, member)
+		s.Await(ctx, stranger, reconcile.Event("FailedScheduling", "did not tolerate", taint.Key))
+		s.Await(ctx, member, reconcile.Event("FailedScheduling", "does not have known values", taint.Key))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+
+		By("adding the label to the pool")
+		labelled := s.Update(ctx, dedicated, fixtures.TemplateLabel(taint.Key, taint.Value))
+		s.Expect(ctx, s.AwaitRunning(ctx, member).Claim, reconcile.InPool(dedicated).After(labelled))
+		s.Never(ctx, stranger, reconcile.Scheduled())
+
+		By("adding a pool without the taint")
+		general := fixtures.NodePool("general")
+		s.Create(ctx, general)
+		s.Expect(ctx, s.AwaitRunning(ctx, stranger).Claim, reconcile.InPool(general))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(dedicated))).To(HaveLen(1), "claims of the tainted pool")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:          "scheduling/numeric-operators",
+	Title:       "A pool's Gt and Lt requirements exclude their bounds, and Gte and Lte include them",
+	Takes:       10 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "The API server refuses a pool with Gte or Lte."}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		cpus := func(operator corev1.NodeSelectorOperator, bound string) karpv1.NodeSelectorRequirementWithMinValues {
+			return karpv1.NodeSelectorRequirementWithMinValues{Key: kwokv1.InstanceCPULabelKey, Operator: operator, Values: []string{bound}}
+		}
+		expectOnly := func(pool *karpv1.NodePool, size int, gpuType string) {
+			GinkgoHelper()
+			app := fixtures.Deployment(pool.Name, fixtures.On(pool))
+			s.Create(ctx, pool, app)
+			running := s.AwaitRunning(ctx, app)
+			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, append(stockTypesWithCPUs(size), gpuType)...))
+			s.Expect(ctx, running.Node, reconcile.HasLabel(kwokv1.InstanceCPULabelKey, strconv.Itoa(size)))
+		}
+
+		By("asking for more than 4 CPUs and fewer than 16")
+		exclusive := fixtures.NodePool("exclusive", fixtures.Requirements(cpus(corev1.NodeSelectorOpGt, "4"), cpus(corev1.NodeSelectorOpLt, "16")))
+		expectOnly(exclusive, 8, gpu.TypeWith2)
+
+		By("asking for at least 4 CPUs and at most 4")
+		inclusive := fixtures.NodePool("inclusive", fixtures.Requirements(cpus(karpv1.NodeSelectorOpGte, "4"), cpus(karpv1.NodeSelectorOpLte, "4")))
+		if s.On(">=1.9") {
+			expectOnly(inclusive, 4, gpu.TypeWith1)
+		} else {
+			expectInvalid(s.TryCreate(ctx, inclusive), "a pool with Gte and Lte", `Unsupported value: "Gte"`, `Unsupported value: "Lte"`)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:          "scheduling/host-ports",
+	Title:       "Pods that want the same host port get separate nodes, and a pod avoids an instance type whose DaemonSet has its port",
+	Takes:       12 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{{Releases: "<=1.13", Behaviour: "The host ports of DaemonSets play no part in the choice among a pool's instance types."}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		hostPort := func(port int32) fixtures.PodOption {
+			return func(pod *corev1.PodTemplateSpec) {
+				pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
+			}
+		}
+
+		By("creating a pool once two small pods with the same port are pending")
+		pool := fixtures.NodePool("pool")
+		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), hostPort(8080))
+		s.Create(ctx, rivals)
+		awaitUnschedulablePods(ctx, s, 2)
+		s.Create(ctx, pool)
+		s.AwaitAllRunning(ctx, rivals)
+		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each claim was made for")
+
+		if s.On(">=1.14") {
+			By("asking for the port that a daemon has on the cheaper of two types")
+			mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+			daemon := func(name, instanceType string, port int32) *appsv1.DaemonSet {
+				return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), hostPort(port))
+			}
+			onCheap, onDear := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
+			app := fixtures.Deployment("app", fixtures.On(mixed), hostPort(9000))
+			s.Create(ctx, onCheap, onDear, mixed, app)
+			running := s.AwaitRunning(ctx, app)
+			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
+			awaitDaemonRunningOn(ctx, s, onDear, running.Node)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/volume-zone",
+	Title: "A pod whose volume is in one zone gets a node in that zone",
+	Takes: 8 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+		modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		data := &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: "data"},
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, StorageClassName: new(""), VolumeName: "zonal",
+			},
+		}
+		volume := &corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: data.Spec.VolumeName},
+			Spec: corev1.PersistentVolumeSpec{
+				AccessModes: modes, Capacity: size,
+				PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: "zonal"}},
+				NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{zoneTerm(fixtures.ZoneB)}}},
+			},
+		}
+		s.Create(ctx, volume, data)
+		s.Await(ctx, data, reconcile.Annotated("pv.kubernetes.io/bind-completed", "yes"))
+
+		By("running a pod that mounts the volume")
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool), func(pod *corev1.PodTemplateSpec) {
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: data.Name}}
+			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
+		})
+		s.Create(ctx, pool, app)
+		running := s.AwaitRunning(ctx, app)
+		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/dra-pods-ignored",
+	Title:    "By default, a pod that claims devices through Dynamic Resource Allocation gets no node",
+	Takes:    8 * time.Second,
+	Releases: ">=1.8",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		if !s.Serves(resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")) {
+			Skip("needs the API resource.k8s.io/v1, of Kubernetes 1.34 and later")
+		}
+		pool := fixtures.NodePool("pool")
+		createPoolsUntilReady(ctx, s, pool)
+		device := &resourcev1.ResourceClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: "device"},
+			Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{
+				{Name: "device", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "devices.example.com"}},
+			}}},
+		}
+
+		By("seeing Karpenter decline a pod with a resource claim")
+		claiming := fixtures.Pod("claiming", fixtures.On(pool))
+		claiming.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &device.Name}}
+		s.Create(ctx, device, claiming)
+		s.Await(ctx, claiming, reconcile.Event("FailedScheduling", "Dynamic Resource Allocation requirements"))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+
+		By("creating the same pod without it")
+		plain := fixtures.Pod("plain", fixtures.On(pool))
+		s.Create(ctx, plain)
+		s.AwaitRunning(ctx, plain)
+		s.Never(ctx, claiming, reconcile.Event("Nominated"))
+	},
+})
+
+func zoneTerm(zone string) corev1.NodeSelectorTerm {
+	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}},
+	}}
+}

@@ -1,0 +1,161 @@
+package suites
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/topology-spread",
+	Title: "Pods that must spread over zones or hosts get a node in each",
+	Takes: 12 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(fixtures.TypeWith1CPU)), fixtures.NodePool("hosts")
+		// kube-scheduler knows only the zones that have a Node, and would put all of these on the first if they fitted.
+		byZone := fixtures.Replicated("by-zone", 4, fixtures.On(zonal), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1))
+		byHost := fixtures.Replicated("by-host", 4, fixtures.On(hosts), spreadEvenly(corev1.LabelHostname, 1, 4))
+		s.Create(ctx, byZone, byHost)
+		awaitUnschedulablePods(ctx, s, 8)
+		s.Create(ctx, zonal, hosts)
+
+		By("seeing one claim and one pod in each zone")
+		running := s.AwaitAllRunning(ctx, byZone)
+		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD), "the zones of the claims")
+		Expect(podsByNodeLabel(running, corev1.LabelTopologyZone)).To(HaveEach(1), "pods in each zone")
+
+		By("seeing one claim and one pod for each host")
+		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, byHost), corev1.LabelHostname)).To(HaveEach(1), "pods on each node")
+		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1, 1), "the pods that each claim was made for")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/pod-affinity",
+	Title: "Pods with required anti-affinity get a node each, and a pod with required zone affinity gets a node in the zone of its peer",
+	Takes: 12 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		loners := fixtures.Replicated("loners", 3, fixtures.On(separate), fixtures.OnePerNode())
+		peer := fixtures.Pod("peer", fixtures.On(together), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneC))
+		s.Create(ctx, loners, peer)
+		awaitUnschedulablePods(ctx, s, 4)
+		s.Create(ctx, separate, together)
+
+		By("seeing a claim for each anti-affine pod")
+		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, loners), corev1.LabelHostname)).To(HaveEach(1), "pods on each node")
+		Expect(podsPlannedIn(ctx, s, separate)).To(ConsistOf(1, 1, 1), "the pods that each claim was made for")
+
+		By("adding a pod that must share its peer's zone, and is too large to share its node")
+		s.AwaitRunning(ctx, peer)
+		follower := fixtures.Pod("follower", fixtures.On(together), fixtures.CPU("1500m"))
+		follower.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelTopologyZone, LabelSelector: metav1.SetAsLabelSelector(peer.Labels)},
+		}}}
+		added := s.Create(ctx, follower)
+		s.Expect(ctx, s.AwaitRunning(ctx, follower).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(added))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/default-spread",
+	Title:    "Default spread constraints in SCHEDULER_CONFIG apply to the pods of a Deployment or Service that have none of their own",
+	Takes:    18 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Releases: ">=1.15",
+	Settings: []e2e.Setting{{Name: "SCHEDULER_CONFIG", Value: `{"podTopologySpread": {"defaultConstraints": [` +
+		`{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule"}, ` +
+		`{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule"}]}}`}},
+	Caveat: "kube-scheduler runs without these defaults, so a pass shows which nodes Karpenter launches, and not where the pods land.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		deployed, served, bare, own := fixtures.NodePool("deployed"), fixtures.NodePool("served"), fixtures.NodePool("bare"), fixtures.NodePool("own")
+		service := &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: "served"},
+			Spec:       corev1.ServiceSpec{Selector: map[string]string{fixtures.AppLabel: "served"}, Ports: []corev1.ServicePort{{Port: 80}}},
+		}
+		workloads := []client.Object{
+			fixtures.Replicated("deployed", 3, fixtures.On(deployed)),
+			fixtures.Replicated("own", 3, fixtures.On(own), spreadEvenly(corev1.LabelHostname, 2, 1)),
+		}
+		for _, pool := range []*karpv1.NodePool{served, bare} {
+			for i := range 3 {
+				pod := fixtures.Pod(pool.Name, fixtures.On(pool))
+				pod.Name += "-" + strconv.Itoa(i)
+				workloads = append(workloads, pod)
+			}
+		}
+
+		By("creating the pools once three pods of each kind are pending")
+		s.Create(ctx, service)
+		s.Create(ctx, workloads...)
+		awaitUnschedulablePods(ctx, s, 12)
+		s.Create(ctx, deployed, served, bare, own)
+		for _, workload := range workloads {
+			s.AwaitAllRunning(ctx, workload)
+		}
+
+		By("seeing the defaults spread the pods of the Deployment and of the Service")
+		for _, pool := range []*karpv1.NodePool{deployed, served} {
+			Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1, 1), "the pods that each claim of %s was made for", pool.Name)
+			zones := zonesPinnedIn(ctx, s, pool)
+			Expect(zones).To(HaveLen(3), "the zones of the claims of %s", pool.Name)
+			Expect(sets.New(zones...)).To(HaveLen(3), "the different zones of the claims of %s", pool.Name)
+		}
+
+		By("seeing them leave alone bare pods, and pods with constraints of their own")
+		Expect(podsPlannedIn(ctx, s, bare)).To(ConsistOf(3), "the bare pods that each claim was made for")
+		Expect(podsPlannedIn(ctx, s, own)).To(ConsistOf(2, 1), "the pods with a skew of 2 that each claim was made for")
+		Expect(append(zonesPinnedIn(ctx, s, bare), zonesPinnedIn(ctx, s, own)...)).To(BeEmpty(), "the zones to which their claims are pinned")
+	},
+})
+
+// spreadEvenly requires a workload's pods to spread over the values of a node label.
+func spreadEvenly(label string, maxSkew, minDomains int32) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
+			TopologyKey: label, MaxSkew: maxSkew, MinDomains: &minDomains,
+			WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: metav1.SetAsLabelSelector(pod.Labels),
+		})
+	}
+}
+
+// podsByNodeLabel counts pods by their nodes' value for a label.
+func podsByNodeLabel(placements []e2e.Placement, label string) map[string]int {
+	counts := map[string]int{}
+	for _, placement := range placements {
+		counts[placement.Node.Labels[label]]++
+	}
+	return counts
+}
+
+// podsPlannedIn returns for how many pods each of a pool's claims was made. That is Karpenter's plan, whatever kube-scheduler then does.
+func podsPlannedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (counts []int) {
+	GinkgoHelper()
+	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
+		counts = append(counts, int(claim.Spec.Resources.Requests.Pods().Value()))
+	}
+	return counts
+}
+
+// zonesPinnedIn returns the zones that a pool's claims require, one claim after another.
+func zonesPinnedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (zones []string) {
+	GinkgoHelper()
+	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
+		zones = append(zones, requirementOn(claim.Spec.Requirements, corev1.LabelTopologyZone).Values...)
+	}
+	return zones
+}
