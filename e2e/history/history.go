@@ -14,7 +14,7 @@ type History struct {
 	Start time.Time
 	// Unaudited says that the cluster gave no audit log. The history then has no requests, which says nothing about those that were made.
 	Unaudited bool
-	// Release is the Karpenter release whose behaviour is expected, such as v1.15.2. It is empty if that was not recorded.
+	// Release is the Karpenter release that ran, such as v1.15.2. It is empty for a checkout, and if it is not known.
 	Release string
 
 	records  []Record

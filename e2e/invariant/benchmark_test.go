@@ -12,17 +12,17 @@ import (
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
-// rollout is a lawful history of about this many records, in which every node of one pool is replaced in waves of a tenth.
+// rollout is a lawful history of at least this many records, in which every node of one pool is replaced in waves of a tenth.
 // Its nodes, pods and PDBs all grow with its length, so a check that scans any of them for each record would show.
 func rollout(records int) *history.History {
-	const podsPerNode, recordsPerNode = 8, 100
+	const podsPerNode, recordsPerNode = 8, 95
 	type group struct {
 		old, next *machine
 		pods      []*corev1.Pod
 		pdb       *policyv1.PodDisruptionBudget
 	}
 	w := newWorld()
-	groups := make([]group, records/recordsPerNode)
+	groups := make([]group, (records/recordsPerNode/10+1)*10)
 	w.reserve("r", 2*len(groups))
 	w.budgets(budget("10%"))
 	for i := range groups {

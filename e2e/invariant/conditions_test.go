@@ -60,8 +60,8 @@ func poolEchoes(reason, message string) func(*world) {
 
 func TestKnownTypes(t *testing.T) {
 	judge(t, invariant.KnownTypes, map[string]story{
-		"invented":            {claimHas("", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has, but it had Happy=True (Happy)"},
-		"a pool's":            {claimHas("", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
+		"invented":            {claimHas("v1.15.2", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has, but it had Happy=True (Happy)"},
+		"a pool's":            {claimHas("v1.15.2", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
 		"of this release":     {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
 		"of a later one":      {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
 		"in a future release": {tell: claimHas("v1.99.0", "Happy", to("True", "Happy", ""))},
@@ -75,10 +75,10 @@ func TestKnownTypes(t *testing.T) {
 
 func TestExplained(t *testing.T) {
 	judge(t, invariant.Explained, map[string]story{
-		"False with both":          {tell: claimHas("", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "why"))},
-		"False without a message":  {claimHas("", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "")), `its reason was "ConsistencyCheckFailed" and its message ""`},
-		"False without a reason":   {claimHas("", "ConsistentStateFound", to("False", "", "why")), "to explain ConsistentStateFound=False"},
-		"Unknown without one":      {claimHas("", "ConsistentStateFound", to("Unknown", "AwaitingReconciliation", "")), "=Unknown"},
+		"False with both":          {tell: claimHas("v1.15.2", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "why"))},
+		"False without a message":  {claimHas("v1.15.2", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "")), `its reason was "ConsistencyCheckFailed" and its message ""`},
+		"False without a reason":   {claimHas("v1.15.2", "ConsistentStateFound", to("False", "", "why")), "to explain ConsistentStateFound=False"},
+		"Unknown without one":      {claimHas("v1.15.2", "ConsistentStateFound", to("Unknown", "AwaitingReconciliation", "")), "=Unknown"},
 		"the class's own silence":  {tell: poolEchoes("OutOfSubnets", "")},
 		"Karpenter's own about it": {poolEchoes("NodeClassNotFound", ""), "NodeClassReady=False"},
 	})
@@ -86,13 +86,13 @@ func TestExplained(t *testing.T) {
 
 func TestEnumeratedReasons(t *testing.T) {
 	judge(t, invariant.EnumeratedReasons, map[string]story{
-		"listed":                  {tell: claimHas("", "Drifted", to("True", "ImageDrifted", ""))},
-		"not the simulated one's": {claimHas("", "Drifted", to("True", "AMIDrift", "")), "InstanceTypeNotFound, but it had Drifted=True (AMIDrift)"},
+		"listed":                  {tell: claimHas("v1.15.2", "Drifted", to("True", "ImageDrifted", ""))},
+		"not the simulated one's": {claimHas("v1.15.2", "Drifted", to("True", "AMIDrift", "")), "InstanceTypeNotFound, but it had Drifted=True (AMIDrift)"},
 		"another provider's": {tell: func(w *world) {
 			w.pool.Spec.Template.Spec.NodeClassRef.Kind = "EC2NodeClass"
-			claimHas("", "Drifted", to("True", "AMIDrift", ""))(w)
+			claimHas("v1.15.2", "Drifted", to("True", "AMIDrift", ""))(w)
 		}},
-		"a status that it never has": {claimHas("", "Drifted", to("False", "NodePoolDrifted", "no")), "never to have Drifted=False"},
+		"a status that it never has": {claimHas("v1.15.2", "Drifted", to("False", "NodePoolDrifted", "no")), "never to have Drifted=False"},
 		"an old release's":           {tell: claimHas("v1.2.0", "DisruptionReason", to("True", "DisruptionReason", "Empty"))},
 		"which a new one lacks":      {claimHas("v1.5.5", "DisruptionReason", to("True", "DisruptionReason", "Empty")), "Drifted, Empty, Underutilized,"},
 		"the class's":                {tell: poolEchoes("OutOfSubnets", "none left")},
@@ -129,11 +129,11 @@ func TestNoContradiction(t *testing.T) {
 			w.reconcilePool()
 			w.rewrite(w.pool, "NodeClassReady", to("False", "NodeClassNotFound", "no"))
 		}, "NodeClassReady=True"},
-		"unready for no cause":          {claimHas("", "Ready", to("False", "UnhealthyDependents", "?")), "Ready=False only when"},
+		"unready for no cause":          {claimHas("v1.15.2", "Ready", to("False", "UnhealthyDependents", "?")), "Ready=False only when"},
 		"initialized before registered": {launching("Initialized", "Initialized"), "only with Registered=True"},
 		"registered before launched":    {launching("Registered", "Registered"), "only with Launched=True"},
 		"drifted before launched":       {launching("Drifted", "NodePoolDrifted"), "Drifted=True only with"},
-		"terminating and not deleted":   {claimHas("", "InstanceTerminating", to("True", "InstanceTerminating", "")), "and no deletionTimestamp"},
+		"terminating and not deleted":   {claimHas("v1.15.2", "InstanceTerminating", to("True", "InstanceTerminating", "")), "and no deletionTimestamp"},
 		"a whole termination":           {tell: deleting("Drained", "VolumesDetached", "InstanceTerminating")},
 		"detached before drained":       {deleting("VolumesDetached"), "only with Drained=True"},
 	})
@@ -174,7 +174,7 @@ func TestMonotonic(t *testing.T) {
 	}
 	judge(t, invariant.Monotonic, map[string]story{
 		"an edit takes Ready through Unknown": {tell: func(w *world) { w.reconcilePool(); w.Wait(long); w.budgets(); w.reconcilePool() }},
-		"a time goes back": {claimHas("", "Registered", movedBy(-time.Minute)), "never to have the lastTransitionTime of Registered go back, " +
+		"a time goes back": {claimHas("v1.15.2", "Registered", movedBy(-time.Minute)), "never to have the lastTransitionTime of Registered go back, " +
 			"but it went from 2026-01-01T00:00:00Z with Registered=True (Registered) to 2025-12-31T23:59:00Z with"},
 		"the spec backdates it": {tell: func(w *world) {
 			m := w.register(w.launch(""))
@@ -185,7 +185,7 @@ func TestMonotonic(t *testing.T) {
 			w.initialize(m)
 		}},
 		"a time moves by itself":      {edited("", observes(3, time.Second)), "move only with its status"},
-		"a claim is registered again": {tell: claimHas("", "Registered", movedBy(time.Second))},
+		"a claim is registered again": {tell: claimHas("v1.15.2", "Registered", movedBy(time.Second))},
 		"but is not drifted again": {func(w *world) {
 			claim := w.fleet(1)[0].claim
 			w.rewrite(claim, "Drifted", to("True", "NodePoolDrifted", ""))

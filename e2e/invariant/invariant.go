@@ -46,7 +46,12 @@ type Violation struct {
 }
 
 // Check returns the violations of all invariants, in the order in which they happened.
-func Check(h *history.History) []Violation { return CheckOnly(h, invariants...) }
+// A history that names no release, as a checkout's, may rightly have condition types and reasons that no release has.
+func Check(h *history.History) []Violation {
+	return slices.DeleteFunc(CheckOnly(h, invariants...), func(v Violation) bool {
+		return h.Release == "" && (v.Invariant == KnownTypes || v.Invariant == EnumeratedReasons)
+	})
+}
 
 // CheckOnly is [Check] for the named invariants and rules. It panics on any other name, which would pass for nothing.
 func CheckOnly(h *history.History, names ...string) []Violation {

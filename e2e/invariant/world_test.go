@@ -83,7 +83,7 @@ type machine struct {
 
 func newWorld() *world {
 	w := &world{Builder: historytest.New(), class: &v1alpha1.KWOKNodeClass{ObjectMeta: historytest.Meta("class")}}
-	w.Step = time.Millisecond
+	w.Step, w.History.Release = time.Millisecond, "v1.15.2"
 	w.Put(w.class)
 	w.newPool("pool")
 	return w

@@ -33,7 +33,7 @@ var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, 
 // Brief is what an attempt is told of its site and its spec.
 type Brief struct {
 	Lacks capability.Lacks
-	// Release is the Karpenter release whose behaviour is expected.
+	// Release is the Karpenter release under test. It is empty for one that has no number, which counts as the newest.
 	Release string
 	Needs   []capability.Capability
 	// Settings are those that Karpenter has throughout the spec.

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -72,9 +73,12 @@ next:
 
 // Expected returns the release whose behaviour is expected of a Karpenter that goes by this name.
 // That is the newest known one for a checkout, and for any other name that is no version from 1.0.
-func Expected(name string) string {
+func Expected(name string) string { return cmp.Or(Numbered(name), DefaultKarpenter) }
+
+// Numbered returns the release that a Karpenter of this name is, or "" if the name does not say.
+func Numbered(name string) string {
 	if match := leadingVersion.FindStringSubmatch(name); match != nil {
 		return "v" + match[1]
 	}
-	return DefaultKarpenter
+	return ""
 }
