@@ -133,7 +133,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 			edit(edited)
 		}
 		s.requireWorldFor(edited)
-		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Terms.Confine(edited)); err != nil {
+		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Approve(edited)); err != nil {
 			return err
 		}
 		s.attempt.NoteHolds(edited, stored.GetFinalizers())

@@ -18,7 +18,7 @@ func (s *Scenario) Reapply(ctx context.Context, manifests ...client.Object) hist
 	for _, manifest := range manifests {
 		sent, _ := manifest.DeepCopyObject().(client.Object)
 		s.prepare(ctx, sent)
-		s.must(s.attempt.Terms.Confine(sent))
+		s.must(s.attempt.Approve(sent))
 		raw := s.onTheWire(sent, "{}")
 		// An apply would create what is missing, and the clean-up would not know of it.
 		stored := &unstructured.Unstructured{}

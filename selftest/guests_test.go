@@ -50,6 +50,10 @@ func registerGuests() {
 		"guest/stages": func(ctx context.Context, s *e2e.Scenario) {
 			s.Create(ctx, fixtures.Job("job", fixtures.StartUnready()))
 		},
+		"guest/skips-holding": func(ctx context.Context, s *e2e.Scenario) {
+			s.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "held-", Finalizers: []string{"plumbline.test/hold"}}})
+			Skip("with its finalizer in place")
+		},
 		"guest/restarts": func(ctx context.Context, s *e2e.Scenario) { s.RestartKarpenter(ctx) },
 		"guest/denies-a-request": func(ctx context.Context, s *e2e.Scenario) {
 			pool := fixtures.NodePool("pool")

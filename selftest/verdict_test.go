@@ -3,10 +3,12 @@ package selftest
 import (
 	"context"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -31,9 +33,14 @@ func registerDeclarations() {
 		"bug-as-predicted": {KnownIssues: bug(">=1.15", "nothing has deleted it"), Run: keepsItsPool},
 		"bug-is-gone":      {KnownIssues: bug(">=1.15", "nothing has deleted it"), Run: passes},
 		"for-the-past":     {Releases: "<=1.14", Run: keepsItsPool},
-		"holds-on":         {Run: holdsOn},
-		"other-symptom":    {KnownIssues: bug(">=1.15", "held by a finalizer"), Run: keepsItsPool},
-		"other-release":    {KnownIssues: bug("1.14", "nothing has deleted it"), Run: keepsItsPool},
+		"lingers": {Run: func(ctx context.Context, s *e2e.Scenario) {
+			pod := fixtures.Pod("pod")
+			s.Create(ctx, fixtures.NodePool("pool"), pod)
+			s.AwaitRunning(ctx, pod)
+		}},
+		"holds-on":      {Run: holdsOn},
+		"other-symptom": {KnownIssues: bug(">=1.15", "held by a finalizer"), Run: keepsItsPool},
+		"other-release": {KnownIssues: bug("1.14", "nothing has deleted it"), Run: keepsItsPool},
 		"leaks": {Run: func(ctx context.Context, s *e2e.Scenario) {
 			s.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "held", Finalizers: []string{karpv1.TerminationFinalizer}}})
 		}},
@@ -76,4 +83,15 @@ func TestUnpredictedFailuresAndBrokenInvariantsFailARun(t *testing.T) {
 		ended("declared-other-release", "failed", `^expected NodePool pool to be gone`),
 		ended("declared-leaks", "failed", `^expected ConfigMap held .*\(invariant leak\)`)))
 	m.Expect(m.read("results.json")).To(ContainSubstring(`"invariant": "leak"`))
+}
+
+func TestInterruptedTeardownIsNoPassAndKeepsItsEvidence(t *testing.T) {
+	m := newMachine(t)
+	session := m.start("run", "--focus", "declared-lingers")
+	// The node's drain takes 5 s.
+	m.Eventually(session.Err).Should(gbytes.Say("tearing down"))
+	m.finish(session.Signal(syscall.SIGTERM), 3)
+	m.Expect(m.results()).To(ConsistOf(ended("declared-lingers", "errored", "^interrupted$")))
+	m.Expect(history.Read(strings.NewReader(m.read("specimen/declared-lingers/history.jsonl")))).Error().NotTo(HaveOccurred())
+	m.Expect(m.clusters()).To(BeEmpty())
 }

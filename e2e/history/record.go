@@ -86,7 +86,7 @@ type Mark struct {
 // Before reports whether the mark is earlier than another: by their versions if both have one, and otherwise by their times.
 func (m Mark) Before(other Mark) bool {
 	if m.Version != 0 && other.Version != 0 {
-		return m.Version < other.Version
+		return m.Version < other.Version || m.Version == other.Version && m.between && !other.between
 	}
 	return m.Time.Before(other.Time)
 }

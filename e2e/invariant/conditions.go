@@ -34,10 +34,12 @@ type status struct {
 	deleting   bool
 }
 
+// newStatuses takes the release that ran, or "" for one that may be a checkout of any.
 func newStatuses(version string) statuses {
 	return statuses{
-		vocabulary: vocabularyOf(version), generational: release.Set(">=1.1").Has(version), drainedIsFinal: release.Set(">=1.10").Has(version),
-		pasts: map[types.UID]*timeline[status]{}, classReasons: map[classRef]sets.Set[string]{},
+		vocabulary: vocabularyOf(release.Expected(version)), generational: release.Set(">=1.1").Has(version),
+		drainedIsFinal: version != "" && release.Set(">=1.10").Has(version),
+		pasts:          map[types.UID]*timeline[status]{}, classReasons: map[classRef]sets.Set[string]{},
 	}
 }
 

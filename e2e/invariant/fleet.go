@@ -51,6 +51,8 @@ type machine struct {
 	disruption, lastDisruption *disruption
 	// isReplacement says that Karpenter's events call it one.
 	isReplacement bool
+	// lastEditor is who last wrote the claim's metadata. Once it is gone, that is who lifted its finalizer.
+	lastEditor string
 }
 
 func newFleet() fleet {

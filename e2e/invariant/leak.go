@@ -50,6 +50,13 @@ func (r *run) noteFinalizers(change *history.Change, meta *metadata) {
 	}
 }
 
+func (r *run) noteEditor(request *history.Request) {
+	edits := (request.Verb == "patch" || request.Verb == "update") && request.Subresource == "" && request.Version != 0
+	if m := r.machines[request.Object.UID]; m != nil && edits {
+		m.lastEditor = request.User
+	}
+}
+
 // judgeLeaks judges the present state, which must be the one in which teardown settled.
 func (r *run) judgeLeaks() {
 	at := r.settledAt
@@ -60,14 +67,15 @@ func (r *run) judgeLeaks() {
 	for _, h := range r.held {
 		r.report(at, Leak, h.ref, goneAfterTeardown, "it was deleted and still held by the finalizer "+h.finalizer)
 	}
-	// If Karpenter dies before it has stored a provider ID, only a provider's garbage collector could find that instance.
+	// If Karpenter dies before it has stored a provider ID, or someone else lifts its
+	// finalizer, only a provider's garbage collector could find that instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
 		switch m := r.machines[claim]; {
 		case m == nil:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
 		case !m.gone:
-		case m.claim.Status.ProviderID == "" && r.stoppedAt > m.created:
+		case m.claim.Status.ProviderID == "" && r.stoppedAt > m.created, m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
 			lost.Insert(r.providerIDOf(instance))
 		default:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, fmt.Sprintf("it was the ledger entry of a running instance, whose %s was gone", m.ref))

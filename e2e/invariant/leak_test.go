@@ -18,6 +18,14 @@ func TestLeaks(t *testing.T) {
 			rest(w, m)
 		}
 	}
+	letGo := func(by string) func(*world) {
+		return deleted(func(w *world, m *machine) {
+			w.Remove(m.node)
+			w.Remove(m.claim)
+			w.wrote(by, "patch", m.claim)
+			w.Settle()
+		})
+	}
 	unrecorded := func(meanwhile func(*world, *machine)) func(*world) {
 		return func(w *world) {
 			m := w.launch("")
@@ -44,8 +52,10 @@ func TestLeaks(t *testing.T) {
 			w.Put(m.claim)
 			w.Settle()
 		})},
-		"a Node":      {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
-		"an instance": {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
+		"a Node":                    {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
+		"an instance":               {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
+		"one that the spec let go":  {tell: letGo(user)},
+		"one that Karpenter let go": {letGo(karpenter), "running instance"},
 		"a change that arrived late": {tell: deleted(func(w *world, m *machine) {
 			w.Add(history.Record{Teardown: &history.Teardown{Settled: true, Version: 1000}})
 			w.finish(m)

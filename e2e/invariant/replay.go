@@ -54,7 +54,7 @@ func replay(h *history.History) *run {
 		writers: map[uint64]string{}, forged: sets.New[uint64](),
 		fleet: newFleet(), pods: newPods(), reservations: newReservations(), teardown: newTeardown(),
 	}
-	r.statuses = newStatuses(r.release)
+	r.statuses = newStatuses(h.Release)
 	r.lookAhead()
 	for i, record := range r.records {
 		r.at, r.now, r.horizon = position(i+1), record.Time, record.Time.Add(-r.lag)
@@ -63,6 +63,7 @@ func replay(h *history.History) *run {
 			r.change(record.Change)
 		case record.Request != nil:
 			r.podRequested(record.Request)
+			r.noteEditor(record.Request)
 		case record.Controller != nil:
 			r.restarted(record.Controller)
 		}

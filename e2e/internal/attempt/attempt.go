@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -65,7 +67,11 @@ type Attempt struct {
 
 // Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
 func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) {
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+	limit := housekeepingTimeout
+	if len(brief.Settings) > 0 {
+		limit += resetTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err != nil {
@@ -101,16 +107,26 @@ func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) 
 	return a, nil
 }
 
-// Create makes an object that the reset will remove.
-func (a *Attempt) Create(ctx context.Context, object client.Object) error {
+// Approve fits an object that is about to be stored to the attempt's terms, or refuses it.
+func (a *Attempt) Approve(object client.Object) error {
 	if err := a.Terms.Confine(object); err != nil {
 		return err
 	}
-	a.NoteHolds(object, nil)
+	return a.Terms.Admit(object)
+}
+
+// Create makes an object that the reset will remove.
+func (a *Attempt) Create(ctx context.Context, object client.Object) error {
+	if err := a.Approve(object); err != nil {
+		return err
+	}
+	wanted := slices.Clone(object.GetFinalizers())
 	// A field that this release's CRD lacks must be an error, not silently dropped.
 	if err := a.API.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
 		return err
 	}
+	// Only now has a generated name been filled in. Admission may have added finalizers of its own.
+	a.NoteHolds(object, lo.Without(object.GetFinalizers(), wanted...))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// The spec may go on to change its copy.

@@ -37,6 +37,12 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 			unsound = fmt.Errorf("tearing the spec down: %w", err)
 		}
 	}
+	if a.Terms.Shared() {
+		// No reset by force follows there, so a finalizer that the spec left would keep its object for good.
+		lifting, done := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
+		defer done()
+		unsound = cmp.Or(unsound, a.liftHolds(lifting))
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	h, now := a.Recorder.Stop(), time.Now()

@@ -20,7 +20,7 @@ type hold struct {
 	finalizer string
 }
 
-// NoteHolds remembers the finalizers that an object is about to be written with, besides those that it had.
+// NoteHolds remembers the finalizers that an object is written with, besides those that it had.
 func (a *Attempt) NoteHolds(object client.Object, had []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

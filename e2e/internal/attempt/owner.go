@@ -56,6 +56,12 @@ func (Owner) NodeClass() client.Object { return NewNodeClass() }
 // Confine leaves every object as it is.
 func (Owner) Confine(client.Object) error { return nil }
 
+// Admit admits everything.
+func (Owner) Admit(client.Object) error { return nil }
+
+// Shared is false.
+func (Owner) Shared() bool { return false }
+
 // MayChange allows everything.
 func (Owner) MayChange(client.Object) error { return nil }
 

@@ -55,7 +55,8 @@ func (a *Attempt) tearDown(ctx context.Context) error {
 	return err
 }
 
-// inOrderOfRemoval puts pools last, so that no drain meets a PDB. Node classes stay, as a provider needs them to end its machines.
+// inOrderOfRemoval puts pools last, so that no drain meets a PDB. Node classes stay, as a
+// provider needs them to end its machines, and so do CRDs, whose kinds the recorder may be watching.
 func (a *Attempt) inOrderOfRemoval() []client.Object {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -64,7 +65,7 @@ func (a *Attempt) inOrderOfRemoval() []client.Object {
 		switch kind := history.RefOf(object).Kind; {
 		case kind == "NodePool" || kind == "NodeClaim":
 			last = append(last, object)
-		case !strings.HasSuffix(kind, "NodeClass"):
+		case !strings.HasSuffix(kind, "NodeClass") && kind != "CustomResourceDefinition":
 			first = append(first, object)
 		}
 	}

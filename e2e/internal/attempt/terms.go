@@ -33,8 +33,12 @@ type Terms interface {
 	Namespace() *corev1.Namespace
 	// NodeClass returns the class to create for the spec's pools, named [NodeClassName].
 	NodeClass() client.Object
-	// Confine adjusts an object that is about to be created or written back, or refuses it.
+	// Shared reports whether the cluster is someone else's.
+	Shared() bool
+	// Confine adjusts an object that is about to be sent, or refuses it.
 	Confine(object client.Object) error
+	// Admit accounts for a confined object that is about to be stored, or refuses it.
+	Admit(object client.Object) error
 	// MayChange refuses a stored object that is not the spec's to edit or delete.
 	MayChange(object client.Object) error
 	// Record starts the attempt's recording.

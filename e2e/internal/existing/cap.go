@@ -15,9 +15,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 )
 
-// admitDemand refuses an object with which the spec's pods could, one to a node, take more nodes than it may have.
+// Admit refuses an object with which the spec's pods could, one to a node, take more nodes than it may have.
 // A pool's limit does not do that: Karpenter checks the number of nodes only before each batch of launches.
-func (g *guest) admitDemand(object client.Object) error {
+func (g *guest) Admit(object client.Object) error {
 	name := history.RefOf(object)
 	name.UID = ""
 	g.mu.Lock()

@@ -45,7 +45,7 @@ func (g *guest) Confine(object client.Object) error {
 		meta.Labels = g.labelled(meta.Labels)
 		g.confinePod(pod)
 	}
-	return g.admitDemand(object)
+	return nil
 }
 
 func (g *guest) labelled(existing map[string]string) map[string]string {

@@ -96,6 +96,7 @@ func expectConfinedOnce(t *testing.T, guest *guest, object client.Object) {
 	t.Helper()
 	g := NewWithT(t)
 	g.Expect(guest.Confine(object)).To(Succeed())
+	g.Expect(guest.Admit(object)).To(Succeed())
 	object.SetUID("stored")
 	once := object.DeepCopyObject()
 	g.Expect(guest.Confine(object)).To(Succeed())
@@ -135,7 +136,7 @@ func TestDemandIsCappedOverAllWorkloadsAndEdits(t *testing.T) {
 	expectConfinedOnce(t, guest, app)
 	expectConfinedOnce(t, guest, pod)
 	fixtures.Replicas(3)(app)
-	g.Expect(guest.Confine(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
+	g.Expect(guest.Admit(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
 }
 
 func TestEventsInAnotherEtcdAreNoticed(t *testing.T) {

@@ -43,6 +43,8 @@ func (g *guest) NodeClass() client.Object {
 	return class
 }
 
+func (*guest) Shared() bool { return true }
+
 func (g *guest) owns(object history.Ref, labels map[string]string) bool {
 	return object.Namespace == g.namespace || labels[RunLabel] == g.plan.Run
 }

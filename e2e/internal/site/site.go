@@ -40,8 +40,13 @@ type Facts struct {
 	WaitLimit time.Duration
 }
 
-// Release returns the Karpenter release whose behaviour is expected.
-func (f *Facts) Release() string { return release.Expected(f.Karpenter) }
+// Release returns the Karpenter release under test, or "" if that is not known. Only AWS numbers its provider as the core is numbered.
+func (f *Facts) Release() string {
+	if f.Provider != "kwok" && f.Provider != "karpenter.k8s.aws" {
+		return ""
+	}
+	return release.Numbered(f.Karpenter)
+}
 
 // Cluster is one running cluster of a site.
 type Cluster interface {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -47,7 +46,7 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 		}
 		b.logged = map[string]int64{}
 	}
-	brief := spec.Brief(release.Numbered(b.site.Karpenter), b.site.Lacks)
+	brief := spec.Brief(b.site.Release(), b.site.Lacks)
 	brief.WaitLimit = b.site.WaitLimit
 	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)

@@ -1,16 +1,14 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -24,7 +22,7 @@ import (
 const besidesShown = 5
 
 // conclude judges the current job and saves its evidence, before anything is cleaned up.
-func (w *worker) conclude(outcome types.SpecReport) {
+func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	j := w.current
 	if w.current = nil; j == nil {
 		return
@@ -37,12 +35,9 @@ func (w *worker) conclude(outcome types.SpecReport) {
 		if completed {
 			w.progress("tearing down")
 		}
-		// Ginkgo does not pass an interrupt on to a report's node.
-		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		if ending = j.attempt.End(ctx, completed); ctx.Err() != nil {
 			outcome.State = types.SpecStateInterrupted
 		}
-		stop()
 	}
 	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
 	saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)

@@ -29,6 +29,9 @@ import (
 // SpecTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
 const SpecTimeout = 30 * time.Minute
 
+// concludeGrace is how long an interrupted worker may take over a spec's evidence, within the minute that the runner gives it.
+const concludeGrace = 50 * time.Second
+
 type worker struct {
 	plan   Plan
 	orders *json.Decoder
@@ -84,7 +87,7 @@ func serve() error {
 	for range w.plan.Attempts {
 		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(SpecTimeout))
 	}
-	ginkgo.ReportAfterEach(w.conclude)
+	ginkgo.ReportAfterEach(w.conclude, ginkgo.GracePeriod(concludeGrace))
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
 	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * SpecTimeout
 	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
