@@ -72,8 +72,9 @@ var _ = e2e.Register(e2e.Spec{
 		Releases: "1.14", Behaviour: "The nodes of the last buffer to be deleted stay until something else, such as a pending pod, makes Karpenter schedule",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		By("creating a buffer and deleting it at once")
+		By("creating a buffer and deleting it as soon as Karpenter has seen it")
 		fleeting, _ := createBuffer(ctx, s, fixtures.NodePool("fleeting", fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0)), 1)
+		s.Await(ctx, fleeting, bufferSized(1)...)
 		s.Delete(ctx, fleeting)
 
 		By("filling two nodes with a buffer, and allowing consolidation")
@@ -105,7 +106,8 @@ var _ = e2e.Register(e2e.Spec{
 		if s.On(">=1.15") {
 			release = s.Delete(ctx, buffer)
 		} else {
-			// The buffer sets off a round of scheduling every 30 s. Just after one, no other is under way.
+			// Once the removed node has stopped doing so, only the buffer sets off rounds of scheduling, every 30 s. Just after one, no other is under way.
+			s.AwaitDisruptionPasses(ctx)
 			rounds := e2e.Metric{Name: "karpenter_scheduler_scheduling_duration_seconds_count"}.With("controller", "provisioner")
 			before, _ := s.ReadMetric(ctx, rounds)
 			s.AwaitMetricAtLeast(ctx, rounds, before+1)

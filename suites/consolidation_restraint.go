@@ -51,10 +51,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "consolidation/consolidate-after",
-	Title: "An empty node stays for consolidateAfter from the last time that a pod came or went, and for good if that is Never",
-	Takes: 90 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:     "consolidation/consolidate-after",
+	Title:  "An empty node stays for consolidateAfter from the last time that a pod came or went, and for good if that is Never",
+	Takes:  110 * time.Second,
+	Needs:  []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Caveat: "Karpenter notes at most one pod event in 10 s, so consolidateAfter can end up to 10 s early.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const quiet = 40 * time.Second
 		timed, never := fixtures.NodePool("timed"), fixtures.NodePool("never", fixtures.NeverConsolidate())
@@ -79,14 +80,16 @@ var _ = e2e.Register(e2e.Spec{
 		visitor := fixtures.Pod("visitor", fixtures.On(timed))
 		visit := s.Create(ctx, visitor)
 		s.Await(ctx, visited.Claim, podEventSince(visitor.CreationTimestamp).After(visit))
-		s.Delete(ctx, visitor)
+		s.AwaitDisruptionPasses(ctx)
+		departure := s.Delete(ctx, visitor)
+		s.Await(ctx, visited.Claim, podEventSince(metav1.NewTime(departure.Time.Truncate(time.Second))).After(departure))
 
 		By("setting consolidateAfter to 40s for that node, and from Never to 0s for the first")
 		s.Update(ctx, timed, fixtures.ConsolidateAfter(quiet))
 		release := s.Update(ctx, never, fixtures.ConsolidateAfter(0))
 		s.Await(ctx, spared.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
 
-		By("seeing the visited node wait out the 40 s from the visit")
+		By("seeing the visited node wait out the 40 s from the departure")
 		consolidatable := s.First(ctx, visited.Claim, reconcile.True("Consolidatable"))
 		s.Never(ctx, visited.Claim, consolidatableWithin(quiet))
 		s.Await(ctx, visited.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(consolidatable))

@@ -170,9 +170,9 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("leaving the pool and the claim as an older Karpenter would have")
 		s.StopKarpenter(ctx)
-		// They agree with each other: two hashes of one version that differ are drift, however old the version.
+		// The versions differ too: two hashes of one version that differ are drift, however old the version.
 		s.Update(ctx, pool, fixtures.Annotate[*karpv1.NodePool](versionKey, "v2"), fixtures.Annotate[*karpv1.NodePool](hashKey, "1234"))
-		s.Update(ctx, kept.Claim, fixtures.Annotate[*karpv1.NodeClaim](versionKey, "v2"), fixtures.Annotate[*karpv1.NodeClaim](hashKey, "1234"))
+		s.Update(ctx, kept.Claim, fixtures.Annotate[*karpv1.NodeClaim](versionKey, "v1"), fixtures.Annotate[*karpv1.NodeClaim](hashKey, "5678"))
 		start := s.StartKarpenter(ctx)
 
 		By("seeing Karpenter rewrite both, compare them, and find no drift")

@@ -72,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/idempotent",
 	Title: "Applying the same manifests again, or annotating a pool outside its template, changes no node",
 	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics},
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		poolManifest := fixtures.NodePool("pool")
 		appManifest := fixtures.Replicated("app", 2, fixtures.On(poolManifest), fixtures.OnePerNode())

@@ -158,7 +158,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, old.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 
 		By("allowing reserved capacity, and consolidation")
-		edit := s.Update(ctx, pool, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand), fixtures.ConsolidateAfter(0))
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
+		edit := s.Update(ctx, old.Node, fixtures.AllowDisruption)
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
 		s.Expect(ctx, replacement, reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID))
 
@@ -202,7 +203,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, release)
 		s.ExpectOrder(deletion, s.First(ctx, replacement, reconcile.InPool(pool)))
-		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(cloud.ReservationLabel, reservation.ID))
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+		moved := s.AwaitRunning(ctx, app)
+		Expect(moved.Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		s.Expect(ctx, moved.Node, reconcile.HasLabel(cloud.ReservationLabel, reservation.ID))
 		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(pool), 1)
 	},
 })

@@ -74,7 +74,8 @@ var _ = e2e.Register(e2e.Spec{
 		pool, old := runOnOversizedSpotNode(ctx, s)
 
 		By("allowing 18 cheaper types, and consolidation")
-		edit := s.Update(ctx, pool, allowCheaperSpotTypes(18), fixtures.ConsolidateAfter(0))
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(18))
+		edit := startConsolidating(ctx, s, old)
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "SpotToSpotConsolidation is disabled").After(edit))
 		s.ExpectUntouched(ctx, old)
 
@@ -87,18 +88,20 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "spot/to-spot-needs-15-types",
 	Title: "A single spot node is replaced by another only if the pool allows at least 15 cheaper instance types",
 	Takes: 45 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Gates: []e2e.Gate{e2e.SpotToSpotConsolidation},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, old := runOnOversizedSpotNode(ctx, s)
 
 		By("allowing 14 cheaper types, and consolidation")
-		edit := s.Update(ctx, pool, allowCheaperSpotTypes(14), fixtures.ConsolidateAfter(0))
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(14))
+		edit := startConsolidating(ctx, s, old)
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "requires 15 cheaper instance type options", "got 14").After(edit))
 		s.ExpectUntouched(ctx, old)
 
 		By("allowing a fifteenth")
-		expectSpotToSpot(ctx, s, old, s.Update(ctx, pool, allowCheaperSpotTypes(15)))
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(15))
+		expectSpotToSpot(ctx, s, old, startConsolidating(ctx, s, old))
 	},
 })
 
