@@ -124,7 +124,7 @@ var _ = e2e.Register(e2e.Spec{
 // expectInvalid asserts that the API server answered 422, with all these texts.
 func expectInvalid(answer error, request string, texts ...string) {
 	GinkgoHelper()
-	Expect(answer).To(HaveOccurred(), "the API server accepted %s", request)
+	Expect(answer != nil).To(BeTrue(), "whether the API server refused %s", request)
 	Expect(apierrors.ReasonForError(answer)).To(Equal(metav1.StatusReasonInvalid), "the answer to %s: %v", request, answer)
 	for _, text := range texts {
 		Expect(answer.Error()).To(ContainSubstring(text), "the answer to %s", request)

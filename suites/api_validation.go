@@ -37,8 +37,8 @@ var _ = e2e.Register(e2e.Spec{
 		} {
 			By("using the label " + label.key)
 			expectPoolAnswers(ctx, s,
-				poolTrial{"it in the template", fixtures.TemplateLabel(label.key, "value"), refusedUnless(label.allowed, "is restricted")},
-				poolTrial{"a requirement on it", fixtures.Require(label.key, "value"), refusedUnless(label.allowed, "is restricted")})
+				poolTrial{"the template label " + label.key, fixtures.TemplateLabel(label.key, "value"), refusedUnless(label.allowed, "is restricted")},
+				poolTrial{"a requirement on " + label.key, fixtures.Require(label.key, "value"), refusedUnless(label.allowed, "is restricted")})
 		}
 	},
 })
