@@ -92,9 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		awaitAllPlaced := func() {
 			GinkgoHelper()
-			for _, app := range apps {
-				s.AwaitAllRunning(ctx, app)
-			}
+			s.AwaitCount[*corev1.Pod](ctx, 100, reconcile.True("Ready"), reconcile.Not(reconcile.Deleting()))
 			Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, spread), corev1.LabelHostname)).To(HaveEach(BeNumerically("<=", skew)), "spread pods on each node")
 			Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, apart), corev1.LabelHostname)).To(HaveEach(1), "anti-affine pods on each node")
 		}
