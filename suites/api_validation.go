@@ -36,9 +36,9 @@ var _ = e2e.Register(e2e.Spec{
 			{"k8s.io/custom", s.On(">=1.9")},
 		} {
 			By("using the label " + label.key)
-			expectPoolAnswers(ctx, s,
-				poolTrial{"the template label " + label.key, fixtures.TemplateLabel(label.key, "value"), refusedUnless(label.allowed, "is restricted")},
-				poolTrial{"a requirement on " + label.key, fixtures.Require(label.key, "value"), refusedUnless(label.allowed, "is restricted")})
+			refusal := refusedUnless(label.allowed, "is restricted")
+			expectPoolAnswers(ctx, s, "spec.template.metadata.labels", poolTrial{"the template label " + label.key, fixtures.TemplateLabel(label.key, "value"), refusal})
+			expectPoolAnswers(ctx, s, requirementsField, poolTrial{"a requirement on " + label.key, fixtures.Require(label.key, "value"), refusal})
 		}
 	},
 })
@@ -54,7 +54,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("trying operators and minValues")
-		expectPoolAnswers(ctx, s,
+		expectPoolAnswers(ctx, s, requirementsField,
 			poolTrial{"In and no values", require(corev1.NodeSelectorOpIn, nil), "must have a value defined"},
 			poolTrial{"an unknown operator", require("Near", nil, "1"), `Unsupported value: "Near"`},
 			poolTrial{"minValues -1", require(corev1.NodeSelectorOpExists, new(-1)), "greater than or equal to 1"},
@@ -71,7 +71,7 @@ var _ = e2e.Register(e2e.Spec{
 			if s.On("<=1.8") && (operator == karpv1.NodeSelectorOpGte || operator == karpv1.NodeSelectorOpLte) {
 				sound, unsound = "Unsupported value", "Unsupported value"
 			}
-			expectPoolAnswers(ctx, s,
+			expectPoolAnswers(ctx, s, requirementsField,
 				poolTrial{"one bound", require(operator, nil, "1"), sound},
 				poolTrial{"two bounds", require(operator, nil, "1", "2"), unsound},
 				poolTrial{"a negative bound", require(operator, nil, "-1"), unsound})
@@ -96,7 +96,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("trying consolidation settings")
-		expectPoolAnswers(ctx, s,
+		expectPoolAnswers(ctx, s, "spec.disruption.consolidat",
 			poolTrial{"the policy WhenUnderutilized", fixtures.ConsolidationPolicy("WhenUnderutilized"), `Unsupported value: "WhenUnderutilized"`},
 			poolTrial{"the policy Balanced", fixtures.ConsolidationPolicy("Balanced"), refusedUnless(s.On(">=1.14"), `Unsupported value: "Balanced"`)},
 			poolTrial{"a negative consolidateAfter", fixtures.ConsolidateAfter(-time.Second), "consolidateAfter in body should match"},
@@ -112,7 +112,7 @@ var _ = e2e.Register(e2e.Spec{
 			}
 		}
 		daily, hour := new("@daily"), &metav1.Duration{Duration: time.Hour}
-		expectPoolAnswers(ctx, s,
+		expectPoolAnswers(ctx, s, "spec.disruption.budgets",
 			poolTrial{"a schedule and a duration", window(daily, hour), poolAccepted},
 			poolTrial{"a schedule and no duration", window(daily, nil), "'schedule' must be set with 'duration'"},
 			poolTrial{"a duration and no schedule", window(nil, hour), "'schedule' must be set with 'duration'"},
@@ -131,7 +131,10 @@ type poolTrial struct {
 	refusal string
 }
 
-const poolAccepted = ""
+const (
+	poolAccepted      = ""
+	requirementsField = "spec.template.spec.requirements"
+)
 
 func refusedUnless(accepted bool, refusal string) string {
 	if accepted {
@@ -140,13 +143,14 @@ func refusedUnless(accepted bool, refusal string) string {
 	return refusal
 }
 
-func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, trials ...poolTrial) {
+// expectPoolAnswers wants each refusal to name a field whose path begins like this.
+func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, field string, trials ...poolTrial) {
 	GinkgoHelper()
 	for _, trial := range trials {
 		if _, answer := s.DryRun(ctx, fixtures.NodePool("trial", trial.option), ""); trial.refusal == poolAccepted {
 			Expect(answer).To(Succeed(), "the answer to a pool with %s", trial.with)
 		} else {
-			expectInvalid(answer, "a pool with "+trial.with, trial.refusal)
+			expectInvalid(answer, "a pool with "+trial.with, field, trial.refusal)
 		}
 	}
 }

@@ -27,7 +27,6 @@ var _ = e2e.Register(e2e.Spec{
 			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
 		staying := fixtures.Deployment("staying", fixtures.On(pool))
 		leaving := fixtures.Deployment("leaving", fixtures.On(pool), fixtures.ApartFrom(staying))
-		// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
 		fixtures.ApartFrom(leaving)(&staying.Spec.Template)
 		s.Create(ctx, pool, staying, leaving)
 		busy, emptied := s.AwaitRunning(ctx, staying), s.AwaitRunning(ctx, leaving)

@@ -136,7 +136,7 @@ var _ = e2e.Register(e2e.Spec{
 		forever, invalid := annotated("true"), annotated("soon")
 		s.Create(ctx, pool, timed[0].pod, timed[1].pod, forever, invalid)
 		held := sharedMachine(s.AwaitRunning(ctx, forever), s.AwaitRunning(ctx, invalid), s.AwaitRunning(ctx, timed[0].pod), s.AwaitRunning(ctx, timed[1].pod))
-		s.RequireSetUpBy(s.Latest(ctx, timed[0].pod).Status.StartTime.Add(short - longestEvictionRetry))
+		s.RequireSetUpBy(s.Latest(ctx, timed[0].pod).Status.StartTime.Add(short - drainSlack))
 
 		By("deleting the claim, and seeing the pod with the invalid value evicted at once")
 		deletion := s.Delete(ctx, held.Claim)

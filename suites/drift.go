@@ -51,7 +51,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("removing the startup taint from the node that gets it")
 		_, held := awaitHeldReplacement(ctx, s, pools[0])
-		s.Update(ctx, held, fixtures.RemoveTaint(fixtures.Hold()))
+		s.Update(ctx, held, fixtures.ReleaseHold())
 
 		By("seeing each node replaced by one with the new value")
 		for i, field := range fields {

@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, old.Pod, reconcile.InPhase(corev1.PodRunning))
 
 		By("removing the startup taint")
-		release := s.Update(ctx, held, fixtures.RemoveTaint(fixtures.Hold()))
+		release := s.Update(ctx, held, fixtures.ReleaseHold())
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
 		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
 	},

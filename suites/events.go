@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 		node := awaitHeldAtStartup(ctx, s, replacement)
 
 		By("letting the replacement initialize")
-		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+		release := s.Update(ctx, node, fixtures.ReleaseHold())
 		cause, eviction := "Drifted", "Evicted pod: Drifted"
 		if s.On("<=1.5") {
 			cause = "Drifted/Replace"
@@ -72,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Initialized"), 1)
 
 		By("letting the node initialize")
-		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+		release := s.Update(ctx, node, fixtures.ReleaseHold())
 		s.Await(ctx, claim, reconcile.Normal("Initialized", "Status: Unknown -> True").After(release), reconcile.Normal("Ready", "-> True").After(release))
 		for _, reason := range []string{"Initialized", "Ready"} {
 			Expect(eventsWithReason(ctx, s, claim, reason)).To(HaveEach(HaveField("Namespace", metav1.NamespaceDefault)))

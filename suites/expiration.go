@@ -82,6 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("waiting for the node to expire")
 		expiry := s.Await(ctx, held.Claim, reconcile.Deleting().After(protected))
+		s.Expect(ctx, held.Claim, reconcile.DeletedAtAge(lifetime, drainSlack))
 		s.Await(ctx, held.Node, reconcile.Deleting().After(expiry), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry))
 		s.Await(ctx, evictable.Pod, reconcile.Evicted(), reconcile.Deleted().After(expiry))
 

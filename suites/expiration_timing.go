@@ -53,7 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, replacement, reconcile.True("Initialized"))
 
 		By("letting the new node initialize")
-		release := s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, expiry), fixtures.RemoveTaint(fixtures.Hold()))
+		release := s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, expiry), fixtures.ReleaseHold())
 		s.Await(ctx, successor, reconcile.Scheduled().After(release))
 		s.AwaitRunning(ctx, app)
 		s.Never(ctx, replacement, reconcile.Event("DisruptionLaunching"))

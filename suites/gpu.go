@@ -22,7 +22,7 @@ const gpuCaveat = "GPUs are simulated. Their counting, scheduling and allocation
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/selects-gpu-type",
-	Title:  "In a pool of CPU and GPU types, only a pod that asks for a GPU gets a GPU node",
+	Title:  "In a pool of CPU and GPU types, a pod that asks for a GPU is offered only GPU types, and another gets the cheaper CPU type",
 	Smoke:  true,
 	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
@@ -68,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the scheduler and Karpenter both decline a third pod")
 		s.Create(ctx, third)
-		s.Await(ctx, third, reconcile.False("PodScheduled"), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu"))
+		s.Await(ctx, third, shortOfGPUs()...)
 		s.Await(ctx, third, reconcile.Event("FailedScheduling", "exceed limits"))
 		s.Never(ctx, third, reconcile.Scheduled())
 
@@ -98,7 +98,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the scheduler decline a third")
 		s.Create(ctx, third)
-		s.Await(ctx, third, reconcile.False("PodScheduled"), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu"))
+		s.Await(ctx, third, shortOfGPUs()...)
 		s.Never(ctx, third, reconcile.Scheduled())
 
 		By("freeing a GPU")
@@ -135,7 +135,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, lucky)
 		s.Await(ctx, lucky, reconcile.True("Ready"))
 		s.Create(ctx, waiting)
-		s.Await(ctx, waiting, reconcile.False("PodScheduled"), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu"))
+		s.Await(ctx, waiting, shortOfGPUs()...)
 		s.Never(ctx, waiting, reconcile.Scheduled())
 
 		By("mending the device")
@@ -150,6 +150,13 @@ var _ = e2e.Register(e2e.Spec{
 		deviceOf(ctx, s, waiting, fixtures.Device(0))
 	},
 })
+
+// shortOfGPUs is kube-scheduler's word, which has a generation only in recent releases of Kubernetes.
+func shortOfGPUs() []reconcile.Condition {
+	return []reconcile.Condition{
+		reconcile.False("PodScheduled").WithoutGeneration(), reconcile.Message("PodScheduled", "Insufficient nvidia.com/gpu").WithoutGeneration(),
+	}
+}
 
 func realGPUPod(name string) *corev1.Pod {
 	return fixtures.Pod(name, fixtures.OnRealNode(), fixtures.GPUs(1))

@@ -64,7 +64,11 @@ var _ = e2e.Register(e2e.Spec{
 		release := s.Delete(ctx, first)
 		s.Await(ctx, quota, uses(1).After(release))
 		s.Await(ctx, first, reconcile.Deleted())
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+
+		By("seeing Karpenter serve a pod that needs no GPU, and nothing more")
+		control := fixtures.NodePool("control")
+		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "the GPU pool's claims")
 
 		By("creating the third pod again")
 		third := pod("third")
@@ -106,7 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/dedicated-pool",
-	Title:  "A tainted GPU pool serves only GPU work, and its node is removed as empty once its Job has succeeded",
+	Title:  "A tainted GPU pool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
 	Takes:  45 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,

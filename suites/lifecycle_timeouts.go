@@ -55,6 +55,8 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.8",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Karpenter looks at the time only when it retries the launch.
+		const timeout, longestRetry = 5 * time.Minute, time.Minute
 		timeouts := e2e.NodeClaimsDisrupted("launch_timeout")
 		before, _ := s.ReadMetric(ctx, timeouts)
 
@@ -65,9 +67,12 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Launched").With("reason", "LaunchFailed"), 1)
 		s.Never(ctx, claim, reconcile.Deleting())
 
-		By("backdating its first failure")
-		backdating := s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", 6*time.Minute))
+		By("backdating its first failure to 10 s before the timeout")
+		backdating := s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", timeout-10*time.Second))
+		deadline := claim.StatusConditions().Get("Launched").LastTransitionTime.Add(timeout)
 		s.Await(ctx, claim, reconcile.Deleted().After(backdating))
+		Expect(s.Latest(ctx, claim).DeletionTimestamp.Sub(deadline)).To(
+			And(BeNumerically(">=", 0), BeNumerically("<=", longestRetry+drainSlack)), "the time from the timeout to the deletion")
 		s.AwaitMetricAtLeast(ctx, timeouts, before+1)
 	},
 })

@@ -26,6 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       6 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{{Releases: "<=1.5", Behaviour: "Claims are not marked, since minValues is never relaxed."}},
+	Caveat:      "The simulated cloud has too few types for a claim's list to be cut, so it spans every family with or without minValues.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{
 			Key: kwokv1.InstanceFamilyLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{"c", "s", "m"}, MinValues: new(2),

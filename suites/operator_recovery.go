@@ -91,8 +91,8 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("lifting the holds")
 		release := s.Delete(ctx, pdb)
-		s.Update(ctx, launchingNode, fixtures.RemoveTaint(fixtures.Hold()))
-		s.Update(ctx, replacementNode, fixtures.RemoveTaint(fixtures.Hold()))
+		s.Update(ctx, launchingNode, fixtures.ReleaseHold())
+		s.Update(ctx, replacementNode, fixtures.ReleaseHold())
 		s.Await(ctx, launching, reconcile.True("Initialized").After(release))
 		s.Await(ctx, draining.Pod, reconcile.Evicted().After(release))
 		s.Await(ctx, draining.Claim, reconcile.Deleted().After(release))

@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitCount[*corev1.Pod](ctx, replicas, ofCautious, reconcile.InPhase(corev1.PodPending))
 
 		By("letting the next node initialize")
-		s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, deletion), fixtures.RemoveTaint(fixtures.Hold()))
+		s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, deletion), fixtures.ReleaseHold())
 		s.AwaitAllRunning(ctx, cautious)
 	},
 })

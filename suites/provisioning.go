@@ -82,7 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       6 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{{Releases: "<=1.7", Behaviour: "The list holds only the 60 cheapest types that fit."}},
-	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut.",
+	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut. Karpenter lists them; the cloud picks the cheapest.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", anyPlatform, fixtures.Require(kwokv1.InstanceFamilyLabelKey, "c", "s", "m"))
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.CPU("2"))
@@ -126,7 +126,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("letting both nodes finish starting")
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 2, reconcile.True("Registered"))
 		for _, node := range s.AwaitCount[*corev1.Node](ctx, 2, reconcile.Tainted(fixtures.Hold())) {
-			s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+			s.Update(ctx, node, fixtures.ReleaseHold())
 		}
 		for _, pod := range []*corev1.Pod{first, small, large} {
 			s.AwaitRunning(ctx, pod)

@@ -51,14 +51,14 @@ var _ = e2e.Register(e2e.Spec{
 		By("tainting each new node, until five of each pool have been removed as empty")
 		for churning := slices.Clone(pools); len(churning) > 0; churning = slices.DeleteFunc(churning, removedEnough) {
 			for _, pool := range churning {
-				s.Update(ctx, nextNode(pool), fixtures.AddTaint(poison), fixtures.RemoveTaint(fixtures.Hold()))
+				s.Update(ctx, nextNode(pool), fixtures.AddTaint(poison), fixtures.ReleaseHold())
 				tainted[pool]++
 			}
 		}
 
 		By("leaving the next node alone")
 		for _, pool := range pools {
-			s.Update(ctx, nextNode(pool), fixtures.RemoveTaint(fixtures.Hold()))
+			s.Update(ctx, nextNode(pool), fixtures.ReleaseHold())
 		}
 		for i, pool := range pools {
 			s.AwaitRunning(ctx, apps[i])

@@ -187,8 +187,12 @@ var _ = e2e.Register(e2e.Spec{
 			if f.drainBound > 0 {
 				s.Await(ctx, f.guarded.Pod, reconcile.EvictionRefused())
 			}
+			deadline, err := time.Parse(time.RFC3339, s.Latest(ctx, f.guarded.Claim).Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
+			Expect(err).NotTo(HaveOccurred())
 			for _, pod := range []*corev1.Pod{f.guarded.Pod, f.annotated.Pod} {
-				s.Await(ctx, pod, reconcile.Event("Disrupted"), reconcile.DeleteRequested(), reconcile.Deleted())
+				grace := time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second
+				expectInWindow(s.Await(ctx, pod, reconcile.DeleteRequested()), deadline.Add(-grace), grace+forcedDeletionSlack(s))
+				s.Await(ctx, pod, reconcile.Event("Disrupted"), reconcile.Deleted())
 			}
 			s.Await(ctx, f.guarded.Node, reconcile.Deleted())
 		}

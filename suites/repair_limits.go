@@ -19,7 +19,7 @@ const repairReason karpv1.DisruptionReason = "Unhealthy"
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/breaker",
-	Title:    "Repair stops while more than 20% of a pool's nodes are unhealthy",
+	Title:    "Repair stops while a pool has more unhealthy nodes than 20% of its nodes, rounded up",
 	Takes:    45 * time.Second,
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},

@@ -44,6 +44,10 @@ var _ = e2e.Register(e2e.Spec{
 		By("mending the pool")
 		fix := s.Update(ctx, pool, fixtures.NodeClass(class))
 		s.Await(ctx, pool, current(reconcile.True("NodeClassReady")).After(fix), current(reconcile.True("Ready")).After(fix))
+		s.Await(ctx, pool, current(reconcile.True("ValidationSucceeded")))
+		if s.On(">=1.4") {
+			s.Await(ctx, pool, reconcile.Unknown("NodeRegistrationHealthy"))
+		}
 		s.Never(ctx, pool, reconcile.HasStatusGeneration())
 		if s.On("1.0") {
 			Expect(conditionsEverOf(ctx, s, pool)).To(HaveEach(HaveField("ObservedGeneration", BeZero())))

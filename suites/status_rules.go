@@ -173,7 +173,7 @@ func playStatusStory(ctx context.Context, s *e2e.Scenario) statusStory {
 	By("launching a node, and holding it for a moment")
 	pod := fixtures.Pod("pod", fixtures.On(story.pool))
 	story.claim = s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pod))
-	s.Update(ctx, awaitHeldAtStartup(ctx, s, story.claim), fixtures.RemoveTaint(fixtures.Hold()))
+	s.Update(ctx, awaitHeldAtStartup(ctx, s, story.claim), fixtures.ReleaseHold())
 	s.AwaitRunning(ctx, pod)
 
 	By("drifting it, and deleting it")

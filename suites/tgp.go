@@ -29,12 +29,12 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "tgp/bounds-drain",
 	Title: "A termination grace period ends a drain: as its deadline nears, Karpenter deletes the pods that a PDB or do-not-disrupt protects",
 	Takes: 50 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog},
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
 	Differences: []e2e.Difference{{
 		Releases: lateForcedDeletion, Behaviour: "The pods are deleted up to 10 s late, which can be after the deadline.",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		const period, grace = 30 * time.Second, 5 * time.Second
+		const period, grace = 45 * time.Second, 20 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
 		budgeted := fixtures.Deployment("budgeted", fixtures.On(pool), fixtures.GracePeriod(grace))
 		annotated := fixtures.Pod("annotated", fixtures.On(pool), fixtures.GracePeriod(grace), fixtures.DoNotDisrupt())
@@ -61,7 +61,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, annotated, reconcile.EvictionRequested())
 
 		By("seeing the node go, with the PDB still in place")
-		s.Await(ctx, old.Node, reconcile.Deleted())
+		gone := s.Await(ctx, old.Node, reconcile.Deleted())
+		Expect(gone.Time).To(BeTemporally("<", deadline.Add(forcedDeletionSlack(s)+instancePoll)), "the end of %s", old.Node.Name)
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 		s.Never(ctx, pdb, reconcile.Deleting(), reconcile.DisruptionsAllowed(1))
 	},
@@ -188,6 +189,7 @@ func createBlockers(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool)
 	b.annotated = fixtures.Deployment(pool.Name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt())
 	b.budgeted = fixtures.Deployment(pool.Name+"-budgeted", fixtures.On(pool), fixtures.ApartFrom(b.annotated))
 	// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
+	fixtures.ApartFrom(b.budgeted)(&b.annotated.Spec.Template)
 	fixtures.ApartFrom(b.budgeted)(&b.annotated.Spec.Template)
 	b.pdb = fixtures.PDB(b.budgeted, fixtures.MaxUnavailable("0"))
 	s.Create(ctx, b.pdb, b.annotated, b.budgeted)
