@@ -15,7 +15,8 @@ type Releases = release.Set
 type Difference = catalog.Difference
 
 // KnownIssue is an upstream bug: its Number in kubernetes-sigs/karpenter, a Summary, the Releases that have it, and the Symptom,
-// a regular expression for the reason with which the spec then fails. Any other failure is a failure, and a pass is pointed out.
+// a regular expression for the reason with which the spec then fails. Any other failure is a failure.
+// A pass is pointed out, unless the bug is a Race.
 type KnownIssue = catalog.KnownIssue
 
 // Gate is one of Karpenter's feature gates.

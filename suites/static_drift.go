@@ -2,15 +2,18 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
@@ -23,6 +26,10 @@ var _ = e2e.Register(e2e.Spec{
 	Releases:    ">=1.8",
 	Gates:       []e2e.Gate{e2e.StaticCapacity},
 	Differences: []e2e.Difference{{Releases: "1.8 - 1.14", Behaviour: "There is no terminate-first gate, and no event says why the nodes stay"}},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 3250, Releases: ">=1.8", Race: true, Symptom: "^expected " + lostReplacements,
+		Summary: "Scale-down takes a new replacement for surplus and deletes it, which can stall the pool until a restart",
+	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Once their limits are raised, the limit paces the first pool and the budget the second. The third stays at its limit.
 		tight := staticPool("tight", 2, fixtures.Limit("nodes", "2"))
@@ -61,13 +68,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("raising two of the limits")
 		release := s.Update(ctx, tight, fixtures.Limit("nodes", "3"))
 		s.Update(ctx, paced, fixtures.Limit("nodes", "4"))
-		// Karpenter's scale-down can take a new replacement for surplus and delete it. The pool then gets another
-		// node, and a minute later sheds one as surplus, so a drifted node may go late and without an event.
+		expectNoReplacementLost(ctx, s, tight, rolling)
 		for _, old := range rolling {
-			s.Await(ctx, old.Claim, reconcile.Deleting().After(release).Within(2*reconcile.DefaultTimeout))
+			s.Await(ctx, old.Claim, reconcile.Deleting().After(release), reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
 		}
 		for _, pool := range []*karpv1.NodePool{tight, paced} {
-			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.Reason("DisruptionReason", "Drifted").After(release))
 			fewest, _ := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool), reconcile.True("Initialized"), reconcile.Not(reconcile.Deleting()))
 			Expect(fewest).To(Equal(2), "the fewest working nodes of %s", pool.Name)
 			// A node stops counting against the budget once its instance is terminating.
@@ -94,3 +99,29 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+const lostReplacements = "the replacements that were deleted before they initialized"
+
+// expectNoReplacementLost waits until the old claims are all being deleted, and fails as soon as a new one is instead.
+func expectNoReplacementLost(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, old []e2e.Placement) {
+	GinkgoHelper()
+	var lost []string
+	s.Await(ctx, pool, reconcile.InHistory("and its neighbour to replace their drifted nodes", func(h *history.History, _ history.Ref) error {
+		lost = nil
+		left := len(old)
+		for _, ref := range h.Objects("NodeClaim") {
+			switch claim := h.Latest(ref); {
+			case !claim.Gone() && claim.Common().DeletionTimestamp == nil:
+			case !meta.IsStatusConditionTrue(claim.Common().Status.Conditions, "Initialized"):
+				lost = append(lost, ref.Name)
+			case slices.ContainsFunc(old, func(p e2e.Placement) bool { return p.Claim.UID == ref.UID }):
+				left--
+			}
+		}
+		if left > 0 && len(lost) == 0 {
+			return fmt.Errorf("%d are left", left)
+		}
+		return nil
+	}))
+	Expect(lost).To(BeEmpty(), lostReplacements)
+}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
@@ -83,8 +85,8 @@ func statement(spec catalog.Spec) string {
 		if issue.Releases != "" {
 			releases = issue.Releases.InWords()
 		}
-		sentences = append(sentences, fmt.Sprintf("**Not so in %s, by the bug [#%d](%s):** %s",
-			releases, issue.Number, report.Issue{Number: issue.Number}.URL(), sentence(issue.Summary)))
+		sentences = append(sentences, fmt.Sprintf("**%s in %s, by the bug [#%d](%s):** %s",
+			lo.Ternary(issue.Race, "Not always so", "Not so"), releases, issue.Number, report.Issue{Number: issue.Number}.URL(), sentence(issue.Summary)))
 	}
 	return strings.Join(sentences, " ")
 }

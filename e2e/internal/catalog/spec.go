@@ -45,6 +45,8 @@ type KnownIssue struct {
 	Summary  string      `json:"summary"`
 	Releases release.Set `json:"releases,omitempty"`
 	Symptom  string      `json:"symptom"`
+	// Race says that the bug shows only now and then, so that a pass does not mean that it is gone.
+	Race bool `json:"race,omitempty"`
 }
 
 // Predicts reports whether a failure with this reason is the one that the bug causes.

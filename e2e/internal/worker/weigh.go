@@ -34,8 +34,8 @@ func (v verdict) upholding(violations []invariant.Violation, ending attempt.Endi
 
 // given makes a known issue of a failure only if the release's bugs predict all that went wrong, and notes a bug that did not show.
 func (v verdict) given(issues []catalog.KnownIssue) verdict {
-	if v.status == report.Passed && len(issues) > 0 {
-		v.issue = &issues[0]
+	if certain := slices.IndexFunc(issues, func(issue catalog.KnownIssue) bool { return !issue.Race }); v.status == report.Passed && certain >= 0 {
+		v.issue = &issues[certain]
 	}
 	if v.status != report.Failed {
 		return v

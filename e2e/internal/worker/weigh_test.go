@@ -19,6 +19,7 @@ func TestInvariantsAndKnownIssuesWeighOnTheVerdict(t *testing.T) {
 	stalled := verdict{status: report.Failed, expected: "2 claims", observed: "there are 0"}
 	leak := []invariant.Violation{{Invariant: "leak", Expected: "no Node", Observed: "one is left"}}
 	overshoots := []catalog.KnownIssue{{Number: 7, Summary: "it overshoots", Symptom: "there are [3-8]$"}}
+	races := []catalog.KnownIssue{{Number: 8, Summary: "it races", Symptom: "there are 8", Race: true}}
 	leaks := []catalog.KnownIssue{{Number: 9, Summary: "it leaks", Symptom: "invariant leak"}}
 	const leaked = "expected no Node (invariant leak), but one is left"
 
@@ -38,6 +39,8 @@ func TestInvariantsAndKnownIssuesWeighOnTheVerdict(t *testing.T) {
 		"the predicted one and a leak": {overshot, leak, overshoots, report.Failed, leaked},
 		"a predicted leak":             {passed, leak, leaks, report.KnownIssue, "#9, it leaks: " + leaked},
 		"a bug that is gone":           {passed, nil, overshoots, report.Passed, "known issue #7 did not show: it overshoots"},
+		"a race that was won":          {passed, nil, races, report.Passed, ""},
+		"a race that was lost":         {overshot, nil, races, report.KnownIssue, "#8, it races: expected 2 claims, but there are 8"},
 		"a skip with a bug":            {skipped, nil, overshoots, report.Skipped, "no need"},
 		"an error like the bug":        {broken(errors.New("there are 8")), nil, overshoots, report.Errored, "there are 8"},
 	} {
