@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:          "api/defaults",
 	Title:       "By default a pool consolidates at once, disrupts 10% of its nodes at a time, expires them after 720h, and lets a drain take for ever",
-	Takes:       2 * time.Second,
+	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "A disruption block that leaves out consolidateAfter is refused."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("leaving out the disruption block and expireAfter")
@@ -47,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:          "api/required-and-immutable",
 	Title:       "The group and kind of a pool's nodeClassRef must be given and cannot change, and neither can a claim's spec",
-	Takes:       4 * time.Second,
+	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The group and kind may be empty, and may be changed."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -84,7 +84,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/served-versions",
 	Title: "NodePools and NodeClaims are served and stored as v1 only, beside NodeOverlays as v1alpha1 and CapacityBuffers as v1beta1",
-	Takes: 2 * time.Second,
+	Takes: 5 * time.Second,
 	// Only where plumbline installs Karpenter are the CRDs known to be the release's own, and open to the history.
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Differences: []e2e.Difference{

@@ -18,7 +18,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/restricted-labels",
 	Title: "A pool may not set or require kubernetes.io/hostname, karpenter.sh/nodepool or a label of its own under karpenter.sh",
-	Takes: 2 * time.Second,
+	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.8", Behaviour: "Labels of its own under kubernetes.io and k8s.io are refused too, but for those under node-restriction.kubernetes.io."},
 	},
@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/requirement-validation",
 	Title: "The API server refuses a pool with a malformed requirement, while a duplicate taint is accepted and leaves the pool not Ready",
-	Takes: 3 * time.Second,
+	Takes: 5 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const label = "example.com/size"
 		require := func(operator corev1.NodeSelectorOperator, minValues *int, values ...string) fixtures.PoolOption {
@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/disruption-validation",
 	Title: "The API server refuses a malformed disruption block or a budget for expiry, and accepts the policy Balanced and a budget for Unhealthy",
-	Takes: 2 * time.Second,
+	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "The policy Balanced is refused."},
 		{Releases: "<=1.14", Behaviour: "A budget for Unhealthy is refused."},

@@ -19,7 +19,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/by-reason",
 	Title: "A zero budget for Drifted holds a drifted node, and lets an empty one go",
 	Smoke: true,
-	Takes: 70 * time.Second,
+	Takes: 75 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool",
@@ -57,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/zero-blocks-all",
 	Title: "A zero budget that names no reason holds empty, underutilized and drifted nodes alike",
-	Takes: 75 * time.Second,
+	Takes: 105 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		empty := fixtures.NodePool("empty", fixtures.Budget("0"), fixtures.ConsolidateAfter(0))
@@ -101,7 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "budgets/schedule",
 	Title:    "A scheduled budget binds only inside its window, which is in UTC whatever the controller's time zone",
-	Takes:    50 * time.Second,
+	Takes:    60 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Settings: []e2e.Setting{{Name: "TZ", Value: "Asia/Seoul"}},
 	Caveat:   "Where the controller finds no time zone database it runs in UTC, and a pass then says nothing about other zones.",
@@ -142,7 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/not-ready-consumes",
 	Title: "A NotReady node uses up its pool's budget, and so holds a healthy drifted node without any budget event",
-	Takes: 40 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "The pool gets a DisruptionBlocked event that blames its budget"},

@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/caps-concurrency",
 	Title: "A budget of two lets two nodes be disrupted at once and never more, whether they are empty, their pods fit elsewhere or they need replacing",
-	Takes: 80 * time.Second,
+	Takes: 190 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const size, budget = 5, 2
@@ -68,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/percent-rounds-up",
 	Title: "A percentage budget is rounded up, and is taken of all initialized nodes, replacements included",
-	Takes: 55 * time.Second,
+	Takes: 90 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const size = 3

@@ -23,7 +23,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/provisions-spare",
 	Title:    "A CapacityBuffer gets spare nodes that suit its pod template, without creating any pod",
-	Takes:    12 * time.Second,
+	Takes:    35 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
@@ -94,7 +94,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/respects-pool-limits",
 	Title:    "A CapacityBuffer gets no more than its pool's limits allow, and says that it needs more",
-	Takes:    40 * time.Second,
+	Takes:    35 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},

@@ -19,7 +19,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/refills",
 	Title:    "A CapacityBuffer's room is restored after pods take it, and after drift or expiry removes its nodes",
-	Takes:    70 * time.Second,
+	Takes:    120 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
@@ -64,7 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/holds-empty-nodes",
 	Title:    "Nodes that hold only a CapacityBuffer do not count as empty, until the buffer shrinks or is deleted",
-	Takes:    95 * time.Second,
+	Takes:    75 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},

@@ -22,7 +22,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/empty",
 	Title: "Under every policy a node with only daemon pods is deleted and not replaced, but no sooner than 15 seconds after it empties",
-	Takes: 35 * time.Second,
+	Takes: 45 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		policies := []karpv1.ConsolidationPolicy{karpv1.ConsolidationPolicyWhenEmpty, karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized}
@@ -65,7 +65,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/deletes-underutilized",
 	Title: "When the pods of two nodes fit on one of them, the other is deleted and nothing is launched",
-	Takes: 35 * time.Second,
+	Takes: 40 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
@@ -90,7 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/replaces-with-cheaper",
 	Title: "An oversized node is replaced by a cheaper one, on spot if the pool allows it, and is then left alone",
-	Takes: 60 * time.Second,
+	Takes: 75 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		onDemand, either := fixtures.NodePool("on-demand", onlyLargeNodes()), fixtures.NodePool("either", onlyLargeNodes())
@@ -133,7 +133,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/multi-node",
 	Title: "Several oversized nodes are replaced by one cheaper node in a single decision",
-	Takes: 40 * time.Second,
+	Takes: 45 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
@@ -162,7 +162,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/prefers-cheap-pods",
 	Title: "Of two nodes that could go, consolidation removes the one whose pod has the lower deletion cost",
-	Takes: 40 * time.Second,
+	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: ">=1.15", Behaviour: "The annotation karpenter.sh/disruption-cost counts as well as controller.kubernetes.io/pod-deletion-cost"},

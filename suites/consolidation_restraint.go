@@ -53,7 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:     "consolidation/consolidate-after",
 	Title:  "An empty node stays for consolidateAfter from the last time that a pod came or went, and for good if that is Never",
-	Takes:  110 * time.Second,
+	Takes:  100 * time.Second,
 	Needs:  []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "Karpenter notes at most one pod event in 10 s, so consolidateAfter can end up to 10 s early.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/validation-aborts",
 	Title:    "A planned consolidation is dropped if a pod on the node gets do-not-disrupt during the 15 seconds of validation",
-	Takes:    55 * time.Second,
+	Takes:    50 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.9",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -137,7 +137,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/balanced",
 	Title:    "The policy Balanced replaces a pool's only node to save 75% of its price, but not to save 25%",
-	Takes:    65 * time.Second,
+	Takes:    85 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.14",
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -54,7 +54,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "do-not-disrupt/node-blocks",
 	Title: "A Node annotated do-not-disrupt is kept when it is empty or drifted, even with a termination grace period",
-	Takes: 65 * time.Second,
+	Takes: 80 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		bounded := fixtures.TerminationGracePeriod(30 * time.Second)
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "do-not-disrupt/holds-manual-drain",
 	Title: "Without a termination grace period, a do-not-disrupt pod is never evicted, and holds even a node that is deleted by hand",
-	Takes: 35 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
@@ -120,7 +120,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:          "do-not-disrupt/duration",
 	Title:       "A duration in a pod's do-not-disrupt annotation protects it for that long from its start, and a value that is neither a duration nor true is ignored",
-	Takes:       90 * time.Second,
+	Takes:       85 * time.Second,
 	Needs:       []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Differences: []e2e.Difference{{Releases: "<=1.11", Behaviour: "Only the value true protects a pod; a duration is ignored."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

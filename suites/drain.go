@@ -30,7 +30,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/node-delete-honours-pdb",
 	Title: "Deleting a Node drains it through evictions, so a PDB holds it",
 	Smoke: true,
-	Takes: 25 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -94,7 +94,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/claim-delete",
 	Title: "Deleting a NodeClaim taints its Node and takes it out of load balancers, then evicts its pods, and removes the Node before the claim",
-	Takes: 20 * time.Second,
+	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")

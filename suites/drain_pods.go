@@ -18,7 +18,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/order",
 	Title: "A drain evicts ordinary pods, then daemons, then critical pods, then critical daemons, each group once the one before is gone",
-	Takes: 30 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 1478, Releases: "1.0", Summary: "Daemons are evicted as soon as the other pods begin to stop",
@@ -52,7 +52,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/skips-tolerating-pods",
 	Title: "A pod that tolerates the karpenter.sh/disrupted taint is neither evicted nor waited for, and tolerating the older karpenter.sh/disruption taint does nothing",
-	Takes: 75 * time.Second,
+	Takes: 80 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		olderTaint := corev1.Taint{Key: "karpenter.sh/disruption", Value: "disrupting", Effect: corev1.TaintEffectNoSchedule}
@@ -77,7 +77,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/no-spare-for-stuck-pod",
 	Title: "A draining node's pod gets no spare node while its PDB has maxUnavailable: 0, but does get one under minAvailable: 1, which blocks it just the same",
-	Takes: 30 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",

@@ -17,7 +17,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:     "drain/waits-for-volumes",
 	Title:  "A drained node is kept until its volumes are detached, or until its termination grace period ends",
-	Takes:  35 * time.Second,
+	Takes:  25 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: "No volume is real: the spec makes and removes the VolumeAttachments itself.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -19,7 +19,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/template-fields",
 	Title: "Changing a pool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
-	Takes: 45 * time.Second,
+	Takes: 50 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
 		taint := corev1.Taint{Key: "plumbline.test/dedicated", Effect: corev1.TaintEffectNoSchedule}
@@ -102,7 +102,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/behavioural-fields-ignored",
 	Title: "Changing a pool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
-	Takes: 35 * time.Second,
+	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -131,7 +131,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/node-class",
 	Title: "A node that the provider reports as drifted from its node class is replaced, although its pool has not changed",
-	Takes: 25 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -157,7 +157,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/hash-version",
 	Title: "A Karpenter that hashes pools in a new way rewrites the old hashes, and drifts no node",
-	Takes: 10 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const hashKey, versionKey = karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey
@@ -190,7 +190,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "drift/cannot-be-disabled",
 	Title:    "Karpenter starts with the old feature gate Drift=false, ignores it, and replaces drifted nodes",
-	Takes:    25 * time.Second,
+	Takes:    15 * time.Second,
 	Needs:    []e2e.Capability{e2e.KarpenterControl},
 	Settings: []e2e.Setting{e2e.GateOff("Drift")},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

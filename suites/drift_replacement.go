@@ -17,7 +17,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/replaces-before-delete",
 	Title: "A drifted node is tainted first, and is deleted and drained only once its replacement is initialized",
-	Takes: 45 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -57,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/waits-for-stuck-replacement",
 	Title: "While a replacement does not initialize, the drifted node stays tainted and keeps its pods",
-	Takes: 40 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "drift/rolls-back-failed-replacement",
 	Title:    "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
-	Takes:    45 * time.Second,
+	Takes:    40 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.5",
 	Run: func(ctx context.Context, s *e2e.Scenario) {

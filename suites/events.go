@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "events/disruption-sequence",
 	Title: "A replacement tells its story in Normal events: DisruptionLaunching and DisruptionWaitingReadiness on the new claim, DisruptionTerminating on the old node, and Evicted, with the reason, on its pods",
-	Takes: 40 * time.Second,
+	Takes: 15 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "The reason in DisruptionTerminating is followed by /Replace"},
 		{Releases: "<=1.1", Behaviour: "Evicted gives no reason"},
@@ -62,7 +62,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "events/condition-transitions",
 	Title: "When a NodeClaim's condition changes, an event named after the condition says so, in the default namespace",
-	Takes: 8 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.HoldNewNodes())

@@ -17,7 +17,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/ignores-budgets",
 	Title: "Nodes expire on time, all at once, although the pool's budget allows no disruption",
 	Smoke: true,
-	Takes: 90 * time.Second,
+	Takes: 110 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
@@ -66,7 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/stalls-without-tgp",
 	Title: "Without a termination grace period, a PDB holds an expired node's drain until the PDB goes",
 	Smoke: true,
-	Takes: 55 * time.Second,
+	Takes: 65 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const lifetime = 40 * time.Second
@@ -109,7 +109,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/ignores-do-not-disrupt",
 	Title: "The do-not-disrupt annotation does not keep a node from expiring, but on a pod it holds the drain that follows",
-	Takes: 65 * time.Second,
+	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		annotatedPool := fixtures.NodePool("annotated", fixtures.ExpireAfter(briefLifetime), fixtures.TemplateAnnotation(karpv1.DoNotDisruptAnnotationKey, "true"))

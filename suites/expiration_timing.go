@@ -27,7 +27,7 @@ const (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/no-wait-for-replacement",
 	Title: "An expired node is drained without waiting for a replacement, so its pods can be left Pending",
-	Takes: 55 * time.Second,
+	Takes: 60 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(briefLifetime))
@@ -90,7 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/overdue-at-start",
 	Title: "Nodes that passed their expiry while Karpenter was down are all drained at once when it starts, whatever the budget",
-	Takes: 45 * time.Second,
+	Takes: 50 * time.Second,
 	Needs: []e2e.Capability{e2e.KarpenterControl, e2e.QuickNodes, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const nodes = 3

@@ -50,7 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/advertised-capacity",
 	Title:  "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
 	Smoke:  true,
-	Takes:  20 * time.Second,
+	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -24,7 +24,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/quota",
 	Title:  "A pod beyond its namespace's GPU quota is refused by the API server, so no node is launched for it",
-	Takes:  15 * time.Second,
+	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/waits-for-device-plugin",
 	Title:  "A GPU node is not initialized until it advertises its GPUs, and pods wait for it without getting another",
-	Takes:  12 * time.Second,
+	Takes:  5 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -111,7 +111,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/dedicated-pool",
 	Title:  "A tainted GPU pool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
-	Takes:  45 * time.Second,
+	Takes:  30 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {

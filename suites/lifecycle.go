@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "lifecycle/standalone-claim",
 	Title: "A NodeClaim without a pool gets a Node with its labels, annotations and taints, and deleting either removes both",
-	Takes: 15 * time.Second,
+	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Both types fit the requests, since it is the provider that picks one.
@@ -58,7 +58,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "lifecycle/startup-taints",
 	Title: "A startup taint keeps a node uninitialized until something else removes it, and pods wait for that node rather than get another",
-	Takes: 12 * time.Second,
+	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.HoldNewNodes())
 		pod := fixtures.Pod("pod", fixtures.On(pool))

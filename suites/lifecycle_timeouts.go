@@ -51,7 +51,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/launch-timeout",
 	Title:    "A NodeClaim whose launch keeps failing says so, and is deleted after 5 minutes",
-	Takes:    6 * time.Second,
+	Takes:    5 * time.Second,
 	Releases: ">=1.8",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/registration-health",
 	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
-	Takes:    40 * time.Second,
+	Takes:    35 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},

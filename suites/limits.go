@@ -21,7 +21,7 @@ const nodeCountLimit corev1.ResourceName = "nodes"
 var _ = e2e.Register(e2e.Spec{
 	ID:    "limits/cpu-caps-pool",
 	Title: "A pool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
-	Takes: 20 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "8"))
@@ -48,7 +48,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "limits/node-count",
 	Title:    "A pool that has reached its limit of nodes launches no more until the limit is raised",
-	Takes:    22 * time.Second,
+	Takes:    25 * time.Second,
 	Releases: ">=1.11",
 	Caveat:   "The pods come one at a time. For pods that come together, see known/burst-overshoots-node-limit.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -75,11 +75,11 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "known/burst-overshoots-node-limit",
 	Title:    "A pool keeps to its limit of nodes when many pods are pending at once",
-	Takes:    12 * time.Second,
+	Takes:    15 * time.Second,
 	Releases: ">=1.11",
 	KnownIssues: []e2e.KnownIssue{{
 		Number:   2915,
-		Summary:  "One scheduling pass does not count the nodes that it plans against limits.nodes, so a burst of pods takes a pool past it.",
+		Summary:  "One scheduling pass does not count the nodes that it plans against limits.nodes, so a burst of pods takes a pool past it",
 		Releases: ">=1.11",
 		Symptom:  `(?s)to keep to its limit of 2 nodes.*it has had [3-8] claims`,
 	}},
@@ -116,7 +116,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "limits/replacement-overshoots",
 	Title: "A pool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
-	Takes: 35 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))

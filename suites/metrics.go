@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "metrics/reason-label-case",
 	Title: "The reason label of karpenter_nodeclaims_disrupted_total and karpenter_nodepools_allowed_disruptions is in lower case",
-	Takes: 55 * time.Second,
+	Takes: 70 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "karpenter_nodepools_allowed_disruptions has Drifted, Empty and Underutilized"},
 		{Releases: "<=1.1.4", Behaviour: "karpenter_nodeclaims_disrupted_total has Drifted, Empty and Underutilized, but expired"},
@@ -72,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "metrics/lifecycle-counters",
 	Title: "A node that is launched and later removed as empty adds one to each of its pool's created, disrupted and terminated counters",
-	Takes: 55 * time.Second,
+	Takes: 30 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.2", Behaviour: "It may be counted more than once"},
 	},

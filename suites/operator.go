@@ -25,7 +25,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/converges",
 	Title: "A node class, a pool and a workload end in running pods, in whatever order they are applied",
-	Takes: 20 * time.Second,
+	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stack struct {
@@ -71,7 +71,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/idempotent",
 	Title: "Applying the same manifests again, or annotating a pool outside its template, changes no node",
-	Takes: 30 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		poolManifest := fixtures.NodePool("pool")
@@ -110,7 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/ownership",
 	Title: "A pool owns its claims and a claim its Node, so deleting a pool drains and removes its nodes, and nothing else",
-	Takes: 20 * time.Second,
+	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
@@ -145,7 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/deletion-completes",
 	Title: "A deleted claim goes, with any Node, whether it was Ready, only registered, or only launched",
-	Takes: 20 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stage struct {

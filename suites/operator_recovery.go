@@ -18,7 +18,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/self-heals",
 	Title: "A deleted claim or Node is replaced if pods need it, and not if it was empty",
-	Takes: 35 * time.Second,
+	Takes: 25 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, idlePool := fixtures.NodePool("pool"), fixtures.NodePool("idle")
 		app, idler := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode()), fixtures.Deployment("idler", fixtures.On(idlePool))
@@ -58,7 +58,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/survives-restart",
 	Title: "After being killed, Karpenter finishes the launch, the drain and the replacement that it had begun, and leaves nothing over",
-	Takes: 55 * time.Second,
+	Takes: 60 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		launchPool, drainPool, driftPool := fixtures.NodePool("launch", fixtures.HoldNewNodes()), fixtures.NodePool("drain"), fixtures.NodePool("drift")
@@ -113,7 +113,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/drift-recovery",
 	Title: "Karpenter undoes hand edits to a pool's hash and to the disrupted taint, and replaces a claim whose hash was edited, but does not restore a Node's labels",
-	Takes: 45 * time.Second,
+	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const hash = karpv1.NodePoolHashAnnotationKey

@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "overlay/price",
 	Title:    "A NodeOverlay that makes a node's type the dearer one has consolidation replace the node, and marks later claims",
-	Takes:    50 * time.Second,
+	Takes:    45 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
@@ -54,7 +54,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "overlay/capacity",
 	Title:    "A NodeOverlay that adds a resource to an instance type gets a node for pods that need it, but only while the gate is on",
-	Takes:    30 * time.Second,
+	Takes:    35 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools, e2e.KarpenterControl},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},

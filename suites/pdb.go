@@ -21,7 +21,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/blocks-disruption",
 	Title: "A PDB that allows no eviction keeps a drifted node from being replaced at all",
 	Smoke: true,
-	Takes: 40 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -97,7 +97,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/overlapping",
 	Title: "A pod under two PDBs cannot be evicted however much they allow, so Karpenter leaves its drifted node alone",
-	Takes: 45 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{{
 		Releases: "<=1.7", Behaviour: "Karpenter starts to replace the node, and its drain sticks until only one PDB is left.",

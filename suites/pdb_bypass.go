@@ -21,7 +21,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/delete-bypasses",
 	Title: "A PDB refuses only evictions: a plain delete removes the pod that it protects",
-	Takes: 10 * time.Second,
+	Takes: 20 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -44,7 +44,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/rollout-is-separate",
 	Title: "A PDB does not hold up a Deployment's rollout, and a rollout's maxUnavailable does not hold up a drain",
-	Takes: 25 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const replicas = 3

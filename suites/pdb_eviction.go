@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/min-and-max-exclusive",
 	Title: "A PDB may set minAvailable or maxUnavailable, but not both",
-	Takes: 2 * time.Second,
+	Takes: 5 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		create := func(app string, options ...fixtures.PDBOption) error {
 			return s.TryCreate(ctx, fixtures.PDB(fixtures.Deployment(app), options...))

@@ -18,7 +18,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "preferences/respected-then-relaxed",
 	Title: "A pod's preference is treated as a requirement, even at the cost of more nodes, and is dropped only if it cannot be met",
-	Takes: 12 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
@@ -47,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "preferences/ignored",
 	Title:    "With PREFERENCE_POLICY=Ignore, pods that only prefer to be apart share a node, and those that require it still get one each",
-	Takes:    14 * time.Second,
+	Takes:    25 * time.Second,
 	Needs:    []e2e.Capability{e2e.KarpenterControl},
 	Releases: ">=1.5",
 	Settings: []e2e.Setting{{Name: "PREFERENCE_POLICY", Value: "Ignore"}},

@@ -23,7 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/launches-for-pending-pod",
 	Title: "A pending pod gets exactly one node, and runs on it",
 	Smoke: true,
-	Takes: 6 * time.Second,
+	Takes: 5 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)
@@ -52,7 +52,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/bin-packs-batch",
 	Title: "Pods that are pending together share one node, sized by their requests and not by their limits",
-	Takes: 8 * time.Second,
+	Takes: 5 * time.Second,
 	// On a real cloud, the cluster's own DaemonSets add to the sum.
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -79,7 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:          "provisioning/cheapest-fit",
 	Title:       "A pod gets the cheapest instance type that fits it after overhead, out of a list of up to 600 that fit",
-	Takes:       6 * time.Second,
+	Takes:       5 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{{Releases: "<=1.7", Behaviour: "The list holds only the 60 cheapest types that fit."}},
 	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut. Karpenter lists them; the cloud picks the cheapest.",
@@ -104,7 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/reuses-in-flight-node",
 	Title: "A pod that fits on a node that is still starting waits for it, and gets no node of its own",
-	Takes: 12 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.HoldNewNodes())
@@ -138,7 +138,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:          "provisioning/template-propagates",
 	Title:       "A node gets the labels, annotations, taints and durations of its pool's template, and a label that names its node class",
-	Takes:       6 * time.Second,
+	Takes:       20 * time.Second,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "No label names the node class."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "example.com/dedicated", Value: "payments", Effect: corev1.TaintEffectNoSchedule}

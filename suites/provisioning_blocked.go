@@ -16,7 +16,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/no-type-fits",
 	Title: "No node is launched for a pod that no instance type fits, or from a pool that matches no type, and an event says which it is",
-	Takes: 20 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.1", Behaviour: "A pool that matches no type gets no event."},
@@ -65,7 +65,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/skips-unready-pool",
 	Title: "A pool whose node class is missing or not ready launches nothing until the class is ready",
-	Takes: 20 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		missing, broken := fixtures.KWOKNodeClass("missing"), fixtures.KWOKNodeClass("broken")

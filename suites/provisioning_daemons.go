@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/daemonset-overhead",
 	Title: "A new node has room for its DaemonSets, but requests that a LimitRange gives them count only once a daemon pod exists",
-	Takes: 20 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		sizes := fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs)

@@ -30,7 +30,7 @@ var shortRepairToleration = e2e.Setting{Name: cloud.RepairTolerationSetting, Val
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/off-by-default",
 	Title:    "An unhealthy node is left alone unless the NodeRepair gate is on",
-	Takes:    40 * time.Second,
+	Takes:    25 * time.Second,
 	Releases: ">=1.5",
 	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
@@ -62,7 +62,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/replaces-unhealthy",
 	Title:    "With repair on, a node that stays NotReady or unreachable for longer than the provider tolerates gets a replacement, and is then deleted",
-	Takes:    110 * time.Second,
+	Takes:    95 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "The node is deleted first, and its pods then get a new one, as with LEGACY_NODE_REPAIR=true in later releases"},
@@ -143,7 +143,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/forces-drain",
 	Title:    "A repair overrides PDBs and do-not-disrupt: it deletes the pods at once, or by the deadline that the provider sets for the fault",
-	Takes:    70 * time.Second,
+	Takes:    100 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "A provider can set no deadline, so the pods are always deleted at once"},

@@ -20,7 +20,7 @@ const repairReason karpv1.DisruptionReason = "Unhealthy"
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/breaker",
 	Title:    "Repair stops while a pool has more unhealthy nodes than 20% of its nodes, rounded up",
-	Takes:    45 * time.Second,
+	Takes:    35 * time.Second,
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
@@ -59,7 +59,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/budgets",
 	Title:    "A zero budget, for all reasons or for Unhealthy, holds a repair, and the broken node does not itself use up a budget of one",
-	Takes:    45 * time.Second,
+	Takes:    50 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Repair reads no budget, so the node is deleted anyway"},
@@ -125,7 +125,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/do-not-repair",
 	Title:    "The annotation karpenter.sh/do-not-repair keeps an unhealthy node from being repaired",
-	Takes:    40 * time.Second,
+	Takes:    25 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},

@@ -33,7 +33,7 @@ var (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboots-in-place",
 	Title:    "A fault that the provider answers with a reboot keeps the node, and a pod that cannot be evicted stays on it throughout",
-	Takes:    35 * time.Second,
+	Takes:    30 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
@@ -76,7 +76,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboot-escalates",
 	Title:    "A node whose fault outlasts two reboots is replaced",
-	Takes:    45 * time.Second,
+	Takes:    40 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
@@ -107,7 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboot-budget",
 	Title:    "A reboot counts against the pool's budget, so a budget of one has nodes reboot in turn",
-	Takes:    65 * time.Second,
+	Takes:    50 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},

@@ -19,7 +19,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/preferred",
 	Title:    "A reservation with room is chosen over spot and on-demand",
 	Smoke:    true,
-	Takes:    6 * time.Second,
+	Takes:    5 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/fallback-when-full",
 	Title:    "Once a reservation is full, the next pod gets an on-demand node without a failed launch",
 	Smoke:    true,
-	Takes:    20 * time.Second,
+	Takes:    15 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
@@ -114,7 +114,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "reserved/gate-default",
 	Title: "Reservations are used without any feature gate being set",
-	Takes: 6 * time.Second,
+	Takes: 5 * time.Second,
 	// Only where plumbline starts Karpenter is it known that no gate is set.
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases:    ">=1.5",
@@ -143,7 +143,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/consolidates-into",
 	Title:    "Consolidation moves pods from an on-demand node into a reservation that has room",
-	Takes:    35 * time.Second,
+	Takes:    50 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
@@ -174,7 +174,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/terminate-first-drift",
 	Title:    "A drifted node that fills its pool's only reservation stays, unless TerminateFirstDrift lets it go before its replacement exists",
-	Takes:    35 * time.Second,
+	Takes:    25 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},

@@ -24,7 +24,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/well-known-labels",
 	Title: "A pod that selects a zone, architecture, system, instance type, capacity type or provider's label gets a node with that value",
-	Takes: 10 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		selectors := []struct{ name, label, value string }{
@@ -56,7 +56,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/taints-isolate-pools",
 	Title: "A tainted pool serves only pods that tolerate the taint, and a selector of the same name matches only if the pool also sets that label",
-	Takes: 25 * time.Second,
+	Takes: 35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "workload-type", Value: "cpu", Effect: corev1.TaintEffectNoSchedule}
 		dedicated := fixtures.NodePool("dedicated", fixtures.TemplateTaint(taint))
@@ -119,7 +119,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/host-ports",
 	Title: "Pods that want the same host port get separate nodes, and a pod avoids an instance type whose DaemonSet has its port",
-	Takes: 12 * time.Second,
+	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{
 		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a pool's types rules out the whole pool."},
@@ -170,7 +170,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/volume-zone",
 	Title: "A pod whose volume is in one zone gets a node in that zone",
-	Takes: 8 * time.Second,
+	Takes: 5 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
@@ -208,7 +208,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/dra-pods-ignored",
 	Title:    "By default, a pod that claims devices through Dynamic Resource Allocation gets no node",
-	Takes:    8 * time.Second,
+	Takes:    5 * time.Second,
 	Releases: ">=1.8",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		if !s.Serves(resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")) {

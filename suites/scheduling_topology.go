@@ -21,7 +21,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/topology-spread",
 	Title: "Pods that must spread over zones or hosts get a node in each",
-	Takes: 12 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(fixtures.TypeWith1CPU)), fixtures.NodePool("hosts")
@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/pod-affinity",
 	Title: "Pods with required anti-affinity get a node each, and a pod with required zone affinity gets a node in the zone of its peer",
-	Takes: 12 * time.Second,
+	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
@@ -74,7 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/default-spread",
 	Title:    "Default spread constraints in SCHEDULER_CONFIG apply to the pods of a Deployment or Service that have none of their own",
-	Takes:    18 * time.Second,
+	Takes:    40 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.15",
 	Settings: []e2e.Setting{{Name: "SCHEDULER_CONFIG", Value: `{"podTopologySpread": {"defaultConstraints": [` +

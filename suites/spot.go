@@ -21,7 +21,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:     "spot/preferred",
 	Title:  "Where a pool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
-	Takes:  6 * time.Second,
+	Takes:  5 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: "The last choice is the provider's, and the simulated one takes the cheapest offering.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:          "spot/falls-back-to-on-demand",
 	Title:       "When spot capacity runs out, the failed claim and its pod get a warning, and a new claim gives an on-demand node",
-	Takes:       16 * time.Second,
+	Takes:       20 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "Only the claim gets the warning"}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -68,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "spot/to-spot-needs-gate",
 	Title: "A spot node is replaced by a cheaper spot node only with SpotToSpotConsolidation, and then from the 15 cheapest types",
-	Takes: 45 * time.Second,
+	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, old := runOnOversizedSpotNode(ctx, s)
@@ -87,7 +87,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "spot/to-spot-needs-15-types",
 	Title: "A single spot node is replaced by another only if the pool allows at least 15 cheaper instance types",
-	Takes: 45 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Gates: []e2e.Gate{e2e.SpotToSpotConsolidation},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

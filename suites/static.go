@@ -20,7 +20,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/holds-replicas",
 	Title:    "A static pool keeps exactly as many nodes as its replicas say, even if they are empty",
-	Takes:    55 * time.Second,
+	Takes:    50 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
@@ -127,7 +127,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/scale-down-order",
 	Title:    "A static pool scales down whatever its budget: empty nodes first, then the least busy, and those with do-not-disrupt pods last",
-	Takes:    40 * time.Second,
+	Takes:    30 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
@@ -178,7 +178,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/beside-dynamic",
 	Title:    "Pods use a static pool's nodes where they fit, and otherwise get a node from a dynamic pool, never from the static one",
-	Takes:    12 * time.Second,
+	Takes:    10 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},

@@ -21,7 +21,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:          "static/drift",
 	Title:       "A static pool replaces drifted nodes within its node limit and budget, so at the limit they stay unless a terminate-first gate is on",
-	Takes:       85 * time.Second,
+	Takes:       135 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Releases:    ">=1.8",
 	Gates:       []e2e.Gate{e2e.StaticCapacity},

@@ -16,7 +16,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "status/observed-generation",
 	Title: "Each of a pool's conditions says which generation it is about",
 	Smoke: true,
-	Takes: 6 * time.Second,
+	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "No condition has an observedGeneration, so a stale status looks like a current one"},
 	},

@@ -25,7 +25,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/known-condition-types",
 	Title: "Pools and claims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
-	Takes: 20 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
@@ -63,7 +63,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/reasons-enumerated",
 	Title: "A condition's reason is one word from a fixed list, or comes from the provider or node class, and free text goes in its message",
-	Takes: 20 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
@@ -82,7 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/no-contradiction",
 	Title: "Conditions never contradict each other: Ready needs all that it depends on, a claim's stages come in order, and only a deleted claim drains",
-	Takes: 20 * time.Second,
+	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
@@ -108,7 +108,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/transition-time-monotonic",
 	Title: "A condition's lastTransitionTime never goes back, and moves only when its status does",
-	Takes: 20 * time.Second,
+	Takes: 15 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "A new reason or message moves it too"},
 	},

@@ -107,7 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "tgp/lets-drift-pass-blockers",
 	Title: "With a termination grace period, a drifted node is removed despite a do-not-disrupt pod or a blocking PDB; without one it is left alone",
-	Takes: 65 * time.Second,
+	Takes: 60 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period = 10 * time.Second

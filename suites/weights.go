@@ -16,7 +16,7 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:    "weights/highest-first",
 	Title: "Of the pools that fit a pod, the heaviest is chosen whatever the price, and of equal weights the name that sorts last",
-	Takes: 8 * time.Second,
+	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const contest = "example.com/contest"
@@ -39,7 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "weights/falls-back",
 	Title: "A pod goes to a lighter pool when the heavier one cannot meet its selector, or is at its limit",
-	Takes: 14 * time.Second,
+	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		size := fixtures.InstanceTypes(fixtures.TypeWith4CPUs)

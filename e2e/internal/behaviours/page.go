@@ -99,6 +99,10 @@ func premises(spec catalog.Spec) string {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Settings)) {
+		// The simulated cloud's own settings say nothing about Karpenter.
+		if strings.HasPrefix(name, "PLUMBLINE_") {
+			continue
+		}
 		// A whole document is no value to show in a cell.
 		if value := spec.Settings[name]; !strings.ContainsAny(value, " \n{|`") {
 			name += "=" + value

@@ -3,7 +3,10 @@ package report
 import (
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
+
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -28,12 +31,12 @@ func (r Run) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	noted := map[string]bool{"": true}
-	for _, result := range r.Specs {
-		if result.Status != Skipped && result.Status != Errored && !noted[result.Caveat] {
-			noted[result.Caveat] = true
-			fmt.Fprintln(w, "note:", text.Printable(result.Caveat))
-		}
+	judged := lo.Filter(r.Specs, func(result Result, _ int) bool {
+		return result.Caveat != "" && result.Status != Skipped && result.Status != Errored
+	})
+	for _, sharing := range lo.PartitionBy(judged, func(result Result) string { return result.Caveat }) {
+		ids := lo.Uniq(lo.Map(sharing, func(result Result, _ int) string { return result.ID }))
+		fmt.Fprintln(w, "note:", text.Printable(fmt.Sprintf("%s (%s)", sharing[0].Caveat, strings.Join(ids, ", "))))
 	}
 	for _, result := range r.Specs {
 		if result.Kubeconfig != "" {
