@@ -1,12 +1,12 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: test unit smoke selftest e2e kind docs lint cross bench
+.PHONY: test unit smoke quick selftest e2e kind docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
-## test: the unit tests, the smoke suite, and plumbline's tests of itself
-test: unit smoke selftest
+## test: the unit tests, the smoke suite, the quick specs, and plumbline's tests of itself
+test: unit smoke quick selftest
 
 ## unit: the tests that need no cluster
 unit:
@@ -15,6 +15,10 @@ unit:
 ## smoke: the smoke suite; the first run builds the components
 smoke:
 	go run . run --fail-on-skip
+
+## quick: the areas whose specs wait out none of Karpenter's long timers
+quick:
+	go run . run --artifacts artifacts/quick --focus '^(api|known|limits|min-values|preferences|scheduling|weights)/'
 
 ## selftest: the simulated world, failure reports and faults, on real clusters
 selftest:
