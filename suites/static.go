@@ -104,6 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 		for _, replicas := range []int64{5, 2, 6, 3, 4} {
 			s.Scale(ctx, pool, replicas)
 		}
+		// The passes let the launches and deletions play out. The Caveat explains the restart.
 		s.AwaitDisruptionPasses(ctx)
 		s.RestartKarpenter(ctx)
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, servingIn(pool)...)
