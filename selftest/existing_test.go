@@ -24,10 +24,10 @@ func TestGuestLeavesBystandersAlone(t *testing.T) {
 	h.Expect(stderr).To(MatchRegexp(`has other NodePools \(pool\).*--allow-other-nodepools`))
 	h.Expect(filepath.Join(h.dir, "artifacts")).NotTo(BeADirectory())
 
-	stdout, _ := h.run(0, h.runArgs("--focus", "guest/(drains|.*bystander|leaves|sets|skips)")...)
+	stdout, _ := h.run(0, h.runArgs("--focus", "guest/(drains|.*bystander|leaves|sets|quits)")...)
 	h.Expect(h.results()).To(ConsistOf(
 		guest("drains", "passed", "^$"),
-		guest("skips-holding", "skipped", "^with its finalizer in place$"),
+		guest("quits-holding", "skipped", "^with its finalizer in place$"),
 		guest("edits-a-bystander", "skipped", "^needs a cluster of its own: it would change NodePool pool"),
 		guest("deletes-a-bystander", "skipped", "^needs a cluster of its own: it would change NodePool pool"),
 		guest("leaves-its-namespace", "skipped", "^needs a cluster of its own: Pod intruder"),

@@ -50,7 +50,7 @@ func registerGuests() {
 		"guest/stages": func(ctx context.Context, s *e2e.Scenario) {
 			s.Create(ctx, fixtures.Job("job", fixtures.StartUnready()))
 		},
-		"guest/skips-holding": func(ctx context.Context, s *e2e.Scenario) {
+		"guest/quits-holding": func(ctx context.Context, s *e2e.Scenario) {
 			s.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "held-", Finalizers: []string{"plumbline.test/hold"}}})
 			Skip("with its finalizer in place")
 		},
