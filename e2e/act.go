@@ -141,18 +141,17 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 		return send(edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	})
 	s.must(refusal("update", object, err))
-	// The edit that lifts a deleted object's last finalizer is never stored: the object goes instead.
-	if edited.GetResourceVersion() == before && edited.GetDeletionTimestamp() != nil && len(edited.GetFinalizers()) == 0 {
-		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(edited).Elem())
-		mark := s.Await(ctx, object, reconcile.Deleted())
-		mark.Time, mark.What = sent, "the edit of "+history.RefOf(object).String()
-		return mark
-	}
-	if edited.GetResourceVersion() == before {
+	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(edited).Elem())
+	mark := written(object, sent, "the edit of")
+	switch {
+	case edited.GetResourceVersion() != before:
+	case edited.GetDeletionTimestamp() != nil && len(edited.GetFinalizers()) == 0:
+		// The edit that lifts a deleted object's last finalizer is never stored: the object goes instead.
+		mark.Version = s.Await(ctx, object, reconcile.Deleted()).Version
+	default:
 		s.must(mistake(fmt.Sprintf("its edit of %s changed nothing", history.RefOf(object))))
 	}
-	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(edited).Elem())
-	return written(object, sent, "the edit of")
+	return mark
 }
 
 func blank[T client.Object]() T {

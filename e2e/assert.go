@@ -21,6 +21,9 @@ func (s *Scenario) Await(ctx context.Context, object client.Object, conditions .
 	return mark
 }
 
+// origin precedes every record, so that a condition counts even if it has ended since.
+var origin = history.Mark{Version: 1, What: "its creation"}
+
 // First waits until an object has met all conditions at any time in the spec, and returns the first point at which it did.
 func (s *Scenario) First(ctx context.Context, object client.Object, conditions ...reconcile.Condition) history.Mark {
 	ginkgo.GinkgoHelper()

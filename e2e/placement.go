@@ -74,14 +74,11 @@ func (s *Scenario) AwaitAllRunning(ctx context.Context, workload client.Object) 
 	}))
 	// The check above read the conditions as they stand; the poller holds them to their generation.
 	for _, placement := range placements {
-		s.Await(ctx, placement.Pod, reconcile.True("Ready").After(origin))
-		s.Await(ctx, placement.Claim, reconcile.True("Ready").After(origin))
+		s.First(ctx, placement.Pod, reconcile.True("Ready"))
+		s.First(ctx, placement.Claim, reconcile.True("Ready"))
 	}
 	return placements
 }
-
-// origin precedes every record, so that a condition counts even if it has ended since.
-var origin = history.Mark{Version: 1, What: "its creation"}
 
 func (s *Scenario) selected(workload client.Object, selector *metav1.LabelSelector) func(history.Ref, labels.Set) bool {
 	ginkgo.GinkgoHelper()

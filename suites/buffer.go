@@ -120,8 +120,7 @@ var _ = e2e.Register(e2e.Spec{
 // is Ready first, as Karpenter would otherwise come back to the buffer only after 30 s.
 func createBuffer(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, replicas int32, options ...fixtures.PodOption) (*autoscaling.CapacityBuffer, *corev1.PodTemplate) {
 	GinkgoHelper()
-	s.Create(ctx, pool)
-	s.Await(ctx, pool, reconcile.True("Ready"))
+	createPoolsUntilReady(ctx, s, pool)
 	named := metav1.ObjectMeta{Name: pool.Name}
 	template := &corev1.PodTemplate{ObjectMeta: named, Template: fixtures.Deployment(pool.Name, append(options, fixtures.On(pool))...).Spec.Template}
 	buffer := &autoscaling.CapacityBuffer{

@@ -188,8 +188,6 @@ func createBlockers(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool)
 	GinkgoHelper()
 	b.annotated = fixtures.Deployment(pool.Name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt())
 	b.budgeted = fixtures.Deployment(pool.Name+"-budgeted", fixtures.On(pool), fixtures.ApartFrom(b.annotated))
-	// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
-	fixtures.ApartFrom(b.budgeted)(&b.annotated.Spec.Template)
 	fixtures.ApartFrom(b.budgeted)(&b.annotated.Spec.Template)
 	b.pdb = fixtures.PDB(b.budgeted, fixtures.MaxUnavailable("0"))
 	s.Create(ctx, b.pdb, b.annotated, b.budgeted)

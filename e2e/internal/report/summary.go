@@ -31,12 +31,9 @@ func (r Run) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	judged := lo.Filter(r.Specs, func(result Result, _ int) bool {
-		return result.Caveat != "" && result.Status != Skipped && result.Status != Errored
-	})
-	for _, sharing := range lo.PartitionBy(judged, func(result Result) string { return result.Caveat }) {
-		ids := lo.Uniq(lo.Map(sharing, func(result Result, _ int) string { return result.ID }))
-		fmt.Fprintln(w, "note:", text.Printable(fmt.Sprintf("%s (%s)", sharing[0].Caveat, strings.Join(ids, ", "))))
+	for _, caveat := range digestOf(r).caveats() {
+		ids := lo.Uniq(lo.Map(caveat.Entries, func(e *entry, _ int) string { return e.ID }))
+		fmt.Fprintln(w, "note:", text.Printable(fmt.Sprintf("%s (%s)", caveat.Text, strings.Join(ids, ", "))))
 	}
 	for _, result := range r.Specs {
 		if result.Kubeconfig != "" {
