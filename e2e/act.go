@@ -79,7 +79,7 @@ func (s *Scenario) completeClassRef(ref **karpv1.NodeClassReference) {
 func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
 	ginkgo.GinkgoHelper()
 	return s.edit(ctx, object, edits, func(edited T, patch client.Patch) error {
-		return s.attempt.API.Patch(ctx, edited, patch, client.FieldValidation(metav1.FieldValidationStrict))
+		return s.attempt.API.Patch(ctx, edited, patch, attempt.Validation(edited))
 	})
 }
 

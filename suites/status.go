@@ -22,29 +22,29 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		current, distrust := func(c reconcile.Condition) reconcile.Condition { return c }, reconcile.ErrStale
+		distrust := reconcile.ErrStale
 		if s.On("1.0") {
-			current, distrust = reconcile.Condition.WithoutGeneration, reconcile.ErrNoObservedGeneration
+			distrust = reconcile.ErrNoObservedGeneration
 		}
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)
-		s.Await(ctx, pool, current(reconcile.True("Ready")))
+		s.Await(ctx, pool, reconcile.True("Ready"))
 		class := pool.Spec.Template.Spec.NodeClassRef.Name
 
 		By("breaking the pool while Karpenter is stopped")
 		s.StopKarpenter(ctx)
 		s.Update(ctx, pool, fixtures.NodeClass("missing"))
 		s.Expect(ctx, pool, reconcile.True("Ready").WithoutGeneration())
-		Expect(s.Check(ctx, pool, reconcile.True("Ready"))).To(MatchError(distrust), "the poller's verdict on the old Ready=True")
+		Expect(s.Check(ctx, pool, reconcile.True("Ready").WithGeneration())).To(MatchError(distrust), "the poller's verdict on the old Ready=True")
 
 		By("starting Karpenter")
 		start := s.StartKarpenter(ctx)
-		s.Await(ctx, pool, current(reconcile.False("NodeClassReady")).After(start), current(reconcile.False("Ready")).After(start))
+		s.Await(ctx, pool, reconcile.False("NodeClassReady").After(start), reconcile.False("Ready").After(start))
 
 		By("mending the pool")
 		fix := s.Update(ctx, pool, fixtures.NodeClass(class))
-		s.Await(ctx, pool, current(reconcile.True("NodeClassReady")).After(fix), current(reconcile.True("Ready")).After(fix))
-		s.Await(ctx, pool, current(reconcile.True("ValidationSucceeded")))
+		s.Await(ctx, pool, reconcile.True("NodeClassReady").After(fix), reconcile.True("Ready").After(fix))
+		s.Await(ctx, pool, reconcile.True("ValidationSucceeded"))
 		if s.On(">=1.4") {
 			s.Await(ctx, pool, reconcile.Unknown("NodeRegistrationHealthy"))
 		}

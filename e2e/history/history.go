@@ -16,6 +16,8 @@ type History struct {
 	Unaudited bool
 	// Release is the Karpenter release that ran, such as v1.15.2. It is empty for a checkout, and if it is not known.
 	Release string
+	// UpgradedFrom is the release that the history starts under, if it is that of a live upgrade to Release.
+	UpgradedFrom string
 
 	records  []Record
 	objects  map[string][]Ref
@@ -33,6 +35,14 @@ func New(start time.Time) *History {
 		events:   map[types.UID][]Record{},
 		requests: map[Ref][]Record{},
 	}
+}
+
+// Releases returns each Karpenter release that may have run, the older first. One that is not known is empty.
+func (h *History) Releases() []string {
+	if h.UpgradedFrom == "" {
+		return []string{h.Release}
+	}
+	return []string{h.UpgradedFrom, h.Release}
 }
 
 // Append adds a record. The versions of one object must be appended in their order.

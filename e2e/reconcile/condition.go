@@ -32,6 +32,8 @@ type Condition struct {
 	state func(*history.Change) error
 	// current returns nil if the status that state read is about the version's own generation.
 	current func(*history.Change) error
+	// insists says that not even a release without any observedGeneration is trusted.
+	insists bool
 	// ofDeletion lets the condition hold for an object that is gone.
 	ofDeletion bool
 
@@ -67,6 +69,12 @@ func (c Condition) Times(n int) Condition {
 // WithoutGeneration trusts a status as it stands. It is for kinds that report no observedGeneration, such as Node.
 func (c Condition) WithoutGeneration() Condition {
 	c.current = nil
+	return c
+}
+
+// WithGeneration insists on an observedGeneration. Karpenter 1.0 reports none, so by default its pools and claims are trusted as they stand.
+func (c Condition) WithGeneration() Condition {
+	c.insists = true
 	return c
 }
 

@@ -21,7 +21,9 @@ type question struct {
 	present int
 	// generation is the subject's generation then, not counting the one that a deletion adds.
 	generation int64
-	first      answer
+	// generationless says that a release without observedGeneration may have written the subject's conditions.
+	generationless bool
+	first          answer
 }
 
 type answer struct {
@@ -68,6 +70,7 @@ func (q *question) conclude(a answer) (history.Mark, error) {
 }
 
 func (q *question) ask(h *history.History) answer {
+	q.generationless = (q.subject.Kind == "NodePool" || q.subject.Kind == "NodeClaim") && slices.ContainsFunc(h.Releases(), isGenerationless)
 	var answers []answer
 	var states []Condition
 	for _, c := range q.conditions {
@@ -128,7 +131,7 @@ func (q *question) meets(versions []history.Record, c Condition) error {
 		return err
 	}
 	if c.current != nil {
-		if err := c.current(change); err != nil {
+		if err := c.current(change); err != nil && (!errors.Is(err, ErrNoObservedGeneration) || !q.generationless || c.insists) {
 			return err
 		}
 		if generation := change.Common().Generation; generation < q.generation {
@@ -147,6 +150,8 @@ func (q *question) meets(versions []history.Record, c Condition) error {
 	}
 	return nil
 }
+
+func isGenerationless(version string) bool { return strings.HasPrefix(version, "v1.0.") }
 
 func stale(observed, generation int64) error {
 	return fmt.Errorf("%w: observedGeneration is %d and metadata.generation is %d", ErrStale, observed, generation)

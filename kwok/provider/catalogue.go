@@ -1,19 +1,16 @@
 package provider
 
 import (
-	"context"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
-	stock "sigs.k8s.io/karpenter/kwok/cloudprovider"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/plumbline/plumbline/kwok/cloud"
 	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
@@ -23,11 +20,10 @@ const (
 	podsPerNode      = 110
 )
 
-// ConstructInstanceTypes returns the stock catalogue and the GPU types.
-func ConstructInstanceTypes(ctx context.Context) ([]*cloudprovider.InstanceType, error) {
-	catalogue, err := stock.ConstructInstanceTypes(ctx)
-	if err != nil || len(catalogue) == 0 {
-		return nil, err
+// extended adds the GPU types to the stock catalogue.
+func extended(catalogue []*cloudprovider.InstanceType) []*cloudprovider.InstanceType {
+	if len(catalogue) == 0 {
+		return nil
 	}
 	zones := sets.New[string]()
 	for _, it := range catalogue {
@@ -38,13 +34,10 @@ func ConstructInstanceTypes(ctx context.Context) ([]*cloudprovider.InstanceType,
 	}
 	for _, it := range catalogue {
 		for _, offering := range it.Offerings {
-			if offering.CapacityType() != karpv1.CapacityTypeReserved {
-				// Otherwise a pod that selects a reservation would fit every offering.
-				offering.Requirements.Add(scheduling.NewRequirement(cloud.ReservationLabel, corev1.NodeSelectorOpDoesNotExist))
-			}
+			markUnreserved(offering)
 		}
 	}
-	return catalogue, nil
+	return catalogue
 }
 
 func gpuType(shape gpu.Type, zones []string, overhead *cloudprovider.InstanceTypeOverhead) *cloudprovider.InstanceType {
@@ -81,18 +74,26 @@ func gpuType(shape gpu.Type, zones []string, overhead *cloudprovider.InstanceTyp
 	}
 }
 
-func newOffering(capacityType, zone string, price float64) *cloudprovider.Offering {
-	return &cloudprovider.Offering{
+func newOffering(capacityType, zone string, price float64) listing {
+	return listed(cloudprovider.Offering{
 		Requirements: scheduling.NewRequirements(
 			oneOf(karpv1.CapacityTypeLabelKey, capacityType),
 			oneOf(corev1.LabelTopologyZone, zone)),
 		Price:     price,
 		Available: true,
-	}
+	})
+}
+
+func zoneOf(offering listing) string {
+	return offering.Requirements.Get(corev1.LabelTopologyZone).Any()
+}
+
+func capacityTypeOf(offering listing) string {
+	return offering.Requirements.Get(karpv1.CapacityTypeLabelKey).Any()
 }
 
 // withOfferings copies a type. The catalogue's own entries are shared, and cache values derived from their offerings.
-func withOfferings(it *cloudprovider.InstanceType, offerings ...*cloudprovider.Offering) *cloudprovider.InstanceType {
+func withOfferings(it *cloudprovider.InstanceType, offerings ...listing) *cloudprovider.InstanceType {
 	return &cloudprovider.InstanceType{
 		Name:         it.Name,
 		Requirements: scheduling.NewRequirements(it.Requirements.Values()...),

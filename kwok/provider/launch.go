@@ -42,16 +42,20 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		if covers(shortage, it, offering) {
 			p.shortages.add(class.UID, shortage)
 			return nil, cloudprovider.NewInsufficientCapacityError(
-				fmt.Errorf("no %s capacity for %s in %s", offering.CapacityType(), it.Name, offering.Zone()))
+				fmt.Errorf("no %s capacity for %s in %s", capacityTypeOf(offering), it.Name, zoneOf(offering)))
 		}
 	}
 
+	delay, err := admit(class)
+	if err != nil {
+		return nil, err
+	}
 	instance, err := p.launch(ctx, claim, withOfferings(it, offering))
 	if err != nil {
 		return nil, err
 	}
 	instance.Image, instance.NoDevicePlugin = config.Image, config.NoDevicePlugin
-	instance.BootsAt = time.Now().Add(class.Spec.NodeRegistrationDelay.Duration)
+	instance.BootsAt = time.Now().Add(delay)
 	if err := p.ledger.add(ctx, claim.UID, instance); err != nil {
 		return nil, err
 	}
@@ -59,26 +63,23 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	return describe(instance), nil
 }
 
-func cheapestFor(claim *karpv1.NodeClaim, offered []*cloudprovider.InstanceType) (*cloudprovider.InstanceType, *cloudprovider.Offering, error) {
+func cheapestFor(claim *karpv1.NodeClaim, offered []*cloudprovider.InstanceType) (bestType *cloudprovider.InstanceType, best listing, _ error) {
 	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
 	if !requirements.Has(corev1.LabelInstanceTypeStable) {
-		return nil, nil, errors.New("instance type requirement not found")
+		return nil, best, errors.New("instance type requirement not found")
 	}
-	var bestType *cloudprovider.InstanceType
-	var best *cloudprovider.Offering
 	for _, it := range offered {
 		if it.Requirements.Intersects(requirements) != nil {
 			continue
 		}
 		for _, offering := range it.Offerings.Available().Compatible(requirements) {
-			full := offering.CapacityType() == karpv1.CapacityTypeReserved && offering.ReservationCapacity == 0
-			if !full && (best == nil || offering.Price < best.Price) {
+			if !isFull(offering) && (bestType == nil || offering.Price < best.Price) {
 				bestType, best = it, offering
 			}
 		}
 	}
-	if best == nil {
-		return nil, nil, cloudprovider.NewInsufficientCapacityError(errors.New("no offering that the claim allows has capacity"))
+	if bestType == nil {
+		return nil, best, cloudprovider.NewInsufficientCapacityError(errors.New("no offering that the claim allows has capacity"))
 	}
 	return bestType, best, nil
 }

@@ -3,6 +3,7 @@
 //
 // It is compiled into each Karpenter release in place of the stock package,
 // so it exports the two functions that the release's kwok/main.go calls.
+// Where releases' types differ, a file has a build tag, which the toolchain sets from the release's source.
 package provider
 
 import (
@@ -17,17 +18,9 @@ import (
 	stock "sigs.k8s.io/karpenter/kwok/cloudprovider"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
-
-func init() {
-	// Karpenter leaves these to the provider, and panics on a reserved offering without them.
-	cloudprovider.ReservationIDLabel = cloud.ReservationLabel
-	cloudprovider.ReservedCapacityLabels.Insert(cloud.ReservationLabel)
-	karpv1.WellKnownLabels.Insert(cloud.ReservationLabel)
-}
 
 // CloudProvider is the stock provider with a simulated cloud behind it.
 type CloudProvider struct {
@@ -98,7 +91,7 @@ func (p *CloudProvider) nodeClass(ctx context.Context, ref *karpv1.NodeClassRefe
 
 func (p *CloudProvider) offered(ctx context.Context, class *v1alpha1.KWOKNodeClass, config cloud.Config) ([]*cloudprovider.InstanceType, error) {
 	supply := market{shortages: p.shortages.among(class.UID, config.Shortages)}
-	if len(config.Reservations) > 0 && options.FromContext(ctx).FeatureGates.ReservedCapacity {
+	if len(config.Reservations) > 0 && usesReservations(ctx) {
 		taken, err := p.ledger.countByReservation(ctx)
 		if err != nil {
 			return nil, err

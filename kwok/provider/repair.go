@@ -1,3 +1,5 @@
+//go:build !no_repair
+
 package provider
 
 import (

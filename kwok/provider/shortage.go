@@ -38,9 +38,9 @@ func (d *discoveredShortages) among(class types.UID, current []cloud.Shortage) [
 	return slices.Clone(d.byClass[class])
 }
 
-func covers(shortage cloud.Shortage, it *cloudprovider.InstanceType, offering *cloudprovider.Offering) bool {
+func covers(shortage cloud.Shortage, it *cloudprovider.InstanceType, offering listing) bool {
 	matches := func(want, got string) bool { return want == "" || want == got }
 	return matches(shortage.InstanceType, it.Name) &&
-		matches(shortage.Zone, offering.Zone()) &&
-		matches(shortage.CapacityType, offering.CapacityType())
+		matches(shortage.Zone, zoneOf(offering)) &&
+		matches(shortage.CapacityType, capacityTypeOf(offering))
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -26,6 +28,8 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	env = append(env,
 		"KUBECONFIG="+c.kubeconfigOf(karpenterUser),
 		"DISABLE_LEADER_ELECTION=true",
+		// 1.0 would serve conversion webhooks on every interface, and does not start without a namespace.
+		"DISABLE_WEBHOOK=true", "SYSTEM_NAMESPACE="+metav1.NamespaceSystem,
 		"METRICS_PORT="+c.ports.metrics.String(),
 		"HEALTH_PROBE_PORT="+c.ports.health.String(),
 		toolchain.BindHostVariable+"="+loopback)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -121,8 +120,7 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 		return err
 	}
 	wanted := slices.Clone(object.GetFinalizers())
-	// A field that this release's CRD lacks must be an error, not silently dropped.
-	if err := a.API.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
+	if err := a.API.Create(ctx, object, Validation(object)); err != nil {
 		return err
 	}
 	// Only now has a generated name been filled in. Admission may have added finalizers of its own.

@@ -2,12 +2,15 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/semver"
 )
 
 // The versions that a run uses unless told otherwise.
@@ -30,13 +33,17 @@ const (
 const KarpenterModule = "sigs.k8s.io/karpenter"
 
 // KarpenterVersions lists the known Karpenter releases, newest first.
-func KarpenterVersions() []string { return []string{DefaultKarpenter, "v1.14.3"} }
+func KarpenterVersions() []string {
+	return []string{DefaultKarpenter, "v1.14.3", "v1.12.1", "v1.9.0", "v1.8.2", "v1.6.4", "v1.5.5", "v1.2.0", "v1.1.5", "v1.0.8"}
+}
 
 // KubernetesVersions lists the known Kubernetes releases, newest first.
-func KubernetesVersions() []string { return []string{DefaultKubernetes} }
+func KubernetesVersions() []string { return []string{DefaultKubernetes, "v1.36.7", "v1.35.11"} }
 
-// Etcd returns the etcd release that kubeadm pairs with a known Kubernetes release.
-func Etcd(kubernetes string) string { return map[string]string{"v1.37.2": "v3.7.0"}[kubernetes] }
+// Etcd returns the etcd release that kubeadm pairs with a Kubernetes release, or with the newest known one.
+func Etcd(kubernetes string) string {
+	return cmp.Or(map[string]string{"v1.35": "v3.6.6", "v1.36": "v3.6.8"}[semver.MajorMinor(kubernetes)], "v3.7.0")
+}
 
 // Karpenter is the controller under test: a release, or a local checkout.
 type Karpenter struct {
@@ -70,7 +77,11 @@ func ParseKubernetes(input string) (string, error) {
 	return match("Kubernetes", input, KubernetesVersions())
 }
 
-// match accepts v1.15.2, 1.15.2, and 1.15 for the newest known patch.
+var whyNoOlder = map[string]string{"Karpenter": ", whose karpenter.sh/v1 API every spec is written in"}
+
+var fullVersion = regexp.MustCompile(`^v1\.\d+\.\d+$`)
+
+// match accepts v1.15.2, 1.15.2, and 1.15 for the newest known patch. A release that is not known must be written in full.
 func match(product, input string, known []string) (string, error) {
 	want := "v" + strings.TrimPrefix(strings.TrimSpace(input), "v")
 	for _, version := range known {
@@ -78,7 +89,14 @@ func match(product, input string, known []string) (string, error) {
 			return version, nil
 		}
 	}
-	return "", fmt.Errorf("unknown %s version %q; valid choices: %s", product, input, strings.Join(known, ", "))
+	choices, oldest := strings.Join(known, ", "), semver.MajorMinor(known[len(known)-1])
+	switch {
+	case strings.Contains(want, ".") && semver.IsValid(want) && semver.Compare(want, oldest) < 0:
+		return "", fmt.Errorf("%s %s is too old: plumbline runs %s and later%s; valid choices: %s", product, want, oldest[1:], whyNoOlder[product], choices)
+	case fullVersion.MatchString(want) && semver.IsValid(want):
+		return want, nil
+	}
+	return "", fmt.Errorf("unknown %s version %q; valid choices: %s, any other from %s written in full", product, input, choices, oldest[1:])
 }
 
 func checkout(path string) (Karpenter, error) {

@@ -1,17 +1,20 @@
 package release
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	modsemver "golang.org/x/mod/semver"
 )
 
 // Set is some Karpenter releases: ranges joined by "||", such as "1.1.5 - 1.1 || >=1.5". The empty Set has all of them.
 // A range is >=V, <=V, V - V or V, and a version without a patch number stands for all of its patches.
 type Set string
+
+// Generationless are the releases whose conditions have no observedGeneration.
+const Generationless Set = "1.0"
 
 const versionPattern = `(\d+\.\d+(?:\.\d+)?)`
 
@@ -72,8 +75,13 @@ next:
 }
 
 // Expected returns the release whose behaviour is expected of a Karpenter that goes by this name.
-// That is the newest known one for a checkout, and for any other name that is no version from 1.0.
-func Expected(name string) string { return cmp.Or(Numbered(name), DefaultKarpenter) }
+// That is the newest known one for a newer one, for a checkout, and for any other name that is no version from 1.0.
+func Expected(name string) string {
+	if numbered := Numbered(name); numbered != "" && modsemver.Compare(numbered, DefaultKarpenter) < 0 {
+		return numbered
+	}
+	return DefaultKarpenter
+}
 
 // Numbered returns the release that a Karpenter of this name is, or "" if the name does not say.
 func Numbered(name string) string {

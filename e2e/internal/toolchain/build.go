@@ -43,7 +43,7 @@ func compile(ctx context.Context, r recipe, s *scratch) error {
 		linkFlags += " -X " + stamp
 	}
 	// Debug information is dropped at link time anyway, and not generating it shortens the build.
-	flags := []string{"-mod=mod", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=" + linkFlags}
+	flags := []string{"-mod=mod", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=" + linkFlags, "-tags=" + strings.Join(s.tags, ",")}
 	packages := slices.Sorted(maps.Values(r.programs))
 
 	fmt.Fprintf(s.progress, "  %s: resolving and downloading modules\n", r)

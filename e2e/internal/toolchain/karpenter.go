@@ -38,7 +38,7 @@ func karpenterRecipe(karpenter release.Karpenter) (recipe, error) {
 		programs:     map[string]string{"karpenter": scratchModule + "/karpenter"},
 		stamps:       []string{release.KarpenterModule + "/pkg/operator.Version=" + version},
 		prepare: func(ctx context.Context, s *scratch) error {
-			if err := errors.Join(writeDecoratedMain(s), copyCRDs(s)); err != nil {
+			if err := errors.Join(writeDecoratedMain(s), copyCRDs(s), chooseTags(s)); err != nil {
 				return err
 			}
 			return addBindHost(ctx, s)

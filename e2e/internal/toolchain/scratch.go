@@ -12,11 +12,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 
@@ -32,6 +34,8 @@ type scratch struct {
 	// source is the component's own tree. It is only ever read.
 	source string
 	goos   string
+	// tags are the build tags.
+	tags []string
 	// parts are the folders of the recipe's parts.
 	parts    []string
 	progress io.Writer
@@ -107,12 +111,17 @@ func scratchGoMod(r recipe, source string) ([]byte, error) {
 	return file.Format()
 }
 
+var noSuchVersion = regexp.MustCompile(`unknown revision|invalid version|404 Not Found|410 Gone`)
+
 // download fetches a module, verified by the go command, and returns its folder.
 func (s *scratch) download(ctx context.Context, query string) (string, error) {
 	output, err := s.goCommand(ctx, "mod", "download", "-json", query)
 	var module struct{ Dir, Error string }
 	if jsonErr := json.Unmarshal(output, &module); err == nil {
 		err = jsonErr
+	}
+	if noSuchVersion.MatchString(module.Error) {
+		return "", fault.BadInput(fmt.Errorf("there is no release %s: %s", query, module.Error))
 	}
 	if module.Error != "" {
 		return "", fmt.Errorf("downloading %s: %s", query, module.Error)

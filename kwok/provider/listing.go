@@ -1,0 +1,12 @@
+//go:build !offering_values
+
+package provider
+
+import "sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+// listing is an offering in the form in which the release's instance types list it.
+type listing = *cloudprovider.Offering
+
+func listed(offering cloudprovider.Offering) listing { return &offering }
+
+func copyOf(offering listing) cloudprovider.Offering { return *offering }
