@@ -131,3 +131,13 @@ func (s Spec) Brief(version string, lacks capability.Lacks) attempt.Brief {
 func (s Spec) IssuesOf(version string) []KnownIssue {
 	return slices.DeleteFunc(slices.Clone(s.KnownIssues), func(issue KnownIssue) bool { return !issue.Releases.Has(version) })
 }
+
+// DifferencesOf returns what a release does instead of what the title says.
+func (s Spec) DifferencesOf(version string) (behaviours []string) {
+	for _, difference := range s.Differences {
+		if difference.Releases.Has(version) {
+			behaviours = append(behaviours, difference.Behaviour)
+		}
+	}
+	return behaviours
+}

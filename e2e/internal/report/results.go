@@ -26,15 +26,27 @@ const (
 
 // Run is the content of results.json.
 type Run struct {
-	SchemaVersion int       `json:"schemaVersion"`
-	Karpenter     string    `json:"karpenter"`
-	Kubernetes    string    `json:"kubernetes"`
-	Cluster       string    `json:"cluster"`
-	Provider      string    `json:"provider"`
-	Started       time.Time `json:"started"`
+	SchemaVersion int    `json:"schemaVersion"`
+	Karpenter     string `json:"karpenter"`
+	Kubernetes    string `json:"kubernetes"`
+	Cluster       string `json:"cluster"`
+	Provider      string `json:"provider"`
+	// UpgradeFrom is what the upgrade specs started on.
+	UpgradeFrom Versions `json:"upgradeFrom,omitzero"`
+	// Unsupported says why the pair is outside Karpenter's compatibility table, if it is.
+	Unsupported string `json:"unsupported,omitempty"`
+	// Notices are what else a reader must know about the releases, such as that one is newer than any known.
+	Notices []string  `json:"notices,omitempty"`
+	Started time.Time `json:"started"`
 	// WallSeconds leaves out the time spent building.
 	WallSeconds float64  `json:"wallSeconds"`
 	Specs       []Result `json:"specs"`
+}
+
+// Versions names a release of each. Either may be empty.
+type Versions struct {
+	Karpenter  string `json:"karpenter,omitempty"`
+	Kubernetes string `json:"kubernetes,omitempty"`
 }
 
 // Result is one attempt at one spec.
@@ -45,6 +57,11 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 	Reason  string  `json:"reason"`
 	Title   string  `json:"title"`
+	// Differences are what the spec holds this release to, where that is not what Title says.
+	Differences []string `json:"differences,omitempty"`
+	// Reported is what the controller and the API server said they were. In an upgrade, that is before it, and UpgradedTo after.
+	Reported   Versions `json:"reported,omitzero"`
+	UpgradedTo Versions `json:"upgradedTo,omitzero"`
 	// Caveat says what a pass does not show.
 	Caveat string `json:"caveat,omitempty"`
 	// Attempt counts from 1.

@@ -70,6 +70,8 @@ func attempts(config Config) []report.Result {
 			result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: number, Folder: folder}
 			if result.Reason = spec.SkipReason(config.Site.Release(), config.Site.Lacks); result.Reason != "" {
 				result.Status = report.Skipped
+			} else {
+				result.Differences = spec.DifferencesOf(config.Site.Release())
 			}
 			results = append(results, result)
 		}
