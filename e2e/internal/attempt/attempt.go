@@ -17,6 +17,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // NodeClassName is the node class that pools use unless they name another.
@@ -59,6 +60,7 @@ type Attempt struct {
 	created          []client.Object
 	holds            []hold
 	subjects         []history.Ref
+	boundaries       map[release.Set]bool
 	cause            error
 	karpenterStopped bool
 	ended            bool

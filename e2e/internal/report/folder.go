@@ -97,6 +97,9 @@ func (f *Folder) clear() error {
 	} else if err != nil {
 		return err
 	}
+	if err := f.mayReplace(CRDsFile); err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(f.Path)
 	if err != nil {
 		return err
@@ -146,7 +149,7 @@ func (f *Folder) replace(name string, content []byte) error {
 }
 
 // signatures are how plumbline's own reports begin. Their names are common, so a results.json beside them proves nothing.
-var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature}
+var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature, CRDsFile: crdsSignature}
 
 func (f *Folder) mayReplace(name string) error {
 	signature, signed := signatures[name]

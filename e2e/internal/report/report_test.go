@@ -61,6 +61,7 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 	for _, path := range append(users, filepath.Join(dir, WorkerLog(2)), filepath.Join(dir, "a/old", FailureFile), filepath.Join(dir, "b/noted", HistoryFile)) {
 		put(t, path, "content")
 	}
+	g.Expect(WriteCRDs(dir, CRDs{})).To(Succeed())
 	g.Expect(OpenFolder(dir)).Error().To(MatchError("another plumbline is writing to it"))
 	first.Close()
 
@@ -69,12 +70,13 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 	defer second.Close()
 	g.Expect(users).To(HaveEach(BeARegularFile()))
 	g.Expect(filepath.Join(dir, WorkerLog(2))).NotTo(BeAnExistingFile())
+	g.Expect(filepath.Join(dir, CRDsFile)).NotTo(BeAnExistingFile())
 	g.Expect(filepath.Join(dir, "a")).NotTo(BeADirectory())
 	g.Expect(filepath.Join(dir, "b/noted", HistoryFile)).NotTo(BeAnExistingFile())
 }
 
 func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
-	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}} {
+	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}, {CRDsFile, "{}"}} {
 		dir := t.TempDir()
 		put(t, filepath.Join(dir, test[0]), test[1])
 		NewWithT(t).Expect(OpenFolder(dir)).Error().To(MatchError(ContainSubstring(test[0])))

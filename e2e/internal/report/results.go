@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // SchemaVersion is the version of results.json. Fields may be added without raising it; none is ever removed or changed.
@@ -59,6 +60,9 @@ type Result struct {
 	Title   string  `json:"title"`
 	// Differences are what the spec holds this release to, where that is not what Title says.
 	Differences []string `json:"differences,omitempty"`
+	// Boundaries has each set of releases that the spec asked about as it ran, and whether it was on one of them.
+	// It is nil if the spec did not start, and in older results.
+	Boundaries map[release.Set]bool `json:"boundaries,omitzero"`
 	// Reported is what the controller and the API server said they were. In an upgrade, that is before it, and UpgradedTo after.
 	Reported   Versions `json:"reported,omitzero"`
 	UpgradedTo Versions `json:"upgradedTo,omitzero"`

@@ -31,6 +31,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	ending, ended := attempt.Ending{Unsound: j.unready}, time.Now()
 	if j.attempt != nil {
 		result.Seconds = report.Seconds(ended.Sub(j.began))
+		result.Boundaries = j.attempt.Boundaries()
 		completed := outcome.State.Is(types.SpecStatePassed)
 		if completed {
 			w.progress("tearing down")

@@ -121,6 +121,7 @@ func (w *worker) runNext(ctx context.Context) {
 	if j.attempt, j.unready = w.bench.begin(ctx, spec, w.progress); j.unready != nil {
 		return
 	}
+	w.saveCRDs(ctx, j.attempt)
 	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)
 	j.began, j.issues = time.Now(), spec.IssuesOf(w.plan.Site.Release())
 	w.send(Message{Started: true})
