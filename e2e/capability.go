@@ -12,7 +12,7 @@ import (
 // Capability is something that a spec needs and not every cluster offers.
 type Capability = capability.Capability
 
-// The capabilities. The cluster type local has all but RealKubelet, and kind has all.
+// The capabilities. The cluster type local has all but RealKubelet, and kind has all. The upgrades take --upgrade-from.
 const (
 	// AuditLog is for conditions on Karpenter's requests, such as reconcile.Evicted.
 	AuditLog = capability.AuditLog
@@ -28,6 +28,10 @@ const (
 	KarpenterControl = capability.KarpenterControl
 	// RealKubelet is for [Scenario.RealNode], and the containers that run on it.
 	RealKubelet = capability.RealKubelet
+	// KarpenterUpgrade starts the spec on the Karpenter that --upgrade-from names, for [Scenario.UpgradeKarpenter].
+	KarpenterUpgrade = capability.KarpenterUpgrade
+	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes]. It takes local.
+	KubernetesUpgrade = capability.KubernetesUpgrade
 )
 
 // requireWorldFor skips a spec whose object asks a simulated node or pod for something that a real one would ignore.

@@ -36,12 +36,13 @@ const (
 
 // On reports whether the Karpenter under test is one of these releases. A checkout counts as the newest release that plumbline knows.
 // The answer goes into the results, from which diff tells that two runs asserted different things.
+// In an upgrade it asks about the release that runs at that moment.
 func (s *Scenario) On(releases Releases) bool {
 	ginkgo.GinkgoHelper()
 	if err := releases.Validate(); err != nil {
 		s.must(mistake(err.Error()))
 	}
-	on := releases.Has(s.attempt.Release)
+	on := releases.Has(s.attempt.RunningRelease())
 	s.attempt.NoteBoundary(releases, on)
 	return on
 }

@@ -64,6 +64,8 @@ func (g gate) outcomeOf(run report.Run, broken error) error {
 		return &exitError{exitFailed, errors.Join(broken, errors.New("the run differs from --expect:\n  "+strings.Join(changes, "\n  ")))}
 	case g.expected == nil && run.Count(report.Failed) > 0:
 		return &exitError{exitFailed, broken}
+	case fault.IsBadInput(broken):
+		return badInput(broken)
 	case broken != nil || run.Count(report.Errored) > 0:
 		return &exitError{exitBroken, broken}
 	case skipped > 0 && g.failOnSkip:

@@ -70,7 +70,9 @@ func Test(t *testing.T, args ...string) {
 	}
 	defer config.Artifacts.Close()
 	config.WorkerArgs = []string{"-test.run=^" + regexp.QuoteMeta(t.Name()) + "$"}
-	config.Rerun = func(id string) string { return rerunTest(t, id) + " -args -- " + flags.target.rerunFlags(config.Site) }
+	config.Rerun = func(id string) string {
+		return rerunTest(t, id) + " -args -- " + flags.target.rerunFlags(config.Site, id)
+	}
 
 	ctx := t.Context()
 	if deadline, ok := t.Deadline(); ok {

@@ -41,13 +41,13 @@ func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	flags.BoolVar(&f.keep, "keep", false, "leave a failed spec's cluster running, and print its kubeconfig")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 1 if any spec is skipped")
 	flags.StringVar(&f.expect, "expect", "", "a YAML `file` with a line \"id: status\" for each spec; any change from it gives exit code 1")
-	flags.StringVar(&f.upgradeFrom, "upgrade-from", "", "the `version` that upgrade specs start from; there are no such specs")
+	flags.StringVar(&f.upgradeFrom, "upgrade-from", "", "the older Karpenter or Kubernetes `version` that upgrade specs start on; without --suite and --focus, just those run")
 }
 
 // config checks all flags, and reports every fault among them.
 func (f *runFlags) config() (runner.Config, error) {
-	specs, selectionErr := f.specs()
 	place, targetErr := f.target.site()
+	specs, selectionErr := f.planUpgrade(place)
 	errs := []error{targetErr}
 	if f.flags.Changed("parallel") && f.workers < 1 {
 		errs = append(errs, fmt.Errorf("-p %d is out of range; valid choices: 1 or more", f.workers))
@@ -66,9 +66,6 @@ func (f *runFlags) config() (runner.Config, error) {
 		if f.expected, err = report.ReadExpectations(f.expect); err != nil {
 			errs = append(errs, fmt.Errorf("--expect: %w", err))
 		}
-	}
-	if f.upgradeFrom != "" {
-		errs = append(errs, fmt.Errorf("--upgrade-from %q is for upgrade specs, and there are none to run", f.upgradeFrom))
 	}
 	place.Clusters = min(f.workers, len(specs)*f.repeat)
 	return runner.Config{Specs: specs, Site: place, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
@@ -116,7 +113,7 @@ func runCommand() *cobra.Command {
 			config.Rerun = func(id string) string {
 				// A folder of its own keeps the rerun from replacing this run's evidence.
 				return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
-					flags.target.rerunFlags(config.Site), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
+					flags.target.rerunFlags(config.Site, id), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
 			}
 			run, broken := runner.Run(command.Context(), config)
 			return flags.outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())))

@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/existing"
 	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -144,14 +146,17 @@ func (t *targetFlags) kind(order toolchain.Order) (_ *site.Kind, err error) {
 	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, t.own.Changed("kubernetes")))}, err
 }
 
-// rerunFlags select the same site again, with its versions spelt out, and keep the cluster if that can be done.
-func (t *targetFlags) rerunFlags(s *site.Site) string {
+// rerunFlags select the same site again for a spec, with its versions spelt out, and keep the cluster if that can be done.
+func (t *targetFlags) rerunFlags(s *site.Site, id string) string {
 	var words []string
 	if s.Existing == nil {
 		words = append(words, "--karpenter", s.Karpenter)
 		// The user's own binaries or image may be of a version that --kubernetes does not know.
-		if slices.Contains(release.KubernetesVersions(), s.Kubernetes) {
+		if _, err := release.ParseKubernetes(s.Kubernetes); err == nil {
 			words = append(words, "--kubernetes", s.Kubernetes)
+		}
+		if spec, _ := catalog.Registered.Find(id); capability.Upgrades(spec.Needs) {
+			words = append(words, "--upgrade-from", s.UpgradeFrom.Flag())
 		}
 		words = append(words, "--keep")
 	}

@@ -57,7 +57,7 @@ func prepareOne(ctx context.Context, place *site.Site, progress io.Writer) error
 	if err := place.Survey(ctx, progress); err != nil {
 		return blame(err)
 	}
-	return brokenEnvironment(place.Build(ctx, progress))
+	return blame(place.Build(ctx, progress))
 }
 
 func startAndKeep(ctx context.Context, place *site.Site, name string, progress io.Writer) (exports string, _ error) {

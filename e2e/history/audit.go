@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,7 +38,8 @@ type auditEvent struct {
 	Verb                     string
 	UserAgent                string
 	User                     authenticationv1.UserInfo
-	ObjectRef                struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+	ObjectRef                struct{ APIGroup, APIVersion, Resource, Subresource, Namespace, Name string }
+	Annotations              map[string]string
 	ResponseStatus           metav1.Status
 	ResponseObject           metav1.PartialObjectMetadata
 	RequestReceivedTimestamp metav1.MicroTime
@@ -45,8 +47,8 @@ type auditEvent struct {
 }
 
 // tailAuditLog records the entries that are written from now on.
-func (r *Recorder) tailAuditLog(path string) error {
-	file, err := os.Open(path)
+func (r *Recorder) tailAuditLog(name string) error {
+	file, err := os.Open(name)
 	if err != nil {
 		return fmt.Errorf("opening the audit log: %w", err)
 	}
@@ -79,24 +81,21 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 	if err := json.Unmarshal(line, &event); err != nil {
 		return fmt.Errorf("reading an entry: %w", err)
 	}
-	// Someone else's audit policy may log more than ours.
-	if slices.Contains([]string{"RequestReceived", "ResponseStarted"}, event.Stage) || slices.Contains([]string{"get", "list", "watch"}, event.Verb) {
+	if event.Stage == "RequestReceived" {
 		return nil
 	}
+	r.noteCall(event)
 	target := event.ObjectRef
+	// Heartbeats say nothing, and events are watched.
+	if slices.Contains([]string{"get", "list", "watch"}, event.Verb) || event.Stage == "ResponseStarted" || target.Resource == "leases" || target.Resource == "events" {
+		return nil
+	}
 	_, query, _ := strings.Cut(event.RequestURI, "?")
 	parameters, _ := url.ParseQuery(query) // what does not parse was not honoured either
 	request := &Request{
-		User: event.User.Username, Verb: event.Verb, Subresource: target.Subresource, DryRun: parameters.Has("dryRun"),
+		User: event.user(), Verb: event.Verb, Subresource: target.Subresource, DryRun: parameters.Has("dryRun"),
 		Object: Ref{Kind: target.Resource, Namespace: target.Namespace, Name: target.Name},
 		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message, Answered: event.StageTimestamp.Time,
-	}
-	// In a pod, Karpenter goes by a service account of any name.
-	switch {
-	case event.UserAgent == cloud.UserAgent:
-		request.User = CloudUser
-	case strings.HasPrefix(event.UserAgent, KarpenterUser+"/"):
-		request.User = KarpenterUser
 	}
 	if response := event.ResponseObject; response.UID != "" && !request.DryRun {
 		request.Object.Name, request.Object.UID = response.Name, response.UID
@@ -116,6 +115,29 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 		r.observe(Record{Time: event.RequestReceivedTimestamp.Time, Request: request})
 	})
 	return nil
+}
+
+// user goes by the agent: in a pod, Karpenter has a service account of any name.
+func (e auditEvent) user() string {
+	switch {
+	case e.UserAgent == cloud.UserAgent:
+		return CloudUser
+	case strings.HasPrefix(e.UserAgent, KarpenterUser+"/"):
+		return KarpenterUser
+	}
+	return e.User.Username
+}
+
+func (r *Recorder) noteCall(event auditEvent) {
+	target := event.ObjectRef
+	call := Call{
+		ByKarpenter: event.user() == KarpenterUser, Verb: event.Verb, API: path.Join(target.APIGroup, target.APIVersion, target.Resource, target.Subresource),
+		Deprecated: event.Annotations["k8s.io/deprecated"] == "true", RemovedIn: event.Annotations["k8s.io/removed-release"],
+	}
+	if target.Resource != "" && (call.ByKarpenter || call.Deprecated) && !r.calls[call] {
+		r.calls[call] = true
+		r.Add(Record{Time: event.RequestReceivedTimestamp.Time, Call: &call})
+	}
 }
 
 // growingFile reads a file that is still being written: at its end, it waits for more.

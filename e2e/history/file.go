@@ -18,16 +18,17 @@ type header struct {
 	SchemaVersion int       `json:"schemaVersion"`
 	Start         time.Time `json:"start"`
 	// Records tells a whole file from one that was cut off between two lines.
-	Records   int    `json:"records"`
-	Unaudited bool   `json:"unaudited,omitempty"`
-	Release   string `json:"release,omitempty"`
+	Records      int    `json:"records"`
+	Unaudited    bool   `json:"unaudited,omitempty"`
+	Release      string `json:"release,omitempty"`
+	UpgradedFrom string `json:"upgradedFrom,omitempty"`
 }
 
 // Write stores the history as JSON lines.
 func (h *History) Write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	encoder := json.NewEncoder(buffered)
-	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited, Release: h.Release}); err != nil {
+	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited, Release: h.Release, UpgradedFrom: h.UpgradedFrom}); err != nil {
 		return err
 	}
 	for _, record := range h.records {
@@ -48,7 +49,7 @@ func Read(r io.Reader) (*History, error) {
 		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
 	}
 	h := New(head.Start)
-	h.Unaudited, h.Release = head.Unaudited, head.Release
+	h.Unaudited, h.Release, h.UpgradedFrom = head.Unaudited, head.Release, head.UpgradedFrom
 	if head.SchemaVersion == 0 {
 		return h, errors.New("not a history: its first line has no schemaVersion")
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Includes func(object Ref, labels map[string]string) bool
 	// EventsApart says that Events have an etcd of their own, as on many managed clusters.
 	EventsApart bool
+	// Upgraded says that the API server or the CRDs will be replaced. The recording then waits longer, and reads from etcd's revisions what a watch has lost.
+	Upgraded bool
 }
 
 // NewRecorder starts recording everything. The API server must write the audit log at auditLog, with [AuditPolicy].

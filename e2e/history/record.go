@@ -27,6 +27,8 @@ type Record struct {
 	Time    time.Time `json:"time"`
 	Change  *Change   `json:"change,omitempty"`
 	Request *Request  `json:"request,omitempty"`
+	// Call is the first use of an API by Karpenter, or of a deprecated one by anyone else.
+	Call *Call `json:"call,omitempty"`
 	// Metrics is a scrape of Karpenter, or the part of one that a spec read, in Prometheus's text format.
 	Metrics string `json:"metrics,omitempty"`
 	// Step is what the spec said it was doing.
@@ -44,6 +46,8 @@ type Controller struct {
 	Running bool `json:"running"`
 	// Settings are the environment variables that replace its defaults.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Release is set by an upgrade or a rollback: the release that runs from then on, if it has a number.
+	Release string `json:"release,omitempty"`
 }
 
 // Forgery names the version of an object that the spec wrote.
@@ -134,6 +138,17 @@ type Request struct {
 	Version uint64 `json:"version,omitempty"`
 	// Answered is when the response was complete.
 	Answered time.Time `json:"answered"`
+}
+
+// Call is a kind of request, reads included.
+type Call struct {
+	ByKarpenter bool   `json:"byKarpenter"`
+	Verb        string `json:"verb"`
+	// API is the group, version and resource, as in policy/v1/poddisruptionbudgets or v1/pods/eviction.
+	API        string `json:"api"`
+	Deprecated bool   `json:"deprecated,omitempty"`
+	// RemovedIn is the Kubernetes release that is to drop a deprecated API, if one is planned.
+	RemovedIn string `json:"removedIn,omitempty"`
 }
 
 // Change is one version of an object. The last one, of type Deleted, says that it is gone from the API.

@@ -33,11 +33,14 @@ type Recorder struct {
 	// probes holds the audit probes that have been sent, and whether the log has shown them.
 	probes  map[string]bool
 	changed chan struct{}
+
+	// calls are those that have been recorded. Only the reader of the audit log uses it.
+	calls map[Call]bool
 }
 
 func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper, options Options) *Recorder {
 	r := &Recorder{
-		api: api, mapper: mapper, options: options,
+		api: api, mapper: mapper, options: options, calls: map[Call]bool{},
 		history: New(time.Now()), feeds: map[schema.GroupResource]*feed{}, probes: map[string]bool{}, changed: make(chan struct{}),
 	}
 	r.history.Unaudited = options.AuditLog == ""
@@ -63,6 +66,11 @@ func (r *Recorder) Add(record Record) {
 // SetRelease fills in [History.Release].
 func (r *Recorder) SetRelease(release string) {
 	r.update(func() { r.history.Release = release })
+}
+
+// SetUpgradedFrom fills in [History.UpgradedFrom].
+func (r *Recorder) SetUpgradedFrom(release string) {
+	r.update(func() { r.history.UpgradedFrom = release })
 }
 
 // observe puts a change or request into the history, as far as it is in scope. The caller holds the lock.

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"strconv"
@@ -17,6 +18,8 @@ import (
 const (
 	resumeInterval = 100 * time.Millisecond
 	resumeTimeout  = 30 * time.Second
+	// upgradeResumeTimeout allows for a restart of the control plane.
+	upgradeResumeTimeout = 5 * time.Minute
 )
 
 // feed is the state of one kind's watch.
@@ -73,8 +76,8 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	if resource.Group == "" {
 		f.path = path.Join("/api", resource.Version, resource.Resource)
 	}
-	existing, err := r.listChanges(ctx, f)
-	if err != nil {
+	existing, reached, err := r.listAt(ctx, f, 0)
+	if f.reached = reached; err != nil {
 		return fmt.Errorf("listing %s: %w", resource.Resource, err)
 	}
 	r.update(func() {
@@ -99,43 +102,55 @@ func (r *Recorder) Watches(kind string) bool {
 	return false
 }
 
-func (r *Recorder) listChanges(ctx context.Context, f *feed) ([]*Change, error) {
-	body, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").DoRaw(ctx)
+// listAt returns a kind's objects at a version or, given 0, now. It also returns the list's version.
+func (r *Recorder) listAt(ctx context.Context, f *feed, version uint64) ([]*Change, uint64, error) {
+	request := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json")
+	if version != 0 {
+		request.Param("resourceVersion", formatVersion(version)).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
+	}
+	body, err := request.DoRaw(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var list struct {
 		metav1.ListMeta `json:"metadata"`
 		Items           []json.RawMessage `json:"items"`
 	}
 	if err := json.Unmarshal(body, &list); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	changes := make([]*Change, len(list.Items))
 	for i, item := range list.Items {
 		if changes[i], err = NewChange(watch.Added, f.kind, item); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	f.reached, err = strconv.ParseUint(list.ResourceVersion, 10, 64)
-	return changes, err
+	version, err = strconv.ParseUint(list.ResourceVersion, 10, 64)
+	return changes, version, err
 }
 
 // follow resumes a broken watch where it left off. It never lists again, as an informer would: that hides a gap.
 func (r *Recorder) follow(ctx context.Context, f *feed) error {
-	connected := time.Now()
+	connected, patience := time.Now(), resumeTimeout
+	if r.options.Upgraded {
+		patience = upgradeResumeTimeout
+	}
 	for {
 		stream, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").
 			Param("watch", "true").Param("allowWatchBookmarks", "true").
-			Param("resourceVersion", strconv.FormatUint(f.reached, 10)).Stream(ctx)
+			Param("resourceVersion", formatVersion(f.reached)).Stream(ctx)
+		lost := isExpired(err)
 		if err == nil {
 			err = r.consume(json.NewDecoder(stream), f)
 			stream.Close()
-			if err != nil {
-				return err
-			}
-			connected = time.Now()
-		} else if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || time.Since(connected) > resumeTimeout {
+			lost, connected = err != nil, time.Now()
+		}
+		if lost && r.options.Upgraded {
+			// An API server that is shutting down ends watches too. The watch then resumes where the backfill had got to.
+			err = r.backfill(ctx, f)
+			lost = isExpired(err) || errors.Is(err, errTooFar)
+		}
+		if lost || err != nil && time.Since(connected) > patience {
 			return err
 		}
 		select {
@@ -145,6 +160,8 @@ func (r *Recorder) follow(ctx context.Context, f *feed) error {
 		}
 	}
 }
+
+func isExpired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
 // consume returns nil when the stream breaks off, and an error when something has been lost.
 func (r *Recorder) consume(stream *json.Decoder, f *feed) error {

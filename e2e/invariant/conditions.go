@@ -34,11 +34,11 @@ type status struct {
 	deleting   bool
 }
 
-// newStatuses takes the release that ran, or "" for one that may be a checkout of any.
-func newStatuses(version string) statuses {
+// newStatuses takes the releases that ran, with "" for one that may be a checkout of any. What either of two may do is allowed.
+func newStatuses(versions ...string) statuses {
 	return statuses{
-		vocabulary: vocabularyOf(release.Expected(version)), generational: release.Set(">=1.1").Has(version),
-		drainedIsFinal: version != "" && release.Set(">=1.10").Has(version),
+		vocabulary: vocabularyOf(versions...), generational: !slices.ContainsFunc(versions, release.Generationless.Has),
+		drainedIsFinal: !slices.Contains(versions, "") && lo.EveryBy(versions, release.Set(">=1.10").Has),
 		pasts:          map[types.UID]*timeline[status]{}, classReasons: map[classRef]sets.Set[string]{},
 	}
 }
@@ -101,7 +101,7 @@ func (r *run) judgeWords(ref history.Ref, class classRef, c condition, isNew boo
 	switch {
 	case r.vocabulary == nil:
 	case !known && isNew:
-		r.report(r.at, KnownTypes, ref, "to have only the types of condition that Karpenter "+r.release+" has", "it had "+c.String())
+		r.report(r.at, KnownTypes, ref, "to have only the types of condition that Karpenter "+strings.Join(lo.Map(r.releases, func(version string, _ int) string { return release.Expected(version) }), " or ")+" has", "it had "+c.String())
 	case known && !listed && !supplied && c.Reason != "":
 		want := fmt.Sprintf("never to have %s=%s", c.Type, c.Status)
 		if len(reasons) > 0 {

@@ -17,8 +17,9 @@ type position int
 
 // run is one pass over a history. It decodes each object once, and keeps what the invariants need to know about the past.
 type run struct {
-	records   []history.Record
-	release   string
+	records []history.Record
+	// releases are those that ran: two in an upgrade.
+	releases  []string
 	unaudited bool
 	// writers says who wrote a version, and forged that it was a status of the spec's making.
 	writers map[uint64]string
@@ -50,11 +51,11 @@ type gates struct{ repair, legacyRepair, terminateFirstDrift, terminateFirstRepa
 
 func replay(h *history.History) *run {
 	r := &run{
-		records: h.Records(), release: release.Expected(h.Release), unaudited: h.Unaudited,
+		records: h.Records(), releases: h.Releases(), unaudited: h.Unaudited,
 		writers: map[uint64]string{}, forged: sets.New[uint64](),
 		fleet: newFleet(), pods: newPods(), reservations: newReservations(), teardown: newTeardown(),
 	}
-	r.statuses = newStatuses(h.Release)
+	r.statuses = newStatuses(h.Releases()...)
 	r.lookAhead()
 	for i, record := range r.records {
 		r.at, r.now, r.horizon = position(i+1), record.Time, record.Time.Add(-r.lag)
@@ -145,8 +146,10 @@ func (r *run) restarted(controller *history.Controller) {
 	if !controller.Running {
 		return
 	}
-	on := func(gate release.Gate) bool { return gate.IsOn(r.release, controller.Settings) }
-	legacy := release.Set("<=1.14").Has(r.release) || controller.Settings["LEGACY_NODE_REPAIR"] == "true"
+	on := func(gate release.Gate) bool {
+		return slices.ContainsFunc(r.releases, func(version string) bool { return gate.IsOn(version, controller.Settings) })
+	}
+	legacy := slices.ContainsFunc(r.releases, release.Set("<=1.14").Has) || controller.Settings["LEGACY_NODE_REPAIR"] == "true"
 	r.gates = gates{
 		repair: on(release.NodeRepair), legacyRepair: on(release.NodeRepair) && legacy,
 		terminateFirstDrift: on(release.TerminateFirstDrift), terminateFirstRepair: on(release.TerminateFirstRepair),

@@ -66,7 +66,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.
-	if err := errors.Join(c.startControllers(), c.StartKarpenter(ctx, nil)); err != nil {
+	if err := errors.Join(c.startControllers(), c.startKwok(), c.StartKarpenter(ctx, nil)); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, controllerManager, func(ctx context.Context) error {
@@ -95,6 +95,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcdCAFile, "--etcd-certfile="+etcdKeyPairFile, "--etcd-keyfile="+etcdKeyPairFile,
 		"--tls-cert-file="+servingKeyPairFile, "--tls-private-key-file="+servingKeyPairFile, "--client-ca-file="+clusterCAFile,
 		"--authorization-mode=RBAC", "--anonymous-auth=false", "--profiling=false",
+		// Open watches would otherwise hold up a shutdown for a minute.
+		"--shutdown-watch-termination-grace-period=2s",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+tokenKeyFile, "--service-account-signing-key-file="+tokenKeyFile,
 		// Rotation would take the file away from under the recorder.
@@ -123,9 +125,12 @@ func (c *Cluster) startControllers() error {
 		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), nil,
 			"--kubeconfig="+c.kubeconfigOf(schedulerUser), "--secure-port=0", "--leader-elect=false",
 			"--kube-api-qps=200", "--kube-api-burst=400"),
-		c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
-			append(kube.KwokFlags(stagesFile), "--kubeconfig="+c.kubeconfigOf(kwokUser))...),
 	)
+}
+
+func (c *Cluster) startKwok() error {
+	return c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
+		append(kube.KwokFlags(stagesFile), "--kubeconfig="+c.kubeconfigOf(kwokUser))...)
 }
 
 func answers(httpClient *http.Client, url string) func(context.Context) error {

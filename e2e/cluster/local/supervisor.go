@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
@@ -13,6 +14,7 @@ import (
 
 const (
 	readyTimeout      = 2 * time.Minute
+	shutDownTimeout   = 30 * time.Second
 	readyPollInterval = 100 * time.Millisecond
 )
 
@@ -68,13 +70,32 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 }
 
 func (s *supervisor) stop(component string) {
-	s.mu.Lock()
-	running := s.running[component]
-	delete(s.running, component)
-	s.mu.Unlock()
-	if running != nil {
+	if running := s.release(component); running != nil {
 		running.Kill()
 	}
+}
+
+// shutDown gives a component the time that a pod has to end by itself.
+func (s *supervisor) shutDown(ctx context.Context, component string) {
+	running := s.release(component)
+	if running == nil {
+		return
+	}
+	running.Signal(syscall.SIGTERM)
+	select {
+	case <-running.Done():
+	case <-ctx.Done():
+	case <-time.After(shutDownTimeout):
+	}
+	running.Kill()
+}
+
+// release returns a component, if it is running, whose end is then no death.
+func (s *supervisor) release(component string) *process.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer delete(s.running, component)
+	return s.running[component]
 }
 
 func (s *supervisor) pids() []int {

@@ -37,12 +37,17 @@ type Brief struct {
 	Lacks capability.Lacks
 	// Release is the Karpenter release under test. It is empty for one that has no number, which counts as the newest.
 	Release string
-	Needs   []capability.Capability
+	// Origin is what the cluster must report at the start, and Target after any upgrade. They are empty if no version was asked for.
+	Origin, Target release.Pair
+	Needs          []capability.Capability
 	// Settings are those that Karpenter has throughout the spec.
 	Settings map[string]string
 	// WaitLimit is how long real machines may take, if the site has any.
 	WaitLimit time.Duration
 }
+
+// Declares reports whether the spec has a need.
+func (b Brief) Declares(need capability.Capability) bool { return slices.Contains(b.Needs, need) }
 
 // Attempt is the state behind a Scenario.
 type Attempt struct {
@@ -55,6 +60,9 @@ type Attempt struct {
 	NodeClass client.Object
 	// NoteSteps brings the history and the progress display up to date with the spec's steps.
 	NoteSteps func()
+	// Reported is what the cluster said it was at the start, and UpgradedTo after an upgrade.
+	Reported, UpgradedTo release.Pair
+	running              release.Pair
 
 	mu               sync.Mutex
 	created          []client.Object
@@ -92,6 +100,10 @@ func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) 
 		return nil, fmt.Errorf("waiting for the namespace's service account: %w", err)
 	}
 	a := &Attempt{Brief: brief, Cluster: cluster, Terms: terms, API: api, Namespace: namespace.Name, NodeClass: terms.NodeClass(), NoteSteps: func() {}}
+	a.running = brief.Origin
+	if a.Reported, err = a.checkVersions(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.Create(ctx, a.NodeClass); err != nil {
 		return nil, fmt.Errorf("creating the node class: %w", err)
 	}
@@ -99,6 +111,9 @@ func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) 
 		return nil, fmt.Errorf("starting the recorder: %w", err)
 	}
 	a.Recorder.SetRelease(brief.Release)
+	if a.Declares(capability.KarpenterUpgrade) {
+		a.Recorder.SetUpgradedFrom(brief.Origin.Karpenter)
+	}
 	if len(brief.Settings) > 0 {
 		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, brief.Settings)); err != nil {
 			a.Recorder.Stop()

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
@@ -67,7 +68,7 @@ func (Owner) MayChange(client.Object) error { return nil }
 
 // Record records all that is not hidden.
 func (o Owner) Record(ctx context.Context, a *Attempt) (*history.Recorder, error) {
-	options := history.Options{AuditLog: o.AuditLog}
+	options := history.Options{AuditLog: o.AuditLog, Upgraded: capability.Upgrades(a.Needs)}
 	if o.Hidden != nil {
 		options.Includes = func(object history.Ref, _ map[string]string) bool { return !o.Hidden(object) }
 	}

@@ -46,7 +46,6 @@ func Page(specs []catalog.Spec) (string, error) {
 }
 
 // Runnable lists the releases on which the statements can be checked.
-func (page) Runnable() string { return strings.Join(release.KarpenterVersions(), " and ") }
 
 // Answer states one behaviour in full, with a link to its row.
 func (p page) Answer(id string) (string, error) {

@@ -3,6 +3,7 @@ package capability
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -11,18 +12,25 @@ type Capability string
 
 // The capabilities, which package e2e describes.
 const (
-	AuditLog         Capability = "audit-log"
-	Metrics          Capability = "metrics"
-	NoOtherPools     Capability = "no-other-pools"
-	QuickNodes       Capability = "quick-nodes"
-	SimulatedWorld   Capability = "simulated-world"
-	KarpenterControl Capability = "karpenter-control"
-	RealKubelet      Capability = "real-kubelet"
+	AuditLog          Capability = "audit-log"
+	Metrics           Capability = "metrics"
+	NoOtherPools      Capability = "no-other-pools"
+	QuickNodes        Capability = "quick-nodes"
+	SimulatedWorld    Capability = "simulated-world"
+	KarpenterControl  Capability = "karpenter-control"
+	RealKubelet       Capability = "real-kubelet"
+	KarpenterUpgrade  Capability = "karpenter-upgrade"
+	KubernetesUpgrade Capability = "kubernetes-upgrade"
 )
 
 // All lists the capabilities.
 func All() []Capability {
-	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KarpenterControl, RealKubelet}
+	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KarpenterControl, RealKubelet, KarpenterUpgrade, KubernetesUpgrade}
+}
+
+// Upgrades reports whether a spec with these needs starts on an older release.
+func Upgrades(needs []Capability) bool {
+	return slices.Contains(needs, KarpenterUpgrade) || slices.Contains(needs, KubernetesUpgrade)
 }
 
 // Lacks holds what a cluster does not offer, each with the reason.

@@ -117,7 +117,7 @@ func (s Spec) Brief(version string, lacks capability.Lacks) attempt.Brief {
 	brief := attempt.Brief{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}}
 	maps.Copy(brief.Settings, s.Settings)
 	for _, gate := range s.Gates {
-		if !gate.IsOn(version, brief.Settings) {
+		if !gate.IsOn(version, brief.Settings) || slices.Contains(s.Needs, capability.KarpenterUpgrade) {
 			brief.Settings[release.GatesSetting] = release.JoinGates(brief.Settings[release.GatesSetting], string(gate)+"=true")
 		}
 	}

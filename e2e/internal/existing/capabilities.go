@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -58,12 +57,9 @@ func (c *Cluster) findAuditLog(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-var versionLabel = regexp.MustCompile(`[{,]version="([^"]+)"`)
-
 func (c *Cluster) findMetrics(ctx context.Context) error {
 	scrape, err := c.KarpenterMetrics(ctx)
-	build := metrics.Lines(scrape, "karpenter_build_info")
-	if err == nil && len(build) == 0 {
+	if err == nil && len(metrics.Lines(scrape, metrics.BuildInfo)) == 0 {
 		err = errors.New("they are not Karpenter's")
 	}
 	switch {
@@ -72,8 +68,8 @@ func (c *Cluster) findMetrics(ctx context.Context) error {
 	case err != nil:
 		c.plan.Lacks[capability.Metrics] = "no --metrics-url was given, and " + text.Line(err.Error(), listWidth)
 	}
-	if version := versionLabel.FindSubmatch(build); version != nil {
-		c.plan.Karpenter = text.Line(string(version[1]), listWidth)
+	if version := metrics.BuildVersion(scrape); version != "" {
+		c.plan.Karpenter = text.Line(version, listWidth)
 	}
 	return nil
 }

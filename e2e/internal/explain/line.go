@@ -105,7 +105,8 @@ func describeController(c *history.Controller) Line {
 	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
 		settings = append(settings, name+"="+c.Settings[name])
 	}
-	return Line{Kind: Controller, Label: "started", What: "Karpenter starts with " + cmp.Or(strings.Join(settings, " "), "its defaults")}
+	name := strings.TrimSpace("Karpenter " + c.Release)
+	return Line{Kind: Controller, Label: "started", What: name + " starts with " + cmp.Or(strings.Join(settings, " "), "its defaults")}
 }
 
 // describeRequest tells deletions, evictions and refusals. Other writes show in the change that they made.

@@ -38,35 +38,54 @@ type chartValues struct {
 	Settings struct {
 		FeatureGates map[string]bool `json:"featureGates"`
 	} `json:"settings"`
+	// Webhook is 1.0's, which converts v1beta1. The CRDs that are installed name none.
+	Webhook struct {
+		Enabled bool `json:"enabled"`
+	} `json:"webhook"`
 }
 
 // installKarpenter has Helm install the release's chart, as the release "karpenter" in the namespace of that name.
 func (c *Cluster) installKarpenter(ctx context.Context) error {
-	chart := filepath.Join(c.parts.Addons, toolchain.ChartDir)
-	values, err := c.valuesFor(ctx, chart)
+	if err := kube.CreateAll(ctx, c.api, ledgerObjects()...); err != nil {
+		return err
+	}
+	if err := c.deployChart(ctx, "install", c.parts.Addons, toolchain.KarpenterTag, "--create-namespace"); err != nil {
+		return err
+	}
+	return c.awaitKarpenter(ctx)
+}
+
+func (c *Cluster) deployChart(ctx context.Context, verb, addons, tag string, flags ...string) error {
+	chart := filepath.Join(addons, toolchain.ChartDir)
+	values, err := c.valuesFor(ctx, chart, tag)
+	if err == nil {
+		err = os.WriteFile(c.dir.Path("values.json"), values, 0o600)
+	}
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.WriteFile(c.dir.Path("values.json"), values, 0o600), kube.CreateAll(ctx, c.api, ledgerObjects()...)); err != nil {
-		return err
-	}
-	helm := exec.Command(filepath.Join(c.parts.Helm, "helm"), "install", karpenter, chart,
-		"--kubeconfig="+c.GetKubeconfig(), "--namespace="+karpenter, "--create-namespace", "--skip-crds", "--values=values.json")
+	return c.helm(ctx, verb, append(flags, karpenter, chart, "--skip-crds", "--values=values.json")...)
+}
+
+// helm changes the release, and notes the Deployment that this gives. It overrides what stopping and starting Karpenter has edited.
+func (c *Cluster) helm(ctx context.Context, verb string, args ...string) error {
+	helm := exec.Command(filepath.Join(c.parts.Helm, "helm"),
+		append([]string{verb, "--kubeconfig=" + c.GetKubeconfig(), "--namespace=" + karpenter, "--force-conflicts"}, args...)...)
 	// None of the user's environment, so none of their Helm settings, plugins or credentials.
 	helm.Dir, helm.Env = c.dir.Path("."), []string{"HOME=" + c.dir.Path(".")}
-	if err := process.Run(ctx, "helm install", helm, c.dir.Path("helm.log")); err != nil {
+	if err := process.Run(ctx, "helm "+verb, helm, c.dir.Path("helm.log")); err != nil {
 		return err
 	}
 	c.charted = &appsv1.Deployment{}
 	if err := c.api.Get(ctx, client.ObjectKey{Namespace: karpenter, Name: karpenter}, c.charted); err != nil {
 		return fmt.Errorf("reading the chart's Deployment: %w", err)
 	}
-	return c.awaitKarpenter(ctx)
+	return nil
 }
 
-func (c *Cluster) valuesFor(ctx context.Context, chart string) (_ []byte, err error) {
+func (c *Cluster) valuesFor(ctx context.Context, chart, tag string) (_ []byte, err error) {
 	values := chartValues{LogLevel: "debug", ImagePullPolicy: corev1.PullNever}
-	values.Controller.Image.Repository, values.Controller.Image.Tag = toolchain.KarpenterRepository, toolchain.KarpenterTag
+	values.Controller.Image.Repository, values.Controller.Image.Tag = toolchain.KarpenterRepository, tag
 	values.Controller.Resources = fairShare()
 	if values.Settings.FeatureGates, err = gatesWithoutDefault(chart); err != nil {
 		return nil, fmt.Errorf("reading Karpenter's chart: %w", err)

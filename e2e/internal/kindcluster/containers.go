@@ -145,6 +145,14 @@ func (c *containers) kill(ctx context.Context, component string) error {
 	return c.signal(ctx, id, "SIGKILL")
 }
 
+// release takes a component's log so far, and lets it end without ending the cluster's life.
+func (c *containers) release(ctx context.Context, component string) error {
+	c.mu.Lock()
+	delete(c.ids, component)
+	c.mu.Unlock()
+	return c.logs.finish(ctx, component)
+}
+
 func (c *containers) signal(ctx context.Context, id, signal string) error {
 	_, err := docker.Exec(ctx, c.node, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal="+signal, id)
 	return err

@@ -8,8 +8,11 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/yaml"
 )
 
@@ -23,15 +26,22 @@ func CreateAll(ctx context.Context, api client.Client, objects ...client.Object)
 	return nil
 }
 
-// InstallCRDs creates the CRDs in a folder, and returns a check that passes once all of them are served.
+// InstallCRDs creates or replaces the CRDs in a folder, and returns a check that passes once all of them are served.
 func InstallCRDs(ctx context.Context, api client.Client, dir string) (ready func(context.Context) error, _ error) {
 	crds, err := readCRDs(dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, crd := range crds {
-		if err := CreateAll(ctx, api, crd); err != nil {
-			return nil, err
+		stored := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: crd.Name}}
+		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			_, err := controllerutil.CreateOrUpdate(ctx, api, stored, func() error {
+				stored.Annotations, stored.Spec = crd.Annotations, *crd.Spec.DeepCopy()
+				return nil
+			})
+			return err
+		}); err != nil {
+			return nil, fmt.Errorf("installing %s: %w", crd.Name, err)
 		}
 	}
 	return func(ctx context.Context) error {

@@ -4,10 +4,14 @@ package metrics
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
+
+// BuildInfo is the metric that every Karpenter has.
+const BuildInfo = "karpenter_build_info"
 
 // Series maps the labels of each series, as Prometheus prints them, to its value.
 type Series map[string]float64
@@ -54,4 +58,14 @@ func Select(scrape []byte, name string, labels map[string]string) (Series, error
 		}
 	}
 	return series, nil
+}
+
+var versionLabel = regexp.MustCompile(`[{,]version="([^"]+)"`)
+
+// BuildVersion returns the version that Karpenter reports in a scrape, or "".
+func BuildVersion(scrape []byte) string {
+	if version := versionLabel.FindSubmatch(Lines(scrape, BuildInfo)); version != nil {
+		return string(version[1])
+	}
+	return ""
 }

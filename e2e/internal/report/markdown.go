@@ -43,6 +43,9 @@ func prose(s string) string { return text.Markdown(s, proseWidth) }
 func (d digest) markdown() []byte {
 	var s summary
 	s.add("%s\n# Plumbline: %s\n\n%s\n", summarySignature, d.Headline(), prose(strings.Join(d.Setting(), " · ")))
+	for _, remark := range d.Remarks() {
+		s.add("\n> [!NOTE]\n> %s.\n", prose(remark))
+	}
 	for _, e := range d.Stale() {
 		s.add("\n> [!IMPORTANT]\n> **%s** %s\n", prose(e.Name), linkIssue(e.StaleIssue(), *e.KnownIssue))
 	}

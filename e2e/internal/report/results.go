@@ -44,10 +44,26 @@ type Run struct {
 	Specs       []Result `json:"specs"`
 }
 
-// Versions names a release of each. Either may be empty.
-type Versions struct {
-	Karpenter  string `json:"karpenter,omitempty"`
-	Kubernetes string `json:"kubernetes,omitempty"`
+// Versions names a release of each.
+type Versions = release.Pair
+
+// Remarks are the sentences that must go with the run's results.
+func (r Run) Remarks() []string {
+	if r.Unsupported == "" {
+		return r.Notices
+	}
+	return append([]string{"This pair is unsupported: " + r.Unsupported}, r.Notices...)
+}
+
+// Releases names what was tested, and what it was upgraded from.
+func (r Run) Releases() []string {
+	name := func(product, older, version string) string {
+		if older != "" {
+			return product + " " + older + " to " + version
+		}
+		return product + " " + version
+	}
+	return []string{name("Karpenter", r.UpgradeFrom.Karpenter, r.Karpenter), name("Kubernetes", r.UpgradeFrom.Kubernetes, r.Kubernetes)}
 }
 
 // Result is one attempt at one spec.

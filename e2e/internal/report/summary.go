@@ -31,6 +31,9 @@ func (r Run) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	for _, remark := range r.Remarks() {
+		fmt.Fprintln(w, "note:", text.Printable(remark))
+	}
 	for _, caveat := range digestOf(r).caveats() {
 		ids := lo.Uniq(lo.Map(caveat.Entries, func(e *entry, _ int) string { return e.ID }))
 		fmt.Fprintln(w, "note:", text.Printable(fmt.Sprintf("%s (%s)", caveat.Text, strings.Join(ids, ", "))))
@@ -45,7 +48,7 @@ func (r Run) Print(w io.Writer) error {
 			fmt.Fprintln(w, "NOTICE:", r.Name(result), notice)
 		}
 	}
-	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (Karpenter %s, Kubernetes %s, %s)\n",
-		r.Count(Passed), r.Count(Failed), r.Count(Errored), r.Count(Skipped), r.Count(KnownIssue), r.WallSeconds, r.Karpenter, r.Kubernetes, r.Cluster)
+	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s)\n",
+		r.Count(Passed), r.Count(Failed), r.Count(Errored), r.Count(Skipped), r.Count(KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster)
 	return err
 }

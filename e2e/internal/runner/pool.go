@@ -2,10 +2,12 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
@@ -22,6 +24,8 @@ type pool struct {
 	// booting limits how many clusters start at once. A boot is all CPU: in a
 	// crowd each would end no sooner, and the longest specs would start later.
 	booting chan struct{}
+	// halted says why the rest of the queue was dropped.
+	halted atomic.Pointer[string]
 }
 
 func newPool(config Config, board *scoreboard, plan worker.Plan) *pool {
@@ -57,10 +61,20 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 	}
 	lanes.Wait()
 	p.group.Kill()
-	if err := site.TidyUp(ctx); err != nil {
-		return fmt.Errorf("cleaning up: %w", err)
+	if why := p.halted.Load(); why != nil {
+		err = errors.New(*why)
 	}
-	return nil
+	if untidy := site.TidyUp(ctx); untidy != nil {
+		err = errors.Join(err, fmt.Errorf("cleaning up: %w", untidy))
+	}
+	return err
+}
+
+func (p *pool) halt(why string) {
+	p.halted.CompareAndSwap(nil, &why)
+	for len(p.queue) > 0 {
+		<-p.queue
+	}
 }
 
 // employ starts a worker, and feeds it attempts until there are none left or it dies.
@@ -84,10 +98,13 @@ func (p *pool) employ(ctx context.Context, lane int) {
 		var result report.Result
 		if err == nil {
 			result, err = w.run(ctx, worker.Order{Result: attempt, Rerun: p.config.Rerun(attempt.ID)}, func(message worker.Message) {
-				if message.Started {
+				switch {
+				case message.Halt != "":
+					p.halt(message.Halt)
+				case message.Started:
 					booted()
 					p.board.begin(attempt)
-				} else {
+				case message.Result == nil:
 					p.board.show(attempt, message.Progress)
 				}
 			})

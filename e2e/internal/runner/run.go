@@ -39,6 +39,9 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 	if err := board.save(); err != nil {
 		return board.close("the results could not be written"), err
 	}
+	for _, remark := range board.run.Remarks() {
+		fmt.Fprintln(config.Progress, "note:", remark)
+	}
 	err := buildAndDrain(ctx, config, board)
 	run := board.close(fmt.Sprint(err))
 	return run, errors.Join(err, board.publish(ctx))

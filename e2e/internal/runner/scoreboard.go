@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/live"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -46,7 +45,7 @@ func newScoreboard(config Config) *scoreboard {
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
 		SchemaVersion: report.SchemaVersion, Karpenter: config.Site.Karpenter, Kubernetes: config.Site.Kubernetes,
 		Cluster: config.Site.Cluster, Provider: config.Site.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
-		Unsupported: release.Unsupported(config.Site.Release(), config.Site.Kubernetes), Notices: release.Notices(config.Site.Release(), config.Site.Kubernetes),
+		UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
 	}}
 }
 

@@ -65,10 +65,9 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
 		var message worker.Message
 		if err = w.decoder.Decode(&message); err == nil {
-			if message.Result != nil {
+			if notify(message); message.Result != nil {
 				return *message.Result, nil
 			}
-			notify(message)
 		}
 	}
 	w.awaitExit()

@@ -21,9 +21,9 @@ func (e *Existing) survey(ctx context.Context, facts *Facts, _ io.Writer) error 
 	return err
 }
 
-func (*Existing) build(context.Context, io.Writer) error { return nil }
+func (*Existing) build(context.Context, *Facts, io.Writer) error { return nil }
 
-func (e *Existing) open(ctx context.Context, _ string) (Cluster, error) {
+func (e *Existing) open(ctx context.Context, _ string, _ start) (Cluster, error) {
 	cluster, err := e.Plan.Open(ctx)
 	if err != nil {
 		return nil, err

@@ -3,8 +3,12 @@ package site
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
@@ -20,6 +24,8 @@ type Kind struct {
 	// NodeImage is an image's name or [kindcluster.BuiltImage].
 	NodeImage string
 	Parts     toolchain.KindParts
+	// Older is Parts with the Karpenter that the run upgrades from.
+	Older toolchain.KindParts
 }
 
 func (k *Kind) survey(ctx context.Context, facts *Facts, progress io.Writer) error {
@@ -38,22 +44,33 @@ func (k *Kind) survey(ctx context.Context, facts *Facts, progress io.Writer) err
 	return facts.runs(version, "the node image "+k.NodeImage)
 }
 
-func (k *Kind) build(ctx context.Context, progress io.Writer) (err error) {
-	k.Parts, err = kindcluster.Gather(ctx, k.Order, k.NodeImage, progress)
+func (k *Kind) build(ctx context.Context, facts *Facts, progress io.Writer) (err error) {
+	if k.Parts, err = kindcluster.Gather(ctx, k.Order, k.NodeImage, progress); err != nil || facts.UpgradeFrom.Karpenter == "" {
+		return err
+	}
+	k.Older, err = kindcluster.Gather(ctx, facts.older(k.Order), k.NodeImage, progress)
 	return err
 }
 
-func (k *Kind) open(ctx context.Context, name string) (Cluster, error) {
-	cluster, err := kindcluster.Create(ctx, name, k.Parts)
+func (k *Kind) open(ctx context.Context, name string, older start) (Cluster, error) {
+	cluster, err := kindcluster.Create(ctx, name, lo.Ternary(older.olderKarpenter, k.Older, k.Parts))
 	if err != nil {
 		return nil, err
 	}
-	return kindCluster{cluster}, nil
+	if older.olderKarpenter {
+		if err := cluster.LoadUpgrade(ctx, k.Parts.Addons); err != nil {
+			return nil, errors.Join(fmt.Errorf("loading the image to upgrade to: %w", err), cluster.Destroy(ctx))
+		}
+	}
+	return kindCluster{cluster, k}, nil
 }
 
 func (*Kind) tidyUp(ctx context.Context) error { return clusterdir.RemoveAbandoned(ctx) }
 
-type kindCluster struct{ *kindcluster.Cluster }
+type kindCluster struct {
+	*kindcluster.Cluster
+	site *Kind
+}
 
 // Terms hide what a local cluster does not have, so that a spec sees the same on both.
 func (c kindCluster) Terms(needs []capability.Capability) attempt.Terms {

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -28,6 +29,8 @@ type Local struct {
 	Order toolchain.Order
 	// Binaries may start out with the user's own control plane.
 	Binaries toolchain.Binaries
+	// Older is Binaries with the releases that the run upgrades from.
+	Older toolchain.Binaries
 }
 
 // localCapacity is how many local clusters this machine runs well at a time.
@@ -53,18 +56,35 @@ func (l *Local) survey(ctx context.Context, facts *Facts, _ io.Writer) error {
 	return facts.runs(version, source)
 }
 
-func (l *Local) build(ctx context.Context, progress io.Writer) (err error) {
-	l.Binaries, err = l.Binaries.Complete(ctx, l.Order, progress)
+func (l *Local) build(ctx context.Context, facts *Facts, progress io.Writer) (err error) {
+	if l.Binaries, err = l.Binaries.Complete(ctx, l.Order, progress); err != nil || facts.UpgradeFrom == (release.Pair{}) {
+		return err
+	}
+	l.Older = l.Binaries
+	if facts.UpgradeFrom.Karpenter != "" {
+		l.Older.Karpenter = ""
+	}
+	if facts.UpgradeFrom.Kubernetes != "" {
+		l.Older.ControlPlane = ""
+	}
+	l.Older, err = l.Older.Complete(ctx, facts.older(l.Order), progress)
 	return err
 }
 
-func (l *Local) open(ctx context.Context, name string) (Cluster, error) {
+func (l *Local) open(ctx context.Context, name string, older start) (Cluster, error) {
+	binaries := l.Binaries
+	if older.olderKarpenter {
+		binaries.Karpenter = l.Older.Karpenter
+	}
+	if older.olderKubernetes {
+		binaries.ControlPlane = l.Older.ControlPlane
+	}
 	cluster := local.NewProvider()
-	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(l.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(l.Binaries.Karpenter))
+	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(binaries.Karpenter))
 	if _, err := cluster.Create(ctx); err != nil {
 		return nil, err
 	}
-	return localCluster{cluster}, nil
+	return localCluster{cluster, l}, nil
 }
 
 func (*Local) tidyUp(context.Context) error {
@@ -73,7 +93,10 @@ func (*Local) tidyUp(context.Context) error {
 	return err
 }
 
-type localCluster struct{ *local.Cluster }
+type localCluster struct {
+	*local.Cluster
+	site *Local
+}
 
 func (c localCluster) Terms([]capability.Capability) attempt.Terms {
 	return attempt.Owner{AuditLog: c.AuditLog()}

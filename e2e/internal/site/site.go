@@ -2,10 +2,14 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
@@ -33,7 +37,9 @@ type Facts struct {
 	Cluster, Provider, Karpenter, Kubernetes string
 	// KubernetesNamed says that the user asked for that version, so that no other will do.
 	KubernetesNamed bool
-	Lacks           capability.Lacks
+	// UpgradeFrom is what the specs that upgrade start on.
+	UpgradeFrom release.Pair
+	Lacks       capability.Lacks
 	// Clusters is how many run at a time. Survey fills it in unless the user has.
 	Clusters int
 	// WaitLimit replaces a spec's default timeout, if it is set.
@@ -46,6 +52,16 @@ func (f *Facts) Release() string {
 		return ""
 	}
 	return release.Numbered(f.Karpenter)
+}
+
+// Unsupported says why the run's releases, or those that it upgrades from, are outside Karpenter's compatibility table.
+func (f *Facts) Unsupported() string {
+	return cmp.Or(release.Unsupported(f.Release(), f.Kubernetes), release.Unsupported(f.UpgradeFrom.Karpenter, f.Kubernetes))
+}
+
+// Notices says what else a reader must know about the run's releases.
+func (f *Facts) Notices() []string {
+	return lo.Uniq(slices.Concat(release.Notices(f.Release(), f.Kubernetes), release.Notices(f.UpgradeFrom.Karpenter, f.UpgradeFrom.Kubernetes)))
 }
 
 // Cluster is one running cluster of a site.
@@ -61,8 +77,8 @@ type Cluster interface {
 
 type clusterType interface {
 	survey(ctx context.Context, facts *Facts, progress io.Writer) error
-	build(ctx context.Context, progress io.Writer) error
-	open(ctx context.Context, name string) (Cluster, error)
+	build(ctx context.Context, facts *Facts, progress io.Writer) error
+	open(ctx context.Context, name string, older start) (Cluster, error)
 	tidyUp(ctx context.Context) error
 }
 
@@ -78,17 +94,24 @@ func (s *Site) ofType() clusterType {
 
 // Survey finds out what the site is and can do, without building or changing anything. It marks the errors that are [fault.BadInput].
 func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
-	return s.ofType().survey(ctx, &s.Facts, progress)
+	defer s.lackUpgrades()
+	if err := s.ofType().survey(ctx, &s.Facts, progress); err != nil {
+		return err
+	}
+	if err := s.UpgradeFrom.CheckUpgradeTo(s.Release(), s.Kubernetes); err != nil {
+		return fault.BadInput(fmt.Errorf("--upgrade-from %s: %w", s.UpgradeFrom.Flag(), err))
+	}
+	return nil
 }
 
 // Build gets what the site's clusters are made of.
 func (s *Site) Build(ctx context.Context, progress io.Writer) error {
-	return s.ofType().build(ctx, progress)
+	return s.ofType().build(ctx, &s.Facts, progress)
 }
 
-// Open returns a cluster that is ready for a spec.
-func (s *Site) Open(ctx context.Context, name string) (Cluster, error) {
-	return s.ofType().open(ctx, name)
+// Open returns a cluster that is ready for a spec with these needs.
+func (s *Site) Open(ctx context.Context, name string, needs ...capability.Capability) (Cluster, error) {
+	return s.ofType().open(ctx, name, startFor(needs))
 }
 
 // TidyUp removes what workers left when they were stopped or died. It goes on even if ctx has ended.

@@ -18,15 +18,15 @@ import (
 	"github.com/plumbline/plumbline/kwok"
 )
 
-// checkoutVersion is what a Karpenter built from a checkout calls itself.
-const checkoutVersion = "v0.0.0-checkout"
+// CheckoutVersion is what a Karpenter built from a checkout calls itself.
+const CheckoutVersion = "v0.0.0-checkout"
 
 func karpenterRecipe(karpenter release.Karpenter) (recipe, error) {
 	version := karpenter.Version
 	digest := sha256.New()
 	err := eachSource(kwok.Sources, hashInto(digest))
 	if err == nil && karpenter.Checkout != "" {
-		version = checkoutVersion
+		version = CheckoutVersion
 		err = eachSource(os.DirFS(karpenter.Checkout), hashInto(digest))
 	}
 	if err != nil {

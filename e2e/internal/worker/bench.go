@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -26,6 +27,12 @@ type bench struct {
 }
 
 func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
+	// An upgrade starts on other releases than the specs before and after it, and cannot be undone whole.
+	if capability.Upgrades(spec.Needs) || b.last != nil && capability.Upgrades(b.last.Needs) {
+		if err := b.destroy(); err != nil {
+			return nil, err
+		}
+	}
 	if b.last != nil {
 		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil {
 			if ctx.Err() != nil {
@@ -41,12 +48,13 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 		if b.site.Existing == nil {
 			progress("starting a cluster")
 		}
-		if b.cluster, err = b.site.Open(ctx, "run-"+rand.String(6)); err != nil {
+		if b.cluster, err = b.site.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
 			return nil, err
 		}
 		b.logged = map[string]int64{}
 	}
 	brief := spec.Brief(b.site.Release(), b.site.Lacks)
+	brief.Origin, brief.Target = b.site.Versions(spec.Needs)
 	brief.WaitLimit = b.site.WaitLimit
 	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)

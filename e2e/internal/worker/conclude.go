@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/invariant"
@@ -32,6 +34,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	if j.attempt != nil {
 		result.Seconds = report.Seconds(ended.Sub(j.began))
 		result.Boundaries = j.attempt.Boundaries()
+		result.Reported, result.UpgradedTo = j.attempt.Reported, j.attempt.UpgradedTo
 		completed := outcome.State.Is(types.SpecStatePassed)
 		if completed {
 			w.progress("tearing down")
@@ -88,7 +91,11 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	if err != nil {
 		w.progress(err.Error())
 	}
-	w.send(Message{Result: &result})
+	message := Message{Result: &result}
+	if wrong, is := errors.AsType[*attempt.WrongVersionError](errors.Join(j.unready, ending.Cause)); is {
+		message.Halt, result.Reported = wrong.Error(), cmp.Or(result.Reported, wrong.Reported)
+	}
+	w.send(message)
 }
 
 func (w *worker) saveEvidence(dir string, h *history.History, output string) error {
@@ -117,9 +124,16 @@ func writeHistory(path string, h *history.History) error {
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {
 	site := w.plan.Site
+	from := func(older string, upgrade capability.Capability) string {
+		if j.attempt == nil || !j.attempt.Declares(upgrade) {
+			return ""
+		}
+		return older + " to "
+	}
 	story := explain.Story{
 		Headline: fmt.Sprintf("%s %s (Karpenter %s, Kubernetes %s, %s)",
-			strings.ToUpper(string(v.status)), j.Result.ID, site.Karpenter, site.Kubernetes, site.Cluster),
+			strings.ToUpper(string(v.status)), j.Result.ID, from(site.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+site.Karpenter,
+			from(site.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+site.Kubernetes, site.Cluster),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}

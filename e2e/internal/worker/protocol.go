@@ -38,4 +38,6 @@ type Message struct {
 	Started  bool           `json:",omitempty"`
 	Progress string         `json:",omitempty"`
 	Result   *report.Result `json:",omitempty"`
+	// Halt comes with a result, and says why no further spec may run.
+	Halt string `json:",omitempty"`
 }

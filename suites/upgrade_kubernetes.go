@@ -1,0 +1,98 @@
+package suites
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/gpu"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "upgrade/kubernetes-keeps-jobs",
+	Title:  "Upgrading the control plane by one minor version leaves a running GPU job and its node alone",
+	Takes:  60 * time.Second,
+	Needs:  []e2e.Capability{e2e.KubernetesUpgrade, e2e.AuditLog, e2e.Metrics, e2e.SimulatedWorld},
+	Caveat: "Kubelets are simulated and keep their version. A real provider may drift its nodes to a new image after a control plane's upgrade.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith1))
+		job := fixtures.Job("training", fixtures.On(pool), fixtures.GPUs(1))
+		s.Create(ctx, pool, job)
+		training := s.AwaitRunning(ctx, job)
+
+		By("upgrading Kubernetes")
+		upgrade := s.UpgradeKubernetes(ctx)
+
+		By("seeing Karpenter launch a node on the new control plane, and examine the old one")
+		newcomer := fixtures.Deployment("newcomer", fixtures.On(pool), fixtures.GPUs(1))
+		s.Create(ctx, newcomer)
+		launched := s.AwaitRunning(ctx, newcomer).Claim
+		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(launched.Name), "the first claim after the upgrade")
+		awaitDriftCheck(ctx, s, pool, training.Claim)
+		s.AwaitDisruptionPasses(ctx)
+		expectNeverDisturbed(ctx, s, training)
+		s.Expect(ctx, training.Node, reconcile.Advertises(gpu.Resource, 1))
+		Expect(s.AwaitRunning(ctx, job).Pod.UID).To(Equal(training.Pod.UID), "the job's pod")
+
+		By("letting the job finish, and seeing its node go once it is empty")
+		told := s.Update(ctx, training.Pod, fixtures.Exit(0))
+		s.Await(ctx, job, reconcile.True(string(batchv1.JobComplete)).WithoutGeneration().After(told))
+		s.Never(ctx, job, reconcile.That("to count a failed pod", func(job *batchv1.Job) error {
+			if job.Status.Failed == 0 {
+				return fmt.Errorf("it counts %d", job.Status.Failed)
+			}
+			return nil
+		}))
+		s.Await(ctx, training.Claim, reconcile.Deleted().After(told))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "upgrade/no-deprecated-apis",
+	Title: "From its start to the end of a drain, Karpenter calls no API that Kubernetes plans to remove",
+	Takes: 30 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		By("restarting Karpenter, so that the watches it opens are seen")
+		s.RestartKarpenter(ctx)
+
+		By("launching, drifting and draining a node")
+		pool := fixtures.NodePool("pool")
+		apps, old := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool})
+		awaitDrainAfter(ctx, s, old[0], s.Update(ctx, pool, fixtures.Drift()))
+		s.AwaitRunning(ctx, apps[0])
+
+		By("calling a deprecated API, to show that the log would tell")
+		s.Record[*corev1.Endpoints](ctx) //nolint:staticcheck // being deprecated is what it is for
+
+		var seen, doomed []string
+		s.Expect(ctx, pool, reconcile.InHistory("to have a readable history", func(h *history.History, _ history.Ref) error {
+			for _, record := range h.Records() {
+				switch call := record.Call; {
+				case call == nil:
+				case !call.ByKarpenter && call.Deprecated:
+					seen = append(seen, "deprecated: "+call.API)
+				case call.ByKarpenter && call.RemovedIn != "":
+					doomed = append(doomed, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
+				case call.ByKarpenter:
+					seen = append(seen, call.Verb+" "+call.API)
+				}
+			}
+			return nil
+		}))
+		Expect(doomed).To(BeEmpty(), "Karpenter's calls of APIs that are to be removed")
+		Expect(seen).To(ContainElements(
+			"watch v1/pods", "watch policy/v1/poddisruptionbudgets", "create karpenter.sh/v1/nodeclaims", "create v1/pods/eviction", "deprecated: v1/endpoints",
+		), "the calls in the audit log")
+	},
+})
