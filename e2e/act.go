@@ -22,6 +22,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
@@ -79,7 +80,7 @@ func (s *Scenario) completeClassRef(ref **karpv1.NodeClassReference) {
 func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
 	ginkgo.GinkgoHelper()
 	return s.edit(ctx, object, edits, func(edited T, patch client.Patch) error {
-		return s.attempt.API.Patch(ctx, edited, patch, attempt.Validation(edited))
+		return s.attempt.API.Patch(ctx, edited, patch, kube.Validation(edited))
 	})
 }
 

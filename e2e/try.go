@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
 // TryCreate is [Scenario.Create] for an object that the API server may refuse. It returns the refusal.
@@ -63,12 +64,10 @@ func (s *Scenario) DryRun[T client.Object](ctx context.Context, object T, patch 
 
 func (s *Scenario) onTheWire(object client.Object, patch string) *unstructured.Unstructured {
 	ginkgo.GinkgoHelper()
-	kind, err := s.attempt.API.GroupVersionKindFor(object)
+	raw, err := kube.Manifest(s.attempt.API, object)
 	s.must(err)
-	object.GetObjectKind().SetGroupVersionKind(kind)
-	content, err := json.Marshal(object)
+	content, err := raw.MarshalJSON()
 	s.must(err)
-	raw := &unstructured.Unstructured{}
 	if content, err = jsonpatch.MergePatch(content, []byte(patch)); err == nil {
 		err = raw.UnmarshalJSON(content)
 	}

@@ -137,7 +137,7 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 		return err
 	}
 	wanted := slices.Clone(object.GetFinalizers())
-	if err := a.API.Create(ctx, object, Validation(object)); err != nil {
+	if err := kube.CreateStrictly(ctx, a.API, object); err != nil {
 		return err
 	}
 	// Only now has a generated name been filled in. Admission may have added finalizers of its own.

@@ -45,8 +45,6 @@ func Page(specs []catalog.Spec) (string, error) {
 	return out.String(), nil
 }
 
-// Runnable lists the releases on which the statements can be checked.
-
 // Answer states one behaviour in full, with a link to its row.
 func (p page) Answer(id string) (string, error) {
 	i := slices.IndexFunc(p.specs, func(spec catalog.Spec) bool { return spec.ID == id })

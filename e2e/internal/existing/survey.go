@@ -109,7 +109,7 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 	try := func(flag string, object client.Object) error {
 		err := g.Confine(object)
 		if err == nil {
-			err = c.api.Create(ctx, object, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+			err = kube.CreateStrictly(ctx, c.api, object, client.DryRunAll)
 		}
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || meta.IsNoMatchError(err) {
 			return fault.BadInput(fmt.Errorf("%s: the cluster refuses it: %w", flag, err))
