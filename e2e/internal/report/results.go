@@ -113,6 +113,8 @@ type Issue struct {
 	// Number is in kubernetes-sigs/karpenter.
 	Number  int    `json:"number"`
 	Summary string `json:"summary"`
+	// Race says that the bug shows only now and then.
+	Race bool `json:"race,omitempty"`
 }
 
 // URL is the bug's page.
