@@ -44,6 +44,8 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"newer/results.json":  `{"schemaVersion": 2, "specs": []}`,
 		"status/results.json": `{"schemaVersion": 1, "specs": [{"id": "a/b", "status": "FAILED"}]}`,
 		"no-id/results.json":  `{"schemaVersion": 1, "specs": [null]}`,
+		"type/results.json":   `{"schemaVersion": 1, "specs": [{"id": 7}]}`,
+		"whose/results.json":  `{"schemaVersion": 1, "specs": []}`,
 	})
 	g := NewWithT(t)
 	held, err := report.OpenFolder("held")
@@ -57,6 +59,8 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"newer":            "is from a newer one",
 		"status":           `results.json: "a/b" has the status "FAILED"`,
 		"no-id":            "results.json: entry 1 of specs has no id",
+		"type":             "type/results.json is not plumbline's, or is damaged: line 1: field specs.0.id: found a JSON number",
+		"whose":            "whose/results.json: the field karpenter is missing",
 		"held":             "held: another plumbline is writing to it",
 	} {
 		code, stdout, stderr := plumbline(t, "report "+dir+" old")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -89,6 +90,17 @@ func (f *runFlags) openArtifacts() (*report.Folder, error) {
 	return folder, nil
 }
 
+// perform runs the specs into the artifacts folder that config holds, and prints their results.
+func (f *runFlags) perform(ctx context.Context, config runner.Config, results io.Writer) (report.Run, error) {
+	config.Rerun = func(id string) string {
+		// A folder of its own keeps the rerun from replacing this run's evidence.
+		return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
+			f.target.rerunFlags(config.Site, id), text.ShellWord(filepath.Join(f.artifacts, "rerun")))
+	}
+	run, broken := runner.Run(ctx, config)
+	return run, errors.Join(broken, run.Print(results))
+}
+
 func runCommand() *cobra.Command {
 	var flags runFlags
 	command := &cobra.Command{
@@ -110,13 +122,7 @@ func runCommand() *cobra.Command {
 				return badInput(err)
 			}
 			defer config.Artifacts.Close()
-			config.Rerun = func(id string) string {
-				// A folder of its own keeps the rerun from replacing this run's evidence.
-				return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
-					flags.target.rerunFlags(config.Site, id), text.ShellWord(filepath.Join(flags.artifacts, "rerun")))
-			}
-			run, broken := runner.Run(command.Context(), config)
-			return flags.outcomeOf(run, errors.Join(broken, run.Print(command.OutOrStdout())))
+			return flags.outcomeOf(flags.perform(command.Context(), config, command.OutOrStdout()))
 		},
 	}
 	flags.declare(command.Flags(), catalog.SuiteSmoke)

@@ -109,6 +109,6 @@ func TestRerunRepeatsTheFlagsAsTextAndNoPassword(t *testing.T) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	target.declare(flags, clusterTypes...)
 	g.Expect(flags.Parse([]string{"--cluster", "existing", "--kubeconfig", "$(my) file", "--capability", "a", "--capability", "b", "--metrics-url", "http://u:secret@h"})).To(Succeed())
-	g.Expect(target.rerunFlags(&site.Site{Existing: &site.Existing{}})).To(Equal(
+	g.Expect(target.rerunFlags(&site.Site{Existing: &site.Existing{}}, "area/quick")).To(Equal(
 		`--capability=a,b --cluster=existing '--kubeconfig=$(my) file' --metrics-url=http://u:xxxxx@h`))
 }

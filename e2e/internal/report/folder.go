@@ -152,11 +152,18 @@ func (f *Folder) replace(name string, content []byte) error {
 var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature, CRDsFile: crdsSignature}
 
 func (f *Folder) mayReplace(name string) error {
-	signature, signed := signatures[name]
-	path := filepath.Join(f.Path, name)
+	if signature, signed := signatures[name]; signed {
+		return checkSignature(filepath.Join(f.Path, name), signature)
+	}
+	return nil
+}
+
+// checkSignature refuses a file that exists and does not begin as plumbline's does.
+func checkSignature(path, signature string) error {
+	name := filepath.Base(path)
 	info, err := os.Lstat(path)
 	switch {
-	case !signed || errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err

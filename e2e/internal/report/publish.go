@@ -30,6 +30,9 @@ func Rebuild(ctx context.Context, path string) (Published, error) {
 		return Published{}, fault.BadInput(err)
 	}
 	defer f.Close()
+	if _, err := ReadSound(path); err != nil {
+		return Published{}, fault.BadInput(err)
+	}
 	return f.Publish(ctx)
 }
 

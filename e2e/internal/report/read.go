@@ -1,11 +1,7 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,30 +14,38 @@ var statuses = []Status{Failed, Errored, KnownIssue, Skipped, Passed}
 
 // Read loads the results.json in an artifacts folder.
 func Read(folder string) (Run, error) {
-	var run Run
 	path := filepath.Join(folder, resultsFile)
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return run, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
+	run, err := text.ReadJSON[Run](path)
 	if err != nil {
 		return run, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(text.Decode(file))
-	if err != nil {
-		return run, fmt.Errorf("reading %s: %w", path, err)
-	}
-	if err := json.Unmarshal(content, &run); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("line %d: %w", 1+bytes.Count(content[:min(int(syntax.Offset), len(content))], []byte("\n")), err)
-		}
-		return run, fmt.Errorf("%s is not plumbline's, or is damaged: %w", path, err)
 	}
 	if run.SchemaVersion != SchemaVersion || run.Specs == nil {
 		return run, fmt.Errorf("%s is not plumbline's, or is from a newer one: it lacks specs or schemaVersion %d", path, SchemaVersion)
 	}
 	return run, nil
+}
+
+// ReadSound is [Read] for results that are to be shown: it also refuses those that do not say what was tested, or what came of it.
+func ReadSound(folder string) (Run, error) {
+	run, err := Read(folder)
+	if err != nil {
+		return run, err
+	}
+	switch err = run.check(); {
+	case err != nil:
+		return run, fmt.Errorf("%s%c%w", filepath.Clean(folder), filepath.Separator, err)
+	case run.Karpenter == "":
+		return run, fmt.Errorf("%s: the field karpenter is missing or empty", filepath.Join(folder, resultsFile))
+	case run.Kubernetes == "":
+		return run, fmt.Errorf("%s: the field kubernetes is missing or empty", filepath.Join(folder, resultsFile))
+	}
+	return run, nil
+}
+
+// IsRunFolder reports whether a folder has a results.json, sound or not.
+func IsRunFolder(folder string) bool {
+	_, err := os.Lstat(filepath.Join(folder, resultsFile))
+	return err == nil
 }
 
 // check refuses results that a report would miscount.

@@ -1,0 +1,244 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// The kinds of mark that are no status.
+const (
+	// markDifferent is a pass at something else than the spec's title says.
+	markDifferent = "different"
+	markMissing   = "missing"
+)
+
+// symbol is how a kind of mark is drawn, and what it means.
+type symbol struct{ Kind, Icon, Glyph, Meaning string }
+
+var symbols = []symbol{
+	{string(Passed), statusIcons[Passed], "✓", "does what the row says"},
+	{markDifferent, "🔷", "◆", "passes, but does what the lettered note says"},
+	{string(KnownIssue), statusIcons[KnownIssue], "▲", "known issue"},
+	{string(Failed), statusIcons[Failed], "✕", "failed"},
+	{string(Errored), statusIcons[Errored], "!", "errored, so no verdict"},
+	{string(Skipped), "➖", "–", "skipped"},
+	{markMissing, "❓", "?", "missing"},
+}
+
+// layout is a grid as grid.md and grid.html both arrange it.
+type layout struct {
+	Grid
+	Releases, Upgrades table
+}
+
+type table struct {
+	Heads []head
+	Rows  []row
+}
+
+// head is a column with its labels.
+type head struct {
+	Column
+	// Top is the Karpenter release, and Bottom that of Kubernetes. Apart tells it from the other columns of its table, if they do not.
+	Top, Bottom, Apart string
+}
+
+type row struct {
+	ID, Title string
+	// Marks has one for each head. That of a column that did not select the spec is empty.
+	Marks   []mark
+	Notes   []note
+	Caveats []string
+}
+
+type mark struct {
+	symbol
+	// Letters name the row's notes that apply.
+	Letters []string
+}
+
+type note struct {
+	Letter, Text string
+	// Issue has no number unless the note is about one.
+	Issue Issue
+}
+
+func layoutOf(g Grid) layout {
+	upgrades, releases := lo.FilterReject(byRelease(g.Columns), func(c Column, _ int) bool { return c.UpgradeFrom != Versions{} })
+	l := layout{Grid: g, Releases: tableOf(releases), Upgrades: tableOf(upgrades)}
+	// The whole suite includes the specs that can run only in an upgrade.
+	l.Releases.Rows = slices.DeleteFunc(l.Releases.Rows, func(r row) bool {
+		return !r.ran() && slices.ContainsFunc(l.Upgrades.Rows, func(other row) bool { return other.ID == r.ID && other.ran() })
+	})
+	return l
+}
+
+// Heads returns those of both tables.
+func (l layout) Heads() []head { return slices.Concat(l.Releases.Heads, l.Upgrades.Heads) }
+
+// Legend returns the symbols that occur.
+func (l layout) Legend() []symbol {
+	marks := lo.FlatMap(slices.Concat(l.Releases.Rows, l.Upgrades.Rows), func(r row, _ int) []mark { return r.Marks })
+	return lo.Filter(symbols, func(s symbol, _ int) bool {
+		return slices.ContainsFunc(marks, func(m mark) bool { return m.symbol == s })
+	})
+}
+
+// Remarks are the notes on the whole, and each that any run makes about its releases.
+func (l layout) Remarks() []string {
+	notices := lo.FlatMap(l.Heads(), func(h head, _ int) []string { return h.Notices })
+	return lo.Uniq(lo.Map(slices.Concat(l.Notes, notices), func(remark string, _ int) string { return portable(remark) }))
+}
+
+func tableOf(columns []Column) (t table) {
+	t.Heads = headsOf(columns)
+	attempts := make([]map[string][]Result, len(columns))
+	var ids []string
+	for i, c := range columns {
+		attempts[i] = lo.GroupBy(c.Specs, func(r Result) string { return r.ID })
+		ids = slices.AppendSeq(append(ids, c.Planned...), maps.Keys(attempts[i]))
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		r := row{ID: id}
+		for i, c := range columns {
+			r.add(attempts[i][id], slices.Contains(c.Planned, id))
+		}
+		t.Rows = append(t.Rows, r)
+	}
+	return t
+}
+
+func headsOf(columns []Column) []head {
+	mixed := len(lo.UniqBy(columns, func(c Column) string { return c.Cluster })) > 1
+	heads := lo.Map(columns, func(c Column, _ int) head {
+		return head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.Cluster, "")}
+	})
+	alike := lo.GroupBy(lo.Range(len(heads)), func(i int) [3]string { return [3]string{heads[i].Top, heads[i].Bottom, heads[i].Apart} })
+	for _, positions := range alike {
+		if len(positions) == 1 {
+			continue
+		}
+		for n, i := range positions {
+			heads[i].Apart = strings.TrimSpace(fmt.Sprintf("%s (%d)", heads[i].Apart, n+1))
+		}
+	}
+	return heads
+}
+
+// label names a release, or the step from one to another. A checkout goes by its folder's name.
+func label(from, to string) string {
+	names := lo.Map(lo.Compact([]string{from, to}), func(name string, _ int) string {
+		if filepath.IsAbs(name) {
+			return "checkout " + filepath.Base(name)
+		}
+		return strings.TrimPrefix(name, "v")
+	})
+	return text.Line(strings.Join(names, " → "), reasonWidth)
+}
+
+// Where is the type of cluster, and the column's number if it has one.
+func (h head) Where() string {
+	return lo.Ternary(strings.HasPrefix(h.Apart, h.Cluster), h.Apart, strings.TrimSpace(h.Cluster+" "+h.Apart))
+}
+
+// Trouble says what broke, if anything did.
+func (h head) Trouble() string { return portable(h.Broken) }
+
+// Scope says which specs the column has.
+func (h head) Scope() string {
+	return cmp.Or(h.Selection, fmt.Sprint(len(lo.UniqBy(h.Specs, func(r Result) string { return r.ID }))))
+}
+
+// Day is when the run started, if it did.
+func (h head) Day() string {
+	return lo.Ternary(h.Started.IsZero(), "", h.Started.UTC().Format("2006-01-02"))
+}
+
+// add appends the mark for one column's attempts, which is that of the worst.
+func (r *row) add(attempts []Result, planned bool) {
+	if len(attempts) == 0 {
+		r.Marks = append(r.Marks, mark{symbol: symbolOf(lo.Ternary(planned, markMissing, ""))})
+		return
+	}
+	worst := slices.MinFunc(attempts, func(a, b Result) int { return slices.Index(statuses, a.Status) - slices.Index(statuses, b.Status) })
+	r.Title = cmp.Or(r.Title, worst.Title)
+	if worst.Caveat != "" && !slices.Contains(r.Caveats, worst.Caveat) {
+		r.Caveats = append(r.Caveats, worst.Caveat)
+	}
+	m := mark{symbol: symbolOf(lo.Ternary(worst.Status == Passed && len(worst.Differences) > 0, markDifferent, string(worst.Status)))}
+	notes := notesOn(worst)
+	if alike := lo.CountBy(attempts, func(a Result) bool { return a.Status == worst.Status }); alike < len(attempts) {
+		notes = append(notes, note{Text: fmt.Sprintf("In %d of %d attempts", alike, len(attempts))})
+	}
+	for _, n := range notes {
+		m.Letters = append(m.Letters, r.letterOf(n))
+	}
+	r.Marks = append(r.Marks, m)
+}
+
+func symbolOf(kind string) symbol {
+	found, _ := lo.Find(symbols, func(s symbol) bool { return s.Kind == kind })
+	return found
+}
+
+// ownRelease ends the reason for a skip. Without it, all releases that lack the same thing share a note.
+var ownRelease = regexp.MustCompile(`, and this is v[\d.]+$`)
+
+func notesOn(result Result) (notes []note) {
+	if result.Status != Skipped && result.Status != Errored {
+		notes = lo.Map(result.Differences, func(behaviour string, _ int) note { return note{Text: behaviour} })
+	}
+	switch issue := result.KnownIssue; {
+	case result.Status == KnownIssue && issue != nil:
+		notes = append(notes, note{Issue: *issue, Text: issue.Summary})
+	case result.Status == Passed && issue != nil:
+		notes = append(notes, note{Issue: *issue, Text: lo.Ternary(issue.Race, "shows only now and then, and did not this time", "is listed for this release, and did not show")})
+	case result.Status != Passed:
+		notes = append(notes, note{Text: string(result.Status) + ": " + portable(ownRelease.ReplaceAllString(result.Reason, ""))})
+	}
+	return notes
+}
+
+func (r *row) letterOf(n note) string {
+	const letters = 26
+	i := slices.IndexFunc(r.Notes, func(other note) bool { return other.Text == n.Text && other.Issue == n.Issue })
+	if i < 0 {
+		i = len(r.Notes)
+		n.Letter = strings.Repeat(string(rune('a'+i%letters)), 1+i/letters)
+		r.Notes = append(r.Notes, n)
+	}
+	return r.Notes[i].Letter
+}
+
+// ran reports whether any column was to do more with the spec than skip it.
+func (r row) ran() bool {
+	return slices.ContainsFunc(r.Marks, func(m mark) bool { return m.Kind != "" && m.Kind != string(Skipped) })
+}
+
+// Plain reports whether each column that has the spec does just what its title says.
+func (r row) Plain() bool {
+	return len(r.Notes) == 0 && !slices.ContainsFunc(r.Marks, func(m mark) bool { return m.Kind == markMissing })
+}
+
+// Area is the first part of the id.
+func (r row) Area() string { return cmp.Or(strings.Split(r.ID, "/")[0], r.ID) }
+
+// Areas splits the rows.
+func (t table) Areas() [][]row { return lo.PartitionBy(t.Rows, row.Area) }
+
+var absolutePath = regexp.MustCompile(`(^|[\s"'(=])/(?:[^\s/"']+/)+`)
+
+// portable makes one line of a message, and leaves only the last part of each path in it, since a grid is read on other machines.
+func portable(message string) string {
+	return text.Line(absolutePath.ReplaceAllString(message, "$1…/"), reasonWidth)
+}

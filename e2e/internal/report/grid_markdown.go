@@ -1,0 +1,105 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+var outcomeIcons = map[string]string{
+	columnHeld: statusIcons[Passed], columnFailed: statusIcons[Failed], columnBroken: statusIcons[Errored],
+	columnSkipped: symbolOf(string(Skipped)).Icon, columnMissing: symbolOf(markMissing).Icon,
+}
+
+// markdown links to no file, so that it can be shown anywhere.
+func (l layout) markdown() []byte {
+	var s summary
+	s.add("%s\n# Karpenter by release\n\n**%s**\n", summarySignature, l.Headline())
+	if len(l.Gaps) > 0 {
+		s.add("\n> [!CAUTION]\n> Results are missing.\n")
+	}
+	for _, gap := range l.Gaps {
+		s.add("> - %s\n", prose(portable(gap)))
+	}
+	s.cells(l.Heads())
+	s.list("Notes", lo.Map(l.Remarks(), func(remark string, _ int) string { return prose(remark) }))
+	s.add("\n## Key\n\nA column is a Karpenter release, above the Kubernetes release that it ran on. A blank was not selected.\n\n")
+	for _, symbol := range l.Legend() {
+		s.add("- %s %s\n", symbol.Icon, symbol.Meaning)
+	}
+	if len(l.Upgrades.Rows) > 0 {
+		s.add("\n## Upgrades\n")
+		s.table(l.Upgrades.Heads, l.Upgrades.Rows, lo.Range(len(l.Upgrades.Heads)))
+	}
+	s.behaviours(l.Releases)
+	if s.full {
+		fmt.Fprintf(&s.content, "\nThe rest does not fit into a job summary; %s has it all.\n", GridPageFile)
+	}
+	return s.content.Bytes()
+}
+
+func (s *summary) cells(heads []head) {
+	s.add("\n| Karpenter | Kubernetes | Cluster | Specs | Outcome | Results | Date |\n|---|---|---|---|---|---|---|\n")
+	for _, h := range heads {
+		results := strings.Join(lo.Compact([]string{prose(h.Counts()), prose(h.Trouble())}), "<br>")
+		s.add("| %s | %s%s | %s | %s | %s %s | %s | %s |\n",
+			prose(h.Top), prose(h.Bottom), dagger(h), prose(h.Where()), prose(h.Scope()), outcomeIcons[h.Outcome()], h.Outcome(), results, h.Day())
+	}
+	for _, why := range lo.Uniq(lo.Compact(lo.Map(heads, func(h head, _ int) string { return h.Unsupported }))) {
+		s.add("\n† %s.\n", prose(why))
+	}
+}
+
+func dagger(h head) string { return lo.Ternary(h.Unsupported == "", "", " †") }
+
+// behaviours keeps the columns that have only a few specs, as the smoke suite does, from widening every table.
+func (s *summary) behaviours(t table) {
+	all := lo.Range(len(t.Heads))
+	shared, others := lo.FilterReject(t.Rows, func(r row, _ int) bool {
+		return !slices.ContainsFunc(r.Marks, func(m mark) bool { return m.Kind == "" })
+	})
+	if len(others) == 0 {
+		shared, others = nil, shared
+	}
+	if len(shared) > 0 {
+		s.add("\n## On every release\n")
+		s.table(t.Heads, shared, all)
+	}
+	if len(others) > 0 {
+		s.add("\n## %s\n", lo.Ternary(len(shared) > 0, "The other behaviours", "Behaviours"))
+	}
+	filled := lo.Filter(all, func(i, _ int) bool {
+		return slices.ContainsFunc(others, func(r row) bool { return r.Marks[i].Kind != "" })
+	})
+	for _, rows := range (table{Rows: others}).Areas() {
+		s.add("\n### %s\n", prose(rows[0].Area()))
+		s.table(t.Heads, rows, filled)
+	}
+}
+
+// table shows the columns at these positions.
+func (s *summary) table(heads []head, rows []row, positions []int) {
+	labels := lo.Map(positions, func(i, _ int) string {
+		h := heads[i]
+		return prose(h.Top) + "<br><sub>" + strings.TrimSpace(prose(h.Bottom)+dagger(h)+" "+prose(h.Apart)) + "</sub>"
+	})
+	s.add("\n| Behaviour | %s |\n|---|%s\n", strings.Join(labels, " | "), strings.Repeat(":-:|", len(positions)))
+	for _, r := range rows {
+		marks := lo.Map(positions, func(i, _ int) string { return r.Marks[i].Icon + strings.Join(r.Marks[i].Letters, ",") })
+		s.add("| %s | %s |\n", r.markdown(), strings.Join(marks, " | "))
+	}
+}
+
+func (r row) markdown() string {
+	lines := lo.Compact([]string{prose(r.Title), "<sub>" + prose(r.ID) + "</sub>"})
+	for _, n := range r.Notes {
+		link := lo.Ternary(n.Issue.Number == 0, "", fmt.Sprintf("[#%d](%s) ", n.Issue.Number, n.Issue.URL()))
+		lines = append(lines, "**"+n.Letter+"** "+link+prose(n.Text))
+	}
+	for _, caveat := range r.Caveats {
+		lines = append(lines, "<sub>Caveat: "+prose(caveat)+"</sub>")
+	}
+	return strings.Join(lines, "<br>")
+}

@@ -1,0 +1,109 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer/html"
+)
+
+func columnOf(karpenter string, results ...Result) Column {
+	return Column{Run: Run{Karpenter: karpenter, Kubernetes: "v1.35.11", Cluster: "local", Specs: results}}
+}
+
+func written(t *testing.T, dir string, grid Grid) (markdown, page string) {
+	t.Helper()
+	NewWithT(t).Expect(grid.Write(dir)).To(Succeed())
+	return get(t, dir, GridSummaryFile), get(t, dir, GridPageFile)
+}
+
+func TestGridSaysWhatEachReleaseDoes(t *testing.T) {
+	g := NewWithT(t)
+	noUpgrade := Result{ID: "upgrade/keeps", Title: "Keeps", Status: Skipped, Reason: "not asked for"}
+	oldest := columnOf("v1.2.0", noUpgrade,
+		Result{ID: "a/smoke", Title: "Smokes", Status: Passed, Differences: []string{"It only smoulders"}},
+		Result{ID: "b/bug", Title: "Works", Status: KnownIssue, KnownIssue: &Issue{Number: 42, Summary: "It sticks"}},
+		Result{ID: "b/new", Title: "Is new", Status: Skipped, Reason: "is for Karpenter 1.9 and later, and this is v1.2.0"})
+	oldest.Unsupported, oldest.Notices = "The table wants 1.9", []string{"It is old"}
+	newest := columnOf("v1.15.2", noUpgrade, Result{ID: "a/smoke", Status: Passed}, Result{ID: "b/new", Status: Passed},
+		Result{ID: "b/bug", Status: Passed}, Result{ID: "b/bug", Status: Failed, Reason: "it went"})
+	broken := columnOf("/home/me/fork", Result{ID: "a/smoke", Status: Errored, Reason: "no /home/me/.cache/go"})
+	broken.Broken = "building from /home/me/fork: it does not compile"
+	missing := columnOf("v1.9.0")
+	missing.Planned, missing.Missing = []string{"a/smoke"}, "shard 2/2 is missing"
+	upgrade := columnOf("v1.15.2", Result{ID: "upgrade/keeps", Title: "Keeps", Status: Passed})
+	upgrade.UpgradeFrom.Karpenter = "v1.14.3"
+
+	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{broken, newest, upgrade, missing, oldest}, Gaps: []string{"cell x: shard 2/2 is missing"}})
+	const issue = "https://github.com/kubernetes-sigs/karpenter/issues/42"
+	g.Expect(strings.Split(markdown, "\n")).To(ContainElements(
+		"**INCOMPLETE, 5 cells: 1 missing, 1 failed, 1 broken, 2 held**",
+		"> - cell x: shard 2/2 is missing",
+		"† The table wants 1.9.",
+		"- It is old",
+		"| checkout fork | 1.35.11 | local | 1 | ⚠️ broken | 1 errored<br>building from …/fork: it does not compile |  |",
+		"| Behaviour | 1.14.3 → 1.15.2<br><sub>1.35.11</sub> |",
+		"| Behaviour | 1.2.0<br><sub>1.35.11 †</sub> | 1.9.0<br><sub>1.35.11</sub> | 1.15.2<br><sub>1.35.11</sub> | checkout fork<br><sub>1.35.11</sub> |",
+		"| Smokes<br><sub>a/smoke</sub><br>**a** It only smoulders<br>**b** errored: no …/go | 🔷a | ❓ | ✅ | ⚠️b |",
+		"| Behaviour | 1.2.0<br><sub>1.35.11 †</sub> | 1.15.2<br><sub>1.35.11</sub> |",
+		"| Works<br><sub>b/bug</sub><br>**a** [#42]("+issue+") It sticks<br>**b** failed: it went<br>**c** In 1 of 2 attempts | 🐞a | ❌b,c |",
+		"| Is new<br><sub>b/new</sub><br>**a** skipped: is for Karpenter 1.9 and later | ➖a | ✅ |",
+	))
+	for _, file := range []string{markdown, page} {
+		g.Expect(strings.Count(file, "upgrade/keeps")).To(Equal(1))
+		g.Expect(file).NotTo(ContainSubstring("/home/me"))
+		for _, words := range []string{"INCOMPLETE", "shard 2/2 is missing", "The table wants 1.9", "It is old", "It only smoulders", issue} {
+			g.Expect(file).To(ContainSubstring(words))
+		}
+	}
+}
+
+func TestGridTellsRunsOfOnePairApart(t *testing.T) {
+	local, onKind := columnOf("v1.15.2", Result{ID: "a/b", Status: Passed}), columnOf("v1.15.2", Result{ID: "a/b", Status: Passed})
+	onKind.Cluster = "kind"
+	markdown, _ := written(t, t.TempDir(), Grid{Columns: []Column{local, onKind, local}})
+	NewWithT(t).Expect(markdown).To(MatchRegexp(`1.35.11 kind<.*1.35.11 local \(1\)<.*1.35.11 local \(2\)<`))
+}
+
+func TestGridLinksOnlyToReportsThatExist(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	with, without := columnOf("v1.0.8", Result{ID: "a/b", Status: Passed}), columnOf("v1.1.5", Result{ID: "a/b", Status: Passed})
+	with.Folder, without.Folder = filepath.Join(dir, "run #1"), filepath.Join(dir, "bare")
+	put(t, filepath.Join(with.Folder, pageFile), "")
+	markdown, page := written(t, filepath.Join(dir, "grid"), Grid{Columns: []Column{with, without}})
+	g.Expect(page).To(And(ContainSubstring(`href="../run%20%231/report.html#a%2fb"`), Not(ContainSubstring("bare"))))
+	g.Expect(markdown).NotTo(ContainSubstring(pageFile))
+}
+
+func TestGridKeepsTextAsText(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	column := Column{Run: sample(t, dir, hostile), Selection: hostile, Broken: hostile}
+	column.Cluster, column.Unsupported, column.Notices, column.Specs[0].Differences = hostile, hostile, []string{hostile}, []string{hostile}
+	markdown, page := written(t, dir, Grid{Columns: []Column{column, columnOf("v1.0.8")}, Gaps: []string{hostile}})
+	var rendered bytes.Buffer
+	g.Expect(goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), &rendered)).To(Succeed())
+	for _, shown := range []string{rendered.String(), page} {
+		g.Expect(shown).To(And(ContainSubstring("&lt;img src=x"), Not(ContainSubstring("<img")), Not(ContainSubstring(`href="x"`))))
+	}
+}
+
+func TestGridFitsAJobSummary(t *testing.T) {
+	var grid Grid
+	for minor := range 30 {
+		column := columnOf(fmt.Sprintf("v1.%d.0", minor))
+		for spec := range 200 {
+			column.Specs = append(column.Specs, Result{ID: fmt.Sprint("a/", spec), Status: Failed, Reason: strings.Repeat(fmt.Sprint(minor, " "), 200)})
+		}
+		grid.Columns = append(grid.Columns, column)
+	}
+	markdown, _ := written(t, t.TempDir(), grid)
+	g := NewWithT(t)
+	g.Expect(len(markdown)).To(BeNumerically("<", 1<<20))
+	g.Expect(markdown).To(HaveSuffix("grid.html has it all.\n"))
+}

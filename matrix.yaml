@@ -1,0 +1,24 @@
+# What the nightly workflow runs: plumbline matrix --file matrix.yaml
+# A cell is left out if another has all its specs on the same releases.
+cells:
+  - karpenter: [1.0, 1.1, 1.2, 1.5, 1.6, 1.8, 1.9, 1.12, 1.14, 1.15]
+    kubernetes: nearest
+    suite: smoke
+  - karpenter: 1.15
+    kubernetes: [1.35, 1.36, 1.37]
+    suite: smoke
+
+  - karpenter: [1.0, 1.6, 1.12]
+    kubernetes: nearest
+    suite: all
+  - karpenter: 1.15
+    kubernetes: 1.37
+    suite: all
+
+  - {karpenter: 1.6, kubernetes: nearest, upgradeFrom: karpenter=1.5}
+  - {karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.14}
+  - {karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.0}
+
+  # Only a local cluster's Kubernetes can be upgraded.
+  - {karpenter: 1.15, kubernetes: 1.36, upgradeFrom: kubernetes=1.35, cluster: local}
+  - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36, cluster: local}
