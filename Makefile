@@ -1,5 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+ACTIONLINT_VERSION := v1.7.12
+ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
 .PHONY: test unit smoke quick selftest e2e kind docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
@@ -38,8 +40,9 @@ kind:
 docs:
 	go test ./e2e/internal/behaviours -run TestStoredPageIsCurrent -update
 
-## lint: golangci-lint and go vet
-lint: $(GOLANGCI_LINT)
+## lint: actionlint, golangci-lint and go vet
+lint: $(ACTIONLINT) $(GOLANGCI_LINT)
+	$(ACTIONLINT)
 	$(GOLANGCI_LINT) run ./...
 	go vet ./...
 	go mod tidy -diff
@@ -58,3 +61,7 @@ bench:
 $(GOLANGCI_LINT):
 	GOTOOLCHAIN=$$(go env GOVERSION) GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+$(ACTIONLINT):
+	GOBIN=$(CURDIR)/bin go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+	mv bin/actionlint $@

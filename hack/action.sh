@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# The steps of action.yml that take its inputs, which come in INPUT_ variables.
+#   hack/action.sh keys   sets the outputs of hack/cache-keys.sh
+#   hack/action.sh run    runs the specs, and writes the job summary
+set -euo pipefail
+
+flags=(--prebuilt)
+[[ ${INPUT_CLUSTER:-} == kind ]] && flags+=(--node-image=build)
+# An empty input leaves the choice to plumbline.
+add() { [[ -z $2 ]] || flags+=("--$1=$2"); }
+add karpenter "${INPUT_KARPENTER:?the input karpenter is empty}"
+add kubernetes "${INPUT_KUBERNETES:?the input kubernetes is empty}"
+add cluster "${INPUT_CLUSTER:-}"
+add suite "${INPUT_SUITE:-}"
+add focus "${INPUT_FOCUS:-}"
+add upgrade-from "${INPUT_UPGRADE_FROM:-}"
+add fail-on-skip "${INPUT_FAIL_ON_SKIP:-}"
+
+case ${1:-} in
+keys)
+  exec "$(dirname "$0")/cache-keys.sh" "${flags[@]}"
+  ;;
+run)
+  # Outside the checkout, where they would count as a change of its sources.
+  artifacts=$(mktemp -d "${RUNNER_TEMP:-/tmp}/plumbline-artifacts.XXXXXX")
+  echo "artifacts=$artifacts" >>"${GITHUB_OUTPUT:-/dev/stdout}"
+  code=0
+  plumbline run "${flags[@]}" --artifacts "$artifacts" || code=$?
+  [[ ! -f $artifacts/summary.md ]] || cat "$artifacts/summary.md" >>"${GITHUB_STEP_SUMMARY:-/dev/stdout}"
+  exit "$code"
+  ;;
+*)
+  echo "usage: hack/action.sh keys|run" >&2
+  exit 2
+  ;;
+esac
