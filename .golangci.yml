@@ -74,7 +74,7 @@ linters:
             - pkg: github.com/plumbline/plumbline/e2e/internal/report
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/chart/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/chart/**", "**/e2e/internal/diff/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube

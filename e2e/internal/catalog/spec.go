@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
@@ -110,6 +111,11 @@ func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
 		}
 	}
 	return lacks.SkipReason(s.Brief(version, lacks).Needs...)
+}
+
+// SkippedForRelease reports whether a result's reason is one that [Spec.SkipReason] gives for the release, and not for the cluster.
+func SkippedForRelease(reason string) bool {
+	return strings.HasPrefix(reason, "is for Karpenter ") || strings.HasPrefix(reason, "needs the feature gate ")
 }
 
 // Brief tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.

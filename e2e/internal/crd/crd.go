@@ -3,6 +3,8 @@ package crd
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -32,6 +34,19 @@ type Field struct {
 	Required bool              `json:"required,omitempty"`
 	Default  json.RawMessage   `json:"default,omitempty"`
 	Enum     []json.RawMessage `json:"enum,omitempty"`
+}
+
+// Validate refuses a stored definition that has lost a part.
+func (d Definition) Validate() error {
+	if d.Group == "" || d.Kind == "" || d.Versions == nil {
+		return errors.New("it lacks its group, kind or versions")
+	}
+	for _, version := range d.Versions {
+		if version.Name == "" || version.Fields == nil || slices.ContainsFunc(version.Fields, func(f Field) bool { return f.Path == "" }) {
+			return fmt.Errorf("a version of %s lacks its name, its fields or a field's path", d.Kind)
+		}
+	}
+	return nil
 }
 
 // Reduce keeps a CRD's served versions, each with its fields in the order of a walk by name.
