@@ -19,6 +19,9 @@ var _ = e2e.Register(e2e.Spec{
 	Smoke: true,
 	Takes: 110 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.QuickNodes},
+	Differences: []e2e.Difference{{
+		Releases: "1.0", Behaviour: "karpenter_nodeclaims_disrupted_total counts an expired claim again each time it changes while it drains.",
+	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			lifetime = 75 * time.Second
@@ -48,7 +51,11 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, old.Claim, reconcile.DeleteRequested())
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
 		}
-		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("expired").Of(pool), 2)
+		if expired := e2e.NodeClaimsDisrupted("expired").Of(pool); s.On("1.0") {
+			s.AwaitMetricAtLeast(ctx, expired, 4)
+		} else {
+			s.AwaitMetric(ctx, expired, 2)
+		}
 
 		By("seeing the pods move to new nodes, with the budget still at 0")
 		for _, old := range doomed {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -23,17 +24,20 @@ type History struct {
 	objects  map[string][]Ref
 	versions map[types.UID][]Record
 	events   map[types.UID][]Record
-	requests map[Ref][]Record
+	// namedEvents are those that give no UID for their object, as Evicted does up to Karpenter 1.1.
+	namedEvents map[Ref][]Record
+	requests    map[Ref][]Record
 }
 
 // New returns an empty history.
 func New(start time.Time) *History {
 	return &History{
-		Start:    start,
-		objects:  map[string][]Ref{},
-		versions: map[types.UID][]Record{},
-		events:   map[types.UID][]Record{},
-		requests: map[Ref][]Record{},
+		Start:       start,
+		objects:     map[string][]Ref{},
+		versions:    map[types.UID][]Record{},
+		events:      map[types.UID][]Record{},
+		namedEvents: map[Ref][]Record{},
+		requests:    map[Ref][]Record{},
 	}
 }
 
@@ -55,6 +59,10 @@ func (h *History) Append(record Record) {
 		h.versions[change.Ref.UID] = append(h.versions[change.Ref.UID], record)
 		if change.About != "" && !change.Gone() {
 			h.events[change.About] = append(h.events[change.About], record)
+		} else if change.Ref.Kind == "Event" && !change.Gone() {
+			var event struct{ InvolvedObject Ref }
+			_ = json.Unmarshal(change.Object, &event) // one that names no object is about none
+			h.namedEvents[event.InvolvedObject] = append(h.namedEvents[event.InvolvedObject], record)
 		}
 	}
 	if request := record.Request; request != nil {
@@ -84,7 +92,25 @@ func (h *History) Latest(ref Ref) *Change {
 }
 
 // Events returns the changes of the Events about an object. A repeated event is a new version of the same Event.
-func (h *History) Events(ref Ref) []Record { return slices.Clip(h.events[ref.UID]) }
+func (h *History) Events(ref Ref) []Record {
+	named := slices.DeleteFunc(slices.Clone(h.namedEvents[byName(ref)]), func(record Record) bool { return !h.lastOfItsName(ref, record) })
+	if len(named) == 0 {
+		return slices.Clip(h.events[ref.UID])
+	}
+	events := append(named, h.events[ref.UID]...)
+	slices.SortStableFunc(events, func(a, b Record) int { return a.Time.Compare(b.Time) })
+	return events
+}
+
+// lastOfItsName reports whether an object is the newest of its name to have appeared before a record. An event can follow its object's end.
+func (h *History) lastOfItsName(ref Ref, record Record) bool {
+	for _, other := range slices.Backward(h.objects[ref.Kind]) {
+		if byName(other) == byName(ref) && record.After(h.versions[other.UID][0].Mark("")) {
+			return other.UID == ref.UID
+		}
+	}
+	return false
+}
 
 // Requests returns the write requests for an object.
 func (h *History) Requests(ref Ref) []Record {

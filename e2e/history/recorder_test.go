@@ -33,6 +33,8 @@ type unreliableAPI struct {
 
 	mu   sync.Mutex
 	list string
+	// past has the items at each revision that has not been compacted.
+	past map[string]string
 }
 
 func pod(name string, version int) string {
@@ -40,6 +42,11 @@ func pod(name string, version int) string {
 }
 
 func record(t *testing.T) *unreliableAPI {
+	t.Helper()
+	return recordWith(t, Options{})
+}
+
+func recordWith(t *testing.T, options Options) *unreliableAPI {
 	t.Helper()
 	api := &unreliableAPI{WithT: NewWithT(t), t: t, auditLog: filepath.Join(t.TempDir(), "audit.log"), events: make(chan string), resumedAt: make(chan string, 8)}
 	api.SetDefaultEventuallyTimeout(time.Minute)
@@ -51,7 +58,8 @@ func record(t *testing.T) *unreliableAPI {
 	kind := schema.GroupVersionKind{Version: "v1", Kind: "Pod"}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(kind, meta.RESTScopeNamespace)
-	api.recorder = newRecorder(t.Context(), discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(), mapper, Options{AuditLog: api.auditLog})
+	options.AuditLog = api.auditLog
+	api.recorder = newRecorder(t.Context(), discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(), mapper, options)
 	t.Cleanup(func() { api.recorder.Stop() })
 	api.Expect(api.recorder.Watch(t.Context(), kind)).To(Succeed())
 	api.Expect(api.recorder.tailAuditLog(api.auditLog)).To(Succeed())
@@ -99,6 +107,15 @@ func (api *unreliableAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				return
 			}
 		}
+	case r.URL.Query().Get("resourceVersionMatch") == "Exact":
+		api.mu.Lock()
+		defer api.mu.Unlock()
+		version := r.URL.Query().Get("resourceVersion")
+		if items, kept := api.past[version]; kept {
+			fmt.Fprintf(w, `{"metadata":{"resourceVersion":%q},"items":[%s]}`, version, items)
+		} else {
+			w.WriteHeader(http.StatusGone)
+		}
 	default:
 		api.mu.Lock()
 		defer api.mu.Unlock()
@@ -137,7 +154,7 @@ func TestBrokenWatchResumesWhereItLeftOff(t *testing.T) {
 
 func TestExpiredWatchIsAGap(t *testing.T) {
 	api := record(t)
-	api.deliver("ERROR", `{"kind":"Status","code":410,"message":"too old resource version"}`)
+	api.deliver("ERROR", expired)
 	api.Expect(api.waitEnds()).To(And(MatchError(ErrGap), MatchError(ContainSubstring("pods: the API server ended it with 410: too old"))))
 	api.Expect(api.recorder.Sync(t.Context())).Error().To(MatchError(ErrGap))
 }
@@ -207,7 +224,8 @@ func TestAuditEntryBecomesARequest(t *testing.T) {
 		`"requestReceivedTimestamp":"2026-01-01T00:00:01.000000Z","stageTimestamp":"2026-01-01T00:00:02.000000Z"}`)
 	api.Expect(api.recorder.Sync(t.Context())).Error().NotTo(HaveOccurred())
 	records := api.recorder.Stop().Records()
-	api.Expect(records).To(HaveLen(2), "the probe is left out")
+	api.Expect(records).To(HaveLen(3), "the pod, the call and the request, but not the probe")
+	records = records[1:]
 	api.Expect(records[0].Request.Answered.Sub(records[0].Time)).To(Equal(time.Second))
 	records[0].Request.Answered = time.Time{}
 	api.Expect(json.Marshal(records[0].Request)).To(MatchJSON(`{"user":"karpenter","verb":"create","subresource":"eviction","dryRun":true,

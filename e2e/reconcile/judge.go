@@ -78,7 +78,11 @@ func (q *question) ask(h *history.History) answer {
 		case c.state != nil:
 			states = append(states, c)
 		case c.occurs != nil:
-			answers = append(answers, c.countOccurrences(h, q.subject))
+			counted := c.countOccurrences(h, q.subject)
+			if counted.err != nil && len(q.conditions) > 1 && !errors.Is(counted.err, ErrMisuse) {
+				counted.err = fmt.Errorf("as for %q, %w", c.wants, counted.err)
+			}
+			answers = append(answers, counted)
 		default:
 			answers = append(answers, answer{at: history.Record{Time: time.Now()}, err: c.inHistory(h, q.subject)})
 		}

@@ -88,9 +88,16 @@ func TestReportsAKindWithNoObservedGeneration(t *testing.T) {
 		s.Expect(time.Since(start)).To(BeZero(), "waiting cannot help")
 		s.Expect(s.await(node, ready.WithoutGeneration())).To(Succeed())
 
-		// Karpenter 1.0 has generations, and reports none.
 		pool, _ := s.putPool(1, "True", 0)
 		s.Expect(s.await(pool, ready)).To(MatchError(reconcile.ErrNoObservedGeneration))
+
+		// Karpenter 1.0 has generations, and reports none. That excuses only its own kinds.
+		for _, releases := range [][2]string{{"", "v1.0.8"}, {"v1.0.8", "v1.15.2"}} {
+			s.History.UpgradedFrom, s.History.Release = releases[0], releases[1]
+			s.Expect(s.await(pool, ready)).To(Succeed())
+			s.Expect(s.await(pool, ready.WithGeneration())).To(MatchError(reconcile.ErrNoObservedGeneration))
+			s.Expect(s.await(node, ready)).To(MatchError(reconcile.ErrNoObservedGeneration))
+		}
 	})
 }
 

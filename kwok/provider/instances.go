@@ -42,7 +42,7 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	p.resumed.Do(func() {
 		for claim, instance := range instances {
 			if !instance.Booted {
-				go p.boot(claim, instance.BootsAt)
+				go p.boot(claim, instance)
 			}
 		}
 	})
@@ -84,9 +84,10 @@ func (p *CloudProvider) removeUnregisteredNode(ctx context.Context, instance clo
 	return client.IgnoreNotFound(p.api.Delete(ctx, node))
 }
 
-// boot creates an instance's Node at the given time, as its kubelet would, unless it was terminated before.
-func (p *CloudProvider) boot(claim types.UID, at time.Time) {
-	time.Sleep(time.Until(at))
+// boot creates an instance's Node when that is due, as its kubelet would, unless it was terminated before.
+func (p *CloudProvider) boot(claim types.UID, instance cloud.Instance) {
+	time.Sleep(time.Until(instance.BootsAt))
+	p.awaitLaunchNoted(instance)
 	// The only error is the end of the process.
 	_ = wait.PollUntilContextCancel(p.lifetime, time.Second, true, func(ctx context.Context) (bool, error) {
 		err := p.createNode(ctx, claim)
@@ -94,6 +95,18 @@ func (p *CloudProvider) boot(claim types.UID, at time.Time) {
 			log.FromContext(ctx).Error(err, "simulated instance failed to create its node")
 		}
 		return err == nil, nil
+	})
+}
+
+// awaitLaunchNoted keeps a Node from appearing before Karpenter's cache has its claim's provider ID, as no real machine is that quick.
+// Karpenter 1.0 would not connect the two until the Node next changed.
+func (p *CloudProvider) awaitLaunchNoted(instance cloud.Instance) {
+	const interval, limit = 20 * time.Millisecond, 10 * time.Second
+	// A machine boots even if its launch is never noted.
+	_ = wait.PollUntilContextTimeout(p.lifetime, interval, limit, true, func(ctx context.Context) (bool, error) {
+		claim := &karpv1.NodeClaim{}
+		err := p.cached.Get(ctx, client.ObjectKey{Name: instance.NodeClaim}, claim)
+		return claim.Status.ProviderID != "", err
 	})
 }
 

@@ -59,7 +59,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err := p.ledger.add(ctx, claim.UID, instance); err != nil {
 		return nil, err
 	}
-	go p.boot(claim.UID, instance.BootsAt)
+	go p.boot(claim.UID, instance)
 	return describe(instance), nil
 }
 

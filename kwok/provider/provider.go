@@ -28,6 +28,7 @@ type CloudProvider struct {
 
 	// api bypasses Karpenter's cache: a cloud's state never lags behind what it was told.
 	api       client.Client
+	cached    client.Reader
 	catalogue []*cloudprovider.InstanceType
 	ledger    ledger
 	shortages *discoveredShortages
@@ -48,6 +49,7 @@ func NewCloudProvider(ctx context.Context, cached client.Client, catalogue []*cl
 	return &CloudProvider{
 		CloudProvider: stock.NewCloudProvider(ctx, cached, catalogue),
 		api:           api,
+		cached:        cached,
 		catalogue:     catalogue,
 		ledger:        ledger{api},
 		shortages:     &discoveredShortages{},

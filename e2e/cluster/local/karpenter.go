@@ -36,7 +36,11 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
 		return err
 	}
-	return c.supervisor.await(ctx, karpenter, answers(direct, c.ports.health.url("http")+"/readyz"))
+	if err := c.supervisor.await(ctx, karpenter, answers(direct, c.ports.health.url("http")+"/readyz")); err != nil {
+		return err
+	}
+	// Karpenter 1.0 is ready before it serves metrics.
+	return c.supervisor.await(ctx, karpenter, c.ports.metrics.accepts)
 }
 
 // StopKarpenter kills the controller, if it is running.

@@ -14,7 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// Karpenter may answer its readiness probe a moment before it serves metrics.
+// reportTimeout allows for an API server that has only just come back.
 const reportTimeout = 30 * time.Second
 
 // WrongVersionError says that the cluster is not what was asked for, so that no result on it would mean what it says.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,11 +104,11 @@ func (s Spec) validate() error {
 // SkipReason says why the spec cannot run against a release on a cluster, or is empty if it can.
 func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
 	if !s.Releases.Has(version) {
-		return fmt.Sprintf("is for Karpenter %s, and this is %s", s.Releases.InWords(), release.Expected(version))
+		return fmt.Sprintf("is for Karpenter %s, and this is %s", s.Releases.InWords(), cmp.Or(version, release.DefaultKarpenter))
 	}
 	for _, gate := range s.Gates {
 		if !gate.Releases().Has(version) {
-			return fmt.Sprintf("needs the feature gate %s of Karpenter %s, and this is %s", gate, gate.Releases().InWords(), release.Expected(version))
+			return fmt.Sprintf("needs the feature gate %s of Karpenter %s, and this is %s", gate, gate.Releases().InWords(), cmp.Or(version, release.DefaultKarpenter))
 		}
 	}
 	return lacks.SkipReason(s.Brief(version, lacks).Needs...)

@@ -73,8 +73,8 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 		if _, err := c.leader.Get(ctx, pod, leader.HealthPort, "/readyz"); err != nil {
 			return fmt.Errorf("its pod is not ready: %w", err)
 		}
-		// The lease of a stopped Karpenter was deleted, so a holder is this pod.
-		_, err = c.leader.Pod(ctx)
+		// The lease of a stopped Karpenter was deleted, so a holder is this pod. Karpenter 1.0 is ready before it serves metrics.
+		_, err = c.leader.Metrics(ctx)
 		return err
 	})
 }

@@ -14,7 +14,7 @@ func TestVersionsAsUsersWriteThem(t *testing.T) {
 		g.Expect(ParseKarpenter(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
 	}
 	g.Expect(ParseKubernetes("1.37")).To(Equal("v1.37.2"))
-	for _, input := range []string{"", "1", "1.1", "1.15.", "1.15.20", "1.15.1", "latest", "vv1.15.2"} {
+	for _, input := range []string{"", "1", "1.3", "1.16", "1.15.", "1.15.02", "2.0.0", "latest", "vv1.15.2"} {
 		_, err := ParseKarpenter(input)
 		g.Expect(err).To(MatchError(MatchRegexp(`^unknown Karpenter version ".*"; valid choices: v1.15.2, .*checkout$`)), input)
 	}

@@ -34,7 +34,7 @@ func TestSets(t *testing.T) {
 
 func TestWhatIsNoReleaseIsExpectedToActLikeTheNewest(t *testing.T) {
 	for name, want := range map[string]string{
-		"v1.14.3": "v1.14.3", "1.6.2": "v1.6.2", "v1.9.0-eks.1": "v1.9.0", "v1.99.0": "v1.99.0",
+		"v1.14.3": "v1.14.3", "1.6.2": "v1.6.2", "v1.9.0-eks.1": "v1.9.0", "v1.99.0": DefaultKarpenter,
 		"": DefaultKarpenter, "unknown": DefaultKarpenter, "v0.0.0-checkout": DefaultKarpenter, "/src/v1.2.3": DefaultKarpenter,
 	} {
 		NewWithT(t).Expect(Expected(name)).To(Equal(want), name)
