@@ -47,12 +47,13 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/advertised-capacity",
-	Title:  "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
-	Smoke:  true,
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: gpuCaveat,
+	ID:          "gpu/advertised-capacity",
+	Title:       "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
+	Smoke:       true,
+	Takes:       10 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:      gpuCaveat,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The pod's event blames the instance types, and does not mention the limit."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith2), fixtures.Limit(gpu.Resource, "2"))
 		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(1)) }
@@ -69,7 +70,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the scheduler and Karpenter both decline a third pod")
 		s.Create(ctx, third)
 		s.Await(ctx, third, shortOfGPUs()...)
-		s.Await(ctx, third, reconcile.Event("FailedScheduling", "exceed limits"))
+		if s.On("1.0") {
+			s.Await(ctx, third, reconcile.Event("FailedScheduling", "no instance type satisfied resources", gpu.TypeWith2))
+		} else {
+			s.Await(ctx, third, reconcile.Event("FailedScheduling", "exceed limits"))
+		}
 		s.Never(ctx, third, reconcile.Scheduled())
 
 		By("freeing a GPU")

@@ -17,12 +17,16 @@ import (
 
 const registrationTimeout = 15 * time.Minute
 
+// seesBackdating leaves out 1.0, which does not look at a claim when that changes: only the real 15 minutes would show its timeout.
+const seesBackdating e2e.Releases = ">=1.1"
+
 var _ = e2e.Register(e2e.Spec{
-	ID:       "lifecycle/registration-timeout",
-	Title:    "A NodeClaim whose Node has not registered after 15 minutes is deleted",
-	Takes:    35 * time.Second,
-	Releases: ">=1.5",
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	ID:          "lifecycle/registration-timeout",
+	Title:       "A NodeClaim whose Node has not registered after 15 minutes is deleted",
+	Takes:       35 * time.Second,
+	Releases:    ">=1.5",
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "It is counted under the reason liveness, not registration_timeout."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			left  = 30 * time.Second

@@ -152,16 +152,12 @@ var _ = e2e.Register(e2e.Spec{
 			pool    *karpv1.NodePool
 			reached []reconcile.Condition
 		}
+		slow := fixtures.KWOKNodeClass("slow", fixtures.RegistrationDelay(time.Hour))
+		s.Create(ctx, slow)
 		stages := []stage{
 			{fixtures.NodePool("ready"), []reconcile.Condition{reconcile.True("Ready")}},
 			{fixtures.NodePool("registered", fixtures.HoldNewNodes()), []reconcile.Condition{reconcile.True("Registered"), reconcile.Unknown("Initialized")}},
-		}
-		// Before 1.5 the simulated cloud cannot keep a Node from registering.
-		if s.On(">=1.5") {
-			slow := fixtures.KWOKNodeClass("slow", fixtures.RegistrationDelay(time.Hour))
-			s.Create(ctx, slow)
-			stages = append(stages,
-				stage{fixtures.NodePool("launched", fixtures.NodeClass(slow.Name)), []reconcile.Condition{reconcile.True("Launched"), reconcile.Unknown("Registered")}})
+			{fixtures.NodePool("launched", fixtures.NodeClass(slow.Name)), []reconcile.Condition{reconcile.True("Launched"), reconcile.Unknown("Registered")}},
 		}
 		var apps []*appsv1.Deployment
 		for _, stage := range stages {

@@ -111,3 +111,21 @@ func TestDamagedFileGivesWhatItCan(t *testing.T) {
 	_, err = history.Read(strings.NewReader(""))
 	g.Expect(err).To(MatchError(ContainSubstring("not a history")))
 }
+
+func TestAnEventWithoutAUIDIsAboutTheObjectThatHadTheName(t *testing.T) {
+	g, b := NewWithT(t), historytest.New()
+	first, second := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+	second.UID += "-again"
+	nameOnly := first.DeepCopy()
+	nameOnly.UID = ""
+	b.Put(first)
+	b.Event(first, "karpenter", "Nominated", "")
+	b.Remove(first)
+	b.Event(nameOnly, "karpenter", "Evicted", "")
+	b.Put(second)
+	g.Expect(b.History.Events(history.RefOf(first))).To(HaveLen(2))
+	g.Expect(b.History.Events(history.RefOf(second))).To(BeEmpty())
+	b.Event(nameOnly, "karpenter", "Evicted", "")
+	g.Expect(b.History.Events(history.RefOf(first))).To(HaveLen(2))
+	g.Expect(b.History.Events(history.RefOf(second))).To(HaveLen(1))
+}
