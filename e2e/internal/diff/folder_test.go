@@ -47,7 +47,7 @@ func passing(karpenter string, specs int) *folder {
 
 func (f *folder) add(id string) *spec {
 	s := &spec{
-		Result:  report.Result{ID: id, Title: "Title", Status: report.Passed, Folder: fmt.Sprint(id, "/", len(f.specs)), Boundaries: map[release.Set]bool{}},
+		Result:  report.Result{ID: id, Title: "Title", Status: report.Passed, Seconds: 30, Folder: fmt.Sprint(id, "/", len(f.specs)), Boundaries: map[release.Set]bool{}},
 		Builder: historytest.New(), scrape: baseScrape,
 		claim: &karpv1.NodeClaim{TypeMeta: metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim"}, ObjectMeta: historytest.Meta("pool-x7k2p")},
 	}

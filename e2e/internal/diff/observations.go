@@ -59,7 +59,7 @@ func (c *comparer) addSighting(s *sighting) {
 	switch {
 	case s.sort == metricType:
 		// The other side's scrapes have no types.
-	case s.sort == labelName && s.comparable, s.chance() <= significance && !c.clusterMayExplain(s):
+	case s.sort == labelName && s.comparable, s.chance() <= significance && s.waitedFor && !c.clusterMayExplain(s):
 		// Every series of a metric has all of its labels, so one sight of it is enough.
 		c.Differences.add(topic, fmt.Sprintf("%s that only %s has", plural, s.on.name), item)
 	default:

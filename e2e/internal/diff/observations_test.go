@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/gomega"
@@ -59,6 +60,11 @@ func TestAbsenceNeedsOpportunity(t *testing.T) {
 				s.scrape = "karpenter_cluster_state_synced 1\n"
 			}
 		},
+		"every spec ended before a timer": func(b *folder) {
+			for _, s := range b.specs {
+				s.Seconds = 3
+			}
+		},
 		"the specs were cut short": func(b *folder) {
 			for _, s := range b.specs[1:] {
 				s.Status = report.Failed
@@ -93,8 +99,12 @@ func TestWhatASpecReadBeforeARestartCounts(t *testing.T) {
 func TestConditionsAndKarpentersEvents(t *testing.T) {
 	g, a, b := NewWithT(t), passing("v1.0.8", 9), passing("v1.6.4", 9)
 	for i, s := range b.specs {
+		s.claim.Status.Conditions = []status.Condition{{Type: "Launched", Reason: "Passing"}}
+		s.Put(s.claim)
 		s.claim.Status.Conditions = []status.Condition{{Type: "Drained", Reason: "Draining"}, {Type: "Launched", Reason: "Soon"}}
 		s.Put(s.claim)
+		s.Wait(time.Minute)
+		s.Remove(s.claim)
 		s.Event(s.claim, "karpenter", "Finalized", fmt.Sprint(i))
 		s.Event(s.claim, "kubelet", "Pulled", "")
 		before := a.specs[i]
@@ -111,7 +121,13 @@ func TestConditionsAndKarpentersEvents(t *testing.T) {
 		"Event reasons that only v1.6.4 has | NodeClaim | Finalized",
 		"Event reasons that are renamed (v1.0.8 -> v1.6.4) | NodeClaim | Blocked -> Held"))
 	g.Expect(c.Text(false)).To(And(Not(ContainSubstring("Rare")), ContainSubstring("see --all")))
-	g.Expect(c.Text(true)).To(ContainSubstring("May be chance\n  Event reasons seen only on v1.6.4:\n    NodeClaim: Rare\n"))
+	g.Expect(c.Text(true)).To(ContainSubstring(`
+May be chance
+  Condition reasons seen only on v1.6.4:
+    NodeClaim Launched: Passing
+  Event reasons seen only on v1.6.4:
+    NodeClaim: Rare
+`))
 }
 
 func TestAnUpgradeSpeaksForNeitherRelease(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/crd"
 )
+
+// lastingReason is how long a condition must keep a reason for that to be more than a passing state.
+const lastingReason = 5 * time.Second
 
 // sort is what a fact names.
 type sort int
@@ -56,28 +60,40 @@ func (f fact) compare(other fact) int {
 	return cmp.Or(cmp.Compare(f.sort, other.sort), cmp.Compare(f.owner, other.owner), cmp.Compare(f.within, other.within), cmp.Compare(f.name, other.name))
 }
 
-// observations are the facts of one history, each with the text that a rename would keep: a metric's help, or an event's first message.
-type observations map[fact]string
+// observations are the facts of one history.
+type observations map[fact]observation
+
+type observation struct {
+	// gloss is the text that a rename would keep: a metric's help, or an event's first message.
+	gloss string
+	// fleeting says that it was a passing state, which Karpenter writes or skips as the timing has it.
+	fleeting bool
+}
 
 // note copies the strings, which would otherwise keep a whole scrape in memory.
 func (o observations) note(f fact, gloss string) {
-	if _, noted := o[f]; !noted {
-		o[fact{f.sort, strings.Clone(f.owner), strings.Clone(f.within), strings.Clone(f.name)}] = strings.Clone(gloss)
+	if earlier, noted := o[f]; !noted || earlier.fleeting {
+		o[fact{f.sort, strings.Clone(f.owner), strings.Clone(f.within), strings.Clone(f.name)}] = observation{gloss: strings.Clone(gloss)}
 	}
 }
 
 func observe(h *history.History) (observations, error) {
-	seen, names := observations{}, map[string]bool{}
+	seen, objects, names := observations{}, map[history.Ref]bool{}, map[string]bool{}
 	var scrapes []string
 	for _, record := range h.Records() {
-		if record.Metrics != "" {
+		var err error
+		switch change := record.Change; {
+		case record.Metrics != "":
 			scrapes = append(scrapes, record.Metrics)
+		case change == nil:
+		case change.Ref.Kind == history.KindOf[*corev1.Event]():
+			err = seen.noteEvent(change)
+		case !objects[change.Ref]:
+			objects[change.Ref], names[change.Ref.Name] = true, true
+			err = seen.noteObject(h.Versions(change.Ref))
 		}
-		if change := record.Change; change != nil {
-			names[change.Ref.Name] = true
-			if err := seen.noteChange(change); err != nil {
-				return nil, fmt.Errorf("the field change.object of %s: %w", change.Ref, err)
-			}
+		if err != nil {
+			return nil, fmt.Errorf("the field change.object of %s: %w", record.Change.Ref, err)
 		}
 	}
 	if err := seen.noteScrapes(scrapes, names); err != nil {
@@ -86,31 +102,41 @@ func observe(h *history.History) (observations, error) {
 	return seen, nil
 }
 
-func (o observations) noteChange(change *history.Change) error {
-	kind := change.Ref.Kind
-	if kind == history.KindOf[*corev1.Event]() {
-		event, err := history.As[*corev1.Event](change)
-		if err == nil && cmp.Or(event.Source.Component, event.ReportingController) == history.KarpenterUser {
-			o.note(fact{sort: eventReason, owner: event.InvolvedObject.Kind, name: event.Reason}, event.Message)
-		}
-		return err
+func (o observations) noteEvent(change *history.Change) error {
+	event, err := history.As[*corev1.Event](change)
+	if err == nil && cmp.Or(event.Source.Component, event.ReportingController) == history.KarpenterUser {
+		o.note(fact{sort: eventReason, owner: event.InvolvedObject.Kind, name: event.Reason}, event.Message)
 	}
+	return err
+}
+
+// noteObject leaves out the conditions of Kubernetes' own kinds.
+func (o observations) noteObject(versions []history.Record) error {
+	kind := versions[0].Change.Ref.Kind
 	o.note(fact{sort: objectKind, name: kind}, "")
-	if kind == history.KindOf[*corev1.Pod]() || kind == history.KindOf[*corev1.Node]() {
-		return nil // the most numerous, and their conditions are Kubernetes'
-	}
 	var object metav1.TypeMeta
-	if err := json.Unmarshal(change.Object, &object); err != nil {
+	if err := json.Unmarshal(versions[0].Change.Object, &object); err != nil {
 		return err
 	}
 	if group := object.GroupVersionKind().Group; !crd.IsKarpenters(group) && group != crd.BufferGroup {
 		return nil
 	}
-	for _, condition := range change.Common().Status.Conditions {
-		o.note(fact{sort: conditionType, owner: kind, name: condition.Type}, "")
-		// A condition with nothing to say gives its type as the reason.
-		if condition.Reason != condition.Type {
-			o.note(fact{sort: conditionReason, owner: kind, within: condition.Type, name: condition.Reason}, "")
+	held := map[fact]time.Duration{}
+	for i, version := range versions {
+		lasted := versions[min(i+1, len(versions)-1)].Time.Sub(version.Time)
+		for _, condition := range version.Change.Common().Status.Conditions {
+			o.note(fact{sort: conditionType, owner: kind, name: condition.Type}, "")
+			// A condition with nothing to say gives its type as the reason.
+			if condition.Reason != condition.Type {
+				held[fact{sort: conditionReason, owner: kind, within: condition.Type, name: condition.Reason}] += lasted
+			}
+		}
+	}
+	for reason, lasted := range held {
+		if lasted >= lastingReason {
+			o.note(reason, "")
+		} else if _, noted := o[reason]; !noted {
+			o[reason] = observation{fleeting: true}
 		}
 	}
 	return nil

@@ -15,6 +15,8 @@ const (
 	significance = 0.001
 	// replacementSpecs is in how many specs one name must stand in for another, if nothing else links the two.
 	replacementSpecs = 3
+	// ampleSeconds covers two rounds of Karpenter's loops, of which that for disruption takes 10 s.
+	ampleSeconds = 20
 )
 
 // sighting is a fact that one side showed, in specs that the other ran too, and that the other never showed anywhere.
@@ -26,6 +28,8 @@ type sighting struct {
 	// Only passed attempts that had the occasion count, since a failure cuts a spec short.
 	// Of those, hits showed the fact, out of ours on this side; the other side had theirs.
 	hits, ours, theirs int
+	// waitedFor says that the other side was not simply quicker, in every spec with a hit, than the timer that brings the fact.
+	waitedFor bool
 	// comparable says that the other side had the occasion in one of the specs, whatever its verdict.
 	comparable bool
 }
@@ -35,7 +39,7 @@ func sightings(one, other *run, specs []string) []*sighting {
 	found := map[fact]*sighting{}
 	for _, id := range specs {
 		for _, a := range one.specs[id] {
-			for f, gloss := range a.seen {
+			for f, seen := range a.seen {
 				if other.everSeen[f] || f.sort == fullScrape || f.sort == objectKind {
 					continue
 				}
@@ -43,7 +47,7 @@ func sightings(one, other *run, specs []string) []*sighting {
 					found[f] = &sighting{fact: f, on: one, gloss: map[string]bool{}}
 				}
 				s := found[f]
-				s.specs, s.gloss[gloss] = slices.Compact(append(s.specs, id)), true
+				s.specs, s.gloss[seen.gloss] = slices.Compact(append(s.specs, id)), true
 				s.comparable = s.comparable || other.specs[id].showing(f.occasion()) > 0
 			}
 		}
@@ -52,13 +56,23 @@ func sightings(one, other *run, specs []string) []*sighting {
 		ours, theirs := one.specs[id].with(report.Passed), other.specs[id].with(report.Passed)
 		for f, s := range found {
 			if here, there := ours.showing(f.occasion()), theirs.showing(f.occasion()); here > 0 && there > 0 {
-				s.hits, s.ours, s.theirs = s.hits+ours.showing(f), s.ours+here, s.theirs+there
+				s.ours, s.theirs = s.ours+here, s.theirs+there
+				s.countHits(ours, theirs)
 			}
 		}
 	}
 	// What the other side never had the occasion for, such as the labels of a metric that it lacks, is no finding of its own.
 	maps.DeleteFunc(found, func(f fact, _ *sighting) bool { return !other.everSeen[f.occasion()] })
 	return slices.SortedFunc(maps.Values(found), func(x, y *sighting) int { return x.compare(y.fact) })
+}
+
+func (s *sighting) countHits(ours, theirs attempts) {
+	for _, our := range ours {
+		if seen, hit := our.seen[s.fact]; hit && !seen.fleeting {
+			s.hits++
+			s.waitedFor = s.waitedFor || lo.SomeBy(theirs, func(their *attempt) bool { return their.Seconds >= min(our.Seconds, ampleSeconds) })
+		}
+	}
 }
 
 func (as attempts) showing(f fact) int {
