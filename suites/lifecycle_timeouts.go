@@ -85,7 +85,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/registration-health",
 	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
 	Takes:    35 * time.Second,
-	Releases: ">=1.5",
+	Releases: seesBackdating,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},
 	},

@@ -65,6 +65,14 @@ func TestKnownTypes(t *testing.T) {
 		"of this release":     {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
 		"of a later one":      {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
 		"in a future release": {tell: claimHas("v1.99.0", "Happy", to("True", "Happy", ""))},
+		"after a rollback": {tell: func(w *world) {
+			claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))(w)
+			w.History.UpgradedFrom = "v1.14.3"
+		}},
+		"in neither release of an upgrade": {func(w *world) {
+			claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no"))(w)
+			w.History.UpgradedFrom = "v1.0.8"
+		}, "v1.0.8 or v1.14.3"},
 		"twice": {func(w *world) {
 			claim := w.fleet(1)[0].claim
 			claim.Status.Conditions = append(claim.Status.Conditions, *w.status(claim).Get("Launched"))
