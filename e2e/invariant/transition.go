@@ -52,6 +52,8 @@ func (r *run) misstep(kind string, from status, c condition) (expected, observed
 	case present && c == old:
 	case c.LastTransitionTime.Before(old.LastTransitionTime):
 		return fmt.Sprintf("never to have the lastTransitionTime of %s go back", c.Type), times()
+	case c.ObservedGeneration == 0 && !r.generational:
+		// After a rollback to 1.0, which reports none.
 	case c.ObservedGeneration < old.ObservedGeneration:
 		return fmt.Sprintf("never to have the observedGeneration of %s go back", c.Type),
 			fmt.Sprintf("it went from %d to %d", old.ObservedGeneration, c.ObservedGeneration)
