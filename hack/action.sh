@@ -3,6 +3,8 @@
 #   hack/action.sh keys   sets the outputs of hack/cache-keys.sh
 #   hack/action.sh run    runs the specs, and writes the job summary
 set -euo pipefail
+# shellcheck source=hack/github.sh
+source "$(dirname "$0")/github.sh"
 
 flags=(--prebuilt)
 [[ ${INPUT_CLUSTER:-} == kind ]] && flags+=(--node-image=build)
@@ -23,10 +25,10 @@ keys)
 run)
   # Outside the checkout, where they would count as a change of its sources.
   artifacts=$(mktemp -d "${RUNNER_TEMP:-/tmp}/plumbline-artifacts.XXXXXX")
-  echo "artifacts=$artifacts" >>"${GITHUB_OUTPUT:-/dev/stdout}"
+  echo "artifacts=$artifacts" | append_to GITHUB_OUTPUT
   code=0
   plumbline run "${flags[@]}" --artifacts "$artifacts" || code=$?
-  [[ ! -f $artifacts/summary.md ]] || cat "$artifacts/summary.md" >>"${GITHUB_STEP_SUMMARY:-/dev/stdout}"
+  [[ ! -f $artifacts/summary.md ]] || append_to GITHUB_STEP_SUMMARY <"$artifacts/summary.md"
   exit "$code"
   ;;
 *)

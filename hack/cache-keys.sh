@@ -5,6 +5,8 @@
 #   NAME-key    their names, which change when their content would; empty if there are none
 #   NAME-whole  whether all are built, so that a failed build is never saved under the key
 set -euo pipefail
+# shellcheck source=hack/github.sh
+source "$(dirname "$0")/github.sh"
 
 folders=$(plumbline matrix --list --format json "$@" | jq -r '[.[].cache[]] | unique[]')
 
@@ -30,4 +32,4 @@ describe() {
 {
   describe karpenter
   describe platform
-} >>"${GITHUB_OUTPUT:-/dev/stdout}"
+} | append_to GITHUB_OUTPUT

@@ -29,7 +29,7 @@ func TestMatrixOutlivesABrokenCellAndResumes(t *testing.T) {
 	session.Signal(syscall.SIGKILL)
 	m.finish(session, 128+int(syscall.SIGKILL))
 	_, stderr := m.run(2, "report", "artifacts/matrix")
-	m.Expect(stderr).To(And(ContainSubstring("cell "+last+": it has not"), ContainSubstring("INCOMPLETE, 3 cells: 1 missing, 1 broken, 1 held")))
+	m.Expect(stderr).To(And(ContainSubstring("cell "+last+": it has not finished"), ContainSubstring("INCOMPLETE, 3 cells: 1 missing, 1 broken, 1 held")))
 	before := m.read("matrix/" + first + "/results.json")
 
 	stdout, stderr := m.run(3, command...)

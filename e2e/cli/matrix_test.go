@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -46,6 +47,13 @@ func TestMatrixPlansFromFlags(t *testing.T) {
 		"v1.15.2-on-v1.36.7-local-focus", "v1.15.2-on-v1.37.2-local-focus", "checkout-fork-on-v1.36.7-local-focus", "checkout-fork-on-v1.37.2-local-focus",
 	}))
 	g.Expect("artifacts").NotTo(BeADirectory())
+}
+
+func TestNearestKubernetesOfAnUpgrade(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(nearestKubernetes("1.15", release.Pair{Karpenter: "v1.0.8"})).To(Equal("v1.35.11"))
+	g.Expect(nearestKubernetes("1.15", release.Pair{Kubernetes: "v1.35.11"})).To(Equal("v1.36.7"))
+	g.Expect(nearestKubernetes("1.15", release.Pair{Kubernetes: "v1.36.7"})).To(Equal("v1.37.2"))
 }
 
 func TestMatrixFlagsGiveWhatTheFileLeavesOut(t *testing.T) {

@@ -61,7 +61,7 @@ func edit(t *testing.T, path, old, replacement string) {
 func TestOnlyAVerdictOnTheSameTestIsSettled(t *testing.T) {
 	g, plan := NewWithT(t), threeCells(1)
 	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
-	g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not run"))
+	g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not finished"))
 	for status, settled := range map[report.Status]bool{report.Passed: true, report.Failed: true, report.Skipped: true, report.Errored: false} {
 		g.Expect(folder.Forget(cell)).To(Succeed())
 		run := writeResults(t, folder.Path(cell), cell, status, 1)
@@ -117,7 +117,7 @@ func TestMergeNamesWhatIsMissing(t *testing.T) {
 	open(t, "all/three", plan, 3, "another build").Close()
 	merged, err := Merge(Find("all"))
 	g.Expect(merged.Gaps, err).To(Equal([]string{
-		"cell v1.6.4-on-v1.35.11-local-smoke: shard 2/4 is missing", "cell v1.15.2-on-v1.35.11-local-smoke: it has not run", "shard 4/4 is missing; it has no cell",
+		"cell v1.6.4-on-v1.35.11-local-smoke: shard 2/4 is missing", "cell v1.15.2-on-v1.35.11-local-smoke: it has not finished", "shard 4/4 is missing; it has no cell",
 	}))
 	g.Expect(merged.Headline()).To(Equal("INCOMPLETE, 3 cells: 2 missing, 1 held"))
 	g.Expect(merged.Notes).To(ConsistOf(ContainSubstring("1/4 and 3/4 were run by different builds")))

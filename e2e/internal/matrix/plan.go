@@ -161,7 +161,7 @@ func (p Plan) differenceFrom(other Plan) string {
 		case a.Sources != b.Sources:
 			return fmt.Sprintf("plan.cells.%d (%s) has other sources in its checkout", i, a.Name)
 		case a.Shard != b.Shard || a.digest() != b.digest():
-			return fmt.Sprintf("plan.cells.%d (%s) has another shard, provider, nodeImage, prebuilt or repeat", i, a.Name)
+			return fmt.Sprintf("plan.cells.%d (%s) has another shard, or other releases or flags", i, a.Name)
 		}
 	}
 	return ""

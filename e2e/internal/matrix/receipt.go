@@ -55,10 +55,8 @@ func (r Record) column(cell Cell) (report.Column, error) {
 	folder := r.cellFolder(cell)
 	proof, err := readReceipt(folder)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && report.IsRunFolder(folder):
-		return cell.missing("it has not finished"), nil
 	case errors.Is(err, fs.ErrNotExist):
-		return cell.missing("it has not run"), nil
+		return cell.missing("it has not finished"), nil
 	case err != nil:
 		return cell.missing(damaged), err
 	case proof.Test != cell.digest():
