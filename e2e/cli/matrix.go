@@ -138,5 +138,5 @@ func (s shardRun) conclude(stdout io.Writer, broken error) error {
 	if broken = errors.Join(broken, err); len(s.cells) == 0 {
 		return brokenEnvironment(broken)
 	}
-	return s.flags.gate.outcomeOf(all, broken)
+	return s.flags.outcomeOf(all, broken)
 }

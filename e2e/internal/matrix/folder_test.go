@@ -41,7 +41,7 @@ func open(t *testing.T, dir string, plan Plan, shard int, build string) *Folder 
 }
 
 // finished leaves a shard in dir whose cells have all passed.
-func finished(t *testing.T, dir string, plan Plan, shard int, build string) {
+func finished(t *testing.T, dir string, plan Plan, shard int) {
 	t.Helper()
 	folder := open(t, dir, plan, shard, build)
 	defer folder.Close()
@@ -79,7 +79,7 @@ func TestOnlyAVerdictOnTheSameTestIsSettled(t *testing.T) {
 
 func TestResultsOfAnythingElseAreNotReused(t *testing.T) {
 	g, dir, plan := NewWithT(t), t.TempDir(), threeCells(1)
-	finished(t, dir, plan, 1, build)
+	finished(t, dir, plan, 1)
 	rebuilt := open(t, dir, plan, 1, "another build")
 	g.Expect(rebuilt.Outcome(plan.Cells[0])).To(And(HaveField("Missing", ContainSubstring("another build")), HaveField("Specs", BeEmpty())))
 	rebuilt.Close()
@@ -113,7 +113,7 @@ func TestOpenLeavesWhatIsNotItsOwn(t *testing.T) {
 func TestMergeNamesWhatIsMissing(t *testing.T) {
 	g, plan := NewWithT(t), threeCells(4)
 	t.Chdir(t.TempDir())
-	finished(t, "all/one/artifacts/matrix", plan, 1, build)
+	finished(t, "all/one/artifacts/matrix", plan, 1)
 	open(t, "all/three", plan, 3, "another build").Close()
 	merged, err := Merge(Find("all"))
 	g.Expect(merged.Gaps, err).To(Equal([]string{
@@ -123,7 +123,7 @@ func TestMergeNamesWhatIsMissing(t *testing.T) {
 	g.Expect(merged.Notes).To(ConsistOf(ContainSubstring("1/4 and 3/4 were run by different builds")))
 
 	for shard := 2; shard <= 4; shard++ {
-		finished(t, "all/three", plan, shard, build)
+		finished(t, "all/three", plan, shard)
 	}
 	sources := Find("all")
 	sources.Records, sources.Runs = append(sources.Records, Find("./all/three").Records...), []string{"all/three/" + plan.Cells[1].Name}
@@ -140,8 +140,8 @@ func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
 		"different plans: plan.cells.1 (v1.6.4-on-v1.35.11-local-smoke) has other specs": otherSpecs,
 	} {
 		t.Chdir(t.TempDir())
-		finished(t, "a", threeCells(2), 1, build)
-		finished(t, "b", plan, 1, build)
+		finished(t, "a", threeCells(2), 1)
+		finished(t, "b", plan, 1)
 		NewWithT(t).Expect(Merge(Find("."))).Error().To(MatchError(ContainSubstring(complaint)))
 	}
 }
@@ -163,8 +163,8 @@ func TestMalformedFilesAreNamedWithTheirField(t *testing.T) {
 	} {
 		g := NewWithT(t)
 		t.Chdir(t.TempDir())
-		finished(t, "m", threeCells(2), 1, build)
-		finished(t, "m", threeCells(2), 2, build)
+		finished(t, "m", threeCells(2), 1)
+		finished(t, "m", threeCells(2), 2)
 		edit(t, "m/"+test[0], test[1], test[2])
 		complaint := MatchError(And(ContainSubstring("m/"+test[0]), ContainSubstring(test[3])))
 		merged, err := Merge(Find("m"))
