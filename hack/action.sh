@@ -23,7 +23,6 @@ keys)
   exec "$(dirname "$0")/cache-keys.sh" "${flags[@]}"
   ;;
 run)
-  # Outside the checkout, where they would count as a change of its sources.
   artifacts=$(mktemp -d "${RUNNER_TEMP:-/tmp}/plumbline-artifacts.XXXXXX")
   echo "artifacts=$artifacts" | append_to GITHUB_OUTPUT
   code=0

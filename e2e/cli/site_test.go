@@ -67,8 +67,8 @@ func TestUnmetNeedSkipsWithoutBuilding(t *testing.T) {
 	g := NewWithT(t)
 	onBareMachine(t, "")
 	code, stdout, stderr := plumbline(t, "run --focus long")
-	g.Expect(stdout).To(MatchRegexp(`^skipped +area/long .* needs real-kubelet \(only --cluster kind has one\)\n0 passed, 0 failed, 0 errored, 1 skipped`))
-	g.Expect(stderr).To(Equal("plumbline: every spec was skipped, so nothing was tested\n"))
+	g.Expect(stdout).To(MatchRegexp(`^skipped +area/long .* needs real-kubelet \(only --cluster kind has one\)\nnote: This pair is unsupported.*\n0 passed, 0 failed, 0 errored, 1 skipped`))
+	g.Expect(stderr).To(MatchRegexp("^note: This pair is unsupported.*\nplumbline: every spec was skipped, so nothing was tested\n$"))
 	g.Expect(code).To(Equal(exitBadInput))
 }
 

@@ -140,7 +140,7 @@ func TestCheckoutsKeyFollowsItsSources(t *testing.T) {
 		return r.key()
 	}
 	original := keyWith(map[string]string{"pkg/a.go": "package a"})
-	g.Expect(keyWith(map[string]string{"README.md": "words", "pkg/a_test.go": "package a", ".git/x.json": "{}"})).To(Equal(original))
+	g.Expect(keyWith(map[string]string{"README.md": "words", "pkg/a_test.go": "package a", ".git/x.json": "{}", "artifacts/results.json": "{}"})).To(Equal(original))
 	edited := keyWith(map[string]string{"pkg/a.go": "package a // edited"})
 	g.Expect(edited).NotTo(Equal(original))
 	g.Expect(keyWith(map[string]string{"pkg/apis/crds/a.yaml": "kind: x"})).NotTo(Equal(edited))
