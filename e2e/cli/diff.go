@@ -40,7 +40,7 @@ func diffCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&format, "format", "text", "text or json")
-	command.Flags().BoolVar(&all, "all", false, "also list what may be chance, and every spec that was not compared; json always does")
+	command.Flags().BoolVar(&all, "all", false, "list what may be chance even if nothing else differs, and every spec that was not compared")
 	return command
 }
 

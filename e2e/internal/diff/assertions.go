@@ -2,8 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -39,7 +37,7 @@ func (c *comparer) compareExpectations(a, b *attempt, alike bool) {
 	}
 	onlyA, onlyB := lo.Difference(a.Differences, b.Differences)
 	declared := len(onlyA)+len(onlyB) > 0
-	item := Item{Subject: a.ID, Detail: b.Title}
+	item := Item{Subject: a.ID, Detail: b.Title, Boundaries: crossed}
 	switch {
 	case declared && (!alike || len(crossed) > 0):
 		item.A, item.B = expectation(a, onlyA), expectation(b, onlyB)
@@ -61,10 +59,17 @@ func expectation(a *attempt, own []string) string {
 
 // sideTaken is all that can be said of a boundary for which the spec declares no sentence.
 func sideTaken(a *attempt, crossed []release.Set) string {
-	var sides []string
-	for _, releases := range crossed {
-		words := cmp.Or(releases.InWords(), string(releases))
-		sides = append(sides, lo.Ternary(a.Boundaries[releases], words, fmt.Sprintf("releases other than %s", words)))
-	}
-	return "What the spec expects of " + strings.Join(slices.Compact(sides), ", and of ")
+	sides := lo.Map(crossed, func(releases release.Set, _ int) string {
+		if a.Boundaries[releases] {
+			return inWords(releases)
+		}
+		if first, open := strings.CutPrefix(string(releases), ">="); open && !strings.Contains(first, "||") {
+			return "releases before " + first
+		}
+		return "releases other than " + inWords(releases)
+	})
+	return "What the spec expects of " + strings.Join(sides, ", and of ")
 }
+
+// inWords also takes a set in a form that only a later plumbline knows.
+func inWords(releases release.Set) string { return cmp.Or(releases.InWords(), string(releases)) }

@@ -66,6 +66,8 @@ type Item struct {
 	// A and B are what each side has, if the statement leaves that open.
 	A string `json:"a,omitempty"`
 	B string `json:"b,omitempty"`
+	// Boundaries are the sets of releases that a spec asked about, and that only one side is in.
+	Boundaries []release.Set `json:"boundaries,omitempty"`
 	// Specs are those whose histories show an observation.
 	Specs []string `json:"specs,omitempty"`
 }

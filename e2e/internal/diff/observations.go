@@ -55,6 +55,8 @@ func (c *comparer) addSighting(s *sighting) {
 	item := Item{Subject: s.place(), Detail: s.shown(), Specs: s.specs}
 	if s.sort == metricName {
 		item.Subject, item.Detail = s.name, ""
+	} else if s.sort == labelName {
+		item.Subject, item.Detail = s.name, s.owner // one label often comes to many metrics at once
 	}
 	switch {
 	case s.sort == metricType:

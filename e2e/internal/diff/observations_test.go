@@ -26,7 +26,7 @@ func TestMetricsOfTwoBuildsOfOneRelease(t *testing.T) {
 		"a change of case shows at once": {specs: 1, a: `karpenter_x{reason="Drifted"} 1`, b: `karpenter_x{reason="drifted"} 1`,
 			sure: []string{"Label values that are spelt differently (A -> B) | karpenter_x{reason} | Drifted -> drifted"}},
 		"a new label shows at once, without its values": {specs: 1, a: `karpenter_x 1`, b: `karpenter_x{mode="hard"} 1`,
-			sure: []string{"Labels that only B has | karpenter_x | mode"}},
+			sure: []string{"Labels that only B has | mode | karpenter_x"}},
 		"the help gives a rename away": {specs: 1, a: "# HELP karpenter_x Pods.\nkarpenter_x 1", b: "# HELP karpenter_y Pods.\nkarpenter_y 1",
 			sure: []string{"Metrics that are renamed (A -> B) | metric | karpenter_x -> karpenter_y"}},
 		"a summary became a histogram": {specs: 1,
@@ -37,8 +37,8 @@ func TestMetricsOfTwoBuildsOfOneRelease(t *testing.T) {
 			sure: []string{"Label values that stand in for each other (A -> B) | karpenter_x{reason} | old -> new"}},
 		"a race goes either way in two": {specs: 2, a: `karpenter_x{code="200"} 1`, b: `karpenter_x{code="404"} 1`,
 			unsure: []string{"Label values seen only on A | karpenter_x{code} | 200", "Label values seen only on B | karpenter_x{code} | 404"}},
-		"a metric in most specs": {specs: 8, b: `karpenter_x{mode="hard"} 1`, sure: []string{"Metrics that only B has | karpenter_x"}},
-		"a metric in some specs": {specs: 7, b: `karpenter_x{mode="hard"} 1`, unsure: []string{"Metrics seen only on B | karpenter_x"}},
+		"a metric in most specs": {specs: 7, b: `karpenter_x{mode="hard"} 1`, sure: []string{"Metrics that only B has | karpenter_x"}},
+		"a metric in some specs": {specs: 6, b: `karpenter_x{mode="hard"} 1`, unsure: []string{"Metrics seen only on B | karpenter_x"}},
 		"names, picks, builds and the runtime": {specs: 9,
 			a: "go_a 1\nkarpenter_build_info{version=\"1\"} 1\nkarpenter_x{zone=\"a\",instance_type=\"a\",scheduling_id=\"a\",claim=\"pool-x7k2p\"} 1",
 			b: "go_b 1\nkarpenter_build_info{version=\"2\"} 1\nkarpenter_x{zone=\"b\",instance_type=\"b\",scheduling_id=\"b\",claim=\"pool-x7k2p\"} 2"},
@@ -80,13 +80,22 @@ func TestAbsenceNeedsOpportunity(t *testing.T) {
 	}
 }
 
+func TestALongListLosesNoName(t *testing.T) {
+	var lines []string
+	for i := range 100 {
+		lines = append(lines, fmt.Sprintf("karpenter_metric_%d 1", i))
+	}
+	text := compare(t, passing("v1.6.4", 9), passing("v1.6.4", 9).exposing(9, strings.Join(lines, "\n"))).Text(false)
+	NewWithT(t).Expect(strings.Count(text, "karpenter_metric_")).To(Equal(100))
+}
+
 func TestRepeatsAreOpportunities(t *testing.T) {
 	a, b := passing("../one", 0), passing("../other", 0)
-	for range 7 {
+	for range 6 {
 		a.add("area/rare")
 		b.add("area/rare")
 	}
-	NewWithT(t).Expect(compare(t, a, b.exposing(7, "karpenter_x 1")).Differences).To(say("Metrics that only B has | karpenter_x"))
+	NewWithT(t).Expect(compare(t, a, b.exposing(6, "karpenter_x 1")).Differences).To(say("Metrics that only B has | karpenter_x"))
 }
 
 func TestWhatASpecReadBeforeARestartCounts(t *testing.T) {
@@ -120,8 +129,7 @@ func TestConditionsAndKarpentersEvents(t *testing.T) {
 		"Condition reasons that only v1.6.4 has | NodeClaim Launched | Soon",
 		"Event reasons that only v1.6.4 has | NodeClaim | Finalized",
 		"Event reasons that are renamed (v1.0.8 -> v1.6.4) | NodeClaim | Blocked -> Held"))
-	g.Expect(c.Text(false)).To(And(Not(ContainSubstring("Rare")), ContainSubstring("see --all")))
-	g.Expect(c.Text(true)).To(ContainSubstring(`
+	g.Expect(c.Text(false)).To(ContainSubstring(`
 May be chance
   Condition reasons seen only on v1.6.4:
     NodeClaim Launched: Passing

@@ -7,12 +7,14 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const (
 	// lineLimit cuts a failure's reason, or a default, that would fill the screen.
 	lineLimit = 400
+	listWidth = 110
 	// specsNamed is how many of the specs that were not compared are named in brief.
 	specsNamed = 4
 )
@@ -28,7 +30,23 @@ func (p *page) line(depth int, content string) {
 	p.WriteString(strings.Repeat("  ", depth) + text.Line(content, lineLimit) + "\n")
 }
 
-// Text is the comparison for a reader. With all, it also lists what may be chance, and every spec that was not compared.
+// list breaks lines only between entries.
+func (p *page) list(lead string, entries []string) {
+	line, depth := lead, 2
+	for i, entry := range entries {
+		if i > 0 && len(line)+len(entry) > listWidth {
+			p.line(depth, line)
+			line, depth = "", lo.Ternary(lead == "", 2, 3)
+		}
+		line += entry + lo.Ternary(i < len(entries)-1, ", ", "")
+	}
+	if len(entries) > 0 {
+		p.line(depth, line)
+	}
+}
+
+// Text is the comparison for a reader. Unless all is set, it shortens the lists of what was not compared,
+// and shows what may be chance only beside a difference, where much of it is real.
 func (c Comparison) Text(all bool) string {
 	var p page
 	for i, side := range []Side{c.A, c.B} {
@@ -38,13 +56,16 @@ func (c Comparison) Text(all bool) string {
 	for _, topic := range lo.PartitionBy(c.Differences, func(f Finding) Topic { return f.Topic }) {
 		c.section(&p, headings[topic[0].Topic], topic)
 	}
-	if all {
+	unsureShown := all || len(c.Differences) > 0
+	if unsureShown {
 		c.section(&p, "May be chance", c.Unsure)
+	}
+	if all {
 		c.section(&p, "Not compared", c.NotCompared)
 	} else if len(c.NotCompared) > 0 {
 		p.WriteString("\nNot compared\n" + c.notComparedInBrief() + "\n")
 	}
-	p.WriteString("\n" + c.conclusion(all) + "\n")
+	p.WriteString("\n" + c.conclusion(unsureShown) + "\n")
 	return p.String()
 }
 
@@ -55,31 +76,44 @@ func (c Comparison) section(p *page, heading string, findings Findings) {
 	p.WriteString("\n" + heading + "\n")
 	for _, finding := range findings {
 		p.line(1, finding.Statement+lo.Ternary(len(finding.Items) > 0, ":", ""))
-		for _, row := range rows(finding.Items) {
-			p.line(2, strings.Join(lo.Compact([]string{row.Subject, row.Detail}), ": "))
-			if row.A != "" {
-				p.line(3, c.A.Name+": "+row.A)
-			}
-			if row.B != "" {
-				p.line(3, c.B.Name+": "+row.B)
-			}
+		if lo.EveryBy(finding.Items, func(item Item) bool { return item.Detail+item.A+item.B == "" }) {
+			p.list("", subjects(finding.Items))
+			continue
+		}
+		for _, same := range lo.PartitionBy(finding.Items, func(item Item) string { return item.Subject }) {
+			c.subject(p, same)
 		}
 	}
 }
 
-// rows puts the items of one subject on one line.
-func rows(items []Item) []Item {
-	return lo.Map(lo.PartitionBy(items, func(item Item) string { return item.Subject }), func(same []Item, _ int) Item {
-		row := same[0]
-		row.Detail = strings.Join(lo.Map(same, func(item Item, _ int) string { return item.Detail }), ", ")
-		return row
-	})
+// subject shows together the items that have one.
+func (c Comparison) subject(p *page, items []Item) {
+	first := items[0]
+	details := lo.Compact(lo.Map(items, func(item Item, _ int) string { return item.Detail }))
+	if len(details) == 0 {
+		p.line(2, first.Subject)
+	}
+	p.list(first.Subject+": ", details)
+	if first.A != "" {
+		p.line(3, c.A.Name+": "+first.A)
+	}
+	if first.B != "" {
+		p.line(3, c.B.Name+": "+first.B)
+	}
+	// The sentences may cover only one of several.
+	if len(first.Boundaries) > 1 {
+		p.line(3, "The spec branches on: "+strings.Join(lo.Map(first.Boundaries, func(set release.Set, _ int) string { return inWords(set) }), "; "))
+	}
+}
+
+func subjects(items []Item) []string {
+	return lo.Map(items, func(item Item, _ int) string { return item.Subject })
 }
 
 func (c Comparison) notComparedInBrief() string {
 	var p page
 	for _, finding := range c.NotCompared {
-		specs := lo.Map(finding.Items, func(item Item, _ int) string { return item.Subject })
+		specs := subjects(finding.Items)
 		if len(specs) > specsNamed {
 			specs = append(specs[:specsNamed-1], fmt.Sprintf("and %d more", len(specs)-specsNamed+1))
 		}
@@ -88,13 +122,13 @@ func (c Comparison) notComparedInBrief() string {
 	return strings.TrimSuffix(p.String(), "\n")
 }
 
-func (c Comparison) conclusion(all bool) string {
+func (c Comparison) conclusion(unsureShown bool) string {
 	conclusion := fmt.Sprintf("%s in %s", cmp.Or(counted(c.Differences.Count(), "difference"), "No difference"), counted(c.Compared, "spec"))
 	if len(c.NotCompared) > 0 {
 		conclusion += " that could be compared; the rest is listed above"
 	}
 	if unsure := c.Unsure.Count(); unsure > 0 {
-		conclusion += fmt.Sprintf(".\n%s on one side only may be chance", counted(unsure, "observation")) + lo.Ternary(all, "", "; see --all")
+		conclusion += fmt.Sprintf(".\n%s on one side only may be chance", counted(unsure, "observation")) + lo.Ternary(unsureShown, "", "; see --all")
 	}
 	return conclusion + "."
 }

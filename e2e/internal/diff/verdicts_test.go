@@ -26,6 +26,8 @@ func TestRacesAndMixedAttemptsMayBeChance(t *testing.T) {
 	b.add("area/1").Status = report.Failed
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(BeEmpty())
+	g.Expect(c.Text(false)).To(HaveSuffix("\n\nNo difference in 2 specs.\n2 observations on one side only may be chance; see --all.\n"))
+	g.Expect(c.Text(true)).To(ContainSubstring("May be chance\n"))
 	g.Expect(c.Unsure).To(say(
 		"On A passed; on B met known issue #7; that bug shows only now and then | area/0 | Title",
 		"On A passed; on B sometimes failed and sometimes passed | area/1 | Title"))
@@ -71,11 +73,13 @@ func TestPassingByAssertingDifferentThings(t *testing.T) {
 	a.specs[0].Differences = []string{"It is slower"}
 	a.specs[2].Boundaries[">=1.9"], b.specs[2].Boundaries[">=1.9"] = false, false
 	a.specs[3].Boundaries = nil
+	a.specs[0].Boundaries["1.0"], b.specs[0].Boundaries["1.0"] = true, false
 	c := compare(t, a, b)
+	g.Expect(c.Text(false)).To(ContainSubstring("The spec branches on: 1.0; 1.2 and later\n"))
 	const statement = "Passed on both sides, by asserting different things | "
 	g.Expect(c.Differences).To(say(
 		statement+"area/0 | Title | It is slower | As the title says",
-		statement+"area/1 | Title | What the spec expects of releases other than 1.2 and later | What the spec expects of 1.2 and later"))
+		statement+"area/1 | Title | What the spec expects of releases before 1.2 | What the spec expects of 1.2 and later"))
 	g.Expect(c.NotCompared).To(say("An older plumbline did not record what these specs asserted | area/3"))
 }
 

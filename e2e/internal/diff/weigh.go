@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// significance is the most that the chance of a one-sided sighting may be. A run has some dozens of facts that come and go.
-	significance = 0.001
+	// significance is the most that the chance of a one-sided sighting may be. It is low since a run has many facts that could come and go.
+	significance = 0.002
 	// replacementSpecs is in how many specs one name must stand in for another, if nothing else links the two.
 	replacementSpecs = 3
 	// ampleSeconds covers two rounds of Karpenter's loops, of which that for disruption takes 10 s.
