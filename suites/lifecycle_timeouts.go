@@ -24,7 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "lifecycle/registration-timeout",
 	Title:       "A NodeClaim whose Node has not registered after 15 minutes is deleted",
 	Takes:       35 * time.Second,
-	Releases:    ">=1.5",
+	Releases:    seesBackdating,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "It is counted under the reason liveness, not registration_timeout."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -85,7 +85,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/registration-health",
 	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
 	Takes:    35 * time.Second,
-	Releases: seesBackdating,
+	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},
 	},

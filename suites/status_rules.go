@@ -136,6 +136,9 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(reworded).To(BeTemporally("==", broken), "the time of NodeClassReady=False with its second reason")
 		}
 
+		if s.On("1.0") {
+			return // nothing there tells which generation a condition is about
+		}
 		By("seeing that a new generation did not")
 		s.Await(ctx, story.pool, reconcile.True("ValidationSucceeded"))
 		before, after := timeOf(story.pool, "ValidationSucceeded", "ValidationSucceeded")

@@ -149,6 +149,11 @@ func (f fleet) expectKept(ctx context.Context, s *e2e.Scenario) {
 	}
 	s.AwaitDisruptionPasses(ctx)
 	for _, t := range f {
+		// Once 1.0 has run, the poller asks for no observedGeneration unless it is told to.
+		if s.On(">=1.1") {
+			s.Await(ctx, t.pool, reconcile.True("Ready").WithGeneration())
+			s.Await(ctx, t.Claim, reconcile.True("Consolidatable").WithGeneration())
+		}
 		expectNeverDisturbed(ctx, s, t.Placement)
 		s.Expect(ctx, t.pool, sameHashAs(t.Claim), sameHashVersionAs(t.Claim))
 		s.Expect(ctx, t.Claim, sameHashAs(t.Claim), sameHashVersionAs(t.Claim))

@@ -76,15 +76,16 @@ var _ = e2e.Register(e2e.Spec{
 		s.Record[*corev1.Endpoints](ctx) //nolint:staticcheck // being deprecated is what it is for
 
 		var seen, doomed []string
+		var controlShows bool
 		s.Expect(ctx, pool, reconcile.InHistory("to have a readable history", func(h *history.History, _ history.Ref) error {
 			for _, record := range h.Records() {
 				switch call := record.Call; {
 				case call == nil:
-				case !call.ByKarpenter && call.Deprecated:
-					seen = append(seen, "deprecated: "+call.API)
-				case call.ByKarpenter && call.RemovedIn != "":
+				case !call.ByKarpenter:
+					controlShows = controlShows || call.Deprecated && call.API == "v1/endpoints"
+				case call.RemovedIn != "":
 					doomed = append(doomed, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
-				case call.ByKarpenter:
+				default:
 					seen = append(seen, call.Verb+" "+call.API)
 				}
 			}
@@ -92,7 +93,10 @@ var _ = e2e.Register(e2e.Spec{
 		}))
 		Expect(doomed).To(BeEmpty(), "Karpenter's calls of APIs that are to be removed")
 		Expect(seen).To(ContainElements(
-			"watch v1/pods", "watch policy/v1/poddisruptionbudgets", "create karpenter.sh/v1/nodeclaims", "create v1/pods/eviction", "deprecated: v1/endpoints",
-		), "the calls in the audit log")
+			"watch v1/pods", "watch policy/v1/poddisruptionbudgets", "create karpenter.sh/v1/nodeclaims", "create v1/pods/eviction",
+		), "Karpenter's calls in the audit log")
+		if !controlShows {
+			Skip("the audit log did not mark Endpoints as deprecated, as it does from Kubernetes 1.33, so its silence proves nothing")
+		}
 	},
 })

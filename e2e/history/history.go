@@ -24,7 +24,7 @@ type History struct {
 	objects  map[string][]Ref
 	versions map[types.UID][]Record
 	events   map[types.UID][]Record
-	// namedEvents are those that give no UID for their object, as Evicted does up to Karpenter 1.1.
+	// namedEvents are those that give no UID for their object, as Evicted does up to Karpenter 1.5.
 	namedEvents map[Ref][]Record
 	requests    map[Ref][]Record
 }

@@ -99,9 +99,9 @@ func (r *run) judgeWords(ref history.Ref, class classRef, c condition, isNew boo
 	listed := c.Reason != providers && slices.Contains(reasons, c.Reason)
 	supplied := !listed && slices.Contains(reasons, providers) && r.maySupply(class, c)
 	switch {
-	case r.vocabulary == nil:
 	case !known && isNew:
-		r.report(r.at, KnownTypes, ref, "to have only the types of condition that Karpenter "+strings.Join(lo.Map(r.releases, func(version string, _ int) string { return release.Expected(version) }), " or ")+" has", "it had "+c.String())
+		expected := lo.Map(r.releases, func(version string, _ int) string { return release.Expected(version) })
+		r.report(r.at, KnownTypes, ref, "to have only the types of condition that Karpenter "+strings.Join(expected, " or ")+" has", "it had "+c.String())
 	case known && !listed && !supplied && c.Reason != "":
 		want := fmt.Sprintf("never to have %s=%s", c.Type, c.Status)
 		if len(reasons) > 0 {

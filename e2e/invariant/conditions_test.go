@@ -64,7 +64,7 @@ func TestKnownTypes(t *testing.T) {
 		"a pool's":            {claimHas("v1.15.2", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
 		"of this release":     {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
 		"of a later one":      {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
-		"in a future release": {tell: claimHas("v1.99.0", "Happy", to("True", "Happy", ""))},
+		"in a future release": {claimHas("v1.99.0", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has"},
 		"after a rollback": {tell: func(w *world) {
 			claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))(w)
 			w.History.UpgradedFrom = "v1.14.3"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // The invariants.
@@ -46,10 +47,10 @@ type Violation struct {
 }
 
 // Check returns the violations of all invariants, in the order in which they happened.
-// A history that names no release, as a checkout's, may rightly have condition types and reasons that no release has.
+// The history of a checkout, or of a newer release, may rightly have condition types and reasons that no known release has.
 func Check(h *history.History) []Violation {
 	return slices.DeleteFunc(CheckOnly(h, invariants...), func(v Violation) bool {
-		return h.Release == "" && (v.Invariant == KnownTypes || v.Invariant == EnumeratedReasons)
+		return (h.Release == "" || release.IsNewer(h.Release)) && (v.Invariant == KnownTypes || v.Invariant == EnumeratedReasons)
 	})
 }
 

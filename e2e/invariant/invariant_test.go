@@ -32,10 +32,12 @@ func TestViolationsAreOrderedAndChosenByName(t *testing.T) {
 	g.Expect(func() { invariant.CheckOnly(w.History, "budgets") }).To(PanicWith(ContainSubstring(`no invariant "budgets"; valid choices: budget, pdb`)))
 }
 
-func TestACheckoutIsHeldToTheVocabularyOnlyOnRequest(t *testing.T) {
-	g, w := NewWithT(t), newWorld()
-	w.History.Release = ""
-	w.rewrite(w.fleet(1, budget("0"))[0].claim, "Happy", to("True", "Happy", ""))
-	g.Expect(invariant.Check(w.History)).To(BeEmpty())
-	g.Expect(names(invariant.CheckOnly(w.History, invariant.KnownTypes))).To(ConsistOf(invariant.KnownTypes))
+func TestACheckoutOrANewerReleaseIsHeldToTheVocabularyOnlyOnRequest(t *testing.T) {
+	for _, release := range []string{"", "v1.99.0"} {
+		g, w := NewWithT(t), newWorld()
+		w.History.Release = release
+		w.rewrite(w.fleet(1, budget("0"))[0].claim, "Happy", to("True", "Happy", ""))
+		g.Expect(invariant.Check(w.History)).To(BeEmpty())
+		g.Expect(names(invariant.CheckOnly(w.History, invariant.KnownTypes))).To(ConsistOf(invariant.KnownTypes))
+	}
 }

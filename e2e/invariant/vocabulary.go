@@ -3,7 +3,6 @@ package invariant
 import (
 	"slices"
 
-	"golang.org/x/mod/semver"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -21,9 +20,6 @@ const (
 	providers = "*"
 	// awaiting is the reason with which any condition may be Unknown.
 	awaiting = "AwaitingReconciliation"
-
-	// newestKnown is the last release whose vocabulary is below.
-	newestKnown = "v1.15"
 )
 
 // term gives reasons that a condition may have with one status. It is written out, not taken from Karpenter's constants,
@@ -96,11 +92,7 @@ type vocabulary map[kindAndType]map[metav1.ConditionStatus][]string
 
 type kindAndType struct{ kind, conditionType string }
 
-// vocabularyOf returns nil for a release that is too new to be known.
 func vocabularyOf(versions ...string) vocabulary {
-	if slices.ContainsFunc(versions, func(version string) bool { return semver.Compare(semver.MajorMinor(version), newestKnown) > 0 }) {
-		return nil
-	}
 	v := vocabulary{}
 	for kind, list := range terms {
 		for _, t := range list {

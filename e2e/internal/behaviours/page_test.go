@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	_ "github.com/plumbline/plumbline/suites"
 )
 
@@ -39,4 +40,14 @@ func TestNoSpecIsLeftOutOrMadeUp(t *testing.T) {
 	g.Expect(Page(append(allSpecs(g), catalog.Spec{ID: "new-area/name"}))).Error().To(MatchError(HaveSuffix("no section for the area of new-area/name")))
 	withoutOne := slices.DeleteFunc(allSpecs(g), func(spec catalog.Spec) bool { return spec.ID == "expiration/ignores-budgets" })
 	g.Expect(Page(withoutOne)).Error().To(MatchError(HaveSuffix("there is no spec expiration/ignores-budgets")))
+}
+
+func TestANewerReleaseIsHeldToWhatTheNewestKnownDoes(t *testing.T) {
+	g := NewWithT(t)
+	const newer = "v1.99.0"
+	for _, spec := range allSpecs(g) {
+		g.Expect(spec.Releases.Has(newer)).To(Equal(spec.Releases.Has(release.DefaultKarpenter)), spec.ID)
+		g.Expect(spec.DifferencesOf(newer)).To(Equal(spec.DifferencesOf(release.DefaultKarpenter)), spec.ID)
+		g.Expect(spec.IssuesOf(newer)).To(Equal(spec.IssuesOf(release.DefaultKarpenter)), spec.ID)
+	}
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -39,7 +40,7 @@ func (s Set) Validate() error {
 
 // Has reports whether a release, such as v1.15.2, is in a valid Set.
 func (s Set) Has(version string) bool {
-	return s == "" || s.holds(Expected(version))
+	return s == "" || s.holds(cmp.Or(Numbered(version), DefaultKarpenter))
 }
 
 func (s Set) holds(version string) bool {
@@ -77,11 +78,14 @@ next:
 // Expected returns the release whose behaviour is expected of a Karpenter that goes by this name.
 // That is the newest known one for a newer one, for a checkout, and for any other name that is no version from 1.0.
 func Expected(name string) string {
-	if numbered := Numbered(name); numbered != "" && modsemver.Compare(numbered, DefaultKarpenter) < 0 {
+	if numbered := Numbered(name); numbered != "" && !IsNewer(numbered) {
 		return numbered
 	}
 	return DefaultKarpenter
 }
+
+// IsNewer reports whether a Karpenter of this name is a release after all that are known.
+func IsNewer(name string) bool { return modsemver.Compare(Numbered(name), DefaultKarpenter) > 0 }
 
 // Numbered returns the release that a Karpenter of this name is, or "" if the name does not say.
 func Numbered(name string) string {

@@ -38,7 +38,7 @@ func NearestKubernetes(karpenter string) string {
 func Notices(karpenter, kubernetes string) (notices []string) {
 	switch numbered := Numbered(karpenter); {
 	case numbered == "":
-	case numbered != Expected(numbered):
+	case IsNewer(numbered):
 		notices = append(notices, fmt.Sprintf("Karpenter %s is newer than any that this plumbline knows, so it is held to what %s does", numbered, DefaultKarpenter))
 	case !slices.Contains(KarpenterVersions(), numbered):
 		notices = append(notices, fmt.Sprintf("Karpenter %s is not one of the measured releases, so what it is held to comes from those around it", numbered))

@@ -22,7 +22,7 @@ func TestPairsOutsideTheCompatibilityTableAreMarked(t *testing.T) {
 func TestANewerReleaseIsHeldToTheNewestKnownAndSaysSo(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(ParseKarpenter("1.16.0")).To(Equal(Karpenter{Version: "v1.16.0"}))
-	g.Expect(Set("1.15").Has("v1.16.0")).To(BeTrue())
+	g.Expect(Set(">=1.16").Has("v1.16.0")).To(BeTrue(), "a user's spec may know more")
 	g.Expect(Notices("v1.16.0", "v1.38.0")).To(HaveExactElements(
 		"Karpenter v1.16.0 is newer than any that this plumbline knows, so it is held to what v1.15.2 does", HavePrefix("Kubernetes v1.38.0 is newer")))
 	g.Expect(Notices("v1.13.0", DefaultKubernetes)).To(HaveExactElements(ContainSubstring("not one of the measured releases")))
