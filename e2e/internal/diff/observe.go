@@ -64,7 +64,7 @@ func (f fact) compare(other fact) int {
 type observations map[fact]observation
 
 type observation struct {
-	// gloss is the text that a rename would keep: a metric's help, or an event's first message.
+	// gloss is the text that a rename would keep: a metric's type and help, or an event's first message.
 	gloss string
 	// fleeting says that it was a passing state, which Karpenter writes or skips as the timing has it.
 	fleeting bool

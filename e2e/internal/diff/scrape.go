@@ -46,7 +46,7 @@ func (o observations) noteSamples(part, whole scrape, objects map[string]bool) {
 		if !known {
 			continue
 		}
-		o.note(fact{sort: metricName, name: name}, whole.help[name])
+		o.note(fact{sort: metricName, name: name}, whole.description(name))
 		if kind := whole.types[name]; kind != "" {
 			o.note(fact{sort: metricType, owner: name, name: kind}, "")
 		}
@@ -94,6 +94,14 @@ func parseScrape(text string) (scrape, error) {
 		}
 	}
 	return s, err
+}
+
+// description has the type too, as Karpenter gives one help text to the gauge of a wait and the histogram of its end.
+func (s scrape) description(name string) string {
+	if s.help[name] == "" {
+		return ""
+	}
+	return s.types[name] + " " + s.help[name]
 }
 
 // metricOf folds the samples of a histogram or summary into one name. For a _count that the scrape lacks, there is no telling.
