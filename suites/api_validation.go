@@ -47,6 +47,9 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "api/requirement-validation",
 	Title: "The API server refuses a pool with a malformed requirement, while a duplicate taint is accepted and leaves the pool not Ready",
 	Takes: 5 * time.Second,
+	Differences: []e2e.Difference{
+		{Releases: "<=1.8", Behaviour: "The operators Gte and Lte are refused outright."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const label = "example.com/size"
 		require := func(operator corev1.NodeSelectorOperator, minValues *int, values ...string) fixtures.PoolOption {

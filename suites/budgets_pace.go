@@ -70,6 +70,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A percentage budget is rounded up, and is taken of all initialized nodes, replacements included",
 	Takes: 90 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "1.0", Behaviour: "karpenter_nodepools_allowed_disruptions shows what is left of the budget, not its size."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const size = 3
 		byDefault := fixtures.NodePool("by-default", fixtures.WithoutBudget())

@@ -24,6 +24,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Under every policy a node with only daemon pods is deleted and not replaced, but no sooner than 15 seconds after it empties",
 	Takes: 45 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "There is no policy Balanced."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		policies := []karpv1.ConsolidationPolicy{karpv1.ConsolidationPolicyWhenEmpty, karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized}
 		if s.On(">=1.14") {

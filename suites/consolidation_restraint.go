@@ -22,6 +22,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "The policy WhenEmpty leaves a node that runs a pod, however oversized it is",
 	Takes: 50 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "The event says that non-empty consolidation is disabled, and does not name the policy."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.ConsolidateWhenEmpty())
 		app := fixtures.Deployment("app", fixtures.On(pool))

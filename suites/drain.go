@@ -96,6 +96,11 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Deleting a NodeClaim taints its Node and takes it out of load balancers, then evicts its pods, and removes the Node before the claim",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.1", Behaviour: "Evicted gives no reason."},
+		{Releases: "<=1.5", Behaviour: "The claim has no Drained or VolumesDetached condition."},
+		{Releases: "<=1.9", Behaviour: "A drain has no least duration."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		// The pods go well within the shortest drain, so they are not what it waits for.

@@ -20,6 +20,9 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:  25 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: "No volume is real: the spec makes and removes the VolumeAttachments itself.",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.5", Behaviour: "No VolumesDetached condition shows the wait."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period = 15 * time.Second
 		patientPool, boundedPool := fixtures.NodePool("patient"), fixtures.NodePool("bounded", fixtures.TerminationGracePeriod(period))

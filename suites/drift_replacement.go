@@ -19,6 +19,10 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A drifted node is tainted first, and is deleted and drained only once its replacement is initialized",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.1", Behaviour: "The old claim gets no DisruptionReason condition."},
+		{Releases: "1.2 - 1.4", Behaviour: "DisruptionReason names the reason only in its message."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))

@@ -19,8 +19,9 @@ var _ = e2e.Register(e2e.Spec{
 	Smoke: true,
 	Takes: 110 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.QuickNodes},
-	Differences: []e2e.Difference{{
-		Releases: "1.0", Behaviour: "karpenter_nodeclaims_disrupted_total counts an expired claim again each time it changes while it drains.",
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1794, Releases: "1.0", Summary: "The nodes do expire, but each is counted again whenever its claim changes in the drain",
+		Symptom: `^expected the count of expired claims .*: ([3-9]|\d\d) to be ==`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
@@ -51,11 +52,8 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, old.Claim, reconcile.DeleteRequested())
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(expiry), reconcile.Deleting().After(expiry))
 		}
-		if expired := e2e.NodeClaimsDisrupted("expired").Of(pool); s.On("1.0") {
-			s.AwaitMetricAtLeast(ctx, expired, 4)
-		} else {
-			s.AwaitMetric(ctx, expired, 2)
-		}
+		expired := e2e.NodeClaimsDisrupted("expired").Of(pool)
+		s.AwaitMetricAtLeast(ctx, expired, 2)
 
 		By("seeing the pods move to new nodes, with the budget still at 0")
 		for _, old := range doomed {
@@ -66,6 +64,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.AwaitAllRunning(ctx, app)
 		Expect(s.Ever[*karpv1.NodePool](ctx)).To(ConsistOf(HaveField("Spec.Disruption.Budgets", []karpv1.Budget{{Nodes: "0"}})))
+		counted, _ := s.ReadMetric(ctx, expired)
+		Expect(counted).To(BeNumerically("==", 2), "the count of expired claims")
 	},
 })
 
@@ -75,6 +75,9 @@ var _ = e2e.Register(e2e.Spec{
 	Smoke: true,
 	Takes: 65 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.5", Behaviour: "No Drained condition shows the stall."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const lifetime = 40 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(lifetime))

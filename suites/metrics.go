@@ -121,6 +121,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A pool's status and karpenter_nodepools_usage show the summed capacity of its nodes, and karpenter_nodepools_limit shows its limit",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.7", Behaviour: "The pool has no status.nodes."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(corev1.ResourceCPU, "100"))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())

@@ -25,6 +25,9 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.14", Behaviour: "Once the breaker closes, a node is repaired only when its conditions next change, or after minutes."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Replicated("app", 5, fixtures.On(pool), fixtures.OnePerNode())

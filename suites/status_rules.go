@@ -27,6 +27,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Pools and claims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.3", Behaviour: "A pool has no NodeRegistrationHealthy."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
 		expectRuleKept(ctx, s, invariant.KnownTypes)
@@ -84,6 +87,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Conditions never contradict each other: Ready needs all that it depends on, a claim's stages come in order, and only a deleted claim drains",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.5", Behaviour: "There is no Drained or VolumesDetached to be in order."},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
 		expectRuleKept(ctx, s, invariant.NoContradiction)

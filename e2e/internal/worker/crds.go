@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,13 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/crd"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 )
 
 // saveCRDs writes down what the API server serves, unless a worker has. After an error the next attempt tries again.
 func (w *worker) saveCRDs(ctx context.Context, a *attempt.Attempt) {
-	if slices.Contains(a.Needs, "karpenter-upgrade") || slices.Contains(a.Needs, "kubernetes-upgrade") {
+	if capability.Upgrades(a.Needs) {
 		return // its cluster starts on an older release
 	}
 	if _, err := os.Lstat(filepath.Join(w.plan.Artifacts, report.CRDsFile)); err == nil {

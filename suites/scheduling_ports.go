@@ -1,0 +1,111 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/host-ports",
+	Title: "Pods that want the same host port get separate nodes, and a pod avoids an instance type whose DaemonSet has its port",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{
+		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a pool's types rules out the whole pool."},
+		{Releases: "<=1.4", Behaviour: "The host ports of DaemonSets are ignored."},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		By("creating a pool once two small pods with the same port are pending")
+		pool := fixtures.NodePool("pool")
+		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), hostPort(8080))
+		s.Create(ctx, rivals)
+		awaitUnschedulablePods(ctx, s, 2)
+		s.Create(ctx, pool)
+		s.AwaitAllRunning(ctx, rivals)
+		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each claim was made for")
+
+		By("asking for the port that a daemon has on the cheaper of two types")
+		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+		daemon := func(name, instanceType string, port int32) *appsv1.DaemonSet {
+			return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), hostPort(port))
+		}
+		onCheap, onDear := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
+		// Before 1.14 a second daemon may hide the first one's port: see known/second-daemon-hides-port.
+		if s.Create(ctx, onCheap); s.On(">=1.14") {
+			s.Create(ctx, onDear)
+		}
+		createPoolsUntilReady(ctx, s, mixed)
+		pod := fixtures.Pod("app", fixtures.On(mixed), hostPort(9000))
+		pending := s.Create(ctx, pod)
+		switch {
+		case s.On(">=1.14"):
+			running := s.AwaitRunning(ctx, pod)
+			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
+			awaitDaemonRunningOn(ctx, s, onDear, running.Node)
+		case s.On(">=1.5"):
+			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(mixed))).To(BeEmpty(), "claims while a daemon has the port")
+			s.Delete(ctx, onCheap)
+			s.AwaitRunning(ctx, pod)
+		default:
+			s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, pending), offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "known/second-daemon-hides-port",
+	Title:    "No node is launched for a pod whose host port a DaemonSet will take, however many DaemonSets have yet to run",
+	Takes:    20 * time.Second,
+	Releases: ">=1.5",
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2975, Releases: "1.5 - 1.13", Summary: "Of the DaemonSets that have no pod yet, only one's host ports count",
+		Symptom: "^expected claims while daemons have both ports",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
+		daemons := []*appsv1.DaemonSet{fixtures.DaemonSet("first", fixtures.On(pool), hostPort(9000)), fixtures.DaemonSet("second", fixtures.On(pool), hostPort(9001))}
+		s.Create(ctx, daemons[0], daemons[1])
+		createPoolsUntilReady(ctx, s, pool, controlPool)
+
+		By("asking for each daemon's port")
+		pods := []*corev1.Pod{fixtures.Pod("wants-first", fixtures.On(pool), hostPort(9000)), fixtures.Pod("wants-second", fixtures.On(pool), hostPort(9001))}
+		for _, pod := range pods {
+			s.Create(ctx, pod)
+			s.First(ctx, pod, reconcile.False("PodScheduled").WithoutGeneration())
+		}
+
+		By("seeing Karpenter serve a later pod, and decline both")
+		control := fixtures.Pod("control", fixtures.On(controlPool))
+		s.Create(ctx, control)
+		s.AwaitRunning(ctx, control)
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "claims while daemons have both ports")
+		for _, pod := range pods {
+			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))
+		}
+
+		By("deleting the daemons")
+		release := s.Delete(ctx, daemons[0])
+		s.Delete(ctx, daemons[1])
+		s.AwaitNew[*karpv1.NodeClaim](ctx, release)
+		for _, pod := range pods {
+			s.AwaitRunning(ctx, pod)
+		}
+	},
+})
+
+func hostPort(port int32) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
+	}
+}
