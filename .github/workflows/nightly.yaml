@@ -71,7 +71,7 @@ jobs:
           retention-days: 7
           overwrite: true
       - name: Upload the histories and logs
-        if: failure()
+        if: always()
         uses: actions/upload-artifact@v7
         with:
           name: evidence-${{ matrix.name }}

@@ -66,6 +66,9 @@ func (c *comparer) compareOutcomes(id string, a, b attempts) {
 		if len(both.with(report.Failed)) > 0 {
 			c.NotCompared.add(Verdicts, "Failed on both sides, perhaps not in the same way", Item{Subject: id})
 		}
+	case (len(a.with(report.Failed)) > 0) != (len(b.with(report.Failed)) > 0):
+		// Repeats must not hide what a single attempt would show.
+		c.Differences.add(Verdicts, statement, item)
 	case lo.Some(inA, inB):
 		c.Unsure.add(Verdicts, statement, item)
 	case lo.EveryBy(both, func(a *attempt) bool { return a.Status == report.Passed || a.lostRace() }):

@@ -23,14 +23,20 @@ func TestVerdictsDifferEvenWithinOneRelease(t *testing.T) {
 func TestRacesAndMixedAttemptsMayBeChance(t *testing.T) {
 	g, a, b := NewWithT(t), passing("v1.8.2", 2), passing("v1.8.2", 2)
 	b.specs[0].Status, b.specs[0].KnownIssue = report.KnownIssue, &report.Issue{Number: 7, Race: true}
-	b.add("area/1").Status = report.Failed
+	a.add("area/1").Status, b.specs[1].Status = report.Failed, report.Failed
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(BeEmpty())
 	g.Expect(c.Text(false)).To(HaveSuffix("\n\nNo difference in 2 specs.\n2 observations on one side only may be chance; see --all.\n"))
 	g.Expect(c.Text(true)).To(ContainSubstring("May be chance\n"))
 	g.Expect(c.Unsure).To(say(
 		"On A passed; on B met known issue #7; that bug shows only now and then | area/0 | Title",
-		"On A passed; on B sometimes failed and sometimes passed | area/1 | Title"))
+		"On A sometimes failed and sometimes passed; on B failed | area/1 | Title"))
+}
+
+func TestAFailureOnOneSideOnlyIsADifferenceHoweverOftenItPassed(t *testing.T) {
+	a, b := passing("v1.8.2", 1), passing("v1.8.2", 1)
+	b.add("area/0").Status = report.Failed
+	NewWithT(t).Expect(compare(t, a, b).Differences).To(say("On A passed; on B sometimes failed and sometimes passed | area/0 | Title"))
 }
 
 func TestOnlyASkipForTheReleaseIsADifference(t *testing.T) {

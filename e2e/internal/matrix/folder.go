@@ -70,8 +70,9 @@ func (f *Folder) claim(dir string) error {
 		}
 	}
 	for _, cell := range f.record.Plan.Share(f.record.Shard) {
-		_, err := f.record.column(cell)
-		errs = append(errs, err)
+		if _, err := f.record.column(cell); err != nil {
+			errs = append(errs, fmt.Errorf("%w; remove %s to run that cell again", err, f.Path(cell)))
+		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err

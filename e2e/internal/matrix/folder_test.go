@@ -173,3 +173,10 @@ func TestMalformedFilesAreNamedWithTheirField(t *testing.T) {
 		g.Expect(Open("m", threeCells(2), 1, build)).Error().To(complaint)
 	}
 }
+
+func TestACellThatIsNamedWithoutItsShardStaysBroken(t *testing.T) {
+	g, plan := NewWithT(t), threeCells(1)
+	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
+	g.Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, report.Passed, 1), errors.New("the checkout has changed"))).To(Succeed())
+	g.Expect(Merge(Sources{Runs: []string{folder.Path(cell)}})).To(HaveField("Columns", ConsistOf(HaveField("Broken", "the checkout has changed"))))
+}

@@ -3,6 +3,7 @@ package matrix
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,10 +127,21 @@ func (m *Merged) addRun(dir string) {
 	if slices.ContainsFunc(m.Columns, func(c report.Column) bool { return c.Folder != "" && realPath(c.Folder) == realPath(dir) }) {
 		return
 	}
+	name := filepath.Base(realPath(dir))
 	run, err := report.ReadSound(dir)
+	var proof receipt
+	if err == nil {
+		// A cell may be named without its shard, and have broken after its specs passed.
+		if proof, err = readReceipt(dir); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
 	if err != nil {
-		m.Damage, m.Gaps = append(m.Damage, err), append(m.Gaps, fmt.Sprintf("the results in %s cannot be read", filepath.Base(realPath(dir))))
+		m.Damage, m.Gaps = append(m.Damage, err), append(m.Gaps, fmt.Sprintf("the results in %s cannot be read", name))
 		return
 	}
-	m.Columns = append(m.Columns, report.Column{Run: run, Folder: dir})
+	if len(run.Specs) == 0 {
+		m.Gaps = append(m.Gaps, fmt.Sprintf("the results in %s have no spec", name))
+	}
+	m.Columns = append(m.Columns, report.Column{Run: run, Folder: dir, Broken: lo.Ternary(run.Started.Equal(proof.Started), proof.Broken, "")})
 }
