@@ -158,12 +158,16 @@ var _ = e2e.Register(e2e.Spec{
 	Title:    "By default, a pod that claims devices through Dynamic Resource Allocation gets no node",
 	Takes:    5 * time.Second,
 	Releases: ">=1.8",
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 3124, Releases: "1.8 - 1.13", Summary: "A pod does get a node if none of its containers names the claim",
+		Symptom: "^expected claims for the pod whose containers name no device",
+	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		if !s.Serves(resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")) {
 			Skip("needs the API resource.k8s.io/v1, of Kubernetes 1.34 and later")
 		}
-		pool := fixtures.NodePool("pool")
-		createPoolsUntilReady(ctx, s, pool)
+		pool, otherPool := fixtures.NodePool("pool"), fixtures.NodePool("other")
+		createPoolsUntilReady(ctx, s, pool, otherPool)
 		device := &resourcev1.ResourceClaim{
 			ObjectMeta: metav1.ObjectMeta{Name: "device"},
 			Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{
@@ -172,17 +176,25 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("seeing Karpenter decline a pod with a resource claim")
-		claiming := fixtures.Pod("claiming", fixtures.On(pool))
+		claiming, holding := fixtures.Pod("claiming", fixtures.On(pool)), fixtures.Pod("holding", fixtures.On(otherPool))
 		claiming.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &device.Name}}
-		s.Create(ctx, device, claiming)
-		s.Await(ctx, claiming, reconcile.Event("FailedScheduling", "Dynamic Resource Allocation requirements"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+		claiming.Spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: "device"}}
+		holding.Spec.ResourceClaims = claiming.Spec.ResourceClaims
+		s.Create(ctx, device, claiming, holding)
+		declined := reconcile.Event("FailedScheduling", "Dynamic Resource Allocation requirements")
+		s.Await(ctx, claiming, declined)
+		s.First(ctx, holding, reconcile.False("PodScheduled").WithoutGeneration())
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "claims for the pod")
 
 		By("creating the same pod without it")
 		plain := fixtures.Pod("plain", fixtures.On(pool))
 		s.Create(ctx, plain)
 		s.AwaitRunning(ctx, plain)
 		s.Never(ctx, claiming, reconcile.Event("Nominated"))
+
+		By("seeing that it also declined a pod which only holds the claim")
+		Expect(claimsEverIn(ctx, s, otherPool)).To(BeEmpty(), "claims for the pod whose containers name no device")
+		s.Await(ctx, holding, declined)
 	},
 })
 

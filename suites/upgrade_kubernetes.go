@@ -3,6 +3,7 @@ package suites
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -75,22 +76,20 @@ var _ = e2e.Register(e2e.Spec{
 		By("calling a deprecated API, to show that the log would tell")
 		s.Record[*corev1.Endpoints](ctx) //nolint:staticcheck // being deprecated is what it is for
 
+		By("stopping Karpenter, as a watch is marked deprecated only when it ends")
+		s.StopKarpenter(ctx)
 		var seen, doomed []string
 		var controlShows bool
-		s.Expect(ctx, pool, reconcile.InHistory("to have a readable history", func(h *history.History, _ history.Ref) error {
-			for _, record := range h.Records() {
-				switch call := record.Call; {
-				case call == nil:
-				case !call.ByKarpenter:
-					controlShows = controlShows || call.Deprecated && call.API == "v1/endpoints"
-				case call.RemovedIn != "":
-					doomed = append(doomed, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
-				default:
-					seen = append(seen, call.Verb+" "+call.API)
-				}
+		for _, call := range awaitEndedCalls(ctx, s, pool) {
+			switch {
+			case !call.ByKarpenter:
+				controlShows = controlShows || call.Deprecated && call.API == "v1/endpoints"
+			case call.RemovedIn != "":
+				doomed = append(doomed, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
+			default:
+				seen = append(seen, call.Verb+" "+call.API)
 			}
-			return nil
-		}))
+		}
 		Expect(doomed).To(BeEmpty(), "Karpenter's calls of APIs that are to be removed")
 		Expect(seen).To(ContainElements(
 			"watch v1/pods", "watch policy/v1/poddisruptionbudgets", "create karpenter.sh/v1/nodeclaims", "create v1/pods/eviction",
@@ -100,3 +99,28 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+// awaitEndedCalls returns all calls so far, once the audit log has the end of each kind of watch that Karpenter opened.
+func awaitEndedCalls(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (ended []history.Call) {
+	GinkgoHelper()
+	s.Await(ctx, pool, reconcile.InHistory("to be watched by Karpenter no more, nor anything else", func(h *history.History, _ history.Ref) error {
+		var opened []history.Call
+		ended = nil
+		for _, record := range h.Records() {
+			if call := record.Call; call != nil && call.Open {
+				opened = append(opened, *call)
+			} else if call != nil {
+				ended = append(ended, *call)
+			}
+		}
+		for _, watch := range opened {
+			if !slices.ContainsFunc(ended, func(call history.Call) bool {
+				return call.ByKarpenter && call.Verb == watch.Verb && call.API == watch.API
+			}) {
+				return fmt.Errorf("its watch of %s has not ended", watch.API)
+			}
+		}
+		return nil
+	}))
+	return ended
+}

@@ -132,7 +132,7 @@ func (r *Recorder) noteCall(event auditEvent) {
 	target := event.ObjectRef
 	call := Call{
 		ByKarpenter: event.user() == KarpenterUser, Verb: event.Verb, API: path.Join(target.APIGroup, target.APIVersion, target.Resource, target.Subresource),
-		Deprecated: event.Annotations["k8s.io/deprecated"] == "true", RemovedIn: event.Annotations["k8s.io/removed-release"],
+		Open: event.Stage == "ResponseStarted", Deprecated: event.Annotations["k8s.io/deprecated"] == "true", RemovedIn: event.Annotations["k8s.io/removed-release"],
 	}
 	if target.Resource != "" && (call.ByKarpenter || call.Deprecated) && !r.calls[call] {
 		r.calls[call] = true

@@ -55,7 +55,8 @@ func TestCallsAreRecordedOnceAndReadsAreNoRequests(t *testing.T) {
 	}
 	const beta, pods = `"apiGroup":"policy","apiVersion":"v1beta1","resource":"poddisruptionbudgets"`, `"apiVersion":"v1","resource":"pods"`
 	for range 2 {
-		entry("karpenter/v1", "ResponseStarted", "watch", beta, `"k8s.io/deprecated":"true","k8s.io/removed-release":"1.25"`)
+		entry("karpenter/v1", "ResponseStarted", "watch", beta, "")
+		entry("karpenter/v1", "ResponseComplete", "watch", beta, `"k8s.io/deprecated":"true","k8s.io/removed-release":"1.25"`)
 	}
 	entry("karpenter/v1", "ResponseComplete", "update", `"apiGroup":"coordination.k8s.io","apiVersion":"v1","resource":"leases"`, "")
 	entry("kubectl/v1", "ResponseComplete", "list", pods, "")
@@ -69,6 +70,7 @@ func TestCallsAreRecordedOnceAndReadsAreNoRequests(t *testing.T) {
 		}
 	}
 	api.Expect(calls).To(ConsistOf(
+		Call{ByKarpenter: true, Verb: "watch", API: "policy/v1beta1/poddisruptionbudgets", Open: true},
 		Call{ByKarpenter: true, Verb: "watch", API: "policy/v1beta1/poddisruptionbudgets", Deprecated: true, RemovedIn: "1.25"},
 		Call{ByKarpenter: true, Verb: "update", API: "coordination.k8s.io/v1/leases"},
 		Call{Verb: "list", API: "v1/endpoints", Deprecated: true}))

@@ -145,8 +145,10 @@ type Call struct {
 	ByKarpenter bool   `json:"byKarpenter"`
 	Verb        string `json:"verb"`
 	// API is the group, version and resource, as in policy/v1/poddisruptionbudgets or v1/pods/eviction.
-	API        string `json:"api"`
-	Deprecated bool   `json:"deprecated,omitempty"`
+	API string `json:"api"`
+	// Open says that a watch has begun. The API server tells whether it is deprecated only once it ends, which is a second Call.
+	Open       bool `json:"open,omitempty"`
+	Deprecated bool `json:"deprecated,omitempty"`
 	// RemovedIn is the Kubernetes release that is to drop a deprecated API, if one is planned.
 	RemovedIn string `json:"removedIn,omitempty"`
 }
