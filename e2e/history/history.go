@@ -97,7 +97,7 @@ func (h *History) Events(ref Ref) []Record {
 	if len(named) == 0 {
 		return slices.Clip(h.events[ref.UID])
 	}
-	events := append(named, h.events[ref.UID]...)
+	events := slices.Concat(named, h.events[ref.UID])
 	slices.SortStableFunc(events, func(a, b Record) int { return a.Time.Compare(b.Time) })
 	return events
 }

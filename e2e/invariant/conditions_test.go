@@ -60,11 +60,10 @@ func poolEchoes(reason, message string) func(*world) {
 
 func TestKnownTypes(t *testing.T) {
 	judge(t, invariant.KnownTypes, map[string]story{
-		"invented":            {claimHas("v1.15.2", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has, but it had Happy=True (Happy)"},
-		"a pool's":            {claimHas("v1.15.2", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
-		"of this release":     {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
-		"of a later one":      {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
-		"in a future release": {claimHas("v1.99.0", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has"},
+		"invented":        {claimHas("v1.15.2", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has, but it had Happy=True (Happy)"},
+		"a pool's":        {claimHas("v1.15.2", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
+		"of this release": {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
+		"of a later one":  {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
 		"after a rollback": {tell: func(w *world) {
 			claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))(w)
 			w.History.UpgradedFrom = "v1.14.3"

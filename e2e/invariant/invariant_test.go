@@ -38,6 +38,7 @@ func TestACheckoutOrANewerReleaseIsHeldToTheVocabularyOnlyOnRequest(t *testing.T
 		w.History.Release = release
 		w.rewrite(w.fleet(1, budget("0"))[0].claim, "Happy", to("True", "Happy", ""))
 		g.Expect(invariant.Check(w.History)).To(BeEmpty())
-		g.Expect(names(invariant.CheckOnly(w.History, invariant.KnownTypes))).To(ConsistOf(invariant.KnownTypes))
+		g.Expect(invariant.CheckOnly(w.History, invariant.KnownTypes)).To(ConsistOf(And(
+			HaveField("Invariant", invariant.KnownTypes), HaveField("Expected", ContainSubstring("that Karpenter v1.15.2 has")))))
 	}
 }

@@ -3,7 +3,6 @@ package diff
 import (
 	"cmp"
 	"encoding/json"
-	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,7 +111,7 @@ func allowed(field crd.Field) string {
 
 // canonical makes equal values equal text, whatever their spacing and order of keys.
 func canonical(raw json.RawMessage) string {
-	value := jsontext.Value(slices.Clone(raw))
+	value := slices.Clone(raw)
 	_ = value.Canonicalize() // it has been decoded once, or is empty
 	return string(value)
 }

@@ -53,10 +53,12 @@ func (c *comparer) compareObservations(judged []string) {
 func (c *comparer) addSighting(s *sighting) {
 	topic, plural := sorts[s.sort].topic, sorts[s.sort].plural
 	item := Item{Subject: s.place(), Detail: s.shown(), Specs: s.specs}
-	if s.sort == metricName {
+	switch s.sort {
+	case metricName:
 		item.Subject, item.Detail = s.name, ""
-	} else if s.sort == labelName {
+	case labelName:
 		item.Subject, item.Detail = s.name, s.owner // one label often comes to many metrics at once
+	default:
 	}
 	switch {
 	case s.sort == metricType:
