@@ -49,6 +49,7 @@ docs:
 lint: $(ACTIONLINT) $(GOLANGCI_LINT)
 	$(ACTIONLINT)
 	$(GOLANGCI_LINT) run ./...
+	hack/lint-decorator.sh $(GOLANGCI_LINT)
 	go vet ./...
 	go mod tidy -diff
 
