@@ -39,7 +39,8 @@ func TestGuestLeavesBystandersAlone(t *testing.T) {
 	artifacts := os.DirFS(filepath.Join(h.dir, "artifacts"))
 	h.Expect(fs.WalkDir(artifacts, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			h.Expect(h.read(name)).NotTo(MatchRegexp(`bystanders-secret|nodeRegistrationDelay|kwok-pool-|nodepool=\\"pool`), name)
+			// served-crds.json has the path of the class's field, after a dot, and not its value.
+			h.Expect(h.read(name)).NotTo(MatchRegexp(`bystanders-secret|[^.]nodeRegistrationDelay|kwok-pool-|nodepool=\\"pool`), name)
 		}
 		return err
 	})).To(Succeed())
