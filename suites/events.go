@@ -83,6 +83,9 @@ var _ = e2e.Register(e2e.Spec{
 func eventsWithReason(ctx context.Context, s *e2e.Scenario, about client.Object, reason string) []*corev1.Event {
 	GinkgoHelper()
 	return slices.DeleteFunc(s.Ever[*corev1.Event](ctx), func(event *corev1.Event) bool {
-		return event.InvolvedObject.UID != about.GetUID() || event.Reason != reason
+		named := event.InvolvedObject
+		// Up to 1.5, Evicted gives its pod's name and no UID.
+		byName := named.UID == "" && named.Namespace == about.GetNamespace() && named.Name == about.GetName()
+		return event.Reason != reason || named.UID != about.GetUID() && !byName
 	})
 }
