@@ -82,8 +82,8 @@ func statement(spec catalog.Spec) string {
 		if issue.Releases != "" {
 			releases = issue.Releases.InWords()
 		}
-		sentences = append(sentences, fmt.Sprintf("**%s in %s, by the bug [#%d](%s):** %s",
-			lo.Ternary(issue.Race, "Not always so", "Not so"), releases, issue.Number, report.Issue{Number: issue.Number}.URL(), sentence(issue.Summary)))
+		sentences = append(sentences, fmt.Sprintf("**%s in %s, [#%d](%s):** %s",
+			lo.Ternary(issue.Race, "An occasional bug", "A bug"), releases, issue.Number, report.Issue{Number: issue.Number}.URL(), sentence(issue.Summary)))
 	}
 	return strings.Join(sentences, " ")
 }
