@@ -53,12 +53,11 @@ func (c *comparer) compareObservations(judged []string) {
 func (c *comparer) addSighting(s *sighting) {
 	topic, plural := sorts[s.sort].topic, sorts[s.sort].plural
 	item := Item{Subject: s.place(), Detail: s.shown(), Specs: s.specs}
-	switch s.sort {
-	case metricName:
+	if s.sort == metricName {
 		item.Subject, item.Detail = s.name, ""
-	case labelName:
+	}
+	if s.sort == labelName {
 		item.Subject, item.Detail = s.name, s.owner // one label often comes to many metrics at once
-	default:
 	}
 	switch {
 	case s.sort == metricType:
