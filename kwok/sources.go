@@ -12,3 +12,8 @@ var Sources embed.FS
 //
 //go:embed realnode/*.go realnode/internal/app/*.go gpu/internal/deviceplugin/*.go
 var RealNodeSources embed.FS
+
+// AWSSources holds the packages that the simulated AWS is built from.
+//
+//go:embed aws/*.go aws/internal/*/*.go cloud/*.go gpu/*.go
+var AWSSources embed.FS

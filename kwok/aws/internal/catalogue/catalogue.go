@@ -1,0 +1,55 @@
+// Package catalogue lists the instance types of the simulated AWS. Those of EC2, and their prices, are the AWS provider's own data.
+package catalogue
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+// spotShareOfPrice is the kwok provider's too.
+const spotShareOfPrice = 0.7
+
+// Type is an instance type as specs see it, and as EC2 describes it. Types share parts of their Info, so it is only to be read.
+type Type struct {
+	aws.InstanceType
+	Info ec2types.InstanceTypeInfo
+}
+
+// Types returns the catalogue, by name.
+func Types(ctx context.Context) ([]Type, error) {
+	described, err := describedByProvider(ctx)
+	if err != nil {
+		return nil, err
+	}
+	types := slices.Concat(ec2Types(described), worldTypes(described[model]))
+	slices.SortFunc(types, func(a, b Type) int { return cmp.Compare(a.Name, b.Name) })
+	return types, nil
+}
+
+func offered(info ec2types.InstanceTypeInfo, price float64, zones []string) Type {
+	t := Type{Info: info, InstanceType: aws.InstanceType{
+		Name:          string(info.InstanceType),
+		Architecture:  string(info.ProcessorInfo.SupportedArchitectures[0]),
+		CPUs:          int(*info.VCpuInfo.DefaultVCpus),
+		MemoryMiB:     int(*info.MemoryInfo.SizeInMiB),
+		Zones:         zones,
+		OnDemandPrice: price,
+		SpotPrice:     price * spotShareOfPrice,
+	}}
+	if info.GpuInfo != nil {
+		for _, device := range info.GpuInfo.Gpus {
+			t.Devices += int(*device.Count)
+		}
+	}
+	if info.NeuronInfo != nil {
+		for _, device := range info.NeuronInfo.NeuronDevices {
+			t.Devices += int(*device.Count)
+		}
+	}
+	return t
+}
