@@ -34,6 +34,7 @@ linters:
             - $gostd
             - github.com/onsi/ginkgo/v2$
             - github.com/onsi/gomega
+            - github.com/aws/karpenter-provider-aws/pkg/apis/
             - k8s.io/api/
             - k8s.io/apimachinery/
             - k8s.io/apiextensions-apiserver/pkg/apis/
@@ -45,6 +46,7 @@ linters:
             - github.com/plumbline/plumbline/e2e/invariant$
             - github.com/plumbline/plumbline/e2e/reconcile$
             - github.com/plumbline/plumbline/fixtures$
+            - github.com/plumbline/plumbline/kwok/aws$
             - github.com/plumbline/plumbline/kwok/cloud$
             - github.com/plumbline/plumbline/kwok/gpu$
             - github.com/plumbline/plumbline/kwok/realnode$

@@ -45,8 +45,8 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 
 func (s *Scenario) prepare(ctx context.Context, object client.Object) {
 	ginkgo.GinkgoHelper()
-	s.record(ctx, object)
 	s.requireWorldFor(object)
+	s.record(ctx, object)
 	s.must(s.adopt(object))
 }
 
@@ -209,7 +209,7 @@ func refusal(verb string, object client.Object, err error) error {
 	switch {
 	case err == nil || errors.Is(err, attempt.ErrTrespass):
 		return err
-	case invalid && slices.Contains([]string{"NodePool", "NodeClaim", "NodeOverlay", "CapacityBuffer"}, ref.Kind):
+	case invalid && slices.Contains([]string{"NodePool", "NodeClaim", "NodeOverlay", "CapacityBuffer", "EC2NodeClass"}, ref.Kind):
 		// The schema is part of the release.
 		return &reconcile.Failure{Subject: ref, Expected: fmt.Sprintf("the API to accept the %s of %s", verb, ref), Observed: err}
 	case apierrors.IsNotFound(err) && ref.UID != "":

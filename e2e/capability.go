@@ -3,6 +3,7 @@ package e2e
 import (
 	"github.com/onsi/ginkgo/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
@@ -12,7 +13,7 @@ import (
 // Capability is something that a spec needs and not every cluster offers.
 type Capability = capability.Capability
 
-// The capabilities. The cluster type local has all but RealKubelet, and kind has all. The upgrades take --upgrade-from.
+// The capabilities. RealKubelet takes --cluster kind, the providers' own their --provider, and the upgrades --upgrade-from.
 const (
 	// AuditLog is for conditions on Karpenter's requests, such as reconcile.Evicted.
 	AuditLog = capability.AuditLog
@@ -24,6 +25,10 @@ const (
 	QuickNodes = capability.QuickNodes
 	// SimulatedWorld is for the simulated cloud, its instance types and zones, and nodes and pods that do as they are told.
 	SimulatedWorld = capability.SimulatedWorld
+	// KWOKProvider is for what only --provider kwok has: its node class, labels, repair policies and drift, and the ledger's details.
+	KWOKProvider = capability.KWOKProvider
+	// SimulatedAWS is for [Scenario.AWS]. Only --provider aws selects a spec that needs it.
+	SimulatedAWS = capability.SimulatedAWS
 	// KarpenterControl is for stopping and starting Karpenter.
 	KarpenterControl = capability.KarpenterControl
 	// RealKubelet is for [Scenario.RealNode], and the containers that run on it.
@@ -37,6 +42,9 @@ const (
 // requireWorldFor skips a spec whose object asks a simulated node or pod for something that a real one would ignore.
 func (s *Scenario) requireWorldFor(object client.Object) {
 	ginkgo.GinkgoHelper()
+	if _, stock := object.(*v1alpha1.KWOKNodeClass); stock && s.attempt.AWS() != nil {
+		s.require(KWOKProvider)
+	}
 	annotations := object.GetAnnotations()
 	if pod, _ := kube.PodOf(object); pod != nil {
 		annotations = pod.Annotations

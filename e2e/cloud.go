@@ -13,16 +13,20 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// NodeClass names the spec's node class on the simulated cloud, for an edit or a wait.
+// NodeClass names the spec's node class on the kwok provider, for an edit or a wait.
 func (s *Scenario) NodeClass() *v1alpha1.KWOKNodeClass {
 	ginkgo.GinkgoHelper()
 	s.require(SimulatedWorld)
+	s.require(KWOKProvider)
 	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: s.attempt.NodeClass.GetName(), UID: s.attempt.NodeClass.GetUID()}}
 }
 
 // Steer changes the simulated cloud behind the spec's node class. Karpenter's next call to the cloud sees the change.
 func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.Mark {
 	ginkgo.GinkgoHelper()
+	if s.attempt.AWS() != nil {
+		return s.steerAWS(ctx, changes)
+	}
 	mark := s.Update(ctx, s.NodeClass(), func(class *v1alpha1.KWOKNodeClass) {
 		config, err := cloud.ConfigOf(class)
 		s.must(err)

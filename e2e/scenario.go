@@ -11,6 +11,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // Scenario is a spec's hold on its cluster. It owns the namespace, the recording and the clean-up.
@@ -19,6 +20,9 @@ import (
 // and as errored if the environment broke. Actions and waits return a [history.Mark] for that moment.
 type Scenario struct {
 	attempt *attempt.Attempt
+	// steered is the cloud as Steer has made it on AWS, in so many revisions. On kwok the node class holds it.
+	steered  cloud.Config
+	revision int
 }
 
 // RequireSetUpBy ends the spec as errored if this time has passed. It is for a set-up

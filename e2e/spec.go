@@ -48,7 +48,7 @@ func Register(spec Spec) bool {
 		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
 	}
 	if spec.Run != nil {
-		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{a}) }
+		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{attempt: a}) }
 	}
 	if err := catalog.Registered.Add(entry); err != nil {
 		panic(err)

@@ -25,7 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pod needs, so that nothing but the reservation speaks for it.
-		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -35,10 +35,10 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing that the choice was Karpenter's, not the provider's")
 		s.Expect(ctx, running.Claim,
 			reconcile.PinnedTo(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved),
-			reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID))
+			reconcile.PinnedToReservation(reservation.ID))
 		s.Expect(ctx, running.Node,
 			reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved),
-			reconcile.HasLabel(cloud.ReservationLabel, reservation.ID))
+			reconcile.InReservation(reservation.ID))
 	},
 })
 
@@ -51,9 +51,9 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		reservation := cloud.Reservation{ID: "single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
+		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
-		pinned := reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID)
+		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		s.Create(ctx, pool)
 		s.Await(ctx, pool, reconcile.True("Ready"))
@@ -87,9 +87,9 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		reservation := cloud.Reservation{ID: "idle", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		reservation := cloud.Reservation{ID: "cr-idle", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
-		pinned := reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID)
+		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		s.Create(ctx, pool)
 		s.Await(ctx, pool, reconcile.True("Ready"))
@@ -120,9 +120,9 @@ var _ = e2e.Register(e2e.Spec{
 	Releases:    ">=1.5",
 	Differences: []e2e.Difference{{Releases: "1.5", Behaviour: "Reservations are used only with the feature gate ReservedCapacity"}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
-		pinned := reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID)
+		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
 		s.Create(ctx, pool, app)
@@ -149,7 +149,7 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the node that it replaces, so only the reservation makes it cheaper.
-		reservation := cloud.Reservation{ID: "roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
+		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -161,7 +161,7 @@ var _ = e2e.Register(e2e.Spec{
 		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		edit := s.Update(ctx, old.Node, fixtures.AllowDisruption)
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
-		s.Expect(ctx, replacement, reconcile.PinnedTo(cloud.ReservationLabel, reservation.ID))
+		s.Expect(ctx, replacement, reconcile.PinnedToReservation(reservation.ID))
 
 		By("seeing the old node go once the reserved one has initialized")
 		s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Initialized")), s.First(ctx, old.Claim, reconcile.Deleting()))
@@ -179,7 +179,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		reservation := cloud.Reservation{ID: "single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
+		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved))
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -206,7 +206,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 		moved := s.AwaitRunning(ctx, app)
 		Expect(moved.Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
-		s.Expect(ctx, moved.Node, reconcile.HasLabel(cloud.ReservationLabel, reservation.ID))
+		s.Expect(ctx, moved.Node, reconcile.InReservation(reservation.ID))
 		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(pool), 1)
 	},
 })

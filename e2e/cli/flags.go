@@ -7,14 +7,16 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 )
 
 // The values of --cluster and --provider.
 var (
 	clusterTypes = []string{site.TypeLocal, site.TypeKind, site.TypeExisting}
-	providers    = []string{"kwok"}
+	providers    = []string{string(release.KWOK), string(release.AWS)}
 )
 
 func oneOf(flag, value string, choices ...string) error {
@@ -40,9 +42,23 @@ func (s *selectionFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	flags.StringVar(&s.focus, "focus", "", "only specs whose id matches this `regex`; without --suite, it searches all specs")
 }
 
-func (s *selectionFlags) specs() ([]catalog.Spec, error) {
+func (s *selectionFlags) specs(provider string) ([]catalog.Spec, error) {
 	if s.focus != "" && !s.flags.Changed("suite") {
-		return catalog.Registered.Select(catalog.SuiteAll, s.focus)
+		return selectFor(provider, catalog.SuiteAll, s.focus)
 	}
-	return catalog.Registered.Select(s.suite, s.focus)
+	return selectFor(provider, s.suite, s.focus)
+}
+
+// selectFor leaves AWS's own specs out of another provider's run, where they would be skips that say nothing.
+func selectFor(provider, suite, focus string) ([]catalog.Spec, error) {
+	specs, err := catalog.Registered.Select(suite, focus)
+	if err != nil || release.Provider(provider) == release.AWS {
+		return specs, err
+	}
+	first := specs[0].ID
+	specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool { return slices.Contains(spec.Needs, capability.SimulatedAWS) })
+	if len(specs) == 0 {
+		return nil, fmt.Errorf("the selected specs, such as %s, take --provider aws", first)
+	}
+	return specs, nil
 }

@@ -22,7 +22,7 @@ func listCommand() *cobra.Command {
 		Short: "List specs",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			specs, err := selection.specs()
+			specs, err := selection.specs(provider)
 			if err := errors.Join(oneOf("provider", provider, providers...), oneOf("format", format, "text", "json"), err); err != nil {
 				return badInput(err)
 			}

@@ -151,8 +151,8 @@ func (f *matrixFlags) entries() (entries []matrix.Entry, err error) {
 
 // checks say what is wrong with one value of a field, so that a fault is named where it was written.
 var checks = map[string]func(string) error{
-	matrix.FieldKarpenter:   func(value string) error { return lo.T2(release.ParseKarpenter(value)).B },
-	matrix.FieldUpgradeFrom: func(value string) error { return lo.T2(release.ParseOrigin(value)).B },
+	matrix.FieldKarpenter:   func(value string) error { return lo.T2(release.KWOK.Parse(value)).B },
+	matrix.FieldUpgradeFrom: func(value string) error { return lo.T2(release.KWOK.ParseOrigin(value)).B },
 	matrix.FieldSuite:       func(value string) error { return lo.T2(catalog.Registered.Select(value, "")).B },
 	matrix.FieldFocus:       func(value string) error { return lo.T2(catalog.Registered.Select(catalog.SuiteAll, value)).B },
 	matrix.FieldKubernetes: func(value string) error {
@@ -186,7 +186,7 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	from, _ := release.ParseOrigin(args["upgrade-from"]) // none gives the empty pair
+	from, _ := release.KWOK.ParseOrigin(args["upgrade-from"]) // none gives the empty pair
 	targets := lo.Filter(release.KarpenterVersions(), func(version string, _ int) bool { return from.CheckUpgradeTo(version, "") == nil })
 	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, release.KarpenterVersions()[:1]) {
 		for _, kubernetes := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKubernetes].Values, []string{nearest}) {
@@ -208,7 +208,7 @@ func nearestKubernetes(karpenter string, from release.Pair) string {
 	if next, found := lo.Find(release.KubernetesVersions(), func(version string) bool { return from.CheckUpgradeTo("", version) == nil }); found && from.Kubernetes != "" {
 		return next
 	}
-	parsed, _ := release.ParseKarpenter(karpenter) // it has been checked
+	parsed, _ := release.KWOK.Parse(karpenter) // it has been checked
 	return release.NearestKubernetes(cmp.Or(from.Karpenter, parsed.Version))
 }
 

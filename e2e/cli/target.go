@@ -43,7 +43,8 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 	})
 	t.declareFor([]string{site.TypeLocal, site.TypeKind}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.karpenter, "karpenter", release.DefaultKarpenter,
-			"Karpenter `version` ("+strings.Join(release.KarpenterVersions(), ", ")+"), or the path of a checkout")
+			"Karpenter `version` ("+strings.Join(release.KWOK.Versions(), ", ")+"), or the path of a checkout; with --provider aws, that provider's ("+
+				strings.Join(release.AWS.Versions(), ", ")+"), and by default its newest")
 		f.StringVar(&t.kubernetes, "kubernetes", release.DefaultKubernetes,
 			"Kubernetes `version` ("+strings.Join(release.KubernetesVersions(), ", ")+")")
 		providerFlag(f, &t.provider)
@@ -97,7 +98,11 @@ func (t *targetFlags) given() (flags []*pflag.Flag) {
 
 // site checks the flags and reads their files. It returns a site even with an error, which reports every fault.
 func (t *targetFlags) site() (*site.Site, error) {
-	karpenter, karpenterErr := release.ParseKarpenter(t.karpenter)
+	provider := release.Provider(t.provider)
+	if !t.own.Changed("karpenter") {
+		t.karpenter = provider.Default()
+	}
+	karpenter, karpenterErr := provider.Parse(t.karpenter)
 	kubernetes, kubernetesErr := release.ParseKubernetes(t.kubernetes)
 	order := toolchain.Order{Kubernetes: kubernetes, Karpenter: karpenter, Prebuilt: t.prebuilt}
 	s := &site.Site{Facts: site.Facts{

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
@@ -25,7 +25,7 @@ func upCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a cluster with Karpenter, and leave it running",
-		Long:    "Up starts a cluster with Karpenter and the KWOKNodeClass \"default\", and prints the shell commands that point kubectl at it.",
+		Long:    "Up starts a cluster with Karpenter and its provider's node class \"default\", and prints the shell commands that point kubectl at it.",
 		Example: `  eval "$(plumbline up)"`,
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -69,7 +69,7 @@ func startAndKeep(ctx context.Context, place *site.Site, name string, progress i
 	exports, asExisting := "export KUBECONFIG="+text.ShellWord(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err == nil {
-		err = api.Create(ctx, attempt.NewNodeClass())
+		err = api.Create(ctx, cluster.Terms(nil).NodeClass())
 	}
 	if err == nil {
 		err = cluster.Keep()
@@ -77,8 +77,11 @@ func startAndKeep(ctx context.Context, place *site.Site, name string, progress i
 	if err != nil {
 		return "", errors.Join(err, cluster.Destroy(ctx))
 	}
-	fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with Karpenter %s on Kubernetes %s; `plumbline down` ends it\nto run specs on it: %s run %s\n",
-		name, time.Since(started).Seconds(), place.Karpenter, place.Kubernetes, ownCommand(), asExisting)
+	fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with %s %s on Kubernetes %s; `plumbline down` ends it\n",
+		name, time.Since(started).Seconds(), release.Provider(place.Provider).Product(), place.Karpenter, place.Kubernetes)
+	if !place.OnAWS() {
+		fmt.Fprintf(progress, "to run specs on it: %s run %s\n", ownCommand(), asExisting)
+	}
 	if dir := kubectlDir(place); dir != "" {
 		exports += "export PATH=" + text.ShellWord(dir) + ":\"$PATH\"\n"
 	}

@@ -17,9 +17,9 @@ const upgradeArea = "upgrade/"
 // planUpgrade gives the site the releases in --upgrade-from, and returns the specs to run.
 func (f *runFlags) planUpgrade(place *site.Site) ([]catalog.Spec, error) {
 	if f.upgradeFrom == "" {
-		return f.specs()
+		return f.specs(place.Provider)
 	}
-	from, err := release.ParseOrigin(f.upgradeFrom)
+	from, err := release.Provider(place.Provider).ParseOrigin(f.upgradeFrom)
 	switch {
 	case err != nil:
 	case place.Existing != nil:
@@ -36,9 +36,9 @@ func (f *runFlags) planUpgrade(place *site.Site) ([]catalog.Spec, error) {
 	upgrades := func(spec catalog.Spec) bool {
 		return slices.ContainsFunc(spec.Needs, func(need capability.Capability) bool { return asked[need] })
 	}
-	specs, err := f.specs()
+	specs, err := f.specs(place.Provider)
 	if f.focus == "" && !f.flags.Changed("suite") {
-		specs, err = catalog.Registered.Select(catalog.SuiteAll, "")
+		specs, err = selectFor(place.Provider, catalog.SuiteAll, "")
 		specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool {
 			return !upgrades(spec) && (capability.Upgrades(spec.Needs) || !strings.HasPrefix(spec.ID, upgradeArea))
 		})

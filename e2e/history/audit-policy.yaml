@@ -30,6 +30,7 @@ rules:
     resources:
       - {group: karpenter.sh}
       - {group: karpenter.kwok.sh}
+      - {group: karpenter.k8s.aws}
       - {group: policy}
       - {group: "", resources: [nodes, nodes/*, pods, pods/*, configmaps]}
   - level: Metadata

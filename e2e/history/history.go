@@ -27,6 +27,7 @@ type History struct {
 	// namedEvents are those that give no UID for their object, as Evicted does up to Karpenter 1.5.
 	namedEvents map[Ref][]Record
 	requests    map[Ref][]Record
+	awsCalls    []Record
 }
 
 // New returns an empty history.
@@ -64,6 +65,9 @@ func (h *History) Append(record Record) {
 			_ = json.Unmarshal(change.Object, &event) // one that names no object is about none
 			h.namedEvents[event.InvolvedObject] = append(h.namedEvents[event.InvolvedObject], record)
 		}
+	}
+	if record.AWS != nil {
+		h.awsCalls = append(h.awsCalls, record)
 	}
 	if request := record.Request; request != nil {
 		name := byName(request.Object)
@@ -128,6 +132,9 @@ func (h *History) Requests(ref Ref) []Record {
 		return record.Time.Before(created) || last.Change.Gone() && record.Time.After(last.Time)
 	})
 }
+
+// AWSCalls returns the calls to the simulated AWS, oldest first.
+func (h *History) AWSCalls() []Record { return slices.Clip(h.awsCalls) }
 
 // Records returns all records in the order in which they happened: changes by their version, the rest by time among them.
 func (h *History) Records() []Record {

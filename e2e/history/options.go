@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 var kwokNodeClass = schema.GroupVersionKind{Group: "karpenter.kwok.sh", Version: "v1alpha1", Kind: "KWOKNodeClass"}
@@ -39,6 +40,8 @@ type Options struct {
 	Includes func(object Ref, labels map[string]string) bool
 	// EventsApart says that Events have an etcd of their own, as on many managed clusters.
 	EventsApart bool
+	// AWS is the simulator whose calls are recorded, if there is one. A call that it cannot play ends the recording.
+	AWS *aws.Client
 	// Upgraded says that the API server or the CRDs will be replaced. The recording then waits longer, and reads from etcd's revisions what a watch has lost.
 	Upgraded bool
 }
@@ -75,6 +78,9 @@ func (o Options) Start(ctx context.Context, config *rest.Config) (*Recorder, err
 	}
 	if err == nil && o.AuditLog != "" {
 		err = r.tailAuditLog(o.AuditLog)
+	}
+	if err == nil && o.AWS != nil {
+		r.followAWS()
 	}
 	if err != nil {
 		r.Stop()

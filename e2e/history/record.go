@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // The names under which requests are recorded. The simulated cloud runs inside
@@ -29,6 +31,8 @@ type Record struct {
 	Request *Request  `json:"request,omitempty"`
 	// Call is the first use of an API by Karpenter, or of a deprecated one by anyone else.
 	Call *Call `json:"call,omitempty"`
+	// AWS is a call that the controller made to the simulated AWS.
+	AWS *aws.Call `json:"aws,omitempty"`
 	// Metrics is a scrape of Karpenter, or the part of one that a spec read, in Prometheus's text format.
 	Metrics string `json:"metrics,omitempty"`
 	// Step is what the spec said it was doing.

@@ -33,6 +33,8 @@ type Recorder struct {
 	// probes holds the audit probes that have been sent, and whether the log has shown them.
 	probes  map[string]bool
 	changed chan struct{}
+	// awsCalls counts the simulator's calls that have been read.
+	awsCalls int
 
 	// calls are those that have been recorded. Only the reader of the audit log uses it.
 	calls map[Call]bool

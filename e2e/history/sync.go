@@ -40,6 +40,9 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 	if err := r.probeAuditLog(ctx); err != nil {
 		return Mark{}, fmt.Errorf("catching up with the audit log: %w", err)
 	}
+	if err := r.catchUpWithAWS(ctx); err != nil {
+		return Mark{}, err
+	}
 	for _, c := range censuses {
 		// An object that came and went before the census is in no list, but its creation is in the audit log.
 		r.update(func() { c.newest = max(c.newest, c.feed.created) })

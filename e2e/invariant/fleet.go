@@ -41,7 +41,7 @@ type machine struct {
 	// claim is the last version, even once it is gone. node is nil unless it exists.
 	claim                *claimObject
 	node                 *nodeObject
-	gone, instanceRuns   bool
+	gone                 bool
 	created, initialized position
 	// deadline is when the drain must end, if repair or a user has set that.
 	deadline time.Time

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (r *run) judgeLeaks() {
 	// finalizer, only a provider's garbage collector could find that instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
-		switch m := r.machines[claim]; {
+		switch m := cmp.Or(r.machines[claim], r.claimed[r.providerIDOf(instance)]); {
 		case m == nil:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
 		case !m.gone:

@@ -42,7 +42,7 @@ func (r *run) deletedForAnotherCause(change *history.Change, d *disruption) bool
 	lifetime, never := time.ParseDuration(m.claim.Spec.ExpireAfter)
 	expired := never == nil && !meta.CreationTimestamp.Add(lifetime).After(meta.DeletionTimestamp)
 	nodeDeleted := m.node == nil || m.node.Metadata.deleting()
-	collected := !m.node.ready() && !m.instanceRuns
+	collected := !m.node.ready() && !r.instanceRuns(m)
 	repaired := r.gates.legacyRepair && meta.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey] != ""
 	scaledDown := m.pool.scaledDown.After(d.startTime.Add(-r.lag))
 	return !r.byKarpenter(change) || expired || nodeDeleted || collected || repaired || scaledDown

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"fmt"
+	"path"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,7 +13,7 @@ import (
 
 // reservations follows the simulated cloud's ledger.
 type reservations struct {
-	// instances are those that run, by the UID of their claim.
+	// instances are those that run, by the name of their entry: the UID of the claim or, on AWS, the instance's id.
 	instances map[types.UID]instance
 	taken     map[string]int
 	// offered has each node class's reservations.
@@ -44,9 +45,6 @@ func (r *run) ledgerChanged(change *history.Change, meta *metadata) {
 	}
 	claim := types.UID(change.Ref.Name)
 	m := r.machines[claim]
-	if m != nil {
-		m.instanceRuns = !change.Gone()
-	}
 	switch known, runs := r.instances[claim]; {
 	case runs && change.Gone():
 		r.taken[known.reservation]--
@@ -59,6 +57,12 @@ func (r *run) ledgerChanged(change *history.Change, meta *metadata) {
 			r.judgeReservedLaunch(m, id)
 		}
 	}
+}
+
+func (r *run) instanceRuns(m *machine) bool {
+	_, byClaim := r.instances[m.ref.UID]
+	_, byID := r.instances[types.UID(path.Base(m.claim.Status.ProviderID))]
+	return byClaim || byID
 }
 
 // judgeReservedLaunch judges only launches: lowering a reservation's count terminates nothing.

@@ -102,7 +102,7 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 
 func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ error) {
 	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
-	karpenter, karpenterErr := release.ParseKarpenter(c.karpenter)
+	karpenter, karpenterErr := release.KWOK.Parse(c.karpenter)
 	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, c.kubernetes != ""))
 	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindcluster.CheckImageName(image)); err != nil {
 		return parts, err

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/stages"
 )
 
@@ -26,6 +27,7 @@ const (
 	scheduler         = "kube-scheduler"
 	kwok              = "kwok"
 	karpenter         = "karpenter"
+	simulatedAWS      = toolchain.SimulatorProgram
 )
 
 var components = []string{etcd, apiServer, controllerManager, scheduler, kwok, karpenter}
@@ -63,6 +65,9 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	if err := c.install(ctx, api); err != nil {
+		return err
+	}
+	if err := c.startAWS(ctx); err != nil {
 		return err
 	}
 	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.

@@ -26,6 +26,7 @@ const (
 	controllerManagerUser = "system:kube-controller-manager"
 	schedulerUser         = "system:kube-scheduler"
 	kwokUser              = "kwok"
+	cloudUser             = history.CloudUser
 	karpenterUser         = history.KarpenterUser
 )
 
@@ -65,7 +66,7 @@ func (c *Cluster) writeCredentials() error {
 	}
 	for _, subject := range []pkix.Name{
 		{CommonName: adminUser, Organization: []string{"system:masters"}},
-		{CommonName: controllerManagerUser}, {CommonName: schedulerUser}, {CommonName: kwokUser}, {CommonName: karpenterUser},
+		{CommonName: controllerManagerUser}, {CommonName: schedulerUser}, {CommonName: kwokUser}, {CommonName: karpenterUser}, {CommonName: cloudUser},
 	} {
 		errs = append(errs, c.writeKubeconfig(clusterCA, subject))
 	}

@@ -27,7 +27,7 @@ func (c *Cluster) install(ctx context.Context, api client.Client) error {
 	return c.supervisor.await(ctx, apiServer, crdsServed)
 }
 
-// permissions lets Karpenter and kwok read everything, and write what their jobs call for.
+// permissions lets Karpenter, the simulated AWS and kwok read everything, and write what their jobs call for.
 func permissions() []client.Object {
 	user := func(name string) rbacv1.Subject {
 		return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
@@ -35,7 +35,9 @@ func permissions() []client.Object {
 	return slices.Concat(
 		kube.Grant(user(karpenterUser),
 			kube.Write("karpenter.sh", rbacv1.ResourceAll),
+			kube.Write("karpenter.k8s.aws", rbacv1.ResourceAll),
 			kube.Write("autoscaling.x-k8s.io", rbacv1.ResourceAll),
 			kube.Write("", "nodes", "nodes/status", "pods", "pods/eviction", "events", "configmaps")),
+		kube.Grant(user(cloudUser), kube.Write("", "nodes", "configmaps")),
 		kube.Grant(user(kwokUser), kube.KwokWrites()...))
 }

@@ -24,7 +24,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	for name, value := range settings {
 		env = append(env, name+"="+value)
 	}
-	// Of two values the later wins, so no setting moves Karpenter off this cluster or off loopback.
+	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated AWS.
 	env = append(env,
 		"KUBECONFIG="+c.kubeconfigOf(karpenterUser),
 		"DISABLE_LEADER_ELECTION=true",
@@ -33,6 +33,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 		"METRICS_PORT="+c.ports.metrics.String(),
 		"HEALTH_PROBE_PORT="+c.ports.health.String(),
 		toolchain.BindHostVariable+"="+loopback)
+	env = append(env, c.awsEnvironment()...)
 	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ type Cluster struct {
 	name       string
 	kubernetes string
 	karpenter  string
+	onAWS      bool
 	binaries   toolchain.Binaries
 
 	dir        *clusterdir.Dir
@@ -45,6 +47,9 @@ func WithKarpenter(versionOrPath string) support.ClusterOpts {
 	return option(func(c *Cluster) { c.karpenter = versionOrPath })
 }
 
+// WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
+func WithAWS() support.ClusterOpts { return option(func(c *Cluster) { c.onAWS = true }) }
+
 // WithKarpenterBuild runs a Karpenter that is already built: dir holds karpenter, and its CRDs under crds/.
 func WithKarpenterBuild(dir string) support.ClusterOpts {
 	return option(func(c *Cluster) { c.binaries.Karpenter = dir })
@@ -58,16 +63,13 @@ func option(apply func(*Cluster)) support.ClusterOpts {
 	}
 }
 
-// SetDefaults fills in the name and versions that have not been set.
+// SetDefaults fills in the name and the version of Kubernetes, unless they have been set.
 func (c *Cluster) SetDefaults() support.E2EClusterProvider {
 	if c.name == "" {
 		c.name = "plumbline"
 	}
 	if c.kubernetes == "" {
 		c.kubernetes = release.DefaultKubernetes
-	}
-	if c.karpenter == "" {
-		c.karpenter = release.DefaultKarpenter
 	}
 	return c
 }
@@ -121,7 +123,8 @@ func (c *Cluster) findBinaries(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	karpenter, err := release.ParseKarpenter(c.karpenter)
+	provider := release.Karpenter{AWS: c.onAWS}.Provider()
+	karpenter, err := provider.Parse(cmp.Or(c.karpenter, provider.Default()))
 	if err != nil {
 		return err
 	}
@@ -187,6 +190,9 @@ func (c *Cluster) Logs() (paths []string) {
 	}
 	for _, component := range components {
 		paths = append(paths, c.logOf(component))
+	}
+	if c.onAWS {
+		paths = append(paths, c.logOf(simulatedAWS))
 	}
 	return paths
 }

@@ -20,9 +20,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// NodeClassName is the node class that pools use unless they name another.
-const NodeClassName = "default"
-
 const (
 	pollInterval = 50 * time.Millisecond
 	// housekeepingTimeout bounds set-up, reset and the gathering of evidence, each of which takes about a second.
@@ -37,6 +34,8 @@ type Brief struct {
 	Lacks capability.Lacks
 	// Release is the Karpenter release under test. It is empty for one that has no number, which counts as the newest.
 	Release string
+	// OlderRelease is the one that an upgrade starts on. Both are the core's, whereas Origin and Target go by the provider's numbers.
+	OlderRelease string
 	// Origin is what the cluster must report at the start, and Target after any upgrade. They are empty if no version was asked for.
 	Origin, Target release.Pair
 	Needs          []capability.Capability
@@ -60,6 +59,8 @@ type Attempt struct {
 	NodeClass client.Object
 	// NoteSteps brings the history and the progress display up to date with the spec's steps.
 	NoteSteps func()
+	// KarpenterLog returns what the controller has logged during the attempt.
+	KarpenterLog func(context.Context) ([]byte, error)
 	// Reported is what the cluster said it was at the start, and UpgradedTo after an upgrade.
 	Reported, UpgradedTo release.Pair
 	running              release.Pair
@@ -112,13 +113,17 @@ func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) 
 	}
 	a.Recorder.SetRelease(brief.Release)
 	if a.Declares(capability.KarpenterUpgrade) {
-		a.Recorder.SetUpgradedFrom(brief.Origin.Karpenter)
+		a.Recorder.SetUpgradedFrom(brief.OlderRelease)
 	}
 	if len(brief.Settings) > 0 {
 		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, brief.Settings)); err != nil {
 			a.Recorder.Stop()
 			return nil, fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
 		}
+	}
+	if err := a.awaitClassReady(ctx); err != nil {
+		a.Recorder.Stop()
+		return nil, err
 	}
 	return a, nil
 }

@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/kwok/aws"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
@@ -27,17 +27,16 @@ const resetTimeout = 3 * time.Minute
 // Owner is the terms on a cluster that plumbline made, where a spec may do anything.
 type Owner struct {
 	AuditLog string
+	// AWS is nil unless that is the provider.
+	AWS *aws.Client
+	// Needs are the spec's.
+	Needs []capability.Capability
 	// Furniture matches what belongs to the cluster itself, which a reset leaves alone. It may be nil.
 	Furniture func(history.Ref) bool
 	// Hidden matches what the spec does not see. It may be nil.
 	Hidden func(history.Ref) bool
 	// Settle waits for what the cluster needs after the spec's objects have gone. It may be nil.
 	Settle func(context.Context) error
-}
-
-// NewNodeClass returns the default node class.
-func NewNodeClass() *v1alpha1.KWOKNodeClass {
-	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: NodeClassName}}
 }
 
 // Namespace returns a new one.
@@ -50,9 +49,6 @@ func (Owner) Publishable(scrape []byte) []byte { return scrape }
 
 // Review finds nothing: the cluster's health is watched.
 func (Owner) Review(*history.History) (unsound, excuse error) { return nil, nil }
-
-// NodeClass returns the default node class.
-func (Owner) NodeClass() client.Object { return NewNodeClass() }
 
 // Confine leaves every object as it is.
 func (Owner) Confine(client.Object) error { return nil }
@@ -69,6 +65,9 @@ func (Owner) MayChange(client.Object) error { return nil }
 // Record records all that is not hidden.
 func (o Owner) Record(ctx context.Context, a *Attempt) (*history.Recorder, error) {
 	options := history.Options{AuditLog: o.AuditLog, Upgraded: capability.Upgrades(a.Needs)}
+	if o.AWS != nil {
+		options.AWS, options.NodeClass = o.AWS, aws.NodeClassKind()
+	}
 	if o.Hidden != nil {
 		options.Includes = func(object history.Ref, _ map[string]string) bool { return !o.Hidden(object) }
 	}
@@ -83,6 +82,11 @@ func (o Owner) Reset(ctx context.Context, a *Attempt) error {
 	defer context.AfterFunc(a.Cluster.Alive(), cancel)()
 	if err := a.StopKarpenter(ctx); err != nil {
 		return err
+	}
+	if o.AWS != nil {
+		if err := o.AWS.Reset(ctx); err != nil {
+			return err
+		}
 	}
 	// A terminating namespace admits no new pods. It takes seconds to go, which the next spec need not wait for.
 	if err := a.API.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.Namespace}}); err != nil {

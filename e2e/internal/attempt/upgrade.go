@@ -1,13 +1,13 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 const upgradeTimeout = 5 * time.Minute
@@ -76,7 +76,12 @@ func (a *Attempt) upgrade(ctx context.Context, change func(context.Context, Upgr
 // RunningRelease is [Brief.Release] or, before an upgrade and after its rollback, the older one.
 func (a *Attempt) RunningRelease() string {
 	if a.running.Karpenter != a.Target.Karpenter {
-		return release.Numbered(a.running.Karpenter)
+		return a.OlderRelease
 	}
 	return a.Release
+}
+
+// RunningKubernetes is the release that the API server is now.
+func (a *Attempt) RunningKubernetes() string {
+	return cmp.Or(a.running.Kubernetes, a.Reported.Kubernetes)
 }

@@ -17,6 +17,8 @@ const (
 	NoOtherPools      Capability = "no-other-pools"
 	QuickNodes        Capability = "quick-nodes"
 	SimulatedWorld    Capability = "simulated-world"
+	KWOKProvider      Capability = "kwok-provider"
+	SimulatedAWS      Capability = "simulated-aws"
 	KarpenterControl  Capability = "karpenter-control"
 	RealKubelet       Capability = "real-kubelet"
 	KarpenterUpgrade  Capability = "karpenter-upgrade"
@@ -25,7 +27,7 @@ const (
 
 // All lists the capabilities.
 func All() []Capability {
-	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KarpenterControl, RealKubelet, KarpenterUpgrade, KubernetesUpgrade}
+	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, KarpenterUpgrade, KubernetesUpgrade}
 }
 
 // Upgrades reports whether a spec with these needs starts on an older release.

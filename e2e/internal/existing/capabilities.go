@@ -26,6 +26,7 @@ func (c *Cluster) findCapabilities(ctx context.Context, otherPools int) error {
 	p := c.plan
 	p.Lacks = capability.Lacks{
 		capability.KarpenterControl: "plumbline does not restart a Karpenter that is not its own",
+		capability.SimulatedAWS:     "only --provider aws has it",
 		capability.RealKubelet:      "only --cluster kind has one that specs may use",
 	}
 	if otherPools > 0 {
@@ -77,6 +78,7 @@ func (c *Cluster) findMetrics(ctx context.Context) error {
 func (c *Cluster) findWorld(ctx context.Context) error {
 	if !c.plan.declares(capability.SimulatedWorld) {
 		c.plan.Lacks[capability.SimulatedWorld] = "this cluster's machines are its own provider's"
+		c.plan.Lacks[capability.KWOKProvider] = "plumbline's own build of it was not declared"
 		return nil
 	}
 	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	// Karpenter's API packages add their kinds to client-go's scheme.
+	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/v1"

@@ -15,7 +15,7 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 	var karpenters, kuberneteses []string
 	for _, entry := range entries {
 		for _, value := range entry.Fields[FieldKarpenter].Values {
-			karpenter, err := release.ParseKarpenter(value)
+			karpenter, err := release.KWOK.Parse(value)
 			g.Expect(err).NotTo(HaveOccurred())
 			karpenters = append(karpenters, karpenter.Version)
 		}

@@ -50,6 +50,16 @@ type Karpenter struct {
 	Version string
 	// Checkout is an absolute path, and empty for a release.
 	Checkout string
+	// AWS says that both are those of the AWS provider.
+	AWS bool `json:",omitempty"`
+}
+
+// Provider returns the provider that the controller is built with.
+func (k Karpenter) Provider() Provider {
+	if k.AWS {
+		return AWS
+	}
+	return KWOK
 }
 
 // String returns the value of --karpenter that selects k.
@@ -60,16 +70,16 @@ func (k Karpenter) String() string {
 	return k.Version
 }
 
-// ParseKarpenter reads a version, or the path of a checkout.
-func ParseKarpenter(input string) (Karpenter, error) {
-	version, err := match("Karpenter", input, KarpenterVersions())
+// Parse reads one of the provider's versions, or the path of a checkout of it.
+func (p Provider) Parse(input string) (Karpenter, error) {
+	version, err := match(p.Product(), input, p.Versions())
 	if err == nil {
-		return Karpenter{Version: version}, nil
+		return p.Release(version), nil
 	}
 	if _, statErr := os.Stat(input); statErr != nil && !strings.ContainsRune(input, filepath.Separator) {
 		return Karpenter{}, fmt.Errorf("%w, or the path of a checkout", err)
 	}
-	return checkout(input)
+	return p.checkout(input)
 }
 
 // ParseKubernetes reads a version.
@@ -77,7 +87,10 @@ func ParseKubernetes(input string) (string, error) {
 	return match("Kubernetes", input, KubernetesVersions())
 }
 
-var whyNoOlder = map[string]string{"Karpenter": ", whose karpenter.sh/v1 API every spec is written in"}
+var whyNoOlder = map[string]string{
+	"Karpenter": ", whose karpenter.sh/v1 API every spec is written in",
+	awsProduct:  ", whose calls the simulated AWS is known to answer",
+}
 
 var fullVersion = regexp.MustCompile(`^v1\.\d+\.\d+$`)
 
@@ -99,7 +112,7 @@ func match(product, input string, known []string) (string, error) {
 	return "", fmt.Errorf("unknown %s version %q; valid choices: %s, any other from %s written in full", product, input, choices, oldest[1:])
 }
 
-func checkout(path string) (Karpenter, error) {
+func (p Provider) checkout(path string) (Karpenter, error) {
 	dir, err := filepath.Abs(path)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -108,15 +121,22 @@ func checkout(path string) (Karpenter, error) {
 	if err == nil {
 		goMod, err = os.ReadFile(filepath.Join(dir, "go.mod"))
 	}
-	if err == nil && modfile.ModulePath(goMod) != KarpenterModule {
+	if err == nil && modfile.ModulePath(goMod) != p.Module() {
 		err = fmt.Errorf("its go.mod declares the module %q", modfile.ModulePath(goMod))
+		for _, other := range []Provider{KWOK, AWS} {
+			if other.Module() == modfile.ModulePath(goMod) {
+				err = fmt.Errorf("%w, which takes --provider %s", err, other)
+			}
+		}
 	}
-	if err == nil {
+	if err == nil && p == AWS {
+		_, err = os.Stat(filepath.Join(dir, "cmd", "controller", "main.go"))
+	} else if err == nil {
 		_, err = os.Stat(filepath.Join(dir, "kwok", "main.go"))
 	}
 	if err != nil {
 		return Karpenter{}, fmt.Errorf("%s is not a checkout of %s (%w); valid choices: such a checkout, %s",
-			path, KarpenterModule, err, strings.Join(KarpenterVersions(), ", "))
+			path, p.Module(), err, strings.Join(p.Versions(), ", "))
 	}
-	return Karpenter{Checkout: dir}, nil
+	return Karpenter{Checkout: dir, AWS: p == AWS}, nil
 }

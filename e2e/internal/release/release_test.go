@@ -11,11 +11,11 @@ import (
 func TestVersionsAsUsersWriteThem(t *testing.T) {
 	g := NewWithT(t)
 	for _, input := range []string{"v1.15.2", "1.15.2", "1.15", "v1.15", " 1.15\n"} {
-		g.Expect(ParseKarpenter(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
+		g.Expect(KWOK.Parse(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
 	}
 	g.Expect(ParseKubernetes("1.37")).To(Equal("v1.37.2"))
 	for _, input := range []string{"", "1", "1.3", "1.16", "1.15.", "1.15.02", "2.0.0", "latest", "vv1.15.2"} {
-		_, err := ParseKarpenter(input)
+		_, err := KWOK.Parse(input)
 		g.Expect(err).To(MatchError(MatchRegexp(`^unknown Karpenter version ".*"; valid choices: v1.15.2, .*checkout$`)), input)
 	}
 }
@@ -26,7 +26,7 @@ func TestCheckout(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Chdir(dir)
 	refusal := func() error {
-		_, err := ParseKarpenter(".")
+		_, err := KWOK.Parse(".")
 		return err
 	}
 	g.Expect(refusal()).To(MatchError(ContainSubstring("go.mod: no such file")))
@@ -36,7 +36,7 @@ func TestCheckout(t *testing.T) {
 	g.Expect(refusal()).To(MatchError(ContainSubstring("main.go: no such file")))
 	g.Expect(os.Mkdir("kwok", 0o755)).To(Succeed())
 	g.Expect(os.WriteFile("kwok/main.go", nil, 0o644)).To(Succeed())
-	g.Expect(ParseKarpenter(".")).To(Equal(Karpenter{Checkout: dir}))
+	g.Expect(KWOK.Parse(".")).To(Equal(Karpenter{Checkout: dir}))
 }
 
 func TestPinnedVersionsAreThoseInGoMod(t *testing.T) {

@@ -21,7 +21,7 @@ func TestPairsOutsideTheCompatibilityTableAreMarked(t *testing.T) {
 
 func TestANewerReleaseIsHeldToTheNewestKnownAndSaysSo(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(ParseKarpenter("1.16.0")).To(Equal(Karpenter{Version: "v1.16.0"}))
+	g.Expect(KWOK.Parse("1.16.0")).To(Equal(Karpenter{Version: "v1.16.0"}))
 	g.Expect(Set(">=1.16").Has("v1.16.0")).To(BeTrue(), "a user's spec may know more")
 	g.Expect(Notices("v1.16.0", "v1.38.0")).To(HaveExactElements(
 		"Karpenter v1.16.0 is newer than any that this plumbline knows, so it is held to what v1.15.2 does", HavePrefix("Kubernetes v1.38.0 is newer")))
@@ -33,7 +33,7 @@ func TestANewerReleaseIsHeldToTheNewestKnownAndSaysSo(t *testing.T) {
 
 func TestReleasesBeforeTheV1APIAreRefused(t *testing.T) {
 	for _, input := range []string{"0.37", "v0.37.8", "0.1.0"} {
-		NewWithT(t).Expect(ParseKarpenter(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
+		NewWithT(t).Expect(KWOK.Parse(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
 	}
 }
 
@@ -42,13 +42,13 @@ func TestUpgradeOrigins(t *testing.T) {
 	for input, want := range map[string]Pair{
 		"1.14": {Karpenter: "v1.14.3"}, "v1.36.7": {Kubernetes: "v1.36.7"}, "1.0, 1.35": {"v1.0.8", "v1.35.11"}, "karpenter=1.36.0": {Karpenter: "v1.36.0"},
 	} {
-		g.Expect(ParseOrigin(input)).To(Equal(want), input)
-		g.Expect(ParseOrigin(want.Flag())).To(Equal(want), input)
+		g.Expect(KWOK.ParseOrigin(input)).To(Equal(want), input)
+		g.Expect(KWOK.ParseOrigin(want.Flag())).To(Equal(want), input)
 	}
 	for input, complaint := range map[string]string{
 		"1.0,1.5": "two releases of karpenter", "etcd=3.6": "nothing to upgrade", "1.34": "Kubernetes v1.34 is too old", "1.14,": "two releases", "./checkout": "unknown Karpenter",
 	} {
-		g.Expect(ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
+		g.Expect(KWOK.ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
 	}
 	g.Expect(Pair{"v1.9.0", "v1.36.7"}.CheckUpgradeTo("v1.12.1", "v1.37.2")).To(Succeed())
 	g.Expect(Pair{Karpenter: "v1.15.2"}.CheckUpgradeTo("", "v1.37.2")).To(Succeed())

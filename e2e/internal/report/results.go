@@ -32,6 +32,8 @@ type Run struct {
 	Kubernetes    string `json:"kubernetes"`
 	Cluster       string `json:"cluster"`
 	Provider      string `json:"provider"`
+	// Core is the version of Karpenter's core that the AWS provider embeds. Karpenter is then the provider's.
+	Core string `json:"core,omitempty"`
 	// UpgradeFrom is what the upgrade specs started on.
 	UpgradeFrom Versions `json:"upgradeFrom,omitzero"`
 	// Unsupported says why the pair is outside Karpenter's compatibility table, if it is.

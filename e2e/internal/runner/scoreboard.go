@@ -45,7 +45,7 @@ func newScoreboard(config Config) *scoreboard {
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
 		SchemaVersion: report.SchemaVersion, Karpenter: config.Site.Karpenter, Kubernetes: config.Site.Kubernetes,
 		Cluster: config.Site.Cluster, Provider: config.Site.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
-		UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
+		Core: config.Site.Core, UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
 	}}
 }
 

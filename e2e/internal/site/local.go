@@ -81,6 +81,9 @@ func (l *Local) open(ctx context.Context, name string, older start) (Cluster, er
 	}
 	cluster := local.NewProvider()
 	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(binaries.Karpenter))
+	if l.Order.Karpenter.AWS {
+		cluster.WithOpts(local.WithAWS())
+	}
 	if _, err := cluster.Create(ctx); err != nil {
 		return nil, err
 	}
@@ -98,8 +101,8 @@ type localCluster struct {
 	site *Local
 }
 
-func (c localCluster) Terms([]capability.Capability) attempt.Terms {
-	return attempt.Owner{AuditLog: c.AuditLog()}
+func (c localCluster) Terms(needs []capability.Capability) attempt.Terms {
+	return attempt.Owner{AuditLog: c.AuditLog(), AWS: c.AWS(), Needs: needs}
 }
 
 func (c localCluster) GatherLogs(context.Context) ([]string, error) {

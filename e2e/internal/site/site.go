@@ -35,6 +35,8 @@ type Site struct {
 // Facts are what a run says of its site, and goes by.
 type Facts struct {
 	Cluster, Provider, Karpenter, Kubernetes string
+	// Core and OlderCore are what the AWS provider embeds, under test and before an upgrade. Survey fills them in.
+	Core, OlderCore string
 	// KubernetesNamed says that the user asked for that version, so that no other will do.
 	KubernetesNamed bool
 	// UpgradeFrom is what the specs that upgrade start on.
@@ -46,8 +48,20 @@ type Facts struct {
 	WaitLimit time.Duration
 }
 
-// Release returns the Karpenter release under test, or "" if that is not known. Only AWS numbers its provider as the core is numbered.
+// OnAWS reports whether the run is of the AWS provider on the simulated AWS.
+func (f *Facts) OnAWS() bool { return release.Provider(f.Provider) == release.AWS }
+
+// OlderRelease is [Facts.Release] before an upgrade.
+func (f *Facts) OlderRelease() string {
+	return cmp.Or(release.Numbered(f.OlderCore), release.Provider(f.Provider).KnownCore(f.UpgradeFrom.Karpenter), f.UpgradeFrom.Karpenter)
+}
+
+// Release returns the release of Karpenter's core under test, or "" if that is not known.
+// Of the providers on an existing cluster, only AWS's is numbered as the core is. Before the survey, so is an unknown release of it.
 func (f *Facts) Release() string {
+	if f.OnAWS() {
+		return release.Tagged(cmp.Or(f.Core, release.AWS.KnownCore(f.Karpenter), release.Numbered(f.Karpenter)))
+	}
 	if f.Provider != "kwok" && f.Provider != "karpenter.k8s.aws" {
 		return ""
 	}
@@ -56,12 +70,13 @@ func (f *Facts) Release() string {
 
 // Unsupported says why the run's releases, or those that it upgrades from, are outside Karpenter's compatibility table.
 func (f *Facts) Unsupported() string {
-	return cmp.Or(release.Unsupported(f.Release(), f.Kubernetes), release.Unsupported(f.UpgradeFrom.Karpenter, f.Kubernetes))
+	return cmp.Or(release.Unsupported(f.Release(), f.Kubernetes), release.Unsupported(f.OlderRelease(), f.Kubernetes))
 }
 
 // Notices says what else a reader must know about the run's releases.
 func (f *Facts) Notices() []string {
-	return lo.Uniq(slices.Concat(release.Notices(f.Release(), f.Kubernetes), release.Notices(f.UpgradeFrom.Karpenter, f.UpgradeFrom.Kubernetes)))
+	provider, version := release.Provider(f.Provider), lo.Ternary(f.OnAWS(), f.Karpenter, f.Release())
+	return lo.Uniq(slices.Concat(provider.Notices(version, f.Kubernetes), provider.Notices(f.UpgradeFrom.Karpenter, f.UpgradeFrom.Kubernetes)))
 }
 
 // Cluster is one running cluster of a site.
@@ -98,7 +113,10 @@ func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
 	if err := s.ofType().survey(ctx, &s.Facts, progress); err != nil {
 		return err
 	}
-	if err := s.UpgradeFrom.CheckUpgradeTo(s.Release(), s.Kubernetes); err != nil {
+	if err := s.surveyProvider(ctx); err != nil {
+		return err
+	}
+	if err := s.UpgradeFrom.CheckUpgradeTo(release.Numbered(s.Karpenter), s.Kubernetes); err != nil {
 		return fault.BadInput(fmt.Errorf("--upgrade-from %s: %w", s.UpgradeFrom.Flag(), err))
 	}
 	return nil

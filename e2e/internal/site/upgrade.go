@@ -24,7 +24,7 @@ func (s *Site) Versions(needs []capability.Capability) (origin, target release.P
 	if s.Existing != nil {
 		return origin, target
 	}
-	target = release.Pair{Karpenter: cmp.Or(s.Release(), toolchain.CheckoutVersion), Kubernetes: s.Kubernetes}
+	target = release.Pair{Karpenter: cmp.Or(release.Numbered(s.Karpenter), toolchain.CheckoutVersion), Kubernetes: s.Kubernetes}
 	origin, older := target, startFor(needs)
 	if older.olderKarpenter {
 		origin.Karpenter = s.UpgradeFrom.Karpenter
@@ -51,7 +51,7 @@ func (f *Facts) lackUpgrades() {
 // older is an order for the releases that the run upgrades from, where it names them.
 func (f *Facts) older(order toolchain.Order) toolchain.Order {
 	if f.UpgradeFrom.Karpenter != "" {
-		order.Karpenter = release.Karpenter{Version: f.UpgradeFrom.Karpenter}
+		order.Karpenter = order.Karpenter.Provider().Release(f.UpgradeFrom.Karpenter)
 	}
 	order.Kubernetes = cmp.Or(f.UpgradeFrom.Kubernetes, order.Kubernetes)
 	return order

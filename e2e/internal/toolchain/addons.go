@@ -41,7 +41,7 @@ func assembleAddons(_ context.Context, s *scratch) error {
 	if err := os.CopyFS(filepath.Join(s.output, ChartDir), os.DirFS(filepath.Join(s.source, "kwok", "charts"))); err != nil {
 		return fmt.Errorf("reading Karpenter's Helm chart in kwok/charts: %w", err)
 	}
-	if err := copyCRDs(s); err != nil {
+	if err := copyCRDs(s, release.KWOK); err != nil {
 		return err
 	}
 	return image.WriteArchive(filepath.Join(s.output, ImagesFile),

@@ -78,10 +78,16 @@ func (e *Entry) measure(dir string) error {
 }
 
 func currentKeys() (map[string]bool, error) {
-	recipes := []recipe{kwokRecipe(), helmRecipe()}
-	for _, version := range release.KarpenterVersions() {
-		controller, controllerErr := karpenterRecipe(release.Karpenter{Version: version})
-		addons, addonsErr := addonsRecipe(release.Karpenter{Version: version})
+	recipes := []recipe{kwokRecipe(), helmRecipe(), simulatorRecipe()}
+	var controllers []release.Karpenter
+	for _, provider := range []release.Provider{release.KWOK, release.AWS} {
+		for _, version := range provider.Versions() {
+			controllers = append(controllers, provider.Release(version))
+		}
+	}
+	for _, karpenter := range controllers {
+		controller, controllerErr := karpenterRecipe(karpenter)
+		addons, addonsErr := addonsRecipe(karpenter)
 		if err := errors.Join(controllerErr, addonsErr); err != nil {
 			return nil, err
 		}

@@ -22,6 +22,9 @@ import (
 const CheckoutVersion = "v0.0.0-checkout"
 
 func karpenterRecipe(karpenter release.Karpenter) (recipe, error) {
+	if karpenter.AWS {
+		return awsControllerRecipe(karpenter)
+	}
 	version := karpenter.Version
 	digest := sha256.New()
 	err := eachSource(kwok.Sources, hashInto(digest))
@@ -38,7 +41,7 @@ func karpenterRecipe(karpenter release.Karpenter) (recipe, error) {
 		programs:     map[string]string{"karpenter": scratchModule + "/karpenter"},
 		stamps:       []string{release.KarpenterModule + "/pkg/operator.Version=" + version},
 		prepare: func(ctx context.Context, s *scratch) error {
-			if err := errors.Join(writeDecoratedMain(s), copyCRDs(s), chooseTags(s)); err != nil {
+			if err := errors.Join(writeDecoratedMain(s), copyCRDs(s, release.KWOK), chooseTags(s)); err != nil {
 				return err
 			}
 			return addBindHost(ctx, s)
@@ -69,8 +72,12 @@ func writeOwnSources(s *scratch, sources fs.FS) error {
 	return eachSource(sources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
 }
 
-func copyCRDs(s *scratch) error {
-	for _, dir := range []string{"pkg/apis/crds", "kwok/apis/crds"} {
+func copyCRDs(s *scratch, provider release.Provider) error {
+	dirs := []string{"pkg/apis/crds"}
+	if provider == release.KWOK {
+		dirs = append(dirs, "kwok/apis/crds")
+	}
+	for _, dir := range dirs {
 		if err := os.CopyFS(filepath.Join(s.output, CRDsDir), os.DirFS(filepath.Join(s.source, dir))); err != nil {
 			return fmt.Errorf("reading the CRDs in %s: %w", dir, err)
 		}

@@ -81,12 +81,7 @@ func withToolchain(goMod string) []byte {
 // scratchGoMod turns the component's go.mod into one that requires the component.
 // Its replacements must be repeated, as Go honours only those of the main module.
 func scratchGoMod(r recipe, source string) ([]byte, error) {
-	path := filepath.Join(source, "go.mod")
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := modfile.Parse(path, content, nil)
+	file, err := readGoMod(source)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +104,15 @@ func scratchGoMod(r recipe, source string) ([]byte, error) {
 	}
 	file.Cleanup()
 	return file.Format()
+}
+
+func readGoMod(dir string) (*modfile.File, error) {
+	path := filepath.Join(dir, "go.mod")
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return modfile.Parse(path, content, nil)
 }
 
 var noSuchVersion = regexp.MustCompile(`unknown revision|invalid version|404 Not Found|410 Gone`)

@@ -44,6 +44,8 @@ type Binaries struct {
 	Kwok string
 	// Karpenter holds karpenter, and its release's CRDs under crds/.
 	Karpenter string
+	// Simulator holds the [SimulatorProgram]. Only the AWS provider has one.
+	Simulator string
 }
 
 // Complete fills in the folders that b lacks, building what is not cached and reporting on that to progress.
@@ -72,6 +74,9 @@ func (b *Binaries) wants(order Order, progress io.Writer) (wants []want, _ error
 			return nil, err
 		}
 		wants = append(wants, want{controller, &b.Karpenter})
+	}
+	if b.Simulator == "" && order.Karpenter.AWS {
+		wants = append(wants, want{simulatorRecipe(), &b.Simulator})
 	}
 	if b.Kwok == "" {
 		wants = append(wants, want{kwokRecipe(), &b.Kwok})

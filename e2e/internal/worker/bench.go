@@ -1,11 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -15,6 +17,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
+
+const karpenterLogFile = "karpenter.log"
 
 // bench is a worker's cluster: booted when first needed, reset between specs, and replaced if it breaks.
 type bench struct {
@@ -55,11 +59,22 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 	}
 	brief := spec.Brief(b.site.Release(), b.site.Lacks)
 	brief.Origin, brief.Target = b.site.Versions(spec.Needs)
-	brief.WaitLimit = b.site.WaitLimit
+	brief.WaitLimit, brief.OlderRelease = b.site.WaitLimit, b.site.OlderRelease()
 	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
 		return nil, attempt.Diagnose(b.cluster, err)
 	}
+	b.last.KarpenterLog = b.karpenterLog
 	return b.last, nil
+}
+
+func (b *bench) karpenterLog(ctx context.Context) ([]byte, error) {
+	paths, err := b.cluster.GatherLogs(ctx)
+	i := slices.IndexFunc(paths, func(path string) bool { return filepath.Base(path) == karpenterLogFile })
+	if err != nil || i < 0 {
+		return nil, cmp.Or(err, errors.New("the cluster gives no log of Karpenter"))
+	}
+	log, err := os.ReadFile(paths[i])
+	return log[min(b.logged[paths[i]], int64(len(log))):], err
 }
 
 // saveLogs copies into dir what each log has gained since the last call.

@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
@@ -51,7 +52,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	}
 	var karpenterLog []byte
 	if v.status == report.Failed {
-		karpenterLog, _ = os.ReadFile(filepath.Join(dir, "karpenter.log")) // saveErr covers its absence
+		karpenterLog, _ = os.ReadFile(filepath.Join(dir, karpenterLogFile)) // saveErr covers its absence
 		if v = v.excuse(karpenterLog); ending.Excuse != nil {
 			v = broken(ending.Excuse)
 		}
@@ -131,8 +132,8 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 		return older + " to "
 	}
 	story := explain.Story{
-		Headline: fmt.Sprintf("%s %s (Karpenter %s, Kubernetes %s, %s)",
-			strings.ToUpper(string(v.status)), j.Result.ID, from(site.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+site.Karpenter,
+		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
+			strings.ToUpper(string(v.status)), j.Result.ID, release.Provider(site.Provider).Product(), from(site.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+site.Karpenter,
 			from(site.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+site.Kubernetes, site.Cluster),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,

@@ -1,0 +1,35 @@
+package site
+
+import (
+	"context"
+
+	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// surveyProvider notes what the other provider would offer, and which core the AWS provider embeds.
+func (s *Site) surveyProvider(ctx context.Context) (err error) {
+	if s.Existing != nil {
+		return nil
+	}
+	if s.Lacks == nil {
+		s.Lacks = capability.Lacks{}
+	}
+	if !s.OnAWS() {
+		s.Lacks[capability.SimulatedAWS] = "only --provider aws has it"
+		return nil
+	}
+	s.Lacks[capability.KWOKProvider] = "the spec rests on its node class, labels, prices or policies, which AWS does not have"
+	order := s.order()
+	if s.Core, err = toolchain.CoreOf(ctx, order.Karpenter); err == nil && s.UpgradeFrom.Karpenter != "" {
+		s.OlderCore, err = toolchain.CoreOf(ctx, s.older(order).Karpenter)
+	}
+	return err
+}
+
+func (s *Site) order() toolchain.Order {
+	if s.Kind != nil {
+		return s.Kind.Order
+	}
+	return s.Local.Order
+}

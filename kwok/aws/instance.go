@@ -1,0 +1,73 @@
+package aws
+
+import "time"
+
+// The states of an instance.
+const (
+	Running      = "running"
+	ShuttingDown = "shutting-down"
+	Terminated   = "terminated"
+)
+
+// Instance is a machine that has been launched, and may have ended since.
+type Instance struct {
+	ID     string `json:"id"`
+	Type   string `json:"type"`
+	Zone   string `json:"zone"`
+	Subnet string `json:"subnet"`
+	State  string `json:"state"`
+	// CapacityType is what it was launched as: on-demand, spot or capacity-block.
+	CapacityType string `json:"capacityType"`
+	// Reservation is the one in which it has a place, if any.
+	Reservation    string    `json:"reservation,omitempty"`
+	Image          Image     `json:"image"`
+	SecurityGroups []string  `json:"securityGroups,omitempty"`
+	Tags           Tags      `json:"tags,omitempty"`
+	Launched       time.Time `json:"launched"`
+	// Template is the launch template as it was at the launch.
+	Template LaunchTemplate `json:"template,omitzero"`
+}
+
+// ProviderID is what links the instance to its Node and its claim. The Node's name is the instance's ID.
+func (i Instance) ProviderID() string { return "aws:///" + i.Zone + "/" + i.ID }
+
+// Stray is an instance that the controller did not launch. It joins the cluster with no labels but a kubelet's own.
+type Stray struct {
+	Type string `json:"type"`
+	Zone string `json:"zone"`
+	Tags Tags   `json:"tags,omitempty"`
+	// Age backdates its launch.
+	Age time.Duration `json:"age,omitempty"`
+}
+
+// InstanceType is one entry of the catalogue.
+type InstanceType struct {
+	Name string `json:"name"`
+	// Architecture is x86_64 or arm64.
+	Architecture string `json:"architecture"`
+	CPUs         int    `json:"cpus"`
+	MemoryMiB    int    `json:"memoryMiB"`
+	// Devices counts its GPUs and other accelerators.
+	Devices int      `json:"devices,omitempty"`
+	Zones   []string `json:"zones"`
+	// OnDemandPrice and SpotPrice are in dollars an hour, in every zone.
+	OnDemandPrice float64 `json:"onDemandPrice"`
+	SpotPrice     float64 `json:"spotPrice"`
+}
+
+// NoticeKind is what EventBridge has to say about an instance.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	SpotInterruption        NoticeKind = "spot-interruption"
+	RebalanceRecommendation NoticeKind = "rebalance-recommendation"
+	ScheduledChange         NoticeKind = "scheduled-change"
+	Stopping                NoticeKind = "stopping"
+)
+
+// Notice is a message for the interruption queue. The instance itself stays as it is.
+type Notice struct {
+	Kind     NoticeKind `json:"kind"`
+	Instance string     `json:"instance"`
+}
