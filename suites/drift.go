@@ -132,7 +132,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/node-class",
 	Title: "A node that the provider reports as drifted from its node class is replaced, although its pool has not changed",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))

@@ -94,7 +94,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "drift/rolls-back-failed-replacement",
 	Title:    "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
 	Takes:    40 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
 	Releases: seesBackdating,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		disrupted := karpv1.DisruptedNoScheduleTaint

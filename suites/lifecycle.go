@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:     "lifecycle/bad-node-class",
 	Title:  "A NodeClaim whose node class is missing or not ready is deleted without a node being launched",
 	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
 	Caveat: "It is the simulated cloud that reports a missing class as insufficient capacity.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		claimOf := func(class string) *karpv1.NodeClaim {

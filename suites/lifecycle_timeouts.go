@@ -25,7 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:       "A NodeClaim whose Node has not registered after 15 minutes is deleted",
 	Takes:       35 * time.Second,
 	Releases:    seesBackdating,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "It is counted under the reason liveness, not registration_timeout."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},
 	},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = "NodeRegistrationHealthy"
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))

@@ -24,7 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "min-values/kept-on-claim",
 	Title:       "A pool's minValues stays on its claims, which offer the provider that much variety and are marked as not relaxed",
 	Takes:       5 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{{Releases: "<=1.5", Behaviour: "Claims are not marked, since minValues is never relaxed."}},
 	Caveat:      "The simulated cloud has too few types for a claim's list to be cut, so it spans every family with or without minValues.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -55,7 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "min-values/strict-blocks",
 	Title: "By default, a pool whose minValues cannot be met launches nothing, and an event on the pool names minValues as the cause",
 	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.1", Behaviour: "The pool gets no event."},
 		{Releases: "1.2 - 1.5", Behaviour: "The event does not name minValues."},
@@ -92,7 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "min-values/best-effort-relaxes",
 	Title:    "With MIN_VALUES_POLICY=BestEffort, a minValues that cannot be met is lowered on the claim, and stays as it is on the pool",
 	Takes:    5 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.6",
 	Settings: []e2e.Setting{{Name: "MIN_VALUES_POLICY", Value: "BestEffort"}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -26,7 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/converges",
 	Title: "A node class, a pool and a workload end in running pods, in whatever order they are applied",
 	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stack struct {
 			// order has a letter for each of class, pool and workload.
@@ -111,7 +111,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/ownership",
 	Title: "A pool owns its claims and a claim its Node, so deleting a pool drains and removes its nodes, and nothing else",
 	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
 		app, bystander := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode()), fixtures.Deployment("bystander", fixtures.On(other))
@@ -146,7 +146,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/deletion-completes",
 	Title: "A deleted claim goes, with any Node, whether it was Ready, only registered, or only launched",
 	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stage struct {
 			pool    *karpv1.NodePool

@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "provisioning/cheapest-fit",
 	Title:       "A pod gets the cheapest instance type that fits it after overhead, out of a list of up to 600 that fit",
 	Takes:       5 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{{Releases: "<=1.7", Behaviour: "The list holds only the 60 cheapest types that fit."}},
 	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut. Karpenter lists them; the cloud picks the cheapest.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {

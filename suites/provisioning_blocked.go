@@ -66,7 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/skips-unready-pool",
 	Title: "A pool whose node class is missing or not ready launches nothing until the class is ready",
 	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		missing, broken := fixtures.KWOKNodeClass("missing"), fixtures.KWOKNodeClass("broken")
 		s.Create(ctx, broken)

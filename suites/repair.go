@@ -33,7 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    25 * time.Second,
 	Releases: ">=1.5",
 	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -68,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.14", Behaviour: "The node is deleted first, and its pods then get a new one, as with LEGACY_NODE_REPAIR=true in later releases"},
 	},
 	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Each node has a pool to itself, as two broken nodes in one would trip the breaker.
 		controlPool := fixtures.NodePool("control")
@@ -150,7 +150,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type fault struct {
 			name               string

@@ -24,7 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Once the breaker closes, a node is repaired only when its conditions next change, or after minutes."},
 	},
@@ -69,7 +69,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type budget struct {
 			name    string
@@ -132,7 +132,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const doNotRepair = "karpenter.sh/do-not-repair"
 		pool := fixtures.NodePool("pool")

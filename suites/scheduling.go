@@ -24,7 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/well-known-labels",
 	Title: "A pod that selects a zone, architecture, system, instance type, capacity type or provider's label gets a node with that value",
 	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		selectors := []struct{ name, label, value string }{
 			{"zone", corev1.LabelTopologyZone, fixtures.ZoneC},
@@ -86,7 +86,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "scheduling/numeric-operators",
 	Title:       "A pool's Gt and Lt requirements exclude their bounds, and Gte and Lte include them",
 	Takes:       10 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "The API server refuses a pool with Gte or Lte."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		cpus := func(operator corev1.NodeSelectorOperator, bound string) karpv1.NodeSelectorRequirementWithMinValues {

@@ -22,7 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "static/drift",
 	Title:       "A static pool replaces drifted nodes within its node limit and budget, so at the limit they stay unless a terminate-first gate is on",
 	Takes:       135 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Releases:    ">=1.8",
 	Gates:       []e2e.Gate{e2e.StaticCapacity},
 	Differences: []e2e.Difference{{Releases: "1.8 - 1.14", Behaviour: "There is no terminate-first gate, and no event says why the nodes stay"}},

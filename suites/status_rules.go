@@ -26,7 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "status/known-condition-types",
 	Title: "Pools and claims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.3", Behaviour: "A pool has no NodeRegistrationHealthy."},
 	},
@@ -49,7 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "status/false-has-reason",
 	Title: "Every condition of a pool or claim that is False or Unknown has a reason and a message",
 	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
 		expectRuleKept(ctx, s, invariant.Explained)
@@ -67,7 +67,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "status/reasons-enumerated",
 	Title: "A condition's reason is one word from a fixed list, or comes from the provider or node class, and free text goes in its message",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
 		expectRuleKept(ctx, s, invariant.EnumeratedReasons)
@@ -86,7 +86,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "status/no-contradiction",
 	Title: "Conditions never contradict each other: Ready needs all that it depends on, a claim's stages come in order, and only a deleted claim drains",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "There is no Drained or VolumesDetached to be in order."},
 	},
@@ -118,7 +118,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "A new reason or message moves it too"},
 	},
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		story := playStatusStory(ctx, s)
 		expectRuleKept(ctx, s, invariant.Monotonic)

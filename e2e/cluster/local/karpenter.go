@@ -10,6 +10,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // direct ignores the user's proxy settings, and keeps no connection to a Karpenter that may be restarted.
@@ -22,7 +23,9 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	env := []string{"LOG_LEVEL=debug"}
 	for name, value := range settings {
-		env = append(env, name+"="+value)
+		if !c.onAWS || !aws.Diverts(name) {
+			env = append(env, name+"="+value)
+		}
 	}
 	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated AWS.
 	env = append(env,
