@@ -34,6 +34,15 @@ func TestLeaks(t *testing.T) {
 			w.Settle()
 		}
 	}
+	onAWS := func(rest func(*world, *machine)) func(*world) {
+		return deleted(func(w *world, m *machine) {
+			w.Remove(m.entry)
+			m.entry.Name, m.entry.UID = "i-1", "entry-of-i-1"
+			w.Put(m.entry)
+			rest(w, m)
+			w.Settle()
+		})
+	}
 	judge(t, invariant.Leak, map[string]story{
 		"all gone":      {tell: deleted(func(w *world, m *machine) { w.finish(m); w.Settle() })},
 		"never settled": {tell: deleted(func(w *world, _ *machine) { w.Add(history.Record{Teardown: &history.Teardown{Version: 1}}) })},
@@ -52,10 +61,12 @@ func TestLeaks(t *testing.T) {
 			w.Put(m.claim)
 			w.Settle()
 		})},
-		"a Node":                    {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
-		"an instance":               {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
-		"one that the spec let go":  {tell: letGo(user)},
-		"one that Karpenter let go": {letGo(karpenter), "running instance"},
+		"a Node":                      {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
+		"an instance":                 {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
+		"an instance known by its id": {onAWS(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim) }), "running instance, whose NodeClaim claim-1 was gone"},
+		"one such that ended":         {tell: onAWS(func(w *world, m *machine) { w.finish(m) })},
+		"one that the spec let go":    {tell: letGo(user)},
+		"one that Karpenter let go":   {letGo(karpenter), "running instance"},
 		"a change that arrived late": {tell: deleted(func(w *world, m *machine) {
 			w.Add(history.Record{Teardown: &history.Teardown{Settled: true, Version: 1000}})
 			w.finish(m)

@@ -1,0 +1,48 @@
+package toolchain
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+func awsCheckout(t *testing.T, directives string) release.Karpenter {
+	t.Helper()
+	dir := t.TempDir()
+	NewWithT(t).Expect(os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module "+release.AWSModule+"\n"+directives), 0o644)).To(Succeed())
+	return release.Karpenter{Checkout: dir, AWS: true}
+}
+
+const requiresCore = "require sigs.k8s.io/karpenter v1.14.3\n"
+
+func TestTheCoreOfACheckoutIsTheOneThatItBuilds(t *testing.T) {
+	g := NewWithT(t)
+	for directives, core := range map[string]string{
+		requiresCore: "v1.14.3",
+		requiresCore + "replace sigs.k8s.io/karpenter => sigs.k8s.io/karpenter v1.15.0\n": "v1.15.0",
+		requiresCore + "replace sigs.k8s.io/karpenter => example.test/fork v1.2.3\n":      CheckoutVersion,
+		requiresCore + "replace sigs.k8s.io/karpenter => ../core\n":                       CheckoutVersion,
+	} {
+		g.Expect(CoreOf(t.Context(), awsCheckout(t, directives))).To(Equal(core), directives)
+	}
+	_, err := CoreOf(t.Context(), awsCheckout(t, ""))
+	g.Expect(err).To(MatchError(ContainSubstring("does not require sigs.k8s.io/karpenter")))
+}
+
+func TestAnEditOfAReplacedCoreRebuildsTheProvider(t *testing.T) {
+	g := NewWithT(t)
+	core := t.TempDir()
+	checkout := awsCheckout(t, requiresCore+"replace sigs.k8s.io/karpenter => "+core+"\n")
+	keyWith := func(source string) string {
+		g.Expect(os.WriteFile(filepath.Join(core, "core.go"), []byte(source), 0o644)).To(Succeed())
+		r, err := karpenterRecipe(checkout)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(r.key()).To(MatchRegexp(keyPattern.String()))
+		return r.key()
+	}
+	g.Expect(keyWith("package one")).NotTo(Equal(keyWith("package two")))
+}
