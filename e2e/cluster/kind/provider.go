@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // BuiltImage is the value of [WithNodeImage] for an image that plumbline builds, with no registry.
@@ -25,6 +26,7 @@ const BuiltImage = kindcluster.BuiltImage
 // If the program that created it ends without Destroy, `plumbline down` removes it.
 type Cluster struct {
 	name, kubernetes, karpenter, nodeImage string
+	onAWS                                  bool
 
 	running *kindcluster.Cluster
 }
@@ -43,6 +45,9 @@ func WithKarpenter(versionOrPath string) support.ClusterOpts {
 	return option(func(c *Cluster) { c.karpenter = versionOrPath })
 }
 
+// WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
+func WithAWS() support.ClusterOpts { return option(func(c *Cluster) { c.onAWS = true }) }
+
 // WithNodeImage selects a node image by its name, or [BuiltImage]. The default is kind's official one for the Kubernetes version.
 func WithNodeImage(image string) support.ClusterOpts {
 	return option(func(c *Cluster) { c.nodeImage = image })
@@ -56,9 +61,9 @@ func option(apply func(*Cluster)) support.ClusterOpts {
 	}
 }
 
-// SetDefaults fills in the name and Karpenter's version, unless they have been set.
+// SetDefaults fills in the name, unless it has been set.
 func (c *Cluster) SetDefaults() support.E2EClusterProvider {
-	c.name, c.karpenter = cmp.Or(c.name, "plumbline"), cmp.Or(c.karpenter, release.DefaultKarpenter)
+	c.name = cmp.Or(c.name, "plumbline")
 	return c
 }
 
@@ -95,14 +100,16 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 	}
 	parts, err := c.gather(ctx)
 	if err == nil {
-		c.running, err = kindcluster.Create(ctx, c.name, parts)
+		c.running, err = kindcluster.Create(ctx, c.name, c.provider(), parts)
 	}
 	return c.GetKubeconfig(), err
 }
 
+func (c *Cluster) provider() release.Provider { return release.Karpenter{AWS: c.onAWS}.Provider() }
+
 func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ error) {
 	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
-	karpenter, karpenterErr := release.KWOK.Parse(c.karpenter)
+	karpenter, karpenterErr := c.provider().Parse(cmp.Or(c.karpenter, c.provider().Default()))
 	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, c.kubernetes != ""))
 	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindcluster.CheckImageName(image)); err != nil {
 		return parts, err
@@ -163,6 +170,14 @@ func (c *Cluster) KubernetesRestConfig() *rest.Config {
 		return nil
 	}
 	return c.running.KubernetesRestConfig()
+}
+
+// AWS returns a client that steers the simulated AWS. It is nil without [WithAWS], and while the cluster is not running.
+func (c *Cluster) AWS() *aws.Client {
+	if c.running == nil {
+		return nil
+	}
+	return c.running.AWS()
 }
 
 // Destroy removes the cluster's container and files. It does nothing to a cluster that is not running.

@@ -15,12 +15,14 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // The components besides the control plane's.
 const (
-	kwok      = "kwok"
-	karpenter = "karpenter"
+	kwok         = "kwok"
+	karpenter    = "karpenter"
+	simulatedAWS = toolchain.SimulatorProgram
 )
 
 // storageNamespace is where kind's official images run a volume provisioner.
@@ -67,6 +69,12 @@ func (c *Cluster) furnish(ctx context.Context) error {
 	if err := kube.CreateAll(ctx, c.api, c.kwokObjects()...); err != nil {
 		return err
 	}
+	if err := c.findNodeIP(ctx); err != nil {
+		return err
+	}
+	if err := c.installCloud(ctx); err != nil {
+		return err
+	}
 	if err := c.installKarpenter(ctx); err != nil {
 		return err
 	}
@@ -76,6 +84,31 @@ func (c *Cluster) furnish(ctx context.Context) error {
 		return err
 	}
 	return kube.Poll(ctx, "kind's volume provisioner to go", readyTimeout, c.storageRemoved)
+}
+
+func (c *Cluster) findNodeIP(ctx context.Context) error {
+	var node corev1.Node
+	if err := c.api.Get(ctx, client.ObjectKey{Name: c.node}, &node); err != nil {
+		return err
+	}
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			c.nodeIP = address.Address
+			return nil
+		}
+	}
+	return fmt.Errorf("the Node %s has no address", c.node)
+}
+
+// installCloud makes the ledger's namespace, and lets in whoever keeps it: the simulated AWS, or else Karpenter's own process.
+func (c *Cluster) installCloud(ctx context.Context) error {
+	if err := kube.CreateAll(ctx, c.api, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}); err != nil {
+		return err
+	}
+	if c.onAWS {
+		return c.startAWS(ctx)
+	}
+	return kube.CreateAll(ctx, c.api, ledgerRole()...)
 }
 
 // removeStorage undoes a step that kind cannot be told to skip. The provisioner's pod would stay pending, and have Karpenter launch a node.

@@ -1,4 +1,4 @@
-// Package kindcluster runs a kind cluster of one real node, with kwok and Karpenter as its pods.
+// Package kindcluster runs a kind cluster of one real node, with kwok, Karpenter and any simulated AWS as its pods.
 package kindcluster
 
 import (
@@ -15,7 +15,9 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 const (
@@ -39,25 +41,29 @@ const (
 // Cluster is a running cluster. Its container outlives a program that is killed, until `plumbline down`.
 type Cluster struct {
 	parts toolchain.KindParts
+	onAWS bool
 	dir   *clusterdir.Dir
 	// kindName is kind's name for the cluster, and node that of both its container and its Node.
 	kindName, node string
+	// nodeIP and simulatorIP are where a pod finds the API server and the simulated AWS.
+	nodeIP, simulatorIP string
 
 	admin      *rest.Config
 	api        client.Client
 	leader     *leader.Finder
 	containers *containers
+	simulator  *aws.Client
 	// charted is Karpenter's Deployment as Helm made it.
 	charted *appsv1.Deployment
 }
 
 // Create returns a cluster once Karpenter leads in it. The name is the one that `plumbline down` knows it by.
-func Create(ctx context.Context, name string, parts toolchain.KindParts) (*Cluster, error) {
+func Create(ctx context.Context, name string, provider release.Provider, parts toolchain.KindParts) (*Cluster, error) {
 	dir, err := clusterdir.Create(name)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{parts: parts, dir: dir}
+	c := &Cluster{parts: parts, onAWS: provider == release.AWS, dir: dir}
 	c.kindName = clusterdir.ContainerPrefix + strings.TrimRight(name[:min(len(name), maxNameLength)], "-") + "-" + rand.String(6)
 	c.node = c.kindName + "-control-plane"
 	if err := c.boot(ctx); err != nil {

@@ -17,12 +17,20 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // fixedSettings would move Karpenter off this cluster, or out of plumbline's sight. As on local, a spec cannot change them.
 var fixedSettings = []string{
 	"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "METRICS_PORT", "HEALTH_PROBE_PORT",
 	"DISABLE_LEADER_ELECTION", "LEADER_ELECTION_NAME", "LEADER_ELECTION_NAMESPACE", toolchain.BindHostVariable,
+}
+
+// fixedOnAWS are what the simulated AWS knows the cluster by.
+var fixedOnAWS = []string{"CLUSTER_NAME", "CLUSTER_ENDPOINT", "INTERRUPTION_QUEUE"}
+
+func (c *Cluster) isFixed(setting string) bool {
+	return slices.Contains(fixedSettings, setting) || c.onAWS && (aws.Diverts(setting) || slices.Contains(fixedOnAWS, setting))
 }
 
 // StartKarpenter scales the Deployment up and waits until its pod leads. Settings replace the chart's environment variables.
@@ -32,17 +40,17 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	if err := c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
 		deployment.Spec.Replicas = new(int32(1))
-		deployment.Spec.Template.Spec.Containers[0].Env = withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)
+		deployment.Spec.Template.Spec.Containers[0].Env = c.withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)
 	}); err != nil {
 		return err
 	}
 	return c.awaitKarpenter(ctx)
 }
 
-func withSettings(charted []corev1.EnvVar, settings map[string]string) []corev1.EnvVar {
+func (c *Cluster) withSettings(charted []corev1.EnvVar, settings map[string]string) []corev1.EnvVar {
 	env := slices.Clone(charted)
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if !slices.Contains(fixedSettings, name) {
+		if !c.isFixed(name) {
 			env = slices.DeleteFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == name })
 			// The kubelet would expand $(NAME).
 			env = append(env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(settings[name], "$", "$$")})
@@ -64,10 +72,7 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 			return fmt.Errorf("its Deployment has %d pods", len(pods))
 		}
 		pod := &pods[0]
-		if pod.Status.PodIP == "" || pod.Status.Phase != corev1.PodRunning {
-			return fmt.Errorf("its pod is %s%s", pod.Status.Phase, complaintsOf(pod))
-		}
-		if err := c.containers.track(ctx, karpenter, pod.Namespace, pod.Name); err != nil {
+		if err := c.trackPod(ctx, karpenter, pod); err != nil {
 			return err
 		}
 		if _, err := c.leader.Get(ctx, pod, leader.HealthPort, "/readyz"); err != nil {
@@ -77,20 +82,6 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 		_, err = c.leader.Metrics(ctx)
 		return err
 	})
-}
-
-func complaintsOf(pod *corev1.Pod) (complaints string) {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Message != "" {
-			complaints += "; " + condition.Message
-		}
-	}
-	for _, container := range pod.Status.ContainerStatuses {
-		if waiting := container.State.Waiting; waiting != nil {
-			complaints += "; " + waiting.Reason + " " + waiting.Message
-		}
-	}
-	return complaints
 }
 
 // StopKarpenter kills the controller, if it is running. As on local, it gets no chance to finish what it is doing.

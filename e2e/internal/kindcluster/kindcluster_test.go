@@ -31,29 +31,19 @@ func TestLogLinesAreAsTheProgramWroteThem(t *testing.T) {
 }
 
 func TestSettingsReplaceTheChartsAndStayText(t *testing.T) {
-	g := NewWithT(t)
+	g, c := NewWithT(t), &Cluster{}
 	charted := []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=false"}, {Name: "METRICS_PORT", Value: "8080"}}
-	g.Expect(withSettings(charted, map[string]string{"FEATURE_GATES": "A=true", "METRICS_PORT": "1", "NAME": "$(METRICS_PORT)"})).To(Equal([]corev1.EnvVar{
+	g.Expect(c.withSettings(charted, map[string]string{"FEATURE_GATES": "A=true", "METRICS_PORT": "1", "NAME": "$(METRICS_PORT)"})).To(Equal([]corev1.EnvVar{
 		{Name: "METRICS_PORT", Value: "8080"}, {Name: "FEATURE_GATES", Value: "A=true"}, {Name: "NAME", Value: "$$(METRICS_PORT)"},
 	}))
-	g.Expect(withSettings(charted, nil)[0].Value).To(Equal("A=false"), "the next start has the chart's again")
-}
-
-func TestGatesThatTheChartForgotAreOff(t *testing.T) {
-	g, chart := NewWithT(t), t.TempDir()
-	g.Expect(errors.Join(
-		os.Mkdir(filepath.Join(chart, "templates"), 0o755),
-		os.WriteFile(filepath.Join(chart, "templates", "deployment.yaml"), []byte("{{ .Values.settings.featureGates.set }},{{ .Values.settings.featureGates.forgotten }}"), 0o644),
-		os.WriteFile(filepath.Join(chart, "values.yaml"), []byte("settings: {featureGates: {set: true}}"), 0o644),
-	)).To(Succeed())
-	g.Expect(gatesWithoutDefault(chart)).To(Equal(map[string]bool{"forgotten": false}))
+	g.Expect(c.withSettings(charted, nil)[0].Value).To(Equal("A=false"), "the next start has the chart's again")
 }
 
 func TestComponentsAreToldFromASpecsObjects(t *testing.T) {
-	g, c := NewWithT(t), &Cluster{node: "plumbline-x-control-plane"}
+	g, c := NewWithT(t), &Cluster{node: "plumbline-x-control-plane", onAWS: true}
 	for name, want := range map[string]bool{
 		"kube-system/etcd-plumbline-x-control-plane": true, "kube-system/kwok": true, "kube-system/kwok.18a2f": true, "karpenter/karpenter-1-2": true,
-		"kube-system/critical": false, "spec-1/kwok": false, "/plumbline-x-control-plane": false,
+		"kube-system/aws": true, "kube-system/aws-node": false, "kube-system/critical": false, "spec-1/kwok": false, "/plumbline-x-control-plane": false,
 	} {
 		namespace, name, _ := strings.Cut(name, "/")
 		g.Expect(c.IsComponent(history.Ref{Namespace: namespace, Name: name})).To(Equal(want), name)

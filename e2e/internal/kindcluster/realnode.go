@@ -17,11 +17,11 @@ import (
 // IsRealNode reports whether an object is the cluster's own Node.
 func (c *Cluster) IsRealNode(ref history.Ref) bool { return ref.Kind == "Node" && ref.Name == c.node }
 
-// IsComponent reports whether an object belongs to the control plane, kwok or Karpenter, which on other clusters are no objects at all.
+// IsComponent reports whether an object belongs to the control plane, kwok, the simulated AWS or Karpenter, which on other clusters are no objects at all.
 func (c *Cluster) IsComponent(ref history.Ref) bool {
 	// An Event is named after its object, with a dot and a number.
 	pod, _, _ := strings.Cut(ref.Name, ".")
-	return ref.Namespace == karpenter || ref.Namespace == metav1.NamespaceSystem && (pod == kwok || strings.HasSuffix(pod, "-"+c.node))
+	return ref.Namespace == karpenter || ref.Namespace == metav1.NamespaceSystem && (pod == kwok || c.onAWS && pod == simulatedAWS || strings.HasSuffix(pod, "-"+c.node))
 }
 
 // AwaitNoDevices waits until the kubelet has noticed that a spec's device plugin is gone.

@@ -53,7 +53,7 @@ func (k *Kind) build(ctx context.Context, facts *Facts, progress io.Writer) (err
 }
 
 func (k *Kind) open(ctx context.Context, name string, older start) (Cluster, error) {
-	cluster, err := kindcluster.Create(ctx, name, lo.Ternary(older.olderKarpenter, k.Older, k.Parts))
+	cluster, err := kindcluster.Create(ctx, name, k.Order.Karpenter.Provider(), lo.Ternary(older.olderKarpenter, k.Older, k.Parts))
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ type kindCluster struct {
 // Terms hide what a local cluster does not have, so that a spec sees the same on both.
 func (c kindCluster) Terms(needs []capability.Capability) attempt.Terms {
 	furniture := func(object history.Ref) bool { return c.IsComponent(object) || c.IsRealNode(object) }
-	owner := attempt.Owner{AuditLog: c.AuditLog(), Furniture: furniture, Hidden: furniture, Settle: c.AwaitNoDevices}
+	owner := attempt.Owner{AuditLog: c.AuditLog(), AWS: c.AWS(), Needs: needs, Furniture: furniture, Hidden: furniture, Settle: c.AwaitNoDevices}
 	if slices.Contains(needs, capability.RealKubelet) {
 		owner.Hidden = c.IsComponent
 	}
