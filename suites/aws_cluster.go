@@ -1,0 +1,75 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "aws/cluster-tag",
+	Title: "Launch templates and instances name their cluster in eks:eks-cluster-name, by which templates are listed, and not in karpenter.k8s.aws/cluster",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const clusterTag, retiredTag = "eks:eks-cluster-name", "karpenter.k8s.aws/cluster"
+
+		By("seeing Karpenter list its launch templates as it starts")
+		start := s.RestartKarpenter(ctx)
+		listing := s.AWS().AwaitCall(ctx, "DescribeLaunchTemplates", start, "has filters", func(call aws.Call) bool { return len(call.Filters) > 0 })
+		Expect(listing.Filters).To(ConsistOf("tag:"+clusterTag+"="+aws.ClusterName), "the filters")
+
+		By("launching a node")
+		_, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("pool")})
+		instance := s.AWS().InstanceOf(ctx, nodes[0].Claim)
+		tagged := And(HaveKeyWithValue(clusterTag, aws.ClusterName), HaveKeyWithValue("kubernetes.io/cluster/"+aws.ClusterName, "owned"), Not(HaveKey(retiredTag)))
+		Expect(instance.Template.Tags).To(tagged, "the launch template's tags")
+		Expect(instance.Tags).To(tagged, "the instance's tags")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "aws/unsupported-kubernetes",
+	Title:  "The provider logs one error as it starts if Kubernetes is newer than it supports, and provisions nodes either way",
+	Takes:  15 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	Caveat: "A run shows only the side that its pair of versions is on. One node that joins does not make an unsupported pair safe.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const complaint = "not compatible with kubernetes version"
+		var supported e2e.Releases
+		switch {
+		case s.On(">=1.15"):
+			supported = "<=1.37"
+		case s.On(">=1.14"):
+			supported = "<=1.36"
+		case s.On(">=1.8"):
+			supported = "<=1.34"
+		default:
+			supported = "<=1.33"
+		}
+
+		By("seeing Karpenter check the version as it starts")
+		s.StopKarpenter(ctx)
+		earlier := len(s.KarpenterLog(ctx, complaint))
+		s.StartKarpenter(ctx)
+		// The check complains only once, so on any version it ends by scheduling the next.
+		s.AwaitMetricAtLeast(ctx, reconcilesOf("providers.version").With("result", "requeue_after"), 1)
+
+		By("launching a node")
+		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("pool")})
+
+		complaints := s.KarpenterLog(ctx, complaint)[earlier:]
+		if s.OnKubernetes(supported) {
+			Expect(complaints).To(BeEmpty(), "what Karpenter logged of a version that it supports")
+		} else {
+			Expect(complaints).To(ConsistOf(ContainSubstring(`"level":"ERROR"`)), "what Karpenter logged of a version that it does not support")
+		}
+	},
+})

@@ -1,0 +1,215 @@
+package suites
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+// Two of the conditions that EKS's node monitoring agent reports.
+const (
+	acceleratorReady corev1.NodeConditionType = "AcceleratedHardwareReady"
+	storageReady     corev1.NodeConditionType = "StorageReady"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "aws/node-registration-healthy",
+	Title: "Two instances that never join make a pool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the pool or its class resets it",
+	Takes: 70 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.6", Behaviour: "One instance is enough, either way."},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const health = "NodeRegistrationHealthy"
+		failures, successes := 2, int32(3)
+		if s.On("<=1.6") {
+			failures, successes = 1, 1
+		}
+		s.AWS().Steer(ctx, aws.WithholdNodes(true))
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
+		last := s.Create(ctx, pool, app)
+		s.Await(ctx, pool, reconcile.Unknown(health), reconcile.True("Ready"))
+
+		for range failures {
+			By("letting a claim time out")
+			claim := s.AwaitNew[*karpv1.NodeClaim](ctx, last)
+			s.Never(ctx, pool, reconcile.False(health), reconcile.True(health))
+			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout)
+			s.Await(ctx, claim, reconcile.Deleted().After(last))
+			Expect(s.AWS().InstanceOf(ctx, claim).State).To(Equal(aws.Terminated), "the state of its instance")
+		}
+		failed := s.Await(ctx, pool, reconcile.False(health).After(last), reconcile.Reason(health, "RegistrationFailed").After(last))
+
+		By("seeing the pool go on launching")
+		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
+		s.Await(ctx, doomed, reconcile.True("Launched"))
+		s.Never(ctx, pool, reconcile.Not(reconcile.True("Ready")).After(failed))
+
+		By("letting instances join, one at a time")
+		s.AWS().Steer(ctx, aws.WithholdNodes(false))
+		last = s.Delete(ctx, doomed)
+		s.AwaitRunning(ctx, app)
+		for joined := int32(1); joined < successes; joined++ {
+			// Karpenter judges the pool before it reports the claim as registered.
+			s.Never(ctx, pool, reconcile.Not(reconcile.False(health)).After(failed))
+			last = s.Update(ctx, app, fixtures.Replicas(joined+1))
+			s.AwaitAllRunning(ctx, app)
+		}
+		s.Await(ctx, pool, reconcile.True(health).After(last))
+
+		By("editing the pool")
+		edit := s.Update(ctx, pool, fixtures.Weight(10))
+		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
+
+		By("letting one more instance join, and editing the class")
+		last = s.Update(ctx, app, fixtures.Replicas(successes+1))
+		s.Await(ctx, pool, reconcile.True(health).After(last))
+		edit = s.Update(ctx, s.AWS().NodeClass(), sameSecurityGroupByID())
+		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "aws/node-repair",
+	Title:    "With repair on, and only then, a node is deleted after 10 minutes of a faulty accelerator or 30 of faulty storage, whatever the budget",
+	Takes:    45 * time.Second,
+	Releases: "<=1.14",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Caveat:   "The spec writes and backdates the conditions. On EKS they exist only if the node monitoring agent is installed.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Six nodes are the fewest of which two may be unhealthy without stopping repair.
+		pool := fixtures.NodePool("pool", fixtures.Budget("0"))
+		app := fixtures.Replicated("app", 6, fixtures.On(pool), fixtures.OnePerNode())
+		s.Create(ctx, pool, app)
+		nodes := s.AwaitAllRunning(ctx, app)
+		accelerator, storage := nodes[0], nodes[1]
+
+		By("giving two nodes a fault that is 10 minutes old")
+		s.UpdateStatus(ctx, accelerator.Node, fixtures.NodeCondition(acceleratorReady, corev1.ConditionFalse, 10*time.Minute))
+		s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 10*time.Minute))
+
+		By("seeing Karpenter at work, with no controller for repair")
+		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("control")})
+		expectNoSeries(ctx, s, reconcilesOf("node.health"))
+		s.ExpectUntouched(ctx, nodes...)
+
+		By("turning the gate on")
+		start := s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair))
+		s.Await(ctx, accelerator.Claim, reconcile.Deleted().After(start))
+		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pool), 1)
+
+		By("seeing Karpenter put off the other repair")
+		s.AwaitMetricAtLeast(ctx, reconcilesOf("node.health").With("result", "requeue_after"), 1)
+		s.AwaitAllRunning(ctx, app)
+		s.ExpectUntouched(ctx, nodes[1:]...)
+
+		By("making that fault 30 minutes old")
+		release := s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 30*time.Minute))
+		s.Await(ctx, storage.Claim, reconcile.Deleting().After(release))
+		s.ExpectUntouched(ctx, nodes[2:]...)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "aws/node-repair-by-reason",
+	Title:    "The reason of an accelerator's fault decides when its node is due for repair, how long it may drain and whether a reboot will do, unless LEGACY_NODE_REPAIR is set",
+	Takes:    50 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Settings: []e2e.Setting{{Name: "LOG_LEVEL", Value: "debug"}},
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Caveat: "The plans are read from Karpenter's log, and only the legacy repair is seen through: " +
+		"no other is due until a Node is 10 minutes old.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const replace, reboot = "ReplaceNode", "RebootNode"
+		faults := []struct {
+			name, reason     string
+			tolerated, drain time.Duration
+			withReboots      string
+		}{
+			{"fatal", "NvidiaXID79Error", 10 * time.Minute, 5 * time.Minute, replace},
+			{"transient", "NvidiaXID48Error", 10 * time.Minute, 5 * time.Minute, reboot},
+			{"unknown", "SomethingElse", 30 * time.Minute, 10 * time.Minute, replace},
+		}
+		// Each node has a pool to itself, as two broken nodes in one would trip the breaker.
+		var pools []*karpv1.NodePool
+		for _, fault := range faults {
+			pools = append(pools, fixtures.NodePool(fault.name))
+		}
+		_, nodes := runOneAppOnEach(ctx, s, pools)
+		expectPlans := func(reboots bool) {
+			for i, fault := range faults {
+				// The fault is older than its Node, and counts from the Node's creation.
+				plan := repairPlan{Action: replace, Due: nodes[i].Node.CreationTimestamp.Add(fault.tolerated).UTC(), Drain: fault.drain.String()}
+				if reboots {
+					plan.Action = fault.withReboots
+				}
+				Expect(lastRepairPlan(ctx, s, nodes[i].Node)).To(Equal(plan), "the plan for the %s fault", fault.name)
+			}
+			s.ExpectUntouched(ctx, nodes...)
+		}
+
+		By("giving each node a fault that is 10 minutes old")
+		s.StopKarpenter(ctx)
+		for i, fault := range faults {
+			s.UpdateStatus(ctx, nodes[i].Node, acceleratorFault(fault.reason, 10*time.Minute))
+		}
+		s.StartKarpenter(ctx)
+
+		By("seeing Karpenter plan their repairs, and begin none")
+		s.AwaitDisruptionPasses(ctx)
+		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), 0)
+		expectPlans(false)
+
+		By("allowing reboots")
+		s.RestartKarpenter(ctx, e2e.Setting{Name: "AWS_FEATURE_GATES", Value: "RebootForRepair=true"})
+		// The first pass sets this, and waits until Karpenter has read every Node.
+		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), 0)
+		expectPlans(true)
+
+		By("going back to the legacy repair, which reads no reason")
+		start := s.RestartKarpenter(ctx, e2e.Setting{Name: "LEGACY_NODE_REPAIR", Value: "true"})
+		for i, node := range nodes {
+			s.Await(ctx, node.Claim, reconcile.Deleting().After(start))
+			s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pools[i]), 1)
+		}
+	},
+})
+
+// acceleratorFault is for UpdateStatus.
+func acceleratorFault(reason string, age time.Duration) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: acceleratorReady, Reason: reason})
+		fixtures.NodeCondition(acceleratorReady, corev1.ConditionFalse, age)(node)
+	}
+}
+
+// repairPlan is what Karpenter logs when a Node's condition matches a repair policy.
+type repairPlan struct {
+	Action string    `json:"action"`
+	Due    time.Time `json:"eligible-at"`
+	Drain  string    `json:"termination-grace-period"`
+}
+
+func lastRepairPlan(ctx context.Context, s *e2e.Scenario, node *corev1.Node) (plan repairPlan) {
+	GinkgoHelper()
+	var lines []string
+	Expect(s.KarpenterLog(ctx, "matched repair policy")).To(
+		ContainElement(And(ContainSubstring(fmt.Sprintf("%q", node.Name)), ContainSubstring(string(acceleratorReady))), &lines), "the plans in Karpenter's log")
+	Expect(json.Unmarshal([]byte(lines[len(lines)-1]), &plan)).To(Succeed())
+	plan.Due = plan.Due.UTC()
+	return plan
+}

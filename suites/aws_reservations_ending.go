@@ -1,0 +1,109 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "aws/reservation-ends-relabels",
+	Title: "When its capacity reservation is cancelled, a node is relabelled on-demand, and loses the labels of the reservation's id and type",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.6", Behaviour: "It keeps the label capacity-reservation-type"},
+		{Releases: ">=1.14", Behaviour: "It keeps a third label, capacity-reservation-interruptible"},
+	},
+	Caveat: "Karpenter is restarted, so that it looks at once. That it otherwise looks each minute is not shown.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		reservation := aws.Reservation{ID: "cr-cancelled", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1}
+		pod := fixtures.Pod("pod", fixtures.On(poolWithEC2Reservation(ctx, s, reservation)))
+		s.Create(ctx, pod)
+		running := s.AwaitRunning(ctx, pod)
+		expectInEC2Reservation(ctx, s, running, reservation)
+
+		By("cancelling the reservation")
+		s.StopKarpenter(ctx)
+		cancellation := s.AWS().Steer(ctx, aws.CancelReservation(reservation.ID))
+		s.StartKarpenter(ctx)
+		for _, object := range []client.Object{running.Claim, running.Node} {
+			s.Await(ctx, object, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand).After(cancellation))
+		}
+		var kept []string
+		if s.On("<=1.6") {
+			kept = []string{awsv1.LabelCapacityReservationType}
+		} else if s.On(">=1.14") {
+			kept = []string{awsv1.LabelCapacityReservationInterruptible}
+		}
+		Expect(ec2ReservationLabels(s.Latest(ctx, running.Claim))).To(ConsistOf(kept), "the claim's reservation labels")
+		Expect(ec2ReservationLabels(s.Latest(ctx, running.Node))).To(ConsistOf(kept), "the Node's reservation labels")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "aws/capacity-block-drains-early",
+	Title: "A node in a Capacity Block is drained 40 minutes before the block ends, and nothing more is launched into the block",
+	Takes: 100 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
+	Caveat: "The 40 minutes are shown to within a minute, and launches only once the class lists the block as expiring. " +
+		"EC2's own termination of the block's instances is not simulated.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const (
+			early = 40 * time.Minute
+			// Karpenter looks at its start and then each minute, so a lead of less than that falls between two looks.
+			poll, lead, slack = time.Minute, 50 * time.Second, 10 * time.Second
+		)
+		tomorrow := time.Now().Add(24 * time.Hour)
+		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Block: true, Ends: tomorrow}
+		pool := poolWithEC2Reservation(ctx, s, block)
+		first := fixtures.Pod("first", fixtures.On(pool))
+		s.Create(ctx, first)
+		old := s.AwaitRunning(ctx, first)
+		expectInEC2Reservation(ctx, s, old, block)
+		Expect(fleetOf(ctx, s, old.Claim).CapacityType).To(Equal("capacity-block"), "the fleet's capacity type")
+
+		By("seeing Karpenter leave the node alone with a little over 40 minutes to go")
+		s.StopKarpenter(ctx)
+		due := time.Now().Add(lead).Truncate(time.Second)
+		block.Ends = due.Add(early)
+		s.AWS().Steer(ctx, aws.Reserve(block))
+		start := s.StartKarpenter(ctx)
+		s.AwaitMetricAtLeast(ctx, reconcilesOf("capacityreservation.expiration").With("result", "requeue_after"), 1)
+		s.RequireSetUpBy(due)
+		s.ExpectUntouched(ctx, old)
+
+		By("seeing it drain the node at its next look")
+		s.Await(ctx, old.Claim, reconcile.Deleting().After(start))
+		Expect(s.Latest(ctx, old.Claim).DeletionTimestamp.Sub(due)).To(
+			And(BeNumerically(">=", 0), BeNumerically("<=", poll+slack)), "the time from 40 minutes before the end to the claim's deletion")
+		s.Await(ctx, first, reconcile.Evicted())
+		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateExpiring))
+
+		By("seeing a new pod pass over the block's free place")
+		second := fixtures.Pod("second", fixtures.On(pool))
+		s.Create(ctx, second)
+		expectPlainOnDemand(ctx, s, s.AwaitRunning(ctx, second))
+		Expect(fleetsSince(ctx, s, start)).To(HaveLen(1), "the fleets since the restart")
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+
+		By("extending the block")
+		block.Ends = tomorrow
+		s.AWS().Steer(ctx, aws.Reserve(block))
+		s.RestartKarpenter(ctx)
+		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateActive))
+		third := fixtures.Pod("third", fixtures.On(pool), fixtures.ApartFrom(second))
+		s.Create(ctx, third)
+		expectInEC2Reservation(ctx, s, s.AwaitRunning(ctx, third), block)
+	},
+})
