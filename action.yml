@@ -3,8 +3,10 @@ description: Run Karpenter's conformance suite against a checkout or a release o
 
 inputs:
   karpenter:
-    description: The path of a checkout of sigs.k8s.io/karpenter, or a version.
+    description: The path of a checkout of sigs.k8s.io/karpenter or of the AWS provider, or a version.
     default: .
+  provider:
+    description: kwok or aws. Left empty it is aws for a checkout of the AWS provider, and otherwise kwok.
   kubernetes:
     description: The Kubernetes version.
     default: "1.37"
@@ -59,6 +61,7 @@ runs:
       shell: bash
       env:
         INPUT_KARPENTER: ${{ inputs.karpenter }}
+        INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_KUBERNETES: ${{ inputs.kubernetes }}
         INPUT_CLUSTER: ${{ inputs.cluster }}
         INPUT_UPGRADE_FROM: ${{ inputs.upgrade-from }}
@@ -82,6 +85,7 @@ runs:
       shell: bash
       env:
         INPUT_KARPENTER: ${{ inputs.karpenter }}
+        INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_KUBERNETES: ${{ inputs.kubernetes }}
         INPUT_CLUSTER: ${{ inputs.cluster }}
         INPUT_UPGRADE_FROM: ${{ inputs.upgrade-from }}
@@ -103,6 +107,7 @@ runs:
       shell: bash
       env:
         INPUT_KARPENTER: ${{ inputs.karpenter }}
+        INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_KUBERNETES: ${{ inputs.kubernetes }}
         INPUT_CLUSTER: ${{ inputs.cluster }}
         INPUT_UPGRADE_FROM: ${{ inputs.upgrade-from }}

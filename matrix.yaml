@@ -22,3 +22,9 @@ cells:
   # Only a local cluster's Kubernetes can be upgraded.
   - {karpenter: 1.15, kubernetes: 1.36, upgradeFrom: kubernetes=1.35, cluster: local}
   - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36, cluster: local}
+
+  # These versions are the AWS provider's.
+  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: nearest, suite: all}
+  - {provider: aws, karpenter: 1.15, kubernetes: 1.37, suite: all}
+  - {provider: aws, karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.14}
+  - {provider: aws, karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.6}

@@ -8,10 +8,15 @@ source "$(dirname "$0")/github.sh"
 
 flags=(--prebuilt)
 [[ ${INPUT_CLUSTER:-} == kind ]] && flags+=(--node-image=build)
-# An empty input leaves the choice to plumbline.
+# An empty input leaves the choice to plumbline, or for the provider to the checkout.
 add() { [[ -z $2 ]] || flags+=("--$1=$2"); }
 add karpenter "${INPUT_KARPENTER:?the input karpenter is empty}"
 add kubernetes "${INPUT_KUBERNETES:?the input kubernetes is empty}"
+provider=${INPUT_PROVIDER:-}
+if [[ -z $provider ]] && grep -Eqs '^module "?github\.com/aws/karpenter-provider-aws"?[[:space:]]*$' -- "$INPUT_KARPENTER/go.mod"; then
+  provider=aws
+fi
+add provider "$provider"
 add cluster "${INPUT_CLUSTER:-}"
 add suite "${INPUT_SUITE:-}"
 add focus "${INPUT_FOCUS:-}"

@@ -15,8 +15,9 @@ describe() {
   echo "$cache-paths<<END-OF-PATHS"
   while IFS= read -r folder; do
     name=${folder##*/}
+    # The simulated AWS goes with the controller, so that both providers share one platform cache.
     case $name in
-    karpenter-* | add-ons-*) group=karpenter ;;
+    karpenter-* | add-ons-* | aws-* | simulated-aws-*) group=karpenter ;;
     *) group=platform ;;
     esac
     [[ $group == "$cache" ]] || continue

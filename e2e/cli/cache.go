@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -58,7 +59,8 @@ func warmCommand() *cobra.Command {
 			if err := prepareOne(command.Context(), place, command.ErrOrStderr()); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "the cache is warm for Karpenter %s on Kubernetes %s, %s\n", place.Karpenter, place.Kubernetes, place.Cluster)
+			_, err = fmt.Fprintf(command.OutOrStdout(), "the cache is warm for %s %s on Kubernetes %s, %s\n",
+				release.Provider(place.Provider).Product(), place.Karpenter, place.Kubernetes, place.Cluster)
 			return brokenEnvironment(err)
 		},
 	}

@@ -17,7 +17,7 @@ func diffCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "diff DIR_A DIR_B",
 		Short: "Say what Karpenter does differently between two runs",
-		Long: "Diff compares two artifacts folders: verdicts, what the specs asserted, metric names and labels, conditions, event reasons and CRDs.\n\n" +
+		Long: "Diff compares two artifacts folders: verdicts, what the specs asserted, metric names and labels, conditions, event reasons, the AWS actions called, and CRDs.\n\n" +
 			"Exit codes: 0 no difference in what could be compared; 1 a difference; 2 a folder cannot be used, or no spec has a verdict in both.",
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, dirs []string) error {

@@ -16,6 +16,7 @@ type listedCell struct {
 	Name string `json:"name"`
 	// Shard is the value of --shard that runs this cell alone.
 	Shard       string          `json:"shard"`
+	Provider    string          `json:"provider"`
 	Karpenter   string          `json:"karpenter"`
 	Kubernetes  string          `json:"kubernetes"`
 	UpgradeFrom report.Versions `json:"upgradeFrom,omitzero"`
@@ -36,7 +37,7 @@ func (w workload) list(stdout io.Writer, format string) error {
 		alone := oneEach.Cells[slices.IndexFunc(oneEach.Cells, func(other matrix.Cell) bool { return other.Name == cell.Name })]
 		listed[i] = listedCell{
 			Name: cell.Name, Shard: matrix.Shard{Index: alone.Shard, Count: oneEach.Shards}.String(), Karpenter: cell.Karpenter, Kubernetes: cell.Kubernetes,
-			UpgradeFrom: cell.UpgradeFrom, Cluster: cell.Cluster, Specs: len(cell.Specs), Cache: folders,
+			UpgradeFrom: cell.UpgradeFrom, Provider: cell.Provider, Cluster: cell.Cluster, Specs: len(cell.Specs), Cache: folders,
 		}
 	}
 	if format == "json" {

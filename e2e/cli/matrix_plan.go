@@ -23,7 +23,7 @@ import (
 const nearest = "nearest"
 
 // sharedFlags are those of run that every cell gets as they are.
-var sharedFlags = []string{"provider", "prebuilt", "parallel", "repeat"}
+var sharedFlags = []string{"prebuilt", "parallel", "repeat"}
 
 type matrixFlags struct {
 	gate
@@ -40,7 +40,8 @@ func flagOf(field string) string {
 
 func (f *matrixFlags) declare(flags *pflag.FlagSet) {
 	f.set = flags
-	flags.String("karpenter", "", "Karpenter `versions` or paths of checkouts, joined by commas (default: "+strings.Join(release.KarpenterVersions(), ",")+")")
+	flags.String("karpenter", "", "Karpenter `versions` or paths of checkouts, joined by commas (default: "+strings.Join(release.KWOK.Versions(), ",")+
+		"; with --provider aws, that provider's: "+strings.Join(release.AWS.Versions(), ",")+")")
 	flags.String("kubernetes", nearest, "Kubernetes `versions`, joined by commas; \""+nearest+"\" is the newest that each Karpenter supports, or else the oldest")
 	flags.String("cluster", site.TypeLocal, "type of cluster: "+site.TypeLocal+", "+site.TypeKind)
 	flags.StringVar(&f.nodeImage, "node-image", "", "for the cells on kind: a node `image`, or \"build\" (default: kind's official one)")
@@ -52,7 +53,7 @@ func (f *matrixFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.list, "list", false, "print the cells, and run nothing")
 	flags.StringVar(&f.format, "format", "text", "for --list: text or json")
 	_, ofRun := blankRun()
-	for _, name := range append([]string{"suite", "focus", "upgrade-from"}, sharedFlags...) {
+	for _, name := range append([]string{"suite", "focus", "upgrade-from", "provider"}, sharedFlags...) {
 		flags.AddFlag(ofRun.Lookup(name))
 	}
 }
@@ -149,35 +150,51 @@ func (f *matrixFlags) entries() (entries []matrix.Entry, err error) {
 	return entries, err
 }
 
-// checks say what is wrong with one value of a field, so that a fault is named where it was written.
-var checks = map[string]func(string) error{
-	matrix.FieldKarpenter:   func(value string) error { return lo.T2(release.KWOK.Parse(value)).B },
-	matrix.FieldUpgradeFrom: func(value string) error { return lo.T2(release.KWOK.ParseOrigin(value)).B },
-	matrix.FieldSuite:       func(value string) error { return lo.T2(catalog.Registered.Select(value, "")).B },
-	matrix.FieldFocus:       func(value string) error { return lo.T2(catalog.Registered.Select(catalog.SuiteAll, value)).B },
-	matrix.FieldKubernetes: func(value string) error {
-		if _, err := release.ParseKubernetes(value); err != nil && strings.TrimSpace(value) != nearest {
-			return fmt.Errorf("%w, or %s", err, nearest)
+// checkValue says what is wrong with one value of a field, so that a fault is named where it was written.
+func checkValue(provider release.Provider, field, value string) (err error) {
+	among := func(choices ...string) error {
+		if slices.Contains(choices, value) {
+			return nil
 		}
-		return nil
-	},
-	matrix.FieldCluster: func(value string) error {
-		if value != site.TypeLocal && value != site.TypeKind {
-			return fmt.Errorf("%q is not available; valid choices: %s, %s", value, site.TypeLocal, site.TypeKind)
+		return fmt.Errorf("%q is not available; valid choices: %s", value, strings.Join(choices, ", "))
+	}
+	switch field {
+	case matrix.FieldProvider:
+		err = among(providers...)
+	case matrix.FieldCluster:
+		err = among(site.TypeLocal, site.TypeKind)
+	case matrix.FieldKarpenter:
+		_, err = provider.Parse(value)
+	case matrix.FieldUpgradeFrom:
+		_, err = provider.ParseOrigin(value)
+	case matrix.FieldSuite:
+		_, err = selectFor(string(provider), value, "")
+	case matrix.FieldFocus:
+		_, err = selectFor(string(provider), catalog.SuiteAll, value)
+	case matrix.FieldKubernetes:
+		if _, unknown := release.ParseKubernetes(value); unknown != nil && strings.TrimSpace(value) != nearest {
+			err = fmt.Errorf("%w, or %s", unknown, nearest)
 		}
-		return nil
-	},
+	}
+	return err
 }
+
+// ofProvider are the fields whose values mean nothing until the provider is known.
+var ofProvider = []string{matrix.FieldKarpenter, matrix.FieldUpgradeFrom, matrix.FieldFocus}
 
 // asFields puts what run says of its flags into the terms of the file.
 var asFields = strings.NewReplacer(lo.FlatMap(matrix.Fields, func(field string, _ int) []string { return []string{"--" + flagOf(field), field} })...)
 
 func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []error) {
 	args := map[string]string{}
+	provider := release.Provider(lo.FirstOr(entry.Fields[matrix.FieldProvider].Values, string(release.KWOK)))
 	for _, name := range matrix.Fields {
+		if !slices.Contains(providers, string(provider)) && slices.Contains(ofProvider, name) {
+			continue
+		}
 		field := entry.Fields[name]
 		for _, value := range field.Values {
-			if err := checks[name](value); err != nil {
+			if err := checkValue(provider, name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", field.Source, err))
 			}
 			args[flagOf(name)] = value
@@ -186,12 +203,12 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	from, _ := release.KWOK.ParseOrigin(args["upgrade-from"]) // none gives the empty pair
-	targets := lo.Filter(release.KarpenterVersions(), func(version string, _ int) bool { return from.CheckUpgradeTo(version, "") == nil })
-	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, release.KarpenterVersions()[:1]) {
+	from, _ := provider.ParseOrigin(args["upgrade-from"]) // none gives the empty pair
+	targets := lo.Filter(provider.Versions(), func(version string, _ int) bool { return from.CheckUpgradeTo(version, "") == nil })
+	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, provider.Versions()[:1]) {
 		for _, kubernetes := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKubernetes].Values, []string{nearest}) {
 			if strings.TrimSpace(kubernetes) == nearest {
-				kubernetes = nearestKubernetes(karpenter, from)
+				kubernetes = nearestKubernetes(provider, karpenter, from)
 			}
 			cell, err := f.cell(lo.Assign(args, map[string]string{"karpenter": karpenter, "kubernetes": kubernetes}))
 			if err != nil && entry.Place != "" {
@@ -203,13 +220,14 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 	return cells, errs
 }
 
-// nearestKubernetes goes by the release that an upgrade starts on.
-func nearestKubernetes(karpenter string, from release.Pair) string {
+// nearestKubernetes goes by the core of the release that an upgrade starts on.
+func nearestKubernetes(provider release.Provider, karpenter string, from release.Pair) string {
 	if next, found := lo.Find(release.KubernetesVersions(), func(version string) bool { return from.CheckUpgradeTo("", version) == nil }); found && from.Kubernetes != "" {
 		return next
 	}
-	parsed, _ := release.KWOK.Parse(karpenter) // it has been checked
-	return release.NearestKubernetes(cmp.Or(from.Karpenter, parsed.Version))
+	parsed, _ := provider.Parse(karpenter) // it has been checked
+	version := cmp.Or(from.Karpenter, parsed.Version)
+	return release.NearestKubernetes(cmp.Or(provider.KnownCore(version), version))
 }
 
 // cell has run check the flags of one cell.
@@ -231,7 +249,7 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 		return cell, err
 	}
 	place := config.Site
-	if err := place.UpgradeFrom.CheckUpgradeTo(place.Release(), place.Kubernetes); err != nil {
+	if err := place.UpgradeFrom.CheckUpgradeTo(release.Numbered(place.Karpenter), place.Kubernetes); err != nil {
 		return cell, fmt.Errorf("--upgrade-from %s: %w", place.UpgradeFrom.Flag(), err)
 	}
 	runnable := lo.Filter(config.Specs, func(spec catalog.Spec, _ int) bool { return spec.SkipReason(place.Release(), nil) == "" })

@@ -51,9 +51,9 @@ func TestMatrixPlansFromFlags(t *testing.T) {
 
 func TestNearestKubernetesOfAnUpgrade(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(nearestKubernetes("1.15", release.Pair{Karpenter: "v1.0.8"})).To(Equal("v1.35.11"))
-	g.Expect(nearestKubernetes("1.15", release.Pair{Kubernetes: "v1.35.11"})).To(Equal("v1.36.7"))
-	g.Expect(nearestKubernetes("1.15", release.Pair{Kubernetes: "v1.36.7"})).To(Equal("v1.37.2"))
+	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Karpenter: "v1.0.8"})).To(Equal("v1.35.11"))
+	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Kubernetes: "v1.35.11"})).To(Equal("v1.36.7"))
+	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Kubernetes: "v1.36.7"})).To(Equal("v1.37.2"))
 }
 
 func TestMatrixFlagsGiveWhatTheFileLeavesOut(t *testing.T) {

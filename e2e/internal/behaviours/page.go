@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
@@ -90,6 +91,13 @@ func statement(spec catalog.Spec) string {
 
 func premises(spec catalog.Spec) string {
 	parts := []string{spec.Releases.InWords()}
+	if slices.Contains(spec.Needs, capability.KWOKProvider) {
+		parts = append(parts, "kwok only")
+	}
+	// The area's own section says so once.
+	if slices.Contains(spec.Needs, capability.SimulatedAWS) && path.Dir(spec.ID) != string(release.AWS) {
+		parts = append(parts, "AWS only")
+	}
 	for _, gate := range spec.Gates {
 		if !gate.IsOn(release.DefaultKarpenter, nil) {
 			parts = append(parts, fmt.Sprintf("gate `%s`", gate))

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	_ "github.com/plumbline/plumbline/suites"
@@ -50,4 +51,11 @@ func TestANewerReleaseIsHeldToWhatTheNewestKnownDoes(t *testing.T) {
 		g.Expect(spec.DifferencesOf(newer)).To(Equal(spec.DifferencesOf(release.DefaultKarpenter)), spec.ID)
 		g.Expect(spec.IssuesOf(newer)).To(Equal(spec.IssuesOf(release.DefaultKarpenter)), spec.ID)
 	}
+}
+
+func TestASpecOfOneProviderSaysSo(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(premises(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.KWOKProvider}})).To(Equal("all, kwok only"))
+	g.Expect(premises(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all, AWS only"))
+	g.Expect(premises(catalog.Spec{ID: "aws/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all"))
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -38,7 +39,7 @@ func castOf(h *history.History, records []history.Record, subject history.Ref) *
 		pod, node := c.add(ref), outlineOf(h.Latest(ref)).Spec.NodeName
 		pod.Node, pod.machine = text.Line(node, nameWidth), c.lane(history.Ref{Kind: "Node", Name: node})
 	}
-	for _, ref := range slices.Concat(h.Objects("NodePool"), h.Objects("PodDisruptionBudget")) {
+	for _, ref := range slices.Concat(h.Objects(explain.NodeClassKind), h.Objects("NodePool"), h.Objects("PodDisruptionBudget")) {
 		c.add(ref)
 	}
 	tearingDown := false
@@ -123,8 +124,10 @@ func (c *cast) choose() (lanes []*Lane, notes []string) {
 	shown := func(all []*Lane) []*Lane {
 		return slices.DeleteFunc(slices.Clone(all), func(l *Lane) bool { return !l.shown })
 	}
-	// Pools and PDBs govern the machines, and go above them.
-	lanes, rest := lo.FilterReject(shown(c.others), func(l *Lane, _ int) bool { return l.Kind == "NodePool" || l.Kind == "PodDisruptionBudget" })
+	// What governs the machines goes above them.
+	lanes, rest := lo.FilterReject(shown(c.others), func(l *Lane, _ int) bool {
+		return l.Kind == "NodePool" || l.Kind == explain.NodeClassKind || l.Kind == "PodDisruptionBudget"
+	})
 	pods := shown(c.pods)
 	for _, machine := range shown(c.machines) {
 		lanes = append(lanes, machine)

@@ -67,6 +67,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 	c.Lanes, c.Notes = everyone.choose()
 	controller := &Lane{Kind: "Controller", Name: "Karpenter"}
 	controller.enter(0, up)
+	calls := newCloud()
 
 	narrator := explain.NewNarrator(h)
 	for _, record := range records {
@@ -81,6 +82,8 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 		line, told := narrator.Tell(record)
 		switch lane := everyone.lane(line.About); {
 		case !told:
+		case record.AWS != nil:
+			calls.hear(c.End, record.AWS, line)
 		case line.Kind == explain.Step:
 			c.Steps = begin(c.Steps, c.End, text.Line(line.What, textWidth))
 		case line.Kind == explain.Teardown && c.Teardown == nil:
@@ -95,7 +98,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 	if len(controller.Marks) > 0 {
 		c.Lanes = slices.Insert(c.Lanes, 0, controller)
 	}
-	c.finish()
+	c.finish(calls)
 	if h.Unaudited {
 		c.Notes = append(c.Notes, "The cluster gave no audit log, so evictions, refusals and other requests are not shown.")
 	}
@@ -103,7 +106,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 }
 
 // finish ends what is still under way, and thins out what is too much to draw.
-func (c *Chart) finish() {
+func (c *Chart) finish(calls *cloud) {
 	focus := c.End
 	if c.Failure != nil {
 		focus = *c.Failure
@@ -114,6 +117,9 @@ func (c *Chart) finish() {
 	for _, lane := range c.Lanes {
 		lane.Phases = thin(begin(lane.Phases, c.End, ""), start, focus, &omitted)
 		lane.Marks = thin(lane.Marks, func(m Mark) Millis { return m.At }, focus, &omitted)
+	}
+	if lane := calls.finish(focus, &omitted); lane != nil {
+		c.Lanes = slices.Insert(c.Lanes, 0, lane)
 	}
 	if omitted > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("%d entries of crowded lanes are left out.", omitted))

@@ -22,6 +22,8 @@ type Lane struct {
 	Node string `json:"node,omitempty"`
 	// Nested says that the lane is a pod's, and follows that of its machine.
 	Nested bool `json:"nested,omitempty"`
+	// Cloud says that the lane is that of the calls to AWS.
+	Cloud bool `json:"cloud,omitempty"`
 	// Subject says that the failure is about this lane.
 	Subject bool   `json:"subject,omitempty"`
 	Phases  []Span `json:"phases,omitempty"`
@@ -91,7 +93,7 @@ func stateOf(change *history.Change) state {
 		return tainted
 	case kind == "NodeClaim":
 		ready = karpv1.ConditionTypeInitialized
-	case kind != "Node" && kind != "Pod" && kind != "NodePool":
+	case kind != "Node" && kind != "Pod" && kind != "NodePool" && kind != explain.NodeClassKind:
 		return present
 	}
 	switch {

@@ -18,7 +18,7 @@ func (c *comparer) compareAssertions(judged []string) {
 			continue
 		}
 		a, b := passedA[0], passedB[0]
-		switch alike := release.Expected(c.a.Karpenter) == release.Expected(c.b.Karpenter); {
+		switch alike := c.a.HeldTo() == c.b.HeldTo(); {
 		case a.Boundaries != nil && b.Boundaries != nil:
 			c.compareExpectations(a, b, alike)
 		case !alike:

@@ -22,16 +22,19 @@ const (
 	Metrics    Topic = "metrics"
 	Conditions Topic = "conditions"
 	Events     Topic = "events"
+	AWSCalls   Topic = "aws"
 	CRDs       Topic = "crds"
 )
 
 // topics are in the order in which they are shown.
-var topics = []Topic{Verdicts, Assertions, Metrics, Conditions, Events, CRDs}
+var topics = []Topic{Verdicts, Assertions, Metrics, Conditions, Events, AWSCalls, CRDs}
 
 // Comparison is what there is to say about two runs.
 type Comparison struct {
 	A Side `json:"a"`
 	B Side `json:"b"`
+	// Remarks are what a reader must know before the findings.
+	Remarks []string `json:"remarks,omitempty"`
 	// Compared counts the specs that both runs say something about.
 	Compared int `json:"compared"`
 	// Differences rest on sound evidence. What is Unsure may be chance.
@@ -50,6 +53,8 @@ type Side struct {
 	Kubernetes string `json:"kubernetes"`
 	Cluster    string `json:"cluster"`
 	Provider   string `json:"provider"`
+	// Core is what the AWS provider embeds. Karpenter is then the provider's version.
+	Core string `json:"core,omitempty"`
 }
 
 // Finding is a statement, and all that it is true of.
@@ -104,10 +109,7 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 	if err := errors.Join(errA, errB); err != nil {
 		return Comparison{}, err
 	}
-	a.name, b.name = a.Karpenter, b.Karpenter
-	if a.name == b.name || release.Numbered(a.name) != a.name || release.Numbered(b.name) != b.name {
-		a.name, b.name = "A", "B"
-	}
+	a.name, b.name = namesOf(a, b)
 	c := &comparer{a: a, b: b, Comparison: Comparison{A: a.side(), B: b.side(), Differences: Findings{}, Unsure: Findings{}, NotCompared: Findings{}}}
 	judged := c.compareVerdicts()
 	if c.Compared == 0 {
@@ -121,6 +123,7 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 	if err := cmp.Or(context.Cause(ctx), errors.Join(errA, errB)); err != nil {
 		return Comparison{}, err
 	}
+	c.compareProviders()
 	c.compareAssertions(judged)
 	c.compareObservations(judged)
 	c.compareCRDs()
@@ -128,6 +131,18 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 		slices.SortStableFunc(findings, func(x, y Finding) int { return slices.Index(topics, x.Topic) - slices.Index(topics, y.Topic) })
 	}
 	return c.Comparison, nil
+}
+
+// namesOf adds the provider where the numbers are not of the same thing.
+func namesOf(a, b *run) (nameA, nameB string) {
+	nameA, nameB = a.Karpenter, b.Karpenter
+	if a.OnAWS() != b.OnAWS() {
+		nameA, nameB = a.Provider+" "+nameA, b.Provider+" "+nameB
+	}
+	if nameA == nameB || release.Numbered(a.Karpenter) != a.Karpenter || release.Numbered(b.Karpenter) != b.Karpenter {
+		return "A", "B"
+	}
+	return nameA, nameB
 }
 
 // eachWay calls compare with the runs in both orders.

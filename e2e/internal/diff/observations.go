@@ -26,9 +26,10 @@ var sorts = map[sort]struct {
 	conditionType:   {Conditions, "Condition types"},
 	conditionReason: {Conditions, "Condition reasons"},
 	eventReason:     {Events, "Event reasons"},
+	awsAction:       {AWSCalls, "AWS actions"},
 }
 
-// compareObservations compares the names that Karpenter used in metrics, conditions and events.
+// compareObservations compares the names that Karpenter used in metrics, conditions, events and calls to AWS.
 func (c *comparer) compareObservations(judged []string) {
 	specs := c.observedOnBothSides(judged)
 	onlyA, onlyB := sightings(c.a, c.b, specs), sightings(c.b, c.a, specs)
@@ -64,7 +65,7 @@ func (c *comparer) addSighting(s *sighting) {
 		// The other side's scrapes have no types.
 	case s.sort == labelName && s.comparable, s.chance() <= significance && s.waitedFor && !c.clusterMayExplain(s):
 		// Every series of a metric has all of its labels, so one sight of it is enough.
-		c.Differences.add(topic, fmt.Sprintf("%s that only %s has", plural, s.on.name), item)
+		c.Differences.add(topic, fmt.Sprintf("%s that only %s %s", plural, s.on.name, lo.Ternary(s.sort == awsAction, "calls", "has")), item)
 	default:
 		c.Unsure.add(topic, fmt.Sprintf("%s seen only on %s", plural, s.on.name), item)
 	}

@@ -20,10 +20,11 @@ const lastingReason = 5 * time.Second
 // sort is what a fact names.
 type sort int
 
-// The first two are only occasions for the others.
+// The first three are only occasions for the others.
 const (
 	fullScrape sort = iota
 	objectKind
+	anyAWSCall
 	metricName
 	metricType
 	labelName
@@ -31,12 +32,13 @@ const (
 	conditionType
 	conditionReason
 	eventReason
+	awsAction
 )
 
 // fact is one name that Karpenter used, in one place.
 type fact struct {
 	sort sort
-	// owner is the metric or the kind, and within the label or the condition type, as far as the name has them.
+	// owner is the metric, the kind or the AWS service, and within the label or the condition type, as far as the name has them.
 	owner, within, name string
 }
 
@@ -51,7 +53,9 @@ func (f fact) occasion() fact {
 		return fact{sort: objectKind, name: f.owner}
 	case conditionReason:
 		return fact{sort: conditionType, owner: f.owner, name: f.within}
-	case fullScrape, objectKind, metricName:
+	case awsAction:
+		return fact{sort: anyAWSCall}
+	case fullScrape, objectKind, anyAWSCall, metricName:
 	}
 	return fact{sort: fullScrape}
 }
@@ -66,7 +70,7 @@ type observations map[fact]observation
 type observation struct {
 	// gloss is the text that a rename would keep: a metric's type and help, or an event's first message.
 	gloss string
-	// fleeting says that it was a passing state, which Karpenter writes or skips as the timing has it.
+	// fleeting says that it was a passing state or a timer's call, which a history has or lacks as the timing has it.
 	fleeting bool
 }
 
@@ -74,6 +78,12 @@ type observation struct {
 func (o observations) note(f fact, gloss string) {
 	if earlier, noted := o[f]; !noted || earlier.fleeting {
 		o[fact{f.sort, strings.Clone(f.owner), strings.Clone(f.within), strings.Clone(f.name)}] = observation{gloss: strings.Clone(gloss)}
+	}
+}
+
+func (o observations) noteFleeting(f fact) {
+	if _, noted := o[f]; !noted {
+		o[f] = observation{fleeting: true}
 	}
 }
 
@@ -85,6 +95,8 @@ func observe(h *history.History) (observations, error) {
 		switch change := record.Change; {
 		case record.Metrics != "":
 			scrapes = append(scrapes, record.Metrics)
+		case record.AWS != nil:
+			seen.noteCall(record.AWS)
 		case change == nil:
 		case change.Ref.Kind == history.KindOf[*corev1.Event]():
 			err = seen.noteEvent(change)
@@ -135,8 +147,8 @@ func (o observations) noteObject(versions []history.Record) error {
 	for reason, lasted := range held {
 		if lasted >= lastingReason {
 			o.note(reason, "")
-		} else if _, noted := o[reason]; !noted {
-			o[reason] = observation{fleeting: true}
+		} else {
+			o.noteFleeting(reason)
 		}
 	}
 	return nil

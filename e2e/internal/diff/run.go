@@ -78,7 +78,8 @@ func firstRunBelow(dir string) string {
 }
 
 func (r *run) side() Side {
-	return Side{Name: r.name, Folder: r.dir, Karpenter: r.Karpenter, Kubernetes: r.Kubernetes, Cluster: r.Cluster, Provider: r.Provider}
+	_, core := r.Cores()
+	return Side{Name: r.name, Folder: r.dir, Karpenter: r.Karpenter, Kubernetes: r.Kubernetes, Cluster: r.Cluster, Provider: r.Provider, Core: core}
 }
 
 // readHistories holds one history at a time, and keeps only what was seen in it.

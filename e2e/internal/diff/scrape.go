@@ -15,7 +15,9 @@ var (
 	// mirroringMetric has values that describe the build, or repeat the conditions and events of any object, whoever wrote them.
 	mirroringMetric = regexp.MustCompile(`^(operator_|karpenter_build_info$)`)
 	// incidentalLabel names an object, or describes a machine that was picked among equals.
-	incidentalLabel = regexp.MustCompile(`^((.*_)?(name|id|uid|zone)|namespace|owner|node|nodeclaim|nodepool|pod|instance_.*|arch|os|region)$`)
+	incidentalLabel = regexp.MustCompile(`^((.*_)?(name|id|uid|zone)|namespace|owner|node|nodeclaim|nodepool|nodeclass|pod|instance_.*|arch|os|region)$`)
+	// incidentalValue is the id of something in EC2, under whatever label.
+	incidentalValue = regexp.MustCompile(`\b(i|ami|cr|fleet|lt|sg|subnet)-[0-9a-f]{8,}`)
 )
 
 // noteScrapes takes the scrapes of one history, and the names of its objects.
@@ -52,7 +54,8 @@ func (o observations) noteSamples(part, whole scrape, objects map[string]bool) {
 		}
 		for pair := range series {
 			o.note(fact{sort: labelName, owner: name, name: pair.name}, "")
-			if !mirroringMetric.MatchString(name) && !incidentalLabel.MatchString(pair.name) && (!objects[pair.value] || pair.name == "reason") {
+			incidental := incidentalLabel.MatchString(pair.name) || incidentalValue.MatchString(pair.value) || objects[pair.value] && pair.name != "reason"
+			if !mirroringMetric.MatchString(name) && !incidental {
 				o.note(fact{sort: labelValue, owner: name, within: pair.name, name: pair.value}, "")
 			}
 		}

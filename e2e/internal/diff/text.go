@@ -20,7 +20,7 @@ const (
 )
 
 var headings = map[Topic]string{
-	Verdicts: "Verdicts", Assertions: "Behaviour", Metrics: "Metrics", Conditions: "Conditions", Events: "Events", CRDs: "CRDs",
+	Verdicts: "Verdicts", Assertions: "Behaviour", Metrics: "Metrics", Conditions: "Conditions", Events: "Events", AWSCalls: "Calls to AWS", CRDs: "CRDs",
 }
 
 // page is lines of text, each safe for a terminal.
@@ -50,8 +50,10 @@ func (p *page) list(lead string, entries []string) {
 func (c Comparison) Text(all bool) string {
 	var p page
 	for i, side := range []Side{c.A, c.B} {
-		p.line(0, fmt.Sprintf("%c: %s (Karpenter %s, Kubernetes %s, %s cluster, %s provider)",
-			'A'+i, side.Folder, side.Karpenter, side.Kubernetes, side.Cluster, side.Provider))
+		p.line(0, fmt.Sprintf("%c: %s (%s)", 'A'+i, side.Folder, side.setting()))
+	}
+	for _, remark := range c.Remarks {
+		p.line(0, remark+".")
 	}
 	for _, topic := range lo.PartitionBy(c.Differences, func(f Finding) Topic { return f.Topic }) {
 		c.section(&p, headings[topic[0].Topic], topic)
@@ -67,6 +69,13 @@ func (c Comparison) Text(all bool) string {
 	}
 	p.WriteString("\n" + c.conclusion(unsureShown) + "\n")
 	return p.String()
+}
+
+func (s Side) setting() string {
+	if release.Provider(s.Provider) != release.AWS {
+		return fmt.Sprintf("Karpenter %s, Kubernetes %s, %s cluster, %s provider", s.Karpenter, s.Kubernetes, s.Cluster, s.Provider)
+	}
+	return fmt.Sprintf("%s %s, Karpenter core %s, Kubernetes %s, %s cluster", release.AWS.Product(), s.Karpenter, cmp.Or(s.Core, "unknown"), s.Kubernetes, s.Cluster)
 }
 
 func (c Comparison) section(p *page, heading string, findings Findings) {

@@ -40,7 +40,7 @@ func sightings(one, other *run, specs []string) []*sighting {
 	for _, id := range specs {
 		for _, a := range one.specs[id] {
 			for f, seen := range a.seen {
-				if other.everSeen[f] || f.sort == fullScrape || f.sort == objectKind {
+				if other.everSeen[f] || f.sort == fullScrape || f.sort == objectKind || f.sort == anyAWSCall {
 					continue
 				}
 				if found[f] == nil {

@@ -46,7 +46,11 @@ func Examine(ctx context.Context, s *site.Site) []Finding {
 		return []Finding{found(Missing, "%v", err)}
 	}
 	backlog, err := s.Local.Binaries.Backlog(s.Local.Order)
-	return append(examineBuilds(ctx, backlog, err), found(OK, "cores and memory for %d clusters at a time", s.Clusters))
+	findings := append(examineBuilds(ctx, backlog, err), found(OK, "cores and memory for %d clusters at a time", s.Clusters))
+	if s.OnAWS() {
+		findings = append(findings, found(OK, "the AWS provider %s, with Karpenter core %s; its AWS is simulated, so it needs no account", s.Karpenter, s.Core))
+	}
+	return findings
 }
 
 func examineKind(ctx context.Context, k *site.Kind) []Finding {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,7 +135,7 @@ func mapChanges(prefix string, before, after map[string]string) (parts []string)
 	return parts
 }
 
-// body is the telling part of an object of any kind: its spec, and the plain fields of its status.
+// body is the telling part of an object of any kind: its spec, the plain fields of its status, and what a node class has selected.
 type body struct {
 	taints []string
 	fields map[string]string
@@ -156,6 +157,8 @@ func bodyOf(change *history.Change) body {
 	for name, value := range object.Status {
 		if plain := !bytes.ContainsAny(value[:1], "{["); plain && !strings.HasSuffix(name, "Time") {
 			b.fields["status."+name] = string(bytes.Trim(value, `"`))
+		} else if change.Ref.Kind == NodeClassKind && selected(value) != "" {
+			b.fields["status."+name] = selected(value)
 		}
 	}
 	return b
@@ -173,7 +176,7 @@ func (b body) flatten(path string, fields map[string]json.RawMessage) {
 }
 
 // describeInstance tells a ledger entry as a line about its claim. Other ConfigMaps are left out.
-func describeInstance(change *history.Change) Line {
+func (n Narrator) describeInstance(change *history.Change) Line {
 	entry, err := history.As[*corev1.ConfigMap](change)
 	if err != nil || entry.Labels[cloud.InstanceLabel] == "" || change.Type == watch.Modified {
 		return Line{}
@@ -183,9 +186,16 @@ func describeInstance(change *history.Change) Line {
 		return Line{About: change.Ref, Kind: Change, What: err.Error()}
 	}
 	l := Line{About: history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}, Kind: Change, What: "instance terminated"}
+	// EC2 is not told which claim an instance is for, and some are for none.
+	if instance.NodeClaim == "" {
+		if l.About.Name = n.claims()[instanceID(instance.ProviderID)]; l.About.Name == "" {
+			l.About = history.Ref{Kind: "Node", Name: instance.NodeName}
+		}
+	}
 	if !change.Gone() {
-		l.What = fmt.Sprintf("instance launched: %s, %s, %s", instance.Labels[corev1.LabelInstanceTypeStable],
-			instance.Labels[karpv1.CapacityTypeLabelKey], instance.Labels[corev1.LabelTopologyZone])
+		l.What = "instance launched: " + strings.Join(lo.Compact([]string{
+			instance.Labels[corev1.LabelInstanceTypeStable], instance.Labels[karpv1.CapacityTypeLabelKey], instance.Labels[corev1.LabelTopologyZone],
+		}), ", ")
 	}
 	return l
 }

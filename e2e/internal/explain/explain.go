@@ -15,6 +15,7 @@ const (
 	ownLines     = 30
 	eventLines   = 12
 	relatedLines = 25
+	awsLines     = 15
 	logLines     = 12
 )
 
@@ -61,7 +62,8 @@ func (s Story) String() string {
 	if s.History != nil {
 		related := relatives(s.History, s.Subjects)
 		var own, events, others []Line
-		for _, l := range timeline(s.History, s.Breach) {
+		lines := timeline(s.History, s.Breach)
+		for _, l := range lines {
 			switch subject := slices.ContainsFunc(s.Subjects, l.isAbout); {
 			case subject && l.Kind == Event:
 				events = append(events, l)
@@ -76,6 +78,9 @@ func (s Story) String() string {
 			part("events", lastOf(render(events), eventLines))
 		}
 		part("related", lastOf(render(others), relatedLines))
+		if len(s.History.AWSCalls()) > 0 {
+			part("aws", lastOf(render(callsAbout(s.History, lines, slices.Concat(s.Subjects, related))), awsLines))
+		}
 		part("log", lastOf(logAbout(s.KarpenterLog, s.History.Start, slices.Concat(s.Subjects, related)), logLines))
 	}
 	part("evidence", s.Evidence)

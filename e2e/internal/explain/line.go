@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,15 @@ const (
 	Forgery   Kind = "forgery"
 )
 
+// The kinds that only a call to AWS has. It may also be a Deletion or a Refusal.
+const (
+	Launch  Kind = "launch"
+	Message Kind = "message"
+	// Poll is a call that changes nothing, and Call any other.
+	Poll Kind = "poll"
+	Call Kind = "call"
+)
+
 // The kinds that are about the attempt as a whole.
 const (
 	Step       Kind = "step"
@@ -50,6 +60,11 @@ type Line struct {
 	Label string
 
 	breach bool
+	// resources are those that a call to AWS names.
+	resources []string
+	// repeats counts the later lines that are folded into this one, and until is the last of them.
+	repeats int
+	until   time.Duration
 }
 
 func (l Line) isAbout(ref history.Ref) bool {
@@ -60,11 +75,16 @@ func (l Line) isAbout(ref history.Ref) bool {
 type Narrator struct {
 	start    time.Time
 	previous map[types.UID]*history.Change
+	// claims has the name of each EC2 instance's claim, by the instance's id.
+	claims func() map[string]string
 }
 
 // NewNarrator returns a narrator that has told nothing yet.
 func NewNarrator(h *history.History) Narrator {
-	return Narrator{start: h.Start, previous: map[types.UID]*history.Change{}}
+	return Narrator{
+		start: h.Start, previous: map[types.UID]*history.Change{},
+		claims: sync.OnceValue(func() map[string]string { return claimsByInstance(h) }),
+	}
 }
 
 // Tell words a record, and reports whether it is worth telling. Of an object's versions it needs all, in their order, or none.
@@ -84,11 +104,13 @@ func (n Narrator) Tell(record history.Record) (Line, bool) {
 			What: fmt.Sprintf("the spec wrote the status of version %d in its owner's place", record.Forgery.Version)}
 	case record.Request != nil && record.Request.Object.Kind != "ConfigMap":
 		l = describeRequest(record.Request)
+	case record.AWS != nil:
+		l = describeCall(record.AWS, n.claims())
 	case change == nil:
 	case change.Ref.Kind == "Event":
 		l = describeEvent(change)
 	case change.Ref.Kind == "ConfigMap":
-		l = describeInstance(change)
+		l = n.describeInstance(change)
 	default:
 		l = describeChange(n.previous[change.Ref.UID], change)
 		n.previous[change.Ref.UID] = change

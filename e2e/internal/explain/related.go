@@ -9,8 +9,10 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
+const nodeClassLabel = "karpenter.k8s.aws/ec2nodeclass"
+
 // relatives returns the objects whose story bears on the subjects'. For a NodeClaim, a Node or a bound pod,
-// that is the machine, its pods, its pool and the PDBs. For anything else it is all objects of those kinds.
+// that is the machine, its pods, its pool, its EC2NodeClass and the PDBs. For anything else it is all objects of those kinds.
 func relatives(h *history.History, subjects []history.Ref) []history.Ref {
 	var nodes []string
 	for _, subject := range subjects {
@@ -18,13 +20,15 @@ func relatives(h *history.History, subjects []history.Ref) []history.Ref {
 	}
 	everything := len(nodes) == 0 || slices.Contains(nodes, "")
 	var related []history.Ref
-	var pools []string
-	for _, kind := range []string{"NodeClaim", "Node", "Pod", "NodePool", "PodDisruptionBudget"} {
+	var pools, classes []string
+	for _, kind := range []string{"NodeClaim", "Node", "Pod", "NodePool", NodeClassKind, "PodDisruptionBudget"} {
 		for _, ref := range h.Objects(kind) {
 			latest := h.Latest(ref)
-			if everything || slices.Contains(nodes, nodeOf(latest)) || kind == "PodDisruptionBudget" || kind == "NodePool" && slices.Contains(pools, ref.Name) {
+			governs := kind == "PodDisruptionBudget" || kind == "NodePool" && slices.Contains(pools, ref.Name) || kind == NodeClassKind && slices.Contains(classes, ref.Name)
+			if everything || governs || slices.Contains(nodes, nodeOf(latest)) {
 				related = append(related, ref)
 				pools = append(pools, latest.Common().Labels[karpv1.NodePoolLabelKey])
+				classes = append(classes, latest.Common().Labels[nodeClassLabel])
 			}
 		}
 	}

@@ -24,11 +24,24 @@ func Timeline(h *history.History) string {
 func timeline(h *history.History, breach *history.Record) []Line {
 	var lines []Line
 	narrator := NewNarrator(h)
+	// Polls come between each other, so each is folded into the first like it since the last heading.
+	polls := map[string]int{}
 	for _, record := range h.Records() {
-		if l, told := narrator.Tell(record); told {
-			l.breach = breach != nil && isSame(record, *breach)
-			lines = append(lines, l)
+		l, told := narrator.Tell(record)
+		l.breach, l.until = breach != nil && isSame(record, *breach), l.Offset
+		switch first, again := polls[l.What]; {
+		case !told:
+			continue
+		case l.Kind.isHeading():
+			clear(polls)
+		case l.Kind == Poll && again && !l.breach:
+			lines[first].repeats++
+			lines[first].until = l.Offset
+			continue
+		case l.Kind == Poll:
+			polls[l.What] = len(lines)
 		}
+		lines = append(lines, l)
 	}
 	return lines
 }
@@ -47,17 +60,17 @@ func render(lines []Line) []string {
 	}
 	var out []string
 	for i := 0; i < len(lines); {
-		first, repeats := lines[i], 1
-		for i+repeats < len(lines) && lines[i+repeats].About == first.About && lines[i+repeats].What == first.What && !lines[i+repeats].breach {
-			repeats++
+		first := lines[i]
+		for i++; i < len(lines) && lines[i].About == first.About && lines[i].What == first.What && !lines[i].breach; i++ {
+			first.repeats += 1 + lines[i].repeats
+			first.until = lines[i].until
 		}
-		i += repeats
 		if first.Kind.isHeading() {
 			first.What = "== " + first.What
 		}
 		row := fmt.Sprintf("%7s  %-*s  %s", seconds(first.Offset), width, text.Line(first.About.String(), nameWidth), text.Line(first.What, lineWidth))
-		if repeats > 1 {
-			row += fmt.Sprintf(" (%d times, until %s)", repeats, seconds(lines[i-1].Offset))
+		if first.repeats > 0 {
+			row += fmt.Sprintf(" (%d times, until %s)", first.repeats+1, seconds(first.until))
 		}
 		if first.breach {
 			row += breachMarker

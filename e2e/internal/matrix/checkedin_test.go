@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -12,12 +13,14 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 	g := NewWithT(t)
 	entries, err := ReadFile("../../../matrix.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	var karpenters, kuberneteses []string
+	karpenters := map[release.Provider][]string{}
+	var kuberneteses []string
 	for _, entry := range entries {
+		provider := release.Provider(lo.FirstOr(entry.Fields[FieldProvider].Values, string(release.KWOK)))
 		for _, value := range entry.Fields[FieldKarpenter].Values {
-			karpenter, err := release.KWOK.Parse(value)
+			karpenter, err := provider.Parse(value)
 			g.Expect(err).NotTo(HaveOccurred())
-			karpenters = append(karpenters, karpenter.Version)
+			karpenters[provider] = append(karpenters[provider], karpenter.Version)
 		}
 		for _, value := range entry.Fields[FieldKubernetes].Values {
 			if version, err := release.ParseKubernetes(value); err == nil {
@@ -25,6 +28,9 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 			}
 		}
 	}
-	g.Expect(karpenters).To(ContainElements(release.KarpenterVersions()))
+	g.Expect(karpenters).To(HaveLen(2))
+	for provider, versions := range karpenters {
+		g.Expect(versions).To(ContainElements(provider.Versions()))
+	}
 	g.Expect(kuberneteses).To(ContainElements(release.KubernetesVersions()))
 }

@@ -21,10 +21,11 @@ const (
 	FieldCluster     = "cluster"
 	FieldSuite       = "suite"
 	FieldFocus       = "focus"
+	FieldProvider    = "provider"
 )
 
 // Fields lists them all. The first two may have several values.
-var Fields = []string{FieldKarpenter, FieldKubernetes, FieldUpgradeFrom, FieldCluster, FieldSuite, FieldFocus}
+var Fields = []string{FieldKarpenter, FieldKubernetes, FieldUpgradeFrom, FieldCluster, FieldSuite, FieldFocus, FieldProvider}
 
 // Entry stands for a cell for each of its Karpenter releases on each of its Kubernetes releases.
 type Entry struct {

@@ -35,6 +35,7 @@ func TestMalformedFileIsNamedWithItsField(t *testing.T) {
 		"cells:\n- upgrade-from: 1.14":        `m.yaml:2: "upgrade-from": unknown field; valid choices: karpenter, kubernetes, upgradeFrom`,
 		"cells:\n- suite: all\n  suite: all":  "m.yaml:3: suite: is given twice",
 		"cells:\n- suite: [all]":              "m.yaml:2: suite: must be one value",
+		"cells:\n- provider: [aws]":           "m.yaml:2: provider: must be one value",
 		"cells:\n- karpenter:":                "m.yaml:2: karpenter: must be one value, or a list",
 		"cells:\n- kubernetes: []":            "m.yaml:2: kubernetes: must be one value, or a list",
 		"cells:\n- suite: all\n---\ncells: 1": "m.yaml goes on after its first YAML document",

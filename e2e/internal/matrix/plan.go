@@ -17,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 )
 
@@ -141,6 +142,9 @@ func (c Cell) describe() string {
 	step := func(from, to string) string { return strings.Join(lo.Compact([]string{from, to}), " to ") }
 	selection, _, _ := strings.Cut(c.Selection, " ")
 	words := []string{step(c.UpgradeFrom.Karpenter, karpenter), "on", step(c.UpgradeFrom.Kubernetes, c.Kubernetes), c.Cluster, selection}
+	if release.Provider(c.Provider) == release.AWS {
+		words = slices.Insert(words, 0, c.Provider)
+	}
 	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(strings.Join(words, " ")), "-"), "-")
 }
 

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,7 +46,7 @@ func readReceipt(folder string) (receipt, error) {
 func (c Cell) missing(why string) report.Column {
 	return report.Column{Selection: c.Selection, Planned: c.Specs, Missing: why, Run: report.Run{
 		Karpenter: c.Karpenter, Kubernetes: c.Kubernetes, UpgradeFrom: c.UpgradeFrom, Cluster: c.Cluster, Provider: c.Provider,
-		Unsupported: release.Unsupported(c.Karpenter, c.Kubernetes),
+		Unsupported: release.Unsupported(cmp.Or(release.Provider(c.Provider).KnownCore(c.Karpenter), c.Karpenter), c.Kubernetes),
 	}}
 }
 

@@ -115,7 +115,7 @@ func (g Grid) Write(dir string) error {
 		renameio.WriteFile(filepath.Join(dir, GridPageFile), page, 0o644, renameio.WithTempDir(dir)))
 }
 
-// byRelease puts the oldest first, and a checkout last.
+// byRelease puts the oldest first, and a checkout last. The AWS provider has its own numbers, and follows the others.
 func byRelease(columns []Column) []Column {
 	compare := func(a, b string) int {
 		if semver.IsValid(a) != semver.IsValid(b) {
@@ -124,6 +124,9 @@ func byRelease(columns []Column) []Column {
 		return cmp.Or(semver.Compare(a, b), cmp.Compare(a, b))
 	}
 	return slices.SortedStableFunc(slices.Values(columns), func(a, b Column) int {
+		if a.OnAWS() != b.OnAWS() {
+			return lo.Ternary(a.OnAWS(), 1, -1)
+		}
 		return cmp.Or(semver.Compare(a.UpgradeFrom.Kubernetes, b.UpgradeFrom.Kubernetes), compare(a.Karpenter, b.Karpenter),
 			compare(a.UpgradeFrom.Karpenter, b.UpgradeFrom.Karpenter), compare(a.Kubernetes, b.Kubernetes), cmp.Compare(a.Cluster, b.Cluster))
 	})

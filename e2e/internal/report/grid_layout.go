@@ -50,6 +50,8 @@ type head struct {
 	Column
 	// Top is the Karpenter release, and Bottom that of Kubernetes. Apart tells it from the other columns of its table, if they do not.
 	Top, Bottom, Apart string
+	// Embeds names the core, if Top is a release of the AWS provider.
+	Embeds string
 }
 
 type row struct {
@@ -84,6 +86,15 @@ func layoutOf(g Grid) layout {
 
 // Heads returns those of both tables.
 func (l layout) Heads() []head { return slices.Concat(l.Releases.Heads, l.Upgrades.Heads) }
+
+// Key says how to read the heads.
+func (l layout) Key() string {
+	key := "A column is a Karpenter release, above the Kubernetes release that it ran on. A blank was not selected."
+	if slices.ContainsFunc(l.Columns, Column.OnAWS) {
+		key += " AWS marks a release of the AWS provider, run on a simulated AWS. Notes go by the core that it embeds, and only it has the area aws."
+	}
+	return key
+}
 
 // Legend returns the symbols that occur.
 func (l layout) Legend() []symbol {
@@ -121,7 +132,14 @@ func tableOf(columns []Column) (t table) {
 func headsOf(columns []Column) []head {
 	mixed := len(lo.UniqBy(columns, func(c Column) string { return c.Cluster })) > 1
 	heads := lo.Map(columns, func(c Column, _ int) head {
-		return head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.Cluster, "")}
+		h := head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.Cluster, "")}
+		if c.OnAWS() {
+			h.Top = "AWS " + h.Top
+		}
+		if older, core := c.Cores(); core != "" {
+			h.Embeds = "core " + label(older, core)
+		}
+		return h
 	})
 	alike := lo.GroupBy(lo.Range(len(heads)), func(i int) [3]string { return [3]string{heads[i].Top, heads[i].Bottom, heads[i].Apart} })
 	for _, positions := range alike {

@@ -25,7 +25,7 @@ func (l layout) markdown() []byte {
 	}
 	s.cells(l.Heads())
 	s.list("Notes", lo.Map(l.Remarks(), func(remark string, _ int) string { return prose(remark) }))
-	s.add("\n## Key\n\nA column is a Karpenter release, above the Kubernetes release that it ran on. A blank was not selected.\n\n")
+	s.add("\n## Key\n\n%s\n\n", l.Key())
 	for _, symbol := range l.Legend() {
 		s.add("- %s %s\n", symbol.Icon, symbol.Meaning)
 	}
@@ -45,11 +45,15 @@ func (s *summary) cells(heads []head) {
 	for _, h := range heads {
 		results := strings.Join(lo.Compact([]string{prose(h.Counts()), prose(h.Trouble())}), "<br>")
 		s.add("| %s | %s%s | %s | %s | %s %s | %s | %s |\n",
-			prose(h.Top), prose(h.Bottom), dagger(h), prose(h.Where()), prose(h.Scope()), outcomeIcons[h.Outcome()], h.Outcome(), results, h.Day())
+			h.markdown(), prose(h.Bottom), dagger(h), prose(h.Where()), prose(h.Scope()), outcomeIcons[h.Outcome()], h.Outcome(), results, h.Day())
 	}
 	for _, why := range lo.Uniq(lo.Compact(lo.Map(heads, func(h head, _ int) string { return h.Unsupported }))) {
 		s.add("\n† %s.\n", prose(why))
 	}
+}
+
+func (h head) markdown() string {
+	return prose(h.Top) + lo.Ternary(h.Embeds == "", "", "<br><sub>"+prose(h.Embeds)+"</sub>")
 }
 
 func dagger(h head) string { return lo.Ternary(h.Unsupported == "", "", " †") }
@@ -75,15 +79,26 @@ func (s *summary) behaviours(t table) {
 	})
 	for _, rows := range (table{Rows: others}).Areas() {
 		s.add("\n### %s\n", prose(rows[0].Area()))
-		s.table(t.Heads, rows, filled)
+		s.table(t.Heads, rows, ofProvidersIn(rows, t.Heads, filled))
 	}
+}
+
+// ofProvidersIn leaves out the columns of a provider that has none of the rows, as kwok has none of AWS's own.
+func ofProvidersIn(rows []row, heads []head, positions []int) []int {
+	has := map[bool]bool{}
+	for _, r := range rows {
+		for i, m := range r.Marks {
+			has[heads[i].OnAWS()] = has[heads[i].OnAWS()] || m.Kind != ""
+		}
+	}
+	return lo.Filter(positions, func(i, _ int) bool { return has[heads[i].OnAWS()] })
 }
 
 // table shows the columns at these positions.
 func (s *summary) table(heads []head, rows []row, positions []int) {
 	labels := lo.Map(positions, func(i, _ int) string {
 		h := heads[i]
-		return prose(h.Top) + "<br><sub>" + strings.TrimSpace(prose(h.Bottom)+dagger(h)+" "+prose(h.Apart)) + "</sub>"
+		return h.markdown() + "<br><sub>" + strings.TrimSpace(prose(h.Bottom)+dagger(h)+" "+prose(h.Apart)) + "</sub>"
 	})
 	s.add("\n| Behaviour | %s |\n|---|%s\n", strings.Join(labels, " | "), strings.Repeat(":-:|", len(positions)))
 	for _, r := range rows {

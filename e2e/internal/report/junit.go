@@ -16,6 +16,9 @@ func (r Run) junit() ([]byte, error) {
 			{Name: "cluster", Value: r.Cluster}, {Name: "provider", Value: r.Provider},
 		}},
 	}
+	if _, core := r.Cores(); core != "" {
+		suite.Properties.Properties = append(suite.Properties.Properties, reporters.JUnitProperty{Name: "core", Value: core})
+	}
 	for _, result := range r.Specs {
 		test := reporters.JUnitTestCase{Name: r.Name(result), Classname: path.Dir(result.ID), Status: string(result.Status), Time: result.Seconds, SystemOut: result.Caveat}
 		switch result.Status {

@@ -65,7 +65,11 @@ func (r Run) Releases() []string {
 		}
 		return product + " " + version
 	}
-	return []string{name("Karpenter", r.UpgradeFrom.Karpenter, r.Karpenter), name("Kubernetes", r.UpgradeFrom.Kubernetes, r.Kubernetes)}
+	releases := []string{name(release.Provider(r.Provider).Product(), r.UpgradeFrom.Karpenter, r.Karpenter)}
+	if older, core := r.Cores(); core != "" {
+		releases = append(releases, name("Karpenter core", older, core))
+	}
+	return append(releases, name("Kubernetes", r.UpgradeFrom.Kubernetes, r.Kubernetes))
 }
 
 // Result is one attempt at one spec.

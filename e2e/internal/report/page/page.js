@@ -21,6 +21,7 @@ async function showTimeline(spec) {
   const chart = await unpack(packed);
   const verdict = { reason: spec.querySelector(".reason")?.textContent ?? "", invariant, damaged: damaged !== undefined };
   const scroller = element("div", "scroller");
+  figure.classList.toggle("cloud", (chart.lanes ?? []).some((lane) => lane.cloud));
   figure.replaceChildren(scroller, document.querySelector("template.legend").content.cloneNode(true));
   if (chart.notes) figure.prepend(element("p", "callout skipped", chart.notes.join(" ")));
 

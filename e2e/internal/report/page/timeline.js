@@ -2,8 +2,10 @@
 // Draws one spec's chart. Every string of the run goes in through element(), and so as text.
 
 // The kinds of mark, the most telling first. Requests and events go above a lane's bar, and changes on it.
-const KINDS = ["refusal", "eviction", "deletion", "forgery", "controller", "taint", "condition", "event", "change"];
-const isAbove = (mark) => ["refusal", "eviction", "deletion", "event"].includes(mark.kind);
+const KINDS = ["refusal", "message", "launch", "eviction", "deletion", "forgery", "controller", "taint", "condition", "event", "call", "change", "poll"];
+const isAbove = (mark) => ["refusal", "message", "launch", "eviction", "deletion", "event"].includes(mark.kind);
+// Polling goes on all the time, so only its tip counts it.
+const showsRepeats = (mark) => mark.repeats && mark.kind !== "poll";
 // A label cut shorter than this would say nothing.
 const LEAST_LETTERS = 9;
 // In pixels.
@@ -76,7 +78,7 @@ function drawMarks(marks, scale) {
   let taken = 0;
   return heap(marks, scale).map(({ at, lead, marks }, i, heaps) => {
     const button = element("button", isAbove(lead) ? "mark above" : "mark", element("i", `shape ${lead.kind}`));
-    const label = (lead.label ?? "") + (lead.repeats ? ` ×${lead.repeats + 1}` : "");
+    const label = (lead.label ?? "") + (showsRepeats(lead) ? ` ×${lead.repeats + 1}` : "");
     const x = scale.x(at), lettersIn = (pixels) => Math.floor((pixels - MARK_WIDTH) / LETTER_WIDTH);
     const right = lettersIn(scale.x(heaps[i + 1]?.at ?? scale.end) - x);
     let shown = "";
@@ -97,7 +99,7 @@ function drawLane(lane, scale) {
   const drawn = row(`lane${lane.nested ? " nested" : ""}${lane.subject ? " subject" : ""}`,
     [element("small", "", kind), element("span", "", lane.name)], [
       ...(lane.phases ?? []).map((phase) => scale.place(element("div", `phase ${phase.name}`), phase.from, phase.to)),
-      ...marks.filter((mark) => mark.repeats).map((mark) => scale.place(element("div", `repeats ${mark.kind}`), mark.at, mark.until)),
+      ...marks.filter(showsRepeats).map((mark) => scale.place(element("div", `repeats ${mark.kind}`), mark.at, mark.until)),
       ...drawMarks(marks.filter(isAbove), scale),
       ...drawMarks(marks.filter((mark) => !isAbove(mark)), scale),
     ]);
