@@ -3,12 +3,12 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: test unit smoke quick upgrade selftest e2e kind docs lint cross bench
+.PHONY: test unit smoke quick aws upgrade selftest e2e kind docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
-## test: the unit tests, the smoke suite, the quick specs, two live upgrades, and plumbline's tests of itself
-test: unit smoke quick upgrade selftest
+## test: the unit tests, the smoke suite, the quick specs, the AWS provider, two live upgrades, and plumbline's tests of itself
+test: unit smoke quick aws upgrade selftest
 
 ## unit: the tests that need no cluster
 unit:
@@ -22,6 +22,11 @@ smoke:
 quick:
 	go run . run --artifacts artifacts/quick --focus '^(api|known|limits|min-values|preferences|scheduling|weights)/'
 
+## aws: the smoke suite and the aws/ specs on the AWS provider
+aws:
+	go run . run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
+	go run . run --provider aws --artifacts artifacts/aws --focus '^aws/'
+
 ## upgrade: Karpenter from its oldest release, and Kubernetes from the one before
 upgrade:
 	go run . run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade
@@ -34,11 +39,12 @@ selftest:
 e2e:
 	go run . run --suite all
 
-## kind: the smoke suite, the specs of a real kubelet and an upgrade through Helm on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
+## kind: the smoke suite, the specs of a real kubelet, an upgrade through Helm and the AWS provider on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
 kind:
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
+	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
 	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
 ## docs: write docs/behaviours.md from the specs

@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"context"
+	"slices"
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
@@ -39,6 +41,23 @@ func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.M
 	})
 	mark.What = "the change in the cloud"
 	return mark
+}
+
+// LoseInstance ends a launched claim's instance behind Karpenter's back, and leaves its Node.
+func (s *Scenario) LoseInstance(ctx context.Context, claim *karpv1.NodeClaim) history.Mark {
+	ginkgo.GinkgoHelper()
+	s.require(SimulatedWorld)
+	if client := s.attempt.AWS(); client != nil {
+		account := &AWS{s, client}
+		return account.Terminate(ctx, account.InstanceOf(ctx, claim).ID)
+	}
+	// The ledger names an instance after its claim's UID.
+	entries := s.Ever[*corev1.ConfigMap](ctx)
+	i := slices.IndexFunc(entries, func(entry *corev1.ConfigMap) bool { return entry.Name == string(claim.UID) })
+	if i < 0 {
+		s.must(mistake(history.RefOf(claim).String() + " has no instance to lose"))
+	}
+	return s.Delete(ctx, entries[i])
 }
 
 // Instances returns the machines that the simulated cloud is running now, with or without a Node.

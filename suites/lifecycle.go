@@ -142,12 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 		lost, healthy := running[0], running[1]
 
 		By("taking one instance and its Node away, behind Karpenter's back")
-		for _, entry := range s.Ever[*corev1.ConfigMap](ctx) {
-			// The cloud's ledger names an instance after its claim's UID.
-			if entry.Name == string(lost.Claim.UID) {
-				s.Delete(ctx, entry)
-			}
-		}
+		s.LoseInstance(ctx, lost.Claim)
 		s.Update(ctx, lost.Node, func(node *corev1.Node) { node.Finalizers = nil })
 		loss := s.Delete(ctx, lost.Node)
 

@@ -57,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:    "A NodeClaim whose launch keeps failing says so, and is deleted after 5 minutes",
 	Takes:    5 * time.Second,
 	Releases: ">=1.8",
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Karpenter looks at the time only when it retries the launch.
 		const timeout, longestRetry = 5 * time.Minute, time.Minute

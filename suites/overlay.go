@@ -55,7 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "overlay/capacity",
 	Title:    "A NodeOverlay that adds a resource to an instance type gets a node for pods that need it, but only while the gate is on",
 	Takes:    35 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools, e2e.KarpenterControl},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -28,7 +28,7 @@ const (
 const (
 	// DiscoveryTag is on a subnet in each of EC2's zones, and on the security group.
 	DiscoveryTag = "karpenter.sh/discovery"
-	// WorldTag is on a subnet in each of [WorldZones].
+	// WorldTag is on a subnet in each of [WorldZones], and in [SpareZone].
 	WorldTag = "plumbline.test/world"
 )
 
@@ -36,7 +36,12 @@ const (
 func Zones() []string { return []string{ZoneA, ZoneB, ZoneC} }
 
 // WorldZones lists the zones of the kwok provider. They offer its instance types, and no others, to the specs that name those.
-func WorldZones() []string { return []string{"test-zone-a", "test-zone-b", "test-zone-c", "test-zone-d"} }
+func WorldZones() []string {
+	return []string{"test-zone-a", "test-zone-b", "test-zone-c", "test-zone-d"}
+}
+
+// SpareZone launches nothing. It seems to offer the kwok provider's types only while a controller starts, until that has asked for prices.
+const SpareZone = "test-zone-spare"
 
 // Tags are a resource's tags.
 type Tags = map[string]string
@@ -126,7 +131,7 @@ func NewAccount() Account {
 	for _, zone := range Zones() {
 		account.Subnets = append(account.Subnets, Subnet{ID: SubnetID(zone), Zone: zone, Tags: Tags{DiscoveryTag: ClusterName}})
 	}
-	for _, zone := range WorldZones() {
+	for _, zone := range append(WorldZones(), SpareZone) {
 		account.Subnets = append(account.Subnets, Subnet{ID: SubnetID(zone), Zone: zone, Tags: Tags{WorldTag: ClusterName}})
 	}
 	return account

@@ -28,7 +28,10 @@ func (o Owner) NodeClass() client.Object {
 	class := aws.NodeClass(NodeClassName)
 	if brief := (Brief{Needs: o.Needs}); brief.Declares(capability.SimulatedWorld) && !brief.Declares(capability.SimulatedAWS) {
 		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{Tags: aws.Tags{aws.WorldTag: aws.ClusterName}}}
-		class.Spec.Kubelet = &awsv1.KubeletConfiguration{KubeReserved: map[string]string{string(corev1.ResourceCPU): "100m"}}
+		class.Spec.Kubelet = &awsv1.KubeletConfiguration{
+			KubeReserved: map[string]string{string(corev1.ResourceCPU): "100m", string(corev1.ResourceMemory): "10Mi"},
+			EvictionHard: map[string]string{"memory.available": "0"},
+		}
 	}
 	return class
 }

@@ -28,6 +28,8 @@ func (w *world) place(o override, capacityType string, tags aws.Tags) (*instance
 		return nil, refuse(images.missing, "The image id '[%s]' does not exist", o.image)
 	case len(absentGroups) > 0:
 		return nil, refuse(securityGroups.missing, "The security group '%s' does not exist", absentGroups[0])
+	case o.zone == aws.SpareZone:
+		return nil, unsupported("a launch in %s", o.zone)
 	case !w.offers(o.instanceType, o.zone):
 		return nil, refuse("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.instanceType, o.zone)
 	case ami.Architecture != w.offered[o.instanceType].Architecture:

@@ -115,7 +115,7 @@ func TestFilters(t *testing.T) {
 		return lo.Map(found, func(s ec2types.Subnet, _ int) string { return *s.SubnetId })
 	}
 	g.Expect(find(filter("tag:"+aws.DiscoveryTag, aws.ClusterName))).To(HaveLen(3))
-	g.Expect(find(filter("tag-key", "tier", aws.WorldTag))).To(HaveLen(5))
+	g.Expect(find(filter("tag-key", "tier", aws.WorldTag))).To(HaveLen(6))
 	g.Expect(g.lastCall().Filters).To(Equal([]string{"tag-key=tier," + aws.WorldTag}))
 	g.Expect(find(filter("tag-key", "tier"), filter("tag-key", aws.WorldTag))).To(BeEmpty())
 	for _, f := range []ec2types.Filter{filter("tag:tier", "*"), filter("tag:tier", `a?b\*`), filter("tag:bare", ""), filter("subnet-id", "subnet-x")} {
@@ -133,7 +133,7 @@ func TestAPageSkipsNothingWhenAnEarlierItemGoes(t *testing.T) {
 	g.steer(func(a *aws.Account) {
 		a.Subnets = lo.Reject(a.Subnets, func(s aws.Subnet, _ int) bool { return s.ID == *first.Subnets[0].SubnetId })
 	})
-	g.Expect(g.ec2.DescribeSubnets(g.ctx, &ec2.DescribeSubnetsInput{NextToken: first.NextToken})).To(And(HaveField("Subnets", HaveLen(2)), HaveField("NextToken", BeNil())))
+	g.Expect(g.ec2.DescribeSubnets(g.ctx, &ec2.DescribeSubnetsInput{NextToken: first.NextToken})).To(And(HaveField("Subnets", HaveLen(3)), HaveField("NextToken", BeNil())))
 	g.Expect(code(g.ec2.DescribeImages(g.ctx, &ec2.DescribeImagesInput{NextToken: first.NextToken}))).To(Equal("InvalidPaginationToken"))
 	g.Expect(code(g.ec2.DescribeImages(g.ctx, &ec2.DescribeImagesInput{MaxResults: new(int32(-1))}))).To(Equal("InvalidParameterValue"))
 }

@@ -32,6 +32,9 @@ func (w *world) describeInstanceTypes(r *request) ([]byte, *fault) {
 	if refusal != nil {
 		return nil, refusal
 	}
+	if next == "" {
+		w.noteTypesListed()
+	}
 	return ec2Reply(r, struct {
 		Items []xmlTypeInfo `xml:"instanceTypeSet>item"`
 		Next  string        `xml:"nextToken,omitempty"`
@@ -96,9 +99,12 @@ func (w *world) describeOfferings(r *request) ([]byte, *fault) {
 	if location := cmp.Or(r.form.get("LocationType"), "region"); location != byZone {
 		return nil, unsupported("offerings with the LocationType %s", location)
 	}
-	found, next, refusal := offeringsBy("location").describe(r, w.offerings())
+	found, next, refusal := offeringsBy("location").describe(r, w.offeringsToList(r))
 	if refusal != nil {
 		return nil, refusal
+	}
+	if next == "" {
+		w.noteOfferingsListed()
 	}
 	type item struct {
 		InstanceType string `xml:"instanceType"`

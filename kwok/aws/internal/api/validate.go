@@ -79,7 +79,7 @@ func validateIDs[T any](field, prefix string, items []T, key func(T) string) err
 }
 
 func validateZone(field, zone string) error {
-	zones := slices.Concat(aws.Zones(), aws.WorldZones())
+	zones := slices.Concat(aws.Zones(), aws.WorldZones(), []string{aws.SpareZone})
 	return require(slices.Contains(zones, zone), "%s is %q, but must be one of %s", field, zone, strings.Join(zones, ", "))
 }
 

@@ -37,6 +37,7 @@ type world struct {
 	messages  []*message
 	outcomes  map[string]*outcome
 	calls     []aws.Call
+	startup   startup
 }
 
 func newWorld(types []catalogue.Type, machines Machines, log *log.Logger) *world {
@@ -112,6 +113,7 @@ func (w *world) record(call aws.Call) {
 	if last, found := lo.Last(w.calls); found && !call.Time.After(last.Time) {
 		call.Time = last.Time.Add(time.Nanosecond)
 	}
+	w.noteStart(call)
 	w.calls = append(w.calls, call)
 	w.log.Println(strings.Join(append([]string{timestamp(call.Time), call.String()}, call.Filters...), " "))
 	w.announce()

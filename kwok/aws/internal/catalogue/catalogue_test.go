@@ -60,7 +60,7 @@ func TestShapes(t *testing.T) {
 	types := byName(t)
 	for name, want := range map[string]figures{
 		"m5.large": {2, 8, 0, 29}, "m5.metal": {96, 384, 0, 737}, "c6a.xlarge": {4, 8, 0, 58}, "r6g.4xlarge": {16, 128, 0, 234},
-		"g4dn.8xlarge": {32, 128, 1, 58}, "trn1.2xlarge": {8, 32, 1, 58}, gpu.TypeWith4: {16, 64, 4, 110},
+		"g4dn.8xlarge": {32, 128, 1, 58}, "trn1.2xlarge": {8, 32, 1, 58}, gpu.TypeWith4: {16, 69, 4, 110},
 	} {
 		NewWithT(t).Expect(types).To(HaveKey(name))
 		it := types[name]
@@ -80,7 +80,7 @@ func TestWorldTypesAreTheKwokProviders(t *testing.T) {
 		}
 		compared++
 		g.Expect(it.CPUs).To(BeEquivalentTo(want.Capacity.Cpu().Value()), it.Name)
-		g.Expect(int64(it.MemoryMiB)<<20).To(Equal(want.Capacity.Memory().Value()), it.Name)
+		g.Expect(NodeMemoryMiB(it.Info)<<20).To(Equal(want.Capacity.Memory().Value()), it.Name)
 		g.Expect(podsOf(it)).To(Equal(want.Capacity.Pods().Value()), it.Name)
 		g.Expect(it.OnDemandPrice).To(BeNumerically("~", want.Offerings.MostExpensive().Price), it.Name)
 	}

@@ -29,12 +29,12 @@ func worldTypes(from ec2types.InstanceTypeInfo) []Type {
 					processor: processor, cpus: cpus, memoryGiB: cpus * gibPerCPU, network: roomFor(cpus * podsPerCPU),
 				}
 				price := pricePerCPU*float64(s.cpus) + pricePerGiB*float64(s.memoryGiB)
-				types = append(types, offered(s.like(from), price, aws.WorldZones()))
+				types = append(types, offered(withoutOverhead(s.like(from)), price, aws.WorldZones()))
 			}
 		}
 	}
 	for _, t := range gpu.Types() {
-		types = append(types, offered(withGPUs(t, from), t.Price, aws.WorldZones()))
+		types = append(types, offered(withoutOverhead(withGPUs(t, from)), t.Price, aws.WorldZones()))
 	}
 	return types
 }

@@ -64,7 +64,7 @@ func TestNodeResources(t *testing.T) {
 		{"arm64", "c6g.large", "", "memory=3729Mi", ""},
 		{"RAID0", "g4dn.8xlarge", al2023("instance: {localStorage: {strategy: RAID0}}"), "ephemeral-storage=900G", "nvidia.com/gpu=1"},
 		{"Neuron", "trn1.2xlarge", "", "", "aws.amazon.com/neuron=1 aws.amazon.com/neuroncore=2"},
-		{"a kwok type", "c-4x-amd64-linux", "", "cpu=4 pods=64", "cpu=3920m memory=6518Mi"},
+		{"a kwok type", "c-4x-amd64-linux", "", "cpu=4 pods=64", "cpu=3920m memory=7133Mi"},
 		{"a kwok GPU type", gpu.TypeWith2, "", "pods=110", "nvidia.com/gpu=2"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -17,10 +17,8 @@ import (
 )
 
 const (
-	mib = 1 << 20
-	gib = 1 << 30
-	// memoryOverhead is the controller's default for the share of memory that the kernel never sees.
-	memoryOverhead   = 0.075
+	mib              = 1 << 20
+	gib              = 1 << 30
 	defaultVolumeGiB = 20
 )
 
@@ -29,7 +27,7 @@ func resourcesOf(t catalogue.Type, volumesGiB map[string]int, kubelet userdata.K
 	pods := podsOf(t, kubelet)
 	capacity = lo.Assign(devicesOf(t.Info), corev1.ResourceList{
 		corev1.ResourceCPU:              counted(int64(t.CPUs)),
-		corev1.ResourceMemory:           sized(memoryOf(t)),
+		corev1.ResourceMemory:           sized(catalogue.NodeMemoryMiB(t.Info) * mib),
 		corev1.ResourcePods:             counted(pods),
 		corev1.ResourceEphemeralStorage: storageOf(t.Info, volumesGiB, kubelet),
 	})
@@ -55,14 +53,6 @@ func resourcesOf(t catalogue.Type, volumesGiB map[string]int, kubelet userdata.K
 		allocatable[name] = lo.Ternary(left.Sign() < 0, counted(0), left)
 	}
 	return capacity, allocatable
-}
-
-func memoryOf(t catalogue.Type) int64 {
-	size := float64(t.MemoryMiB)
-	if t.Architecture == string(ec2types.ArchitectureTypeArm64) {
-		size -= 64
-	}
-	return int64(size-math.Ceil(size*memoryOverhead)) * mib
 }
 
 func podsOf(t catalogue.Type, kubelet userdata.Kubelet) int64 {
