@@ -47,8 +47,8 @@ func (Owner) Namespace() *corev1.Namespace {
 // Publishable returns all of it.
 func (Owner) Publishable(scrape []byte) []byte { return scrape }
 
-// Review finds nothing: the cluster's health is watched.
-func (Owner) Review(*history.History) (unsound, excuse error) { return nil, nil }
+// Review finds nothing unsound, as the cluster's health is watched.
+func (Owner) Review(h *history.History) (unsound, excuse error) { return nil, staleTaintEviction(h) }
 
 // Confine leaves every object as it is.
 func (Owner) Confine(client.Object) error { return nil }
