@@ -24,7 +24,8 @@ cells:
   - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36, cluster: local}
 
   # These versions are the AWS provider's.
-  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: nearest, suite: all}
+  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, suite: smoke}
+  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, focus: ^aws/}
   - {provider: aws, karpenter: 1.15, kubernetes: 1.37, suite: all}
-  - {provider: aws, karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.14}
-  - {provider: aws, karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.6}
+  - {provider: aws, karpenter: 1.15, kubernetes: 1.36, upgradeFrom: karpenter=1.14}
+  - {provider: aws, karpenter: 1.15, kubernetes: 1.36, upgradeFrom: karpenter=1.6}

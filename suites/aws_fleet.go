@@ -63,6 +63,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.AWS().InstanceOf(ctx, running.Claim).Tags).To(HaveKeyWithValue(awsv1.NodeClaimTagKey, running.Claim.Name), "the instance's tags")
 
 		By("deleting the claim")
+		forbidLaunches(ctx, s, pool)
 		deletion := s.Delete(ctx, running.Claim)
 		awaitCallAbout(ctx, s, "TerminateInstances", instance, deletion)
 		s.Await(ctx, running.Claim, reconcile.Deleted())
@@ -119,6 +120,13 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(fleetTypes(fleetOf(ctx, s, s.AwaitRunning(ctx, metal).Claim))).To(ContainElement(ec2Metal), "the fleet's types")
 	},
 })
+
+// forbidLaunches keeps Karpenter from launching a node for the pods of one that it is about to drain, as it does if it is quicker than their eviction.
+func forbidLaunches(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) {
+	GinkgoHelper()
+	s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "0"))
+	s.Await(ctx, pool, reconcile.True("Ready"))
+}
 
 // ec2Prices returns the on-demand prices, by name, of those of EC2's own types that match.
 func ec2Prices(ctx context.Context, s *e2e.Scenario, matches func(aws.InstanceType) bool) map[string]float64 {

@@ -74,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(fleetOf(ctx, s, old.Claim).CapacityType).To(Equal("capacity-block"), "the fleet's capacity type")
 
 		By("seeing Karpenter leave the node alone with a little over 40 minutes to go")
+		forbidLaunches(ctx, s, pool)
 		s.StopKarpenter(ctx)
 		due := time.Now().Add(lead).Truncate(time.Second)
 		block.Ends = due.Add(early)
@@ -91,7 +92,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateExpiring))
 
 		By("seeing a new pod pass over the block's free place")
-		second := fixtures.Pod("second", fixtures.On(pool))
+		later := fixtures.NodePool("later", reservedOrOnDemandPool())
+		createPoolsUntilReady(ctx, s, later)
+		second := fixtures.Pod("second", fixtures.On(later))
 		s.Create(ctx, second)
 		expectPlainOnDemand(ctx, s, s.AwaitRunning(ctx, second))
 		Expect(fleetsSince(ctx, s, start)).To(HaveLen(1), "the fleets since the restart")
@@ -102,7 +105,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AWS().Steer(ctx, aws.Reserve(block))
 		s.RestartKarpenter(ctx)
 		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateActive))
-		third := fixtures.Pod("third", fixtures.On(pool), fixtures.ApartFrom(second))
+		third := fixtures.Pod("third", fixtures.On(later), fixtures.ApartFrom(second))
 		s.Create(ctx, third)
 		expectInEC2Reservation(ctx, s, s.AwaitRunning(ctx, third), block)
 	},
