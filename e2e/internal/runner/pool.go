@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
@@ -45,8 +46,8 @@ func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) 
 
 	site := p.config.Site
 	workers := min(site.Clusters, len(attempts))
-	fmt.Fprintf(p.config.Progress, "running %d specs against Karpenter %s on Kubernetes %s, up to %d at a time\n",
-		len(attempts), site.Karpenter, site.Kubernetes, workers)
+	fmt.Fprintf(p.config.Progress, "running %d specs against %s %s on Kubernetes %s, up to %d at a time\n",
+		len(attempts), release.Provider(site.Provider).Product(), site.Karpenter, site.Kubernetes, workers)
 	defer p.board.goLive()()
 	defer context.AfterFunc(ctx, func() {
 		p.board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
