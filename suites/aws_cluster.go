@@ -40,15 +40,25 @@ var _ = e2e.Register(e2e.Spec{
 	Title:  "The provider logs one error as it starts if Kubernetes is newer than it supports, and provisions nodes either way",
 	Takes:  15 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "A run shows only the side that its pair of versions is on. One node that joins does not make an unsupported pair safe.",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.7", Behaviour: "It supports Kubernetes up to 1.33"},
+		{Releases: "1.8", Behaviour: "It supports Kubernetes up to 1.34"},
+		{Releases: "1.9 - 1.12", Behaviour: "It supports Kubernetes up to 1.35"},
+		{Releases: "1.13 - 1.14", Behaviour: "It supports Kubernetes up to 1.36"},
+		{Releases: ">=1.15", Behaviour: "It supports Kubernetes up to 1.37"},
+	},
+	Caveat: "A run shows only the side that its pair of versions is on. One node that joins does not make an unsupported pair safe. " +
+		"The limits of 1.9 to 1.13 are from Karpenter's compatibility table.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const complaint = "not compatible with kubernetes version"
 		var supported e2e.Releases
 		switch {
 		case s.On(">=1.15"):
 			supported = "<=1.37"
-		case s.On(">=1.14"):
+		case s.On(">=1.13"):
 			supported = "<=1.36"
+		case s.On(">=1.9"):
+			supported = "<=1.35"
 		case s.On(">=1.8"):
 			supported = "<=1.34"
 		default:
