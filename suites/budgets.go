@@ -140,6 +140,43 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
+	ID:    "budgets/invalid-schedule",
+	Title: "The API server accepts a schedule that Karpenter cannot parse, and the pool then allows no disruption, whatever that budget's size and reasons",
+	Takes: 35 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const reason = karpv1.DisruptionReasonDrifted
+		emptyNodesOn := func(days string) fixtures.PoolOption {
+			return func(pool *karpv1.NodePool) {
+				pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "100%"}, {
+					Nodes: "100%", Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty},
+					Schedule: new("0 0 * * " + days), Duration: &metav1.Duration{Duration: time.Hour},
+				}}
+			}
+		}
+		pool := fixtures.NodePool("pool", emptyNodesOn("fri-mon"))
+		app := fixtures.Deployment("app", fixtures.On(pool))
+		s.Create(ctx, pool, app)
+		old := s.AwaitRunning(ctx, app)
+
+		By("drifting the node")
+		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+
+		By("seeing Karpenter consider the node, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, old)
+		s.Await(ctx, pool, reconcile.BudgetBlocked(reason).After(edit))
+		s.AwaitMetric(ctx, e2e.EligibleNodes(reason), 1)
+
+		By("listing the same days, instead of a range that wraps")
+		release := s.Update(ctx, pool, emptyNodesOn("fri,sat,sun,mon"))
+		s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(reason), reconcile.Deleting().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/not-ready-consumes",
 	Title: "A NotReady node uses up its pool's budget, and so holds a healthy drifted node without any budget event",
 	Takes: 35 * time.Second,

@@ -77,6 +77,13 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"run --expect=":                               "--expect: open : no such file",
 		"up --cluster existing":                       "valid choices: local, kind\n",
 		"down a --kubeconfig x":                       "give --kubeconfig FILE and no names",
+		"check":                                       "give -f PATH",
+		"check -f x":                                  "x: no such file or directory",
+		"check -f x --set A":                          "is not of the form NAME=VALUE",
+		"check -f x --timezone Mars":                  "valid choices: UTC, Local",
+		"check -f x --nodes 0":                        "valid choices: 1 to 1000000",
+		"check -f x --format yaml":                    "valid choices: text, json",
+		"check -f x --aws-provider 9":                 "valid choices: v1.15.0",
 		"cache clear":                                 `unknown command "clear"`,
 		"walk":                                        "Available Commands:",
 	} {

@@ -3,8 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,7 +11,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/yaml"
+
+	"github.com/plumbline/plumbline/e2e/internal/crd"
 )
 
 // CreateAll creates objects in order.
@@ -28,7 +27,7 @@ func CreateAll(ctx context.Context, api client.Client, objects ...client.Object)
 
 // InstallCRDs creates or replaces the CRDs in a folder, and returns a check that passes once all of them are served.
 func InstallCRDs(ctx context.Context, api client.Client, dir string) (ready func(context.Context) error, _ error) {
-	crds, err := readCRDs(dir)
+	crds, err := crd.ReadFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -52,29 +51,6 @@ func InstallCRDs(ctx context.Context, api client.Client, dir string) (ready func
 		}
 		return nil
 	}, nil
-}
-
-func readCRDs(dir string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, fmt.Errorf("reading Karpenter's CRDs: %w", err)
-	}
-	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".yaml" {
-			continue
-		}
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if err == nil {
-			err = yaml.Unmarshal(content, crd)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading the CRD %s: %w", entry.Name(), err)
-		}
-		crds = append(crds, crd)
-	}
-	return crds, nil
 }
 
 // served also asks discovery, which lags behind Established, and which Karpenter consults only once.

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -60,6 +61,22 @@ func (p Provider) KnownCore(version string) string {
 		return awsCores[version]
 	}
 	return version
+}
+
+// AWSFor returns the AWS provider's release that goes with a core: the known one of that minor version, or else its first.
+// A core without a number counts as the newest.
+func AWSFor(core string) string {
+	minor := semver.MajorMinor(cmp.Or(Numbered(core), DefaultKarpenter))
+	// In 1.0 the core's patch number is a release of the provider too.
+	if minor == "v1.0" {
+		return Numbered(core)
+	}
+	for _, version := range AWS.Versions() {
+		if semver.MajorMinor(version) == minor {
+			return version
+		}
+	}
+	return minor + ".0"
 }
 
 // Release is the controller of one of the provider's releases.

@@ -35,3 +35,9 @@ func TestACheckoutOfTheOtherProviderNamesTheFlag(t *testing.T) {
 	_, err = KWOK.Parse(".")
 	g.Expect(err).To(MatchError(ContainSubstring("which takes --provider aws")))
 }
+
+func TestAWSForKeepsToTheCoresMinorVersion(t *testing.T) {
+	for core, want := range map[string]string{"v1.15.2": "v1.15.0", "v1.14.3": "v1.14.4", "v1.12.1": "v1.12.0", "v1.0.8": "v1.0.8", "": DefaultAWS} {
+		NewWithT(t).Expect(AWSFor(core)).To(Equal(want), core)
+	}
+}

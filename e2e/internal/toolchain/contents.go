@@ -91,7 +91,10 @@ func currentKeys() (map[string]bool, error) {
 		if err := errors.Join(controllerErr, addonsErr); err != nil {
 			return nil, err
 		}
-		recipes = append(recipes, controller, addons)
+		recipes = append(recipes, controller, addons, crdsRecipe(karpenter))
+	}
+	for _, core := range release.KarpenterVersions() {
+		recipes = append(recipes, crdsRecipe(release.AWS.Release(release.AWSFor(core))))
 	}
 	for _, version := range release.KubernetesVersions() {
 		recipes = append(recipes, nodeImageRecipe(version, false), nodeImageRecipe(version, true))

@@ -73,11 +73,7 @@ func writeOwnSources(s *scratch, sources fs.FS) error {
 }
 
 func copyCRDs(s *scratch, provider release.Provider) error {
-	dirs := []string{"pkg/apis/crds"}
-	if provider == release.KWOK {
-		dirs = append(dirs, "kwok/apis/crds")
-	}
-	for _, dir := range dirs {
+	for _, dir := range crdFolders(provider) {
 		if err := os.CopyFS(filepath.Join(s.output, CRDsDir), os.DirFS(filepath.Join(s.source, dir))); err != nil {
 			return fmt.Errorf("reading the CRDs in %s: %w", dir, err)
 		}

@@ -1,0 +1,35 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline/plumbline/e2e/internal/admission"
+)
+
+var ec2NodeClass = schema.GroupKind{Group: admission.AWSGroup, Kind: "EC2NodeClass"}
+
+func latestAMIs(s *subject) (findings []Finding) {
+	if s.Kind.GroupKind() != ec2NodeClass || s.Unserved != nil {
+		return nil
+	}
+	for i := range s.Field("spec.amiSelectorTerms").Len {
+		path := fmt.Sprintf("spec.amiSelectorTerms[%d].alias", i)
+		family, version, _ := strings.Cut(s.Field(path).Text, "@")
+		// Windows has no other version to choose.
+		fix := fmt.Sprintf("pin a version, as in %s@VERSION, and raise it when you choose to", family)
+		if strings.HasPrefix(family, "windows") {
+			fix = "select the image by id or by name, and change that when you choose to"
+		}
+		if version == "latest" {
+			findings = append(findings, amiLatestDrifts.on(s.Object, path, words{
+				fmt.Sprintf("the alias %s@latest follows every new image", family),
+				"each release of the image drifts every node of this class, with no change of yours",
+				fix,
+			}))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,149 @@
+// Package check finds what a Karpenter release would refuse in a user's manifests, and the traps in what it would accept.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/admission"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// Options say what to check, and against what.
+type Options struct {
+	// Source needs no Wanted.
+	Source manifest.Source
+	// AWS is the zero value for the release that goes with Karpenter.
+	Karpenter, AWS release.Karpenter
+	Kubernetes     string
+	// Now chooses the week of the tables, and their time zone.
+	Now time.Time
+	// Nodes is the size of pool that the tables assume.
+	Nodes    int
+	Progress io.Writer
+}
+
+// subject is an object, with the cluster's answer to it.
+type subject struct {
+	manifest.Object
+	admission.Verdict
+}
+
+// isSound is false if anything at or below a path is refused or unknown, so that no trap rests on it.
+func (s *subject) isSound(path string) bool {
+	return !s.Field(path).StandIn && !slices.ContainsFunc(s.Faults, func(f admission.Fault) bool {
+		return len(f.Path) >= len(path) && f.Path[:len(path)] == path
+	})
+}
+
+// Run checks the manifests. With the error for an unrendered template it also returns a report, of that one finding.
+func Run(ctx context.Context, options Options) (Report, error) {
+	report := newReport(options)
+	options.Source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || holdsQueries(kind) }
+	input, err := manifest.Read(options.Source)
+	if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
+		report.Findings = []Finding{unrenderedTemplate.at(located.Position, "", words{message: located.Cause.Error()})}
+		err = fmt.Errorf("%s: %s: %w", located.Position, unrenderedTemplate.id, located.Cause)
+	} else if err == nil && len(input.Objects) == 0 && !slices.ContainsFunc(input.LeftOut, func(o manifest.Omission) bool { return o.Object != "" }) {
+		err = fmt.Errorf("there is no Kubernetes object in %s", inWords(options.Source.Paths))
+	}
+	if err != nil {
+		return report, fault.BadInput(err)
+	}
+	cluster, err := clusterFor(ctx, input.Objects, options, &report)
+	if err != nil {
+		return report, err
+	}
+	subjects, err := admitAll(cluster, input.Objects)
+	if err != nil {
+		return report, err
+	}
+	report.judge(subjects, input, options)
+	return report, nil
+}
+
+// clusterFor loads only the CRDs that the objects need.
+func clusterFor(ctx context.Context, objects []manifest.Object, options Options, report *Report) (cluster admission.Cluster, err error) {
+	load := func(from release.Karpenter) (*admission.CRDs, error) {
+		folders, err := toolchain.CRDs(ctx, from, options.Progress)
+		if err != nil {
+			return nil, err
+		}
+		return admission.ReadCRDs(from.Provider().Product()+" "+from.String(), folders)
+	}
+	cluster.Kubernetes = options.Kubernetes
+	if cluster.Core, err = load(options.Karpenter); err != nil || !slices.ContainsFunc(objects, admission.NeedsAWS) {
+		return cluster, err
+	}
+	aws := cmp.Or(options.AWS, release.AWS.Release(release.AWSFor(options.Karpenter.Version)))
+	report.AWSProvider = line(aws.String())
+	if cluster.AWS, err = load(aws); err != nil && aws != options.AWS {
+		err = fmt.Errorf("%w\n--aws-provider names another release of the AWS provider, or a checkout", err)
+	}
+	return cluster, err
+}
+
+func admitAll(cluster admission.Cluster, objects []manifest.Object) ([]*subject, error) {
+	subjects := make([]*subject, len(objects))
+	var group errgroup.Group
+	workers := runtime.GOMAXPROCS(0)
+	for first := range workers {
+		group.Go(func() (err error) {
+			for i := first; i < len(objects) && err == nil; i += workers {
+				subjects[i] = &subject{Object: objects[i]}
+				if admission.Knows(objects[i].Kind) {
+					subjects[i].Verdict, err = cluster.Admit(objects[i])
+				}
+			}
+			return err
+		})
+	}
+	return subjects, group.Wait()
+}
+
+func (r *Report) judge(subjects []*subject, input manifest.Input, options Options) {
+	karpenter := release.Expected(options.Karpenter.Version)
+	for _, omission := range input.LeftOut {
+		r.leaveOut(omission.Position, omission.Object, omission.Reason)
+	}
+	var pools []*pool
+	planner := newPlanner(options, karpenter)
+	for _, s := range subjects {
+		if s.Unjudged {
+			r.leaveOut(s.Position, s.Object.String(), "no schema for its kind")
+			continue
+		}
+		r.Objects++
+		r.add(refusals(s)...)
+		r.add(latestAMIs(s)...)
+		r.add(staleQueries(s, karpenter)...)
+		if typed, isPool := s.Typed.(*karpv1.NodePool); isPool {
+			pools = append(pools, newPool(s, typed))
+			r.add(missingLimits(s, typed)...)
+			planner.plan(r, s, typed.Spec.Disruption.Budgets)
+		} else if s.Kind.Kind == "NodePool" && s.Unserved == nil {
+			r.leaveOut(s.Position, s.Object.String(), "only its schema is checked, as it does not read as a v1 pool")
+		}
+	}
+	latest, duplicates := lastCopies(subjects)
+	workloads := workloadsOf(latest)
+	r.add(duplicates...)
+	r.add(closedPDBs(subjects, latest, workloads)...)
+	r.add(stalledExpiries(pools, workloads)...)
+	r.add(skippedReservations(pools, latest, workloads, karpenter)...)
+	r.add(standInNotes(input.StandIns)...)
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+}

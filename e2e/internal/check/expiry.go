@@ -1,0 +1,63 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+)
+
+// blocker is a workload whose pods cannot be evicted.
+type blocker struct {
+	*workload
+	demands []demand
+	rule    rule
+	how     string
+}
+
+func blockersAmong(workloads []*workload) (blockers []blocker) {
+	for _, w := range workloads {
+		b := blocker{workload: w, rule: expiryHeldByPDB}
+		switch {
+		// A drain neither evicts such a pod nor waits for it.
+		case tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
+			continue
+		// A duration in the annotation ends by itself.
+		case w.template.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true":
+			b.rule, b.how = expiryHeldByPod, "is annotated do-not-disrupt"
+		case w.closedBy != nil:
+			b.how = fmt.Sprintf("is under %s, which never allows an eviction", w.closedBy.Object)
+		case len(w.pdbs) > 1:
+			b.how = fmt.Sprintf("cannot be evicted, as it is under both %s and %s", w.pdbs[0].Object, w.pdbs[1].Object)
+		default:
+			continue
+		}
+		b.demands = demandsOf(&w.template.Spec)
+		blockers = append(blockers, b)
+	}
+	return blockers
+}
+
+func stalledExpiries(pools []*pool, workloads []*workload) (findings []Finding) {
+	const path = "spec.template.spec.expireAfter"
+	blockers := blockersAmong(workloads)
+	for _, p := range pools {
+		if p.node.ExpireAfter.Duration == nil || p.node.TerminationGracePeriod != nil || !p.isSound(path) {
+			continue
+		}
+		i := slices.IndexFunc(blockers, func(b blocker) bool { return p.canRun(&b.template.Spec, b.demands) })
+		if i < 0 {
+			continue
+		}
+		b, after := blockers[i], p.Field(path).Text
+		if after == "" {
+			after = fmt.Sprintf("the default of %.0fh", p.node.ExpireAfter.Hours())
+		}
+		findings = append(findings, b.rule.on(p.Object, path, words{
+			fmt.Sprintf("its nodes expire after %s with no terminationGracePeriod, and %s (%s) can run on them and %s", after, b.Object, b.Position, b.how),
+			"an expired node takes no new pods, and goes on draining for as long as that pod stays",
+			"set spec.template.spec.terminationGracePeriod to the longest that a drain may take",
+		}))
+	}
+	return findings
+}

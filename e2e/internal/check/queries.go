@@ -1,0 +1,131 @@
+package check
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/VictoriaMetrics/metricsql"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+var prometheusRule = schema.GroupKind{Group: "monitoring.coreos.com", Kind: "PrometheusRule"}
+
+func holdsQueries(kind schema.GroupVersionKind) bool {
+	return kind == manifest.RuleFile || kind.GroupKind() == prometheusRule
+}
+
+// lowerCaseReasons has the releases in which a metric's reason label is in lower case.
+var lowerCaseReasons = map[string]release.Set{
+	"karpenter_nodeclaims_disrupted_total":        ">=1.1.5",
+	"karpenter_nodepools_allowed_disruptions":     ">=1.15",
+	"karpenter_nodepools_nodes_consuming_budgets": ">=1.15",
+}
+
+// formerNames has each renamed metric's new name, and the releases that use it.
+var formerNames = map[string]struct {
+	now string
+	in  release.Set
+}{
+	"karpenter_ignored_pod_count":             {"karpenter_scheduler_ignored_pods_count", ">=1.3"},
+	"karpenter_nodes_eviction_requests_total": {"karpenter_pods_eviction_requests_total", ">=1.9"},
+	"karpenter_pods_pods_drained_total":       {"karpenter_pods_drained_total", ">=1.7"},
+}
+
+const quoted = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`"
+
+// queryToken is a comment, a string, or what may be a selector. Selectors are parsed one by one, so that a placeholder
+// or a newer function elsewhere in a query hides none of them.
+var queryToken = regexp.MustCompile(`#.*|` + quoted + `|(?:[A-Za-z_:][\w:]*\s*)?\{(?:#.*|` + quoted + "|[^{}()#\"'`])*" + `\}|[A-Za-z_:][\w:]*`)
+
+func staleQueries(s *subject, karpenter string) (findings []Finding) {
+	if !holdsQueries(s.Kind) {
+		return nil
+	}
+	groups := "spec.groups"
+	if s.Kind == manifest.RuleFile {
+		groups = "groups"
+	}
+	for g := range s.Field(groups).Len {
+		rules := fmt.Sprintf("%s[%d].rules", groups, g)
+		for r := range s.Field(rules).Len {
+			path := fmt.Sprintf("%s[%d].expr", rules, r)
+			var inQuery []Finding
+			for _, filters := range selectorsIn(s.Field(path).Text) {
+				if rule, says := staleSelector(filters, karpenter); says.message != "" {
+					if finding := rule.on(s.Object, path, says); !slices.Contains(inQuery, finding) {
+						inQuery = append(inQuery, finding)
+					}
+				}
+			}
+			findings = append(findings, inQuery...)
+		}
+	}
+	return findings
+}
+
+// selectorsIn returns the filters of each of Karpenter's metrics in a query. The metric's name comes first.
+func selectorsIn(query string) (selectors [][]metricsql.LabelFilter) {
+	if !strings.Contains(query, "karpenter_") {
+		return nil
+	}
+	for _, token := range queryToken.FindAllString(query, -1) {
+		if !strings.Contains(token, "karpenter_") {
+			continue
+		}
+		parsed, _ := metricsql.Parse(token) // what does not parse is no selector
+		if selector, ok := parsed.(*metricsql.MetricExpr); ok {
+			for _, filters := range selector.LabelFilterss {
+				if len(filters) > 0 && filters[0].Label == "__name__" && !filters[0].IsNegative {
+					selectors = append(selectors, filters)
+				}
+			}
+		}
+	}
+	return selectors
+}
+
+func staleSelector(filters []metricsql.LabelFilter, karpenter string) (rule, words) {
+	metric := filters[0].Value
+	if name, renamed := formerNames[metric]; renamed && name.in.Has(karpenter) {
+		return metricRenamed, words{
+			fmt.Sprintf("Karpenter %s has no metric %s", karpenter, metric),
+			"the query finds no series, so an alert on it never fires",
+			"write " + name.now,
+		}
+	}
+	if releases, listed := lowerCaseReasons[metric]; !listed || !releases.Has(karpenter) {
+		return rule{}, words{}
+	}
+	for _, filter := range filters {
+		for _, reason := range voluntaryReasons {
+			before, now := string(reason), strings.ToLower(string(reason))
+			if filter.Label != "reason" || !matches(filter, before) || matches(filter, now) {
+				continue
+			}
+			consequence := "the query misses that reason's series, so an alert on it never fires"
+			if filter.IsNegative {
+				consequence = "the query no longer leaves that reason's series out"
+			}
+			return metricLabelRenamed, words{
+				fmt.Sprintf("%s has reason=%q in Karpenter %s, and the query has %s", metric, now, karpenter, filter.AppendString(nil)),
+				consequence,
+				fmt.Sprintf(`write the reason in lower case, or match both spellings, as in "(?i)%s" with =~ or !~`, now),
+			}
+		}
+	}
+	return rule{}, words{}
+}
+
+// matches ignores whether the filter is negated.
+func matches(filter metricsql.LabelFilter, value string) bool {
+	if !filter.IsRegexp {
+		return filter.Value == value
+	}
+	pattern, err := metricsql.CompileRegexpAnchored(filter.Value)
+	return err == nil && pattern.MatchString(value)
+}

@@ -1,0 +1,18 @@
+- {apiVersion: karpenter.sh/v1beta1, kind: NodeClaim} # want removed-api: successor is karpenter.sh/v1 NodeClaim
+- {apiVersion: karpenter.sh/v1alpha5, kind: Provisioner} # want removed-api: successor is karpenter.sh/v1 NodePool
+- {apiVersion: karpenter.k8s.aws/v1alpha1, kind: AWSNodeTemplate} # want removed-api: successor is karpenter.k8s.aws/v1 EC2NodeClass
+- {apiVersion: karpenter.k8s.aws/v1beta1, kind: EC2NodeClass} # want removed-api: AWS provider v1.15.0 no longer serves
+- {apiVersion: batch/v1beta1, kind: CronJob} # want removed-api: in 1.25; its successor is batch/v1 CronJob
+- {apiVersion: extensions/v1beta1, kind: Ingress} # want removed-api: in 1.22; its successor is networking.k8s.io/v1 Ingress
+- {apiVersion: autoscaling/v2beta2, kind: HorizontalPodAutoscaler} # want removed-api: in 1.26; its successor is autoscaling/v2 Hor
+- {apiVersion: flowcontrol.apiserver.k8s.io/v1beta1, kind: FlowSchema} # want removed-api: successor is flowcontrol.apiserver.k8s.io/v1 FlowSchema
+- {apiVersion: policy/v1beta1, kind: PodSecurityPolicy} # want removed-api: in 1.25; it has no successor
+- {apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition} # want removed-api: in 1.22
+- {apiVersion: storage.k8s.io/v1beta1, kind: VolumeAttributesClass} # want removed-api: in 1.37
+- {apiVersion: karpenter.sh/v1, kind: Nodepool} # want unknown-api: write karpenter.sh/v1 NodePool
+- {apiVersion: karpenter.sh/v2, kind: NodePool} # want unknown-api: write karpenter.sh/v1 NodePool
+- {apiVersion: app/v1, kind: Deployment} # want unknown-api: write apps/v1 Deployment
+- {apiVersion: v1, kind: Sprocket} # want unknown-api: Kubernetes 1.37 has no v1 Sprocket
+- {apiVersion: karpenter.azure.com/v1beta1, kind: AKSNodeClass}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicy}
+- {apiVersion: apiregistration.k8s.io/v1, kind: APIService}

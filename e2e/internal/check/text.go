@@ -1,0 +1,107 @@
+package check
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/plumbline/plumbline/e2e/internal/budget"
+)
+
+// WriteText writes the report for a person. What needs acting on comes last, where a terminal leaves it in view.
+func (r *Report) WriteText(w io.Writer) error {
+	// It keeps the first error, and Flush returns that.
+	out := bufio.NewWriter(w)
+	for _, week := range r.Weeks {
+		fmt.Fprintf(out, "NodePool %s (%s): how many of %d nodes may be disrupted at once, in the week of %s, %s\n",
+			week.pool, week.Position, week.nodes, week.days[0][0].From.Format("2 Jan 2006"), r.Timezone)
+		week.writeTable(out)
+		fmt.Fprintln(out)
+	}
+	for _, omission := range r.LeftOut {
+		fmt.Fprintf(out, "%s: left out: %s%s\n", omission.Position, suffixed(omission.Object, ": "), omission.Reason)
+	}
+	if len(r.LeftOut) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, f := range r.Findings {
+		fmt.Fprintf(out, "%s: %s %s: %s%s\n", f.Position, f.Severity, f.ID, suffixed(f.Object, ": "), f.Message)
+		for _, detail := range [][2]string{{"so", f.Consequence}, {"fix", f.Fix}, {"spec", f.Spec}} {
+			if detail[1] != "" {
+				fmt.Fprintf(out, "  %-5s %s\n", detail[0], detail[1])
+			}
+		}
+		fmt.Fprintln(out)
+	}
+	for _, notice := range r.Notices {
+		fmt.Fprintln(out, "notice:", notice)
+	}
+	fmt.Fprintf(out, "%s against Karpenter %s%s and Kubernetes %s: %s, %s, %s\n",
+		counted(r.Objects, "object"), r.Karpenter, prefixed(", the AWS provider ", r.AWSProvider), r.Kubernetes,
+		counted(r.Count(Error), "error"), counted(r.Count(Warning), "warning"), counted(r.Count(Note), "note"))
+	return out.Flush()
+}
+
+// writeTable gives days that follow each other and are alike one set of rows.
+func (w Week) writeTable(out io.Writer) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "  days\thours")
+	for _, reason := range w.reasons {
+		fmt.Fprintf(table, "\t%s", reason)
+	}
+	fmt.Fprintln(table)
+	for first := 0; first < len(w.days); {
+		rows, last := rowsOf(w.days[first]), first
+		for last+1 < len(w.days) && slices.Equal(rowsOf(w.days[last+1]), rows) {
+			last++
+		}
+		days := w.days[first][0].From.Format("Mon")
+		if last > first {
+			days += w.days[last][0].From.Format("-Mon")
+		}
+		for _, row := range rows {
+			fmt.Fprintf(table, "  %s\t%s\n", days, row)
+			days = ""
+		}
+		first = last + 1
+	}
+	_ = table.Flush() // out keeps the error
+}
+
+func rowsOf(day []budget.Period) (rows []string) {
+	for i, period := range day {
+		end := period.To.Format("15:04")
+		if i == len(day)-1 {
+			end = "24:00"
+		}
+		cells := []string{period.From.Format("15:04-") + end}
+		for _, nodes := range period.Allowed {
+			if nodes == budget.Unlimited {
+				cells = append(cells, "all")
+			} else {
+				cells = append(cells, strconv.Itoa(nodes))
+			}
+		}
+		rows = append(rows, strings.Join(cells, "\t"))
+	}
+	return rows
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// suffixed is empty if s is.
+func suffixed(s, suffix string) string {
+	if s == "" {
+		return ""
+	}
+	return s + suffix
+}

@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The limits on input. All but depth and replicas are for all files together.
+const (
+	maxBytes       = 32 << 20
+	maxEntries     = 1_000_000
+	maxAliasValues = 250_000
+	maxDepth       = 100
+	maxReplicas    = 100_000
+)
+
+var (
+	errTooLarge    = fmt.Errorf("the input is larger than the limit of %d MiB", maxBytes>>20)
+	errTooMany     = fmt.Errorf("the input has more than the limit of %d fields and list items", maxEntries)
+	errTooDeep     = fmt.Errorf("the nesting is deeper than the limit of %d levels", maxDepth)
+	errAliasesGrow = fmt.Errorf("aliases expand beyond the limit of %d values or %d MiB", maxAliasValues, maxBytes>>20)
+)
+
+// usage is how much of each limit has been taken.
+type usage struct{ bytes, entries, aliasValues, aliasBytes int }
+
+// countEntries bounds what a parser will allocate, before it does: each field or item needs one of these marks.
+// Marks inside strings count too, as only a parser could tell them apart.
+func (u *usage) countEntries(content string) error {
+	afterColon := false
+	for i := range len(content) {
+		switch mark := content[i]; mark {
+		case ':', '-', '?':
+			// Inside brackets, a question mark needs no space after it.
+			if mark == '?' || i+1 == len(content) || content[i+1] <= ' ' || content[i+1] >= 0x80 {
+				u.entries++
+				afterColon = mark == ':'
+			}
+		case ',':
+			// In `"a": 1,` the colon has counted the field.
+			if !afterColon {
+				u.entries++
+			}
+			afterColon = false
+		case '[', '{':
+			u.entries++
+			afterColon = false
+		}
+		if u.entries > maxEntries {
+			return &Error{Position{Line: lineAt(content, i)}, errTooMany}
+		}
+	}
+	return nil
+}
+
+func lineAt(content string, offset int) int {
+	return 1 + strings.Count(content[:min(offset, len(content))], "\n")
+}
+
+func checkReplicas(object Object) error {
+	for _, path := range []string{"spec.replicas", "spec.parallelism", "spec.jobTemplate.spec.parallelism", "spec.minReplicas"} {
+		found := object.root.at(path)
+		if found == nil || found.kind != literal {
+			continue
+		}
+		if count, _ := strconv.ParseFloat(found.text, 64); count > maxReplicas { // what is no number is not too many
+			return errorAt(found.line, "%s is above the limit of %d", path, maxReplicas)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package manifest
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ErrUnrendered is the cause of an [Error] in a file that is still a template.
+var ErrUnrendered = errors.New("this is a template, not yet a manifest; render it first, as in: helm template CHART | plumbline check -f -")
+
+var (
+	templateAction = regexp.MustCompile(`\{\{.*\}\}`)
+	// bareAction opens a line or a value, where no manifest has two braces, or is one of Jinja's or Terraform's directives.
+	bareAction = regexp.MustCompile(`^\s*(- +)*([^\s#"'][^#"']*: +)?(\{\{|\{%|%\{)`)
+	// chartAction is one that only a chart would have.
+	chartAction = regexp.MustCompile(`^[^#]*\{\{.*(\.(Values|Release|Chart)\b|\b(include|template|define) ")`)
+)
+
+// blameTemplate explains a file that does not parse, if a template's action is the likely cause.
+func blameTemplate(content string, err error) error {
+	failed, located := errors.AsType[*Error](err)
+	if !located || !errors.Is(err, errNotYAML) && !errors.Is(err, errNotJSON) {
+		return err
+	}
+	number := 0
+	for line := range strings.Lines(content) {
+		number++
+		if !strings.Contains(line, "{{") && !strings.Contains(line, "%") {
+			continue
+		}
+		// An indented action that is far from the error may be in a block of text, such as an alert's description.
+		telling := line[0] != ' ' || max(number-failed.Line, failed.Line-number) <= 1
+		if chartAction.MatchString(line) || telling && bareAction.MatchString(line) {
+			return &Error{Position{Line: number}, ErrUnrendered}
+		}
+	}
+	return err
+}
+
+// isVerbatim is true of scripts, embedded files and what a server wrote, whose braces and dollars are their own.
+func (n *node) isVerbatim() bool {
+	return strings.Contains(n.text, "\n") ||
+		slices.Contains([]string{"args", "command", "data", "description", "managedFields", "status", "userData"}, n.key)
+}
+
+// refuseTemplate finds an action that parsed as a string.
+func refuseTemplate(n *node) error {
+	// Other programs, such as Prometheus and Vault, read templates from these.
+	if n.isVerbatim() || slices.Contains([]string{"annotations", "env", "rules"}, n.key) {
+		return nil
+	}
+	if strings.Contains(n.text, "{{") && templateAction.MatchString(n.text) || strings.Contains(n.key, "{{") {
+		return &Error{Position{Line: n.line}, ErrUnrendered}
+	}
+	for i := range n.children {
+		if err := refuseTemplate(&n.children[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
