@@ -81,6 +81,13 @@ linters:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube
             - pkg: k8s.io/client-go
+        checking-needs-no-cluster:
+          files: ["**/e2e/internal/manifest/**", "**/e2e/internal/admission/**", "**/e2e/internal/budget/**", "**/e2e/internal/check/**"]
+          deny:
+            - pkg: github.com/plumbline/plumbline/e2e/cluster
+            - pkg: github.com/plumbline/plumbline/e2e/internal/kube
+            - pkg: k8s.io/client-go/rest
+            - pkg: k8s.io/client-go/tools
         nothing-is-faked:
           deny:
             - pkg: sigs.k8s.io/controller-runtime/pkg/client/fake

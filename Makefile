@@ -3,16 +3,20 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: test unit smoke quick aws upgrade selftest e2e kind docs lint cross bench
+.PHONY: test unit check smoke quick aws upgrade selftest e2e kind docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
-## test: the unit tests, the smoke suite, the quick specs, the AWS provider, two live upgrades, and plumbline's tests of itself
-test: unit smoke quick aws upgrade selftest
+## test: the unit tests, a check of our manifests, the smoke suite, the quick specs, the AWS provider, two live upgrades, and plumbline's tests of itself
+test: unit check smoke quick aws upgrade selftest
 
 ## unit: the tests that need no cluster
 unit:
 	go test $$(go list ./... | grep -Ev '/(suites|selftest)$$')
+
+## check: our own manifests have no invalid field and no removed API on the newest known releases
+check:
+	go run . check -f fixtures/examples -f selftest/testdata -f examples
 
 ## smoke: the smoke suite; the first run builds the components
 smoke:
@@ -64,9 +68,9 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=darwin GOARCH=arm64 go test -vet=off -exec=true ./... >/dev/null
 
-## bench: the invariants on long histories, and one cluster's time to ready on local and on kind
+## bench: the invariants on long histories, check on many objects, and one cluster's time to ready on local and on kind
 bench:
-	go test -timeout=0 -run='^$$' -bench=. -benchtime=3x ./e2e/invariant
+	go test -timeout=0 -run='^$$' -bench=. -benchtime=3x -p=1 ./e2e/invariant ./e2e/internal/check
 	go test -timeout=0 -run='^$$' -bench='Cluster|Kind' -benchtime=10x ./selftest
 
 # The linter cannot read code that is newer than the Go which built it.

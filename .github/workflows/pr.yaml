@@ -42,6 +42,7 @@ jobs:
           go-version-file: go.mod
           cache-dependency-path: go.sum
       - run: make unit
+      - run: make check
 
   smoke-kind:
     runs-on: ubuntu-24.04

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -116,28 +115,4 @@ func (v *validator) beside(path string) (name string, known []string) {
 			structure = child.Items
 		}
 	}
-}
-
-// faultsOf words validation errors, in a fixed order, less those about a stand-in.
-func faultsOf(errs field.ErrorList, object manifest.Object) (faults []Fault) {
-	slices.SortStableFunc(errs, func(a, b *field.Error) int {
-		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Detail, b.Detail))
-	})
-	for _, err := range errs {
-		path := strings.TrimPrefix(err.Field, "<nil>")
-		if len(faults) == maxFaults {
-			break
-		}
-		if isStandIn(object, path) {
-			continue
-		}
-		shown := *err
-		// The schema's messages repeat the path, and a rule's would quote a whole list.
-		shown.Detail = strings.TrimPrefix(err.Detail, err.Field+" in body ")
-		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.Map || value.Kind() == reflect.Slice || err.BadValue == "object" || err.BadValue == "array" {
-			shown.BadValue = field.OmitValueType{}
-		}
-		faults = append(faults, Fault{Path: path, Problem: shown.ErrorBody()})
-	}
-	return slices.Compact(faults)
 }

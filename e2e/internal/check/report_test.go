@@ -52,12 +52,11 @@ func TestPoolsShareAWeekOnlyIfTheirBudgetsAreTheSame(t *testing.T) {
 func TestJSONKeepsItsShape(t *testing.T) {
 	g := NewWithT(t)
 	report := run(t, optionsFor(poolWithBudgets(`{nodes: "0", reasons: [Empty]}`)+"a: b"))
-	for day := range report.Weeks[0].days[1:] {
-		report.Weeks[0].days[day+1] = nil
-	}
+	clear(report.Weeks[0].days[1:])
 	report.Findings[0].Message, report.Findings[0].Consequence, report.Findings[0].Fix = "m", "c", "f"
-	_, json := render(g, report)
-	g.Expect(json).To(MatchJSON(`{"karpenter": "v1.15.2", "awsProvider": "v1.15.0", "kubernetes": "v1.37.2", "objects": 1, "timezone": "UTC",
+	var json strings.Builder
+	g.Expect(report.WriteJSON(&json)).To(Succeed())
+	g.Expect(json.String()).To(MatchJSON(`{"karpenter": "v1.15.2", "awsProvider": "v1.15.0", "kubernetes": "v1.37.2", "objects": 1, "timezone": "UTC",
 		"findings": [{"id": "budget-always-zero", "severity": "warning", "file": "stdin", "line": 1, "object": "NodePool pool",
 			"message": "m", "consequence": "c", "fix": "f", "spec": "budgets/most-restrictive-wins"}],
 		"weeks": [{"file": "stdin", "line": 1, "nodePool": "pool", "nodes": 100, "periods": [{"from": "2026-12-21T00:00:00Z", "to": "2026-12-22T00:00:00Z",

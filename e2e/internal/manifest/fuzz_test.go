@@ -90,6 +90,6 @@ func TestEntriesBoundWhatTheParserAllocates(t *testing.T) {
 		var document yaml.Node
 		g := NewWithT(t)
 		g.Expect(errors.Join(used.countEntries(content), yaml.Unmarshal([]byte(content), &document))).To(Succeed(), content)
-		g.Expect(count(&document)).To(BeNumerically("<=", 3*used.entries+1), content)
+		g.Expect(count(&document)).To(BeNumerically("<=", 2*used.entries+1), content)
 	}
 }

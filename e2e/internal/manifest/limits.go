@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // The limits on input. All but depth and replicas are for all files together.
@@ -17,7 +18,7 @@ const (
 
 var (
 	errTooLarge    = fmt.Errorf("the input is larger than the limit of %d MiB", maxBytes>>20)
-	errTooMany     = fmt.Errorf("the input has more than the limit of %d fields and list items", maxEntries)
+	errTooMany     = fmt.Errorf("the input has more than the limit of %d marks, such as colons, commas and dashes, that begin a field or an item", maxEntries)
 	errTooDeep     = fmt.Errorf("the nesting is deeper than the limit of %d levels", maxDepth)
 	errAliasesGrow = fmt.Errorf("aliases expand beyond the limit of %d values or %d MiB", maxAliasValues, maxBytes>>20)
 )
@@ -25,27 +26,19 @@ var (
 // usage is how much of each limit has been taken.
 type usage struct{ bytes, entries, aliasValues, aliasBytes int }
 
-// countEntries bounds what a parser will allocate, before it does: each field or item needs one of these marks.
+// countEntries bounds what a parser will allocate, before it does: every two values need one of these marks.
 // Marks inside strings count too, as only a parser could tell them apart.
 func (u *usage) countEntries(content string) error {
-	afterColon := false
 	for i := range len(content) {
-		switch mark := content[i]; mark {
-		case ':', '-', '?':
-			// Inside brackets, a question mark needs no space after it.
-			if mark == '?' || i+1 == len(content) || content[i+1] <= ' ' || content[i+1] >= 0x80 {
-				u.entries++
-				afterColon = mark == ':'
-			}
-		case ',':
-			// In `"a": 1,` the colon has counted the field.
-			if !afterColon {
-				u.entries++
-			}
-			afterColon = false
-		case '[', '{':
+		switch content[i] {
+		case ',', '[', '{', '?':
 			u.entries++
-			afterColon = false
+		case ':', '-':
+			// Within a word they are no marks. A colon after a quote or a bracket needs no space.
+			ends := i+1 == len(content) || content[i+1] <= ' ' || content[i+1] >= utf8.RuneSelf
+			if ends || content[i] == ':' && i > 0 && strings.IndexByte("\"']} \t\n", content[i-1]) >= 0 {
+				u.entries++
+			}
 		}
 		if u.entries > maxEntries {
 			return &Error{Position{Line: lineAt(content, i)}, errTooMany}

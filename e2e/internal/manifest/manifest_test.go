@@ -221,18 +221,18 @@ func TestFolders(t *testing.T) {
 
 func TestFields(t *testing.T) {
 	g := NewWithT(t)
-	object, _ := readOne(g, head+"spec:\n  labels:\n    a: 1\n    a.b/c: two\n  list: &list\n  - x\n  - y: null\n  again: *list\n")
+	object, _ := readOne(g, head+"spec:\n  labels:\n    a: 1\n    a.b/c: two\n  list: &list\n  - x\n  - z: null\n  again: *list\n")
 	for path, want := range map[string]Field{
 		"spec.labels.a.b/c":   {Position: Position{"stdin", 7}, Given: true, Text: "two"},
 		"spec.labels[a.b/c]":  {Position: Position{"stdin", 7}, Given: true, Text: "two"},
 		"spec.labels.[a]":     {Position: Position{"stdin", 6}, Given: true, Text: "1"},
 		"spec.list":           {Position: Position{"stdin", 8}, Given: true, Len: 2},
-		"spec.list[1].y":      {Position: Position{"stdin", 10}},
+		"spec.list[1].z":      {Position: Position{"stdin", 10}},
 		"spec.list[2]":        {Position: Position{"stdin", 8}},
 		"spec.labels.missing": {Position: Position{"stdin", 5}},
 	} {
 		g.Expect(object.Field(path)).To(Equal(want), path)
 	}
-	g.Expect(string(object.Without("spec.labels").Without("spec.list[0]").JSON())).To(HaveSuffix(`"spec":{"list":[null,{"y":null}],"again":["x",{"y":null}]}}`))
+	g.Expect(string(object.Without("spec.labels").Without("spec.list[0]").JSON())).To(HaveSuffix(`"spec":{"list":[null,{"z":null}],"again":["x",{"z":null}]}}`))
 	g.Expect(object.Field("spec.list[0]").Text).To(Equal("x"), "the original is as it was")
 }

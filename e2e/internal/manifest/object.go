@@ -41,6 +41,18 @@ func (o Object) Without(path string) Object {
 	return o
 }
 
+// Narrow returns the path of the member of a mapping that has this key or value. If there is none, it returns the path as it is.
+func (o Object) Narrow(path, keyOrValue string) string {
+	if found := o.root.at(path); found != nil && found.kind == mapping && keyOrValue != "" {
+		for _, member := range found.children {
+			if member.key == keyOrValue || member.text == keyOrValue {
+				return path + "[" + member.key + "]"
+			}
+		}
+	}
+	return path
+}
+
 // Field is what an object has at some path.
 type Field struct {
 	// Position is, for a field that is missing, that of the nearest one above it.

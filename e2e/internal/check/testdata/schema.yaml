@@ -53,7 +53,7 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: unreadable}
 spec:
-  limits: {cpu: 1e-999999999x}  # want invalid-field: should match
+  limits: {cpu: "1e-999999999"} # want invalid-field: must be a quantity
   template:
     spec: {nodeClassRef: {group: a, kind: b, name: c}, requirements: []}
 ---
@@ -79,7 +79,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: strict
-  labels: {owner: a b} # want invalid-field: a valid label must be
+  labels:
+    app: a
+    owner: a b # want invalid-field: labels[owner]: Invalid value: "a b"
 spec:
   Replicas: 2 # want invalid-field: did you mean replicas?
   template:
