@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,7 +11,7 @@ import (
 // The limits on input. All but depth and replicas are for all files together.
 const (
 	maxBytes       = 32 << 20
-	maxEntries     = 1_000_000
+	maxEntries     = 600_000
 	maxAliasValues = 250_000
 	maxDepth       = 100
 	maxReplicas    = 100_000
@@ -29,6 +30,8 @@ type usage struct{ bytes, entries, aliasValues, aliasBytes int }
 // countEntries bounds what a parser will allocate, before it does: every two values need one of these marks.
 // Marks inside strings count too, as only a parser could tell them apart.
 func (u *usage) countEntries(content string) error {
+	// JSON's parser needs far less, so there a field counts once, by its comma.
+	isJSON := strings.HasPrefix(content, "{") && jsontext.Value(content).IsValid(jsontext.AllowDuplicateNames(true))
 	for i := range len(content) {
 		switch content[i] {
 		case ',', '[', '{', '?':
@@ -36,7 +39,8 @@ func (u *usage) countEntries(content string) error {
 		case ':', '-':
 			// Within a word they are no marks. A colon after a quote or a bracket needs no space.
 			ends := i+1 == len(content) || content[i+1] <= ' ' || content[i+1] >= utf8.RuneSelf
-			if ends || content[i] == ':' && i > 0 && strings.IndexByte("\"']} \t\n", content[i-1]) >= 0 {
+			follows := content[i] == ':' && i > 0 && strings.IndexByte("\"']} \t\n", content[i-1]) >= 0
+			if (ends || follows) && !isJSON {
 				u.entries++
 			}
 		}

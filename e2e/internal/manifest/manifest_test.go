@@ -157,6 +157,7 @@ func TestLimits(t *testing.T) {
 		"size":             {head + "#" + strings.Repeat("x", maxBytes), errTooLarge},
 		"size by --set":    {head + strings.Repeat("#${LONG}\n", maxBytes>>10), errTooLarge},
 		"items":            {head + "a: [" + strings.Repeat("1,", maxEntries) + "]", errTooMany},
+		"items of JSON":    {`{"a": [` + strings.Repeat("1,", maxEntries) + "1]}", errTooMany},
 		"documents":        {strings.Repeat("---\n", maxEntries+1), errTooMany},
 		"depth at limit":   {head + "a: " + nested(maxDepth), nil},
 		"depth":            {head + "a: " + nested(maxDepth+1), errTooDeep},
