@@ -36,10 +36,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/unsupported-kubernetes",
-	Title:  "The provider logs one error as it starts if Kubernetes is newer than it supports, and provisions nodes either way",
-	Takes:  15 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	ID:    "aws/unsupported-kubernetes",
+	Title: "The provider logs one error as it starts if Kubernetes is newer than it supports, and provisions nodes either way",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.7", Behaviour: "It supports Kubernetes up to 1.33"},
 		{Releases: "1.8", Behaviour: "It supports Kubernetes up to 1.34"},

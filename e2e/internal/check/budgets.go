@@ -46,7 +46,7 @@ func (p planner) plan(report *Report, s *subject, budgets []karpv1.Budget) {
 	invalid := invalidSchedules(s, budgets)
 	report.add(invalid...)
 	if !s.isSound(budgetsPath) {
-		report.leaveOut(s.Field(budgetsPath).Position, s.Object.String(), "its budgets hold a stand-in or an invalid field, so it has no week table")
+		report.leaveOut(s.Field(budgetsPath).Position, s.String(), "its budgets hold a stand-in or an invalid field, so it has no week table")
 		return
 	}
 	key, _ := json.Marshal(budgets) // they were decoded from JSON

@@ -123,7 +123,7 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 	planner := newPlanner(options, karpenter)
 	for _, s := range subjects {
 		if s.Unjudged {
-			r.leaveOut(s.Position, s.Object.String(), "no schema for its kind")
+			r.leaveOut(s.Position, s.String(), "no schema for its kind")
 			continue
 		}
 		r.Objects++
@@ -135,7 +135,7 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 			r.add(missingLimits(s, typed)...)
 			planner.plan(r, s, typed.Spec.Disruption.Budgets)
 		} else if s.Kind.Kind == "NodePool" && s.Unserved == nil {
-			r.leaveOut(s.Position, s.Object.String(), "only its schema is checked, as it does not read as a v1 pool")
+			r.leaveOut(s.Position, s.String(), "only its schema is checked, as it does not read as a v1 pool")
 		}
 	}
 	latest, duplicates := lastCopies(subjects)

@@ -29,10 +29,10 @@ func optionsFor(content string) Options {
 	}
 }
 
-func run(t testing.TB, options Options) Report {
-	t.Helper()
-	report, err := Run(t.Context(), options)
-	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+func run(tb testing.TB, options Options) Report {
+	tb.Helper()
+	report, err := Run(tb.Context(), options)
+	NewWithT(tb).Expect(err).NotTo(HaveOccurred())
 	return report
 }
 

@@ -104,7 +104,7 @@ func whyClosed(s *subject, spec policyv1.PodDisruptionBudgetSpec, selected []*wo
 
 func namesOf(workloads []*workload) string {
 	if len(workloads) == 1 {
-		return workloads[0].Object.String()
+		return workloads[0].String()
 	}
 	return fmt.Sprintf("%s and %d more", workloads[0].Object, len(workloads)-1)
 }
