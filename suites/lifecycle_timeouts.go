@@ -86,15 +86,17 @@ var _ = e2e.Register(e2e.Spec{
 	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
 	Takes:    35 * time.Second,
 	Releases: ">=1.5",
+	Caveat:   lostJoinCaveat,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},
 	},
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		const health = "NodeRegistrationHealthy"
+		const health = registrationHealthy
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
 		pool := fixtures.NodePool("pool")
-		last := s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool)))
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
+		last := s.Create(ctx, pool, app)
 		s.Await(ctx, pool, reconcile.Unknown(health), reconcile.True("Ready"))
 
 		failures := 2
@@ -121,9 +123,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, pool, reconcile.Unknown(health).After(fix))
 
 		By("making way for a claim that registers")
-		removal := s.Delete(ctx, doomed)
-		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, removal), reconcile.True("Registered"))
-		s.Await(ctx, pool, reconcile.True(health).After(removal))
+		awaitHealthyByJoin(ctx, s, pool, app, s.Delete(ctx, doomed))
 	},
 })
 
