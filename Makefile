@@ -3,11 +3,11 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: test unit check smoke quick aws upgrade selftest e2e kind docs lint cross bench
+.PHONY: test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
-## test: the unit tests, a check of our manifests, the smoke suite, the quick specs, the AWS provider, two live upgrades, and plumbline's tests of itself
+## test: the unit tests, a check of our manifests, the smoke suite, the quick specs, the AWS provider, a live upgrade, and plumbline's tests of itself
 test: unit check smoke quick aws upgrade selftest
 
 ## unit: the tests that need no cluster
@@ -26,14 +26,13 @@ smoke:
 quick:
 	go run . run --artifacts artifacts/quick --focus '^(api|known|limits|min-values|preferences|scheduling|weights)/'
 
-## aws: the smoke suite and the aws/ specs on the AWS provider
+## aws: the aws/ specs
 aws:
-	go run . run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
 	go run . run --provider aws --artifacts artifacts/aws --focus '^aws/'
 
-## upgrade: Karpenter from its oldest release, and Kubernetes from the one before
+## upgrade: Karpenter from its oldest release
 upgrade:
-	go run . run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade
+	go run . run --upgrade-from karpenter=1.0 --fail-on-skip --artifacts artifacts/upgrade
 
 ## selftest: the simulated world, failure reports and faults, on real clusters
 selftest:
@@ -43,13 +42,18 @@ selftest:
 e2e:
 	go run . run --suite all
 
-## kind: the smoke suite, the specs of a real kubelet, an upgrade through Helm and the AWS provider on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
+## kind: the smoke suite and the specs of a real kubelet on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
 kind:
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
+	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
+
+## extended: what does not fit in the 75 minutes of .ci/run: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm and the AWS chart
+extended:
+	go run . run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
+	go run . run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade-both
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
-	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
 ## docs: write docs/behaviours.md from the specs
 docs:
@@ -64,9 +68,10 @@ lint: $(ACTIONLINT) $(GOLANGCI_LINT)
 	go mod tidy -diff
 
 ## cross: check that everything, tests too, compiles for Apple silicon
+# Nothing runs, so no time goes into optimising or debug information.
 cross:
-	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=darwin GOARCH=arm64 go test -vet=off -exec=true ./... >/dev/null
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
+	GOOS=darwin GOARCH=arm64 go test -gcflags='all=-N -l -dwarf=false' -ldflags=-w -vet=off -exec=true ./... >/dev/null
 
 ## bench: the invariants on long histories, check on many objects, and one cluster's time to ready on local and on kind
 bench:
