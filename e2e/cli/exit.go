@@ -7,6 +7,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // The exit codes, on which users' scripts rely.
@@ -47,6 +48,18 @@ func blame(cause error) error {
 		return badInput(cause)
 	}
 	return brokenEnvironment(cause)
+}
+
+// printable keeps a user's text in an error from acting on a terminal, and keeps whose fault it is.
+func printable(err error) error {
+	if err == nil {
+		return nil
+	}
+	safe := errors.New(text.Printable(err.Error()))
+	if fault.IsBadInput(err) {
+		return fault.BadInput(safe)
+	}
+	return safe
 }
 
 // gate is what a run must meet besides not breaking.

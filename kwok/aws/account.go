@@ -57,6 +57,8 @@ type Account struct {
 	LatestBottlerocket string        `json:"latestBottlerocket"`
 	Reservations       []Reservation `json:"reservations,omitempty"`
 	Shortages          []Shortage    `json:"shortages,omitempty"`
+	// Families, such as c7g, are offered in all their sizes besides the usual types. One that the simulator cannot shape adds none.
+	Families []string `json:"families,omitempty"`
 	// Denied are actions, such as CreateFleet, that the controller's role may not call.
 	Denied []string `json:"denied,omitempty"`
 	// NoNodes has the instances that are launched meanwhile never join the cluster.

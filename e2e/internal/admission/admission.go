@@ -25,7 +25,7 @@ const (
 type Cluster struct {
 	// Kubernetes is a version.
 	Kubernetes string
-	// AWS may be nil if no object [NeedsAWS].
+	// Without AWS, that provider's own kinds are unjudged.
 	Core, AWS *CRDs
 }
 
@@ -87,7 +87,9 @@ func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
 	switch {
 	case isBuiltIn(object.Kind.Group):
 		verdict = admitBuiltIn(sent, c.Kubernetes)
-	case NeedsAWS(object):
+	case c.AWS == nil && object.Kind.Group == AWSGroup:
+		verdict.Unjudged = true
+	case c.AWS != nil && NeedsAWS(object):
 		verdict, err = c.AWS.admit(sent)
 	default:
 		verdict, err = c.Core.admit(sent)

@@ -69,7 +69,7 @@ func (a *Attempt) catchUp(ctx context.Context) error {
 }
 
 // Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.
-func Diagnose(cluster Cluster, err error) error {
+func Diagnose(cluster interface{ Alive() context.Context }, err error) error {
 	if err != nil {
 		// A connection breaks a moment before its process is seen to have ended.
 		select {

@@ -25,9 +25,16 @@ type moment struct {
 
 func (m moment) Now() time.Time { return m.now }
 
-func allowed(budgets []karpv1.Budget, at time.Time, nodes int, reason karpv1.DisruptionReason) int {
+// Allowed is how many of a pool's nodes a reason may disrupt at a moment.
+func Allowed(budgets []karpv1.Budget, at time.Time, nodes int, reason karpv1.DisruptionReason) int {
 	pool := karpv1.NodePool{Spec: karpv1.NodePoolSpec{Disruption: karpv1.Disruption{Budgets: budgets}}}
 	return pool.MustGetAllowedDisruptions(moment{now: at}, nodes, reason)
+}
+
+// IsActive reports whether a budget's window is open at a moment. Its schedule must be valid.
+func IsActive(budget karpv1.Budget, at time.Time) bool {
+	active, _ := budget.IsActive(moment{now: at}) // only an invalid schedule fails
+	return active
 }
 
 // ScheduleError is what Karpenter's cron parser has against a budget's schedule, if anything.
@@ -86,7 +93,7 @@ func allowances(budgets []karpv1.Budget, reason karpv1.DisruptionReason) iter.Se
 	}
 	return func(yield func(int) bool) {
 		for at := range changes(budgets, leapYear, end) {
-			if !yield(allowed(budgets, at, anyNodes, reason)) {
+			if !yield(Allowed(budgets, at, anyNodes, reason)) {
 				return
 			}
 		}
@@ -104,12 +111,12 @@ func namesDates(budget karpv1.Budget) bool {
 
 // AppliesTo reports whether Karpenter counts a budget for a reason.
 func AppliesTo(budget karpv1.Budget, reason karpv1.DisruptionReason) bool {
-	return allowed([]karpv1.Budget{{Nodes: "0", Reasons: budget.Reasons}}, time.Time{}, 1, reason) == 0
+	return Allowed([]karpv1.Budget{{Nodes: "0", Reasons: budget.Reasons}}, time.Time{}, 1, reason) == 0
 }
 
 // IsZero reports whether a budget allows no node while it is active.
 func IsZero(budget karpv1.Budget) bool {
-	return allowed([]karpv1.Budget{{Nodes: budget.Nodes}}, time.Time{}, 1, karpv1.DisruptionReasonDrifted) == 0
+	return Allowed([]karpv1.Budget{{Nodes: budget.Nodes}}, time.Time{}, 1, karpv1.DisruptionReasonDrifted) == 0
 }
 
 // AlwaysClosed reports whether some budget of zero holds a reason at every moment. The schedules must be valid.

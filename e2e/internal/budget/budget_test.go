@@ -77,7 +77,7 @@ func TestWeekAgreesWithKarpenterAtEveryMoment(t *testing.T) {
 				g.Expect(period.From).To(BeTemporally("==", reached))
 				g.Expect(period.From.Weekday()).To(Equal(time.Weekday((i + 1) % 7)))
 				for at := period.To.Add(-time.Second); ; at = lo.Latest(at.Add(-47*time.Minute), period.From) {
-					if want := []int{allowed(drawn, at, 10, drifted), allowed(drawn, at, 10, empty)}; fmt.Sprint(want) != fmt.Sprint(period.Allowed) {
+					if want := []int{Allowed(drawn, at, 10, drifted), Allowed(drawn, at, 10, empty)}; fmt.Sprint(want) != fmt.Sprint(period.Allowed) {
 						t.Fatalf("at %s Karpenter allows %v, and the table has %v", at, want, period.Allowed)
 					}
 					if at.Equal(period.From) {

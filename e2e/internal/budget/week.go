@@ -36,7 +36,7 @@ func Week(budgets []karpv1.Budget, monday time.Time, nodes int, reasons []karpv1
 		for at := range changes(budgets, startOfDay(monday, i), end) {
 			period := Period{From: at.In(monday.Location()), To: end}
 			for _, reason := range reasons {
-				period.Allowed = append(period.Allowed, allowed(budgets, at, nodes, reason))
+				period.Allowed = append(period.Allowed, Allowed(budgets, at, nodes, reason))
 			}
 			if len(days[i]) > 0 {
 				last := &days[i][len(days[i])-1]

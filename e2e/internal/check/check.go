@@ -18,6 +18,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/admission"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/placement"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -28,7 +29,9 @@ type Options struct {
 	Source manifest.Source
 	// AWS is the zero value for the release that goes with Karpenter.
 	Karpenter, AWS release.Karpenter
-	Kubernetes     string
+	// CoreOnly leaves the AWS provider's kinds unjudged, and holds every pool to the core's CRD.
+	CoreOnly   bool
+	Kubernetes string
 	// Now chooses the week of the tables, and their time zone.
 	Now time.Time
 	// Nodes is the size of pool that the tables assume.
@@ -49,29 +52,49 @@ func (s *subject) isSound(path string) bool {
 	})
 }
 
+// pool is a v1 NodePool, with what its nodes may be.
+type pool struct {
+	*subject
+	*placement.Pool
+	node karpv1.NodeClaimTemplateSpec
+}
+
 // Run checks the manifests. With the error for an unrendered template it also returns a report, of that one finding.
 func Run(ctx context.Context, options Options) (Report, error) {
-	report := newReport(options)
-	options.Source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || holdsQueries(kind) }
-	input, err := manifest.Read(options.Source)
-	if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
-		report.Findings = []Finding{unrenderedTemplate.at(located.Position, "", words{message: located.Cause.Error()})}
-		err = fmt.Errorf("%s: %s: %w", located.Position, unrenderedTemplate.id, located.Cause)
-	} else if err == nil && len(input.Objects) == 0 && !slices.ContainsFunc(input.LeftOut, func(o manifest.Omission) bool { return o.Object != "" }) {
-		err = fmt.Errorf("there is no Kubernetes object in %s", inWords(options.Source.Paths))
-	}
+	input, err := Read(options.Source)
 	if err != nil {
-		return report, fault.BadInput(err)
+		report := newReport(options)
+		if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
+			report.Findings = []Finding{unrenderedTemplate.at(located.Position, "", words{message: errors.Unwrap(located.Cause).Error()})}
+		}
+		return report, err
 	}
+	return Judge(ctx, input, options)
+}
+
+// Read returns the objects that can be checked. Its errors are [fault.BadInput].
+func Read(source manifest.Source) (manifest.Input, error) {
+	source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || holdsQueries(kind) }
+	input, err := manifest.Read(source)
+	if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
+		located.Cause = fmt.Errorf("%s: %w", unrenderedTemplate.id, located.Cause)
+	} else if err == nil && len(input.Objects) == 0 && !slices.ContainsFunc(input.LeftOut, func(o manifest.Omission) bool { return o.Object != "" }) {
+		err = fmt.Errorf("there is no Kubernetes object in %s", inWords(source.Paths))
+	}
+	return input, fault.BadInput(err)
+}
+
+// Judge checks what has been read. It does not use the options' Source.
+func Judge(ctx context.Context, input manifest.Input, options Options) (Report, error) {
+	report := newReport(options)
 	cluster, err := clusterFor(ctx, input.Objects, options, &report)
 	if err != nil {
 		return report, err
 	}
-	subjects, err := admitAll(cluster, input.Objects)
-	if err != nil {
+	if report.subjects, err = admitAll(cluster, input.Objects); err != nil {
 		return report, err
 	}
-	report.judge(subjects, input, options)
+	report.judge(report.subjects, input, options)
 	return report, nil
 }
 
@@ -85,7 +108,7 @@ func clusterFor(ctx context.Context, objects []manifest.Object, options Options,
 		return admission.ReadCRDs(from.Provider().Product()+" "+from.String(), folders)
 	}
 	cluster.Kubernetes = options.Kubernetes
-	if cluster.Core, err = load(options.Karpenter); err != nil || !slices.ContainsFunc(objects, admission.NeedsAWS) {
+	if cluster.Core, err = load(options.Karpenter); err != nil || options.CoreOnly || !slices.ContainsFunc(objects, admission.NeedsAWS) {
 		return cluster, err
 	}
 	aws := cmp.Or(options.AWS, release.AWS.Release(release.AWSFor(options.Karpenter.Version)))
@@ -131,7 +154,7 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 		r.add(latestAMIs(s)...)
 		r.add(staleQueries(s, karpenter)...)
 		if typed, isPool := s.Typed.(*karpv1.NodePool); isPool {
-			pools = append(pools, newPool(s, typed))
+			pools = append(pools, &pool{s, placement.Of(typed), typed.Spec.Template.Spec})
 			r.add(missingLimits(s, typed)...)
 			planner.plan(r, s, typed.Spec.Disruption.Budgets)
 		} else if s.Kind.Kind == "NodePool" && s.Unserved == nil {

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/placement"
 )
 
 // blocker is a workload whose pods cannot be evicted.
 type blocker struct {
 	*workload
-	demands []demand
+	demands []placement.Demand
 	rule    rule
 	how     string
 }
@@ -20,7 +22,7 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 		b := blocker{workload: w, rule: expiryHeldByPDB}
 		switch {
 		// A drain neither evicts such a pod nor waits for it.
-		case tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
+		case placement.Tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
 			continue
 		// A duration in the annotation ends by itself.
 		case w.template.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true":
@@ -32,7 +34,7 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 		default:
 			continue
 		}
-		b.demands = demandsOf(&w.template.Spec)
+		b.demands = placement.DemandsOf(&w.template.Spec)
 		blockers = append(blockers, b)
 	}
 	return blockers
@@ -45,7 +47,7 @@ func stalledExpiries(pools []*pool, workloads []*workload) (findings []Finding) 
 		if p.node.ExpireAfter.Duration == nil || p.node.TerminationGracePeriod != nil || !p.isSound(path) {
 			continue
 		}
-		i := slices.IndexFunc(blockers, func(b blocker) bool { return p.canRun(&b.template.Spec, b.demands) })
+		i := slices.IndexFunc(blockers, func(b blocker) bool { return p.CanRun(&b.template.Spec, b.demands) })
 		if i < 0 {
 			continue
 		}

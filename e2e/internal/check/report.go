@@ -28,6 +28,8 @@ type Report struct {
 	Timezone string              `json:"timezone"`
 	Weeks    []Week              `json:"weeks"`
 	LeftOut  []manifest.Omission `json:"leftOut"`
+
+	subjects []*subject
 }
 
 // Week is what one pool's budgets allow.

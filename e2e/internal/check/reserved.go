@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/plumbline/plumbline/e2e/internal/placement"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -24,7 +25,7 @@ func skippedReservations(pools []*pool, subjects []*subject, workloads []*worklo
 	}
 	pools = lo.Filter(pools, func(p *pool, _ int) bool {
 		// A pool that does not name reserved capacity allows it too, but means to use it only if its class selects some.
-		types := p.offers.Get(karpv1.CapacityTypeLabelKey)
+		types := p.Offers(karpv1.CapacityTypeLabelKey)
 		return types.Has(karpv1.CapacityTypeReserved) &&
 			(types.Operator() == corev1.NodeSelectorOpIn || p.node.NodeClassRef != nil && reserving[p.node.NodeClassRef.Name])
 	})
@@ -37,11 +38,11 @@ func skippedReservations(pools []*pool, subjects []*subject, workloads []*worklo
 		if !w.Field(path).Given {
 			path = w.podPath + "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 		}
-		demands := demandsOf(&w.template.Spec)
+		demands := placement.DemandsOf(&w.template.Spec)
 		if !w.isSound(path) || !lo.EveryBy(demands, insistsOnOnDemand) {
 			continue
 		}
-		if p, found := lo.Find(pools, func(p *pool) bool { return p.canRun(&w.template.Spec, demands) }); found {
+		if p, found := lo.Find(pools, func(p *pool) bool { return p.CanRun(&w.template.Spec, demands) }); found {
 			findings = append(findings, onDemandSkipsReserved.on(w.Object, path, words{
 				fmt.Sprintf("it insists on on-demand capacity, although %s (%s) also allows reserved", p.Object, p.Position),
 				"its pods get on-demand nodes, while the reservation is paid for and stays unused",
@@ -52,7 +53,7 @@ func skippedReservations(pools []*pool, subjects []*subject, workloads []*worklo
 	return findings
 }
 
-func insistsOnOnDemand(d demand) bool {
+func insistsOnOnDemand(d placement.Demand) bool {
 	return slices.ContainsFunc(d, func(r *scheduling.Requirement) bool {
 		return r.Key == karpv1.CapacityTypeLabelKey && r.Has(karpv1.CapacityTypeOnDemand) && !r.Has(karpv1.CapacityTypeReserved) && !r.Has(karpv1.CapacityTypeSpot)
 	})

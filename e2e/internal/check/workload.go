@@ -32,18 +32,16 @@ type workload struct {
 
 // workloadsOf leaves out what another of the objects owns, as a dump has a Deployment, its ReplicaSets and their Pods.
 func workloadsOf(subjects []*subject) (workloads []*workload) {
-	present, autoscalers := map[identity]bool{}, map[identity]*subject{}
+	owners, autoscalers := ownersAmong(subjects), map[identity]*subject{}
 	for _, s := range subjects {
-		present[s.identity()] = true
 		if s.Kind.Kind == "HorizontalPodAutoscaler" {
 			target := func(field string) string { return s.Field("spec.scaleTargetRef." + field).Text }
 			autoscalers[identity{schema.GroupKind{Kind: target("kind")}, s.identity().namespace, target("name")}] = s
 		}
 	}
-	kinds := lo.MapEntries(present, func(id identity, _ bool) (schema.GroupKind, bool) { return id.kind, true })
 	for _, s := range subjects {
 		w := workloadOf(s)
-		if w == nil || isOwned(s, present, kinds) {
+		if w == nil || owners.own(s) {
 			continue
 		}
 		id := s.identity()
@@ -57,7 +55,22 @@ func workloadsOf(subjects []*subject) (workloads []*workload) {
 	return workloads
 }
 
-func isOwned(s *subject, present map[identity]bool, kinds map[schema.GroupKind]bool) bool {
+// owners are the objects that a workload may have been made by.
+type owners struct {
+	present map[identity]bool
+	kinds   map[schema.GroupKind]bool
+}
+
+func ownersAmong(subjects []*subject) owners {
+	o := owners{map[identity]bool{}, map[schema.GroupKind]bool{}}
+	for _, s := range subjects {
+		id := s.identity()
+		o.present[id], o.kinds[id.kind] = true, true
+	}
+	return o
+}
+
+func (o owners) own(s *subject) bool {
 	object, _ := s.Typed.(metav1.Object) // every workload is one
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil {
@@ -65,10 +78,10 @@ func isOwned(s *subject, present map[identity]bool, kinds map[schema.GroupKind]b
 	}
 	id := identity{schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), s.identity().namespace, owner.Name}
 	// A dump may have Deployments and Pods, without the ReplicaSets between them.
-	if hash := "-" + object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]; !kinds[id.kind] && strings.HasSuffix(id.name, hash) {
+	if hash := "-" + object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]; !o.kinds[id.kind] && strings.HasSuffix(id.name, hash) {
 		id.kind.Kind, id.name = "Deployment", strings.TrimSuffix(id.name, hash)
 	}
-	return present[id]
+	return o.present[id]
 }
 
 func workloadOf(s *subject) *workload {

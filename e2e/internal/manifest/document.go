@@ -63,7 +63,7 @@ func (r *reader) add(file string, root node, implied schema.GroupVersionKind) er
 	case strings.EqualFold(object.Kind.Kind, "Secret"):
 		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), "Secrets are never examined"})
 	case !r.Wanted(object.Kind):
-		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), "no schema for its kind"})
+		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), Unwanted})
 	default:
 		r.Objects = append(r.Objects, object)
 		return cmp.Or(refuseTemplate(&root), checkReplicas(object))

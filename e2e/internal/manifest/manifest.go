@@ -2,8 +2,10 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -40,6 +42,9 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
+// Unwanted is the reason for leaving out a kind that [Source.Wanted] does not choose.
+const Unwanted = "no schema for its kind"
+
 // Omission is something that was passed over.
 type Omission struct {
 	Position
@@ -68,6 +73,31 @@ type reader struct {
 	Source
 	Input
 	used usage
+}
+
+// ReadPlain reads a file of one document that is no Kubernetes object, such as a chart's values. Unset placeholders stay as written.
+func ReadPlain(path string, values map[string]string) (Object, error) {
+	r := &reader{Source: Source{Values: values}}
+	if path == "-" {
+		return Object{}, errors.New("standard input is for manifests; name a file")
+	}
+	loaded, err := r.loadFile(path)
+	if err != nil {
+		return Object{}, fileError(path, err)
+	}
+	documents, err := r.documentsOf(loaded)
+	if err != nil {
+		return Object{}, fileError(path, blameTemplate(loaded.content, err))
+	}
+	switch documents = slices.DeleteFunc(documents, func(n node) bool { return n.isNull() }); {
+	case len(documents) == 0:
+		return Object{Position: Position{File: path}, root: node{kind: mapping}}, nil
+	case len(documents) > 1:
+		return Object{}, fileError(path, errorAt(documents[1].line, "a second document begins here, and the file must have one"))
+	case documents[0].kind != mapping:
+		return Object{}, fileError(path, errorAt(documents[0].line, "this is no mapping of keys to values"))
+	}
+	return Object{Position: Position{path, documents[0].line}, root: documents[0]}, nil
 }
 
 // Read reads a source. Every error is the input's fault.

@@ -53,6 +53,18 @@ func (o Object) Narrow(path, keyOrValue string) string {
 	return path
 }
 
+// Keys returns those of the mapping at a path, as they are written. It is false if something else is there.
+func (o Object) Keys(path string) (keys []string, _ bool) {
+	found := o.root.at(path)
+	if found == nil || found.kind != mapping {
+		return nil, found == nil || found.isNull()
+	}
+	for _, member := range found.children {
+		keys = append(keys, member.key)
+	}
+	return keys, true
+}
+
 // Field is what an object has at some path.
 type Field struct {
 	// Position is, for a field that is missing, that of the nearest one above it.

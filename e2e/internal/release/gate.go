@@ -15,26 +15,28 @@ type Gate string
 
 // The feature gates.
 const (
-	CapacityBuffer          Gate = "CapacityBuffer"
-	NodeOverlay             Gate = "NodeOverlay"
-	NodeRepair              Gate = "NodeRepair"
-	ReservedCapacity        Gate = "ReservedCapacity"
-	SpotToSpotConsolidation Gate = "SpotToSpotConsolidation"
-	StaticCapacity          Gate = "StaticCapacity"
-	TerminateFirstDrift     Gate = "TerminateFirstDrift"
-	TerminateFirstRepair    Gate = "TerminateFirstRepair"
+	CapacityBuffer            Gate = "CapacityBuffer"
+	NodeOverlay               Gate = "NodeOverlay"
+	NodeRepair                Gate = "NodeRepair"
+	PodDeletionCostManagement Gate = "PodDeletionCostManagement"
+	ReservedCapacity          Gate = "ReservedCapacity"
+	SpotToSpotConsolidation   Gate = "SpotToSpotConsolidation"
+	StaticCapacity            Gate = "StaticCapacity"
+	TerminateFirstDrift       Gate = "TerminateFirstDrift"
+	TerminateFirstRepair      Gate = "TerminateFirstRepair"
 )
 
 // Karpenter ignores a gate that it does not know, so only this table can tell that a release lacks one.
 var gateReleases = map[Gate]Set{
-	CapacityBuffer:          ">=1.14",
-	NodeOverlay:             ">=1.7",
-	NodeRepair:              ">=1.1",
-	ReservedCapacity:        ">=1.3",
-	SpotToSpotConsolidation: "",
-	StaticCapacity:          ">=1.8",
-	TerminateFirstDrift:     ">=1.15",
-	TerminateFirstRepair:    ">=1.15",
+	CapacityBuffer:            ">=1.14",
+	NodeOverlay:               ">=1.7",
+	NodeRepair:                ">=1.1",
+	PodDeletionCostManagement: ">=1.15",
+	ReservedCapacity:          ">=1.3",
+	SpotToSpotConsolidation:   "",
+	StaticCapacity:            ">=1.8",
+	TerminateFirstDrift:       ">=1.15",
+	TerminateFirstRepair:      ">=1.15",
 }
 
 // Gates lists the known gates.

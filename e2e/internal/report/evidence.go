@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -15,4 +16,13 @@ func (r Result) History(artifacts *os.Root) (*history.History, error) {
 		return nil, fs.ErrNotExist
 	}
 	return readHistory(artifacts, filepath.FromSlash(path.Join(r.Folder, HistoryFile)))
+}
+
+// WriteHistory stores a history in an attempt's folder.
+func WriteHistory(dir string, h *history.History) error {
+	file, err := os.Create(filepath.Join(dir, HistoryFile))
+	if err != nil {
+		return err
+	}
+	return errors.Join(h.Write(file), file.Close())
 }

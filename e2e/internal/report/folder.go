@@ -34,7 +34,7 @@ const (
 var evidenceFiles = []string{
 	HistoryFile, TimelineFile, FailureFile, OutputFile,
 	"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log",
-	"kubelet.log", "containerd.log",
+	"kubelet.log", "containerd.log", "aws.log",
 }
 
 // WorkerLog names the file with what a worker printed.
@@ -97,7 +97,7 @@ func (f *Folder) clear() error {
 	} else if err != nil {
 		return err
 	}
-	if err := f.mayReplace(CRDsFile); err != nil {
+	if err := errors.Join(f.mayReplace(CRDsFile), f.mayReplace(RehearsalFile)); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(f.Path)
@@ -149,7 +149,7 @@ func (f *Folder) replace(name string, content []byte) error {
 }
 
 // signatures are how plumbline's own reports begin. Their names are common, so a results.json beside them proves nothing.
-var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature, CRDsFile: crdsSignature}
+var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature, CRDsFile: crdsSignature, RehearsalFile: crdsSignature}
 
 func (f *Folder) mayReplace(name string) error {
 	if signature, signed := signatures[name]; signed {

@@ -44,6 +44,8 @@ type Run struct {
 	// WallSeconds leaves out the time spent building.
 	WallSeconds float64  `json:"wallSeconds"`
 	Specs       []Result `json:"specs"`
+	// Rehearsal is set if the entries are a rehearsal's trials, and not specs.
+	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
 }
 
 // Versions names a release of each.

@@ -109,18 +109,10 @@ func (w *worker) saveEvidence(dir string, h *history.History, output string) err
 	}
 	if h != nil {
 		errs = append(errs,
-			writeHistory(filepath.Join(dir, report.HistoryFile), h),
+			report.WriteHistory(dir, h),
 			os.WriteFile(filepath.Join(dir, report.TimelineFile), []byte(explain.Timeline(h)), 0o644))
 	}
 	return errors.Join(errs...)
-}
-
-func writeHistory(path string, h *history.History) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(h.Write(file), file.Close())
 }
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {

@@ -49,7 +49,7 @@ func (s *Server) reset() {
 	defer s.mu.Unlock()
 	old := s.world
 	old.end()
-	s.world = newWorld(old.types, old.machines, old.log)
+	s.world = newWorld(old.known, old.machines, old.log)
 }
 
 // request is one call while it is being answered.

@@ -17,8 +17,7 @@ import (
 
 // world is all the state between two resets. A request keeps the one in which it began, and so cannot touch the next.
 type world struct {
-	types    []catalogue.Type
-	offered  map[string]catalogue.Type
+	known    []catalogue.Type
 	machines Machines
 	log      *log.Logger
 
@@ -30,6 +29,8 @@ type world struct {
 	// changed is closed and replaced when there is a new call or message.
 	changed   chan struct{}
 	account   aws.Account
+	types     []catalogue.Type
+	offered   map[string]catalogue.Type
 	amazon    map[string]image
 	instances []*instance
 	templates map[string]template
@@ -42,7 +43,7 @@ type world struct {
 
 func newWorld(types []catalogue.Type, machines Machines, log *log.Logger) *world {
 	w := &world{
-		types: types, offered: lo.KeyBy(types, func(t catalogue.Type) string { return t.Name }), machines: machines, log: log,
+		known: types, machines: machines, log: log,
 		ended: make(chan struct{}), changed: make(chan struct{}),
 		amazon: map[string]image{}, templates: map[string]template{}, profiles: map[string]*profile{}, outcomes: map[string]*outcome{},
 	}
@@ -52,6 +53,10 @@ func newWorld(types []catalogue.Type, machines Machines, log *log.Logger) *world
 
 func (w *world) setAccount(account aws.Account) {
 	w.account = account
+	w.types = lo.Filter(w.known, func(t catalogue.Type, _ int) bool {
+		return t.OnRequest == "" || slices.Contains(account.Families, t.OnRequest)
+	})
+	w.offered = lo.KeyBy(w.types, typeName)
 	w.publishLatest()
 }
 

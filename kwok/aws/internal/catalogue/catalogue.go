@@ -18,6 +18,8 @@ const spotShareOfPrice = 0.7
 type Type struct {
 	aws.InstanceType
 	Info ec2types.InstanceTypeInfo
+	// OnRequest is the family that an account must name to be offered the type. It is empty for the usual ones.
+	OnRequest string
 }
 
 // Types returns the catalogue, by name.
@@ -26,7 +28,8 @@ func Types(ctx context.Context) ([]Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	types := slices.Concat(ec2Types(described), worldTypes(described[model]))
+	usual := ec2Types(described)
+	types := slices.Concat(usual, onRequest(described[model], usual), worldTypes(described[model]))
 	slices.SortFunc(types, func(a, b Type) int { return cmp.Compare(a.Name, b.Name) })
 	return types, nil
 }

@@ -48,25 +48,14 @@ func ec2Types(described descriptions) []Type {
 func scaled(from ec2types.InstanceTypeInfo) descriptions {
 	gibPerCPU := map[string]int32{"c": 2, "m": 4, "r": 8}
 	generations := map[string]processor{"5": intel, "5a": amd, "6a": amd, "6g": graviton, "6i": intel, "7i": intel}
-	sizes := []struct {
-		name    string
-		cpus    int32
-		network network
-	}{
-		{"large", 2, network{3, 10}},
-		{"xlarge", 4, network{4, 15}},
-		{"2xlarge", 8, network{4, 15}},
-		{"4xlarge", 16, network{8, 30}},
-		{"8xlarge", 32, network{8, 30}},
-		{"12xlarge", 48, network{8, 30}},
-	}
 	derived := descriptions{}
 	for category, gib := range gibPerCPU {
 		for generation, processor := range generations {
-			for _, size := range sizes {
+			for _, size := range []string{"large", "xlarge", "2xlarge", "4xlarge", "8xlarge", "12xlarge"} {
+				cpus := cpusOf(size)
 				info := shape{
-					name:      category + generation + "." + size.name,
-					processor: processor, cpus: size.cpus, memoryGiB: size.cpus * gib, network: size.network,
+					name:      category + generation + "." + size,
+					processor: processor, cpus: cpus, memoryGiB: cpus * gib, network: networkOf(cpus, int64(cpus*gib)<<10),
 				}.like(from)
 				derived[info.InstanceType] = info
 			}

@@ -1,4 +1,5 @@
-package check
+// Package placement says whether a pool's labels and taints let a pod run on its nodes.
+package placement
 
 import (
 	"slices"
@@ -12,21 +13,24 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/crd"
 )
 
-// pool is a v1 NodePool, with what its nodes may be.
-type pool struct {
-	*subject
+// Pool is what a NodePool's nodes may be.
+type Pool struct {
 	node   karpv1.NodeClaimTemplateSpec
 	offers scheduling.Requirements
 }
 
-func newPool(s *subject, typed *karpv1.NodePool) *pool {
-	p := &pool{subject: s, node: typed.Spec.Template.Spec, offers: scheduling.NewLabelRequirements(typed.Spec.Template.Labels)}
+// Of reads a pool.
+func Of(typed *karpv1.NodePool) *Pool {
+	p := &Pool{node: typed.Spec.Template.Spec, offers: scheduling.NewLabelRequirements(typed.Spec.Template.Labels)}
 	p.offers.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, typed.Name))
 	for _, requirement := range p.node.Requirements {
 		p.offers.Add(requirementOf(requirement.Key, requirement.Operator, requirement.Values))
 	}
 	return p
 }
+
+// Offers returns the values that a label may have on the pool's nodes. It has all of them if the pool does not name the label.
+func (p *Pool) Offers(key string) *scheduling.Requirement { return p.offers.Get(key) }
 
 // requirementOf gives a bound with no value, on which Karpenter's code would panic, one that nothing meets.
 func requirementOf(key string, operator corev1.NodeSelectorOperator, values []string) *scheduling.Requirement {
@@ -36,11 +40,11 @@ func requirementOf(key string, operator corev1.NodeSelectorOperator, values []st
 	return scheduling.NewRequirement(key, operator, values...)
 }
 
-// demand is what a pod requires of a node's labels.
-type demand []*scheduling.Requirement
+// Demand is what a pod requires of a node's labels.
+type Demand []*scheduling.Requirement
 
-// demandsOf returns one for each term of a pod's required node affinity, of which any will do.
-func demandsOf(pod *corev1.PodSpec) (demands []demand) {
+// DemandsOf returns one for each term of a pod's required node affinity, of which any will do.
+func DemandsOf(pod *corev1.PodSpec) (demands []Demand) {
 	terms := []corev1.NodeSelectorTerm{{}}
 	if affinity := pod.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		terms = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
@@ -55,15 +59,15 @@ func demandsOf(pod *corev1.PodSpec) (demands []demand) {
 	return demands
 }
 
-// canRun goes by labels and taints. Whether an instance type has room for the pod takes a provider to know.
-func (p *pool) canRun(pod *corev1.PodSpec, demands []demand) bool {
+// CanRun goes by labels and taints. Whether an instance type has room for the pod takes a provider to know.
+func (p *Pool) CanRun(pod *corev1.PodSpec, demands []Demand) bool {
 	return slices.ContainsFunc(demands, p.meets) && !slices.ContainsFunc(p.node.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(pod, &taint)
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(pod, &taint)
 	})
 }
 
 // meets is Karpenter's Compatible, but for any provider's labels, and without wording an error for each pair that does not fit.
-func (p *pool) meets(d demand) bool {
+func (p *Pool) meets(d Demand) bool {
 	isNegative := func(r *scheduling.Requirement) bool {
 		return r.Operator() == corev1.NodeSelectorOpNotIn || r.Operator() == corev1.NodeSelectorOpDoesNotExist
 	}
@@ -80,11 +84,12 @@ func (p *pool) meets(d demand) bool {
 }
 
 // isProviders reports whether a node gets a label without its pool naming it.
-func (p *pool) isProviders(key string) bool {
+func (p *Pool) isProviders(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
 	return karpv1.WellKnownLabels.Has(key) || crd.IsKarpenters(domain) || p.node.NodeClassRef != nil && domain == p.node.NodeClassRef.Group && key != "eks.amazonaws.com/nodegroup"
 }
 
-func tolerates(pod *corev1.PodSpec, taint *corev1.Taint) bool {
+// Tolerates reports whether a pod does so for a taint.
+func Tolerates(pod *corev1.PodSpec, taint *corev1.Taint) bool {
 	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), taint, true) })
 }

@@ -1,0 +1,36 @@
+package check
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/plumbline/plumbline/e2e/internal/manifest"
+)
+
+// Item is one object of the input, as a cluster of the checked releases would take it.
+type Item struct {
+	manifest.Object
+	// Typed is a built-in object or a v1 NodePool, and nil for any other.
+	Typed runtime.Object
+	// Refusals are the errors for which the cluster would not store it.
+	Refusals []Finding
+	// Redefined says that a later manifest takes its place, and Owned that another of the objects makes it.
+	Redefined, Owned bool
+}
+
+// Items returns one for each of the input's objects, in their order.
+func (r *Report) Items() []Item {
+	latest, _ := lastCopies(r.subjects)
+	kept := map[*subject]bool{}
+	for _, s := range latest {
+		kept[s] = true
+	}
+	owners := ownersAmong(latest)
+	items := make([]Item, len(r.subjects))
+	for i, s := range r.subjects {
+		items[i] = Item{
+			Object: s.Object, Typed: s.Typed, Refusals: refusals(s),
+			Redefined: s.Unserved == nil && !kept[s], Owned: workloadOf(s) != nil && owners.own(s),
+		}
+	}
+	return items
+}

@@ -1,0 +1,191 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+)
+
+// Effect is what a difference means for the user.
+type Effect string
+
+// The effects.
+const (
+	ForWorse  Effect = "worse"
+	ForBetter Effect = "better"
+	Changed   Effect = "changed"
+)
+
+// The phases in which a difference can show, besides the drills.
+const (
+	applyPhase   = "apply"
+	upgradePhase = "upgrade"
+)
+
+// leastCostChange is the share by which two fleets' costs must differ, however alike the starting fleets were.
+const leastCostChange = 0.1
+
+// Difference is something that the two releases did unlike each other.
+type Difference struct {
+	Phase  string `json:"phase"`
+	What   string `json:"what"`
+	Effect Effect `json:"effect"`
+	// From and To have a value for each trial of that side.
+	From []float64 `json:"from"`
+	To   []float64 `json:"to"`
+}
+
+// gauge is something to count in a phase, and how to tell a difference in it from chance.
+type gauge struct {
+	what string
+	// rise and fall are the effects of the second release having more, and less.
+	rise, fall Effect
+	rule       rule
+}
+
+// rule says when two values are apart. Which pod lands on which node is chance, so most counts matter only by being zero or not.
+type rule int
+
+const (
+	presence rule = iota
+	anyAmount
+	doubling
+	share
+)
+
+func (r rule) apart(low, high, tolerance float64) bool {
+	switch r {
+	case presence:
+		return low == 0 && high > 0
+	case doubling:
+		return high > 2*low && high >= low+2
+	case share:
+		return high > low*(1+tolerance)
+	case anyAmount:
+	}
+	return high > low
+}
+
+type readings map[gauge]float64
+
+func (r readings) harm(count int, format string, args ...any) {
+	r[gauge{fmt.Sprintf(format, args...), ForWorse, ForBetter, presence}] += float64(count)
+}
+
+// troubles reads what is bad in any phase.
+func troubles(phase observe.Phase) readings {
+	r := readings{}
+	for _, hold := range phase.Holds {
+		// Karpenter's own words name nodes and pods, and whether a node has anything to gain from consolidation is chance.
+		if hold.By != observe.ByOther || hold.From != observe.Consolidated {
+			r.harm(1, "nodes kept from %s by %s", hold.From, lo.Ternary(hold.By == observe.ByOther, "another cause in NodePool "+hold.Pool, hold.Name))
+		}
+	}
+	for _, unready := range phase.Unready {
+		r.harm(1, "%s not ready", unready.Object)
+	}
+	for _, w := range phase.Workloads {
+		r.harm(w.Pending, "pods of %s left pending", w.Name)
+		r.harm(w.Deleted, "pods of %s deleted without an eviction", w.Name)
+		r.harm(lo.Ternary(w.Lost != "", w.Replicas, 0), "pods of %s lost for good", w.Name)
+	}
+	return r
+}
+
+func readUpgrade(t Trial) readings {
+	r, phase := troubles(t.Upgrade), t.Upgrade
+	for _, removal := range phase.Removed {
+		g := gauge{fmt.Sprintf("nodes of NodePool %s removed as %s", removal.Pool, reasonOf(removal)), ForWorse, Changed, anyAmount}
+		// Consolidation is judged by what it does to the cost.
+		if removal.Reason == observe.Empty || removal.Reason == observe.Underutilized {
+			g.rise, g.rule = Changed, presence
+		}
+		r[g]++
+	}
+	if before := phase.Before.HourlyCost; before > 0 {
+		r[gauge{"hourly cost, in percent of that before", ForWorse, ForBetter, share}] = math.Round(100 * phase.After.HourlyCost / before)
+	}
+	return r
+}
+
+func readDrill(t Trial) readings {
+	r, phase := troubles(t.Drilled), t.Drilled
+	r[gauge{"hourly cost afterwards, in dollars", ForWorse, ForBetter, share}] = phase.After.HourlyCost
+	for capacityType, nodes := range phase.After.Count(func(o observe.Offering) string { return o.CapacityType }) {
+		r[gauge{capacityType + " nodes afterwards", Changed, Changed, presence}] = float64(nodes)
+	}
+	if t.Drill != trial.ScaleDown {
+		r[gauge{"nodes going at once", ForWorse, Changed, doubling}] = float64(phase.AtOnce)
+	}
+	return r
+}
+
+// compare returns what sets every trial of one side apart from every trial of the other, and what does so only for some.
+func compare(phase string, trials []Trial, read func(Trial) readings, tolerance float64) (differences, unconfirmed []Difference) {
+	bySide := map[Side][]readings{}
+	gauges := readings{}
+	for _, t := range trials {
+		r := read(t)
+		bySide[t.Side] = append(bySide[t.Side], r)
+		maps.Copy(gauges, r)
+	}
+	if len(bySide) < 2 {
+		return nil, nil
+	}
+	for _, g := range slices.SortedFunc(maps.Keys(gauges), func(a, b gauge) int { return cmp.Compare(a.what, b.what) }) {
+		values := func(side Side) []float64 {
+			return lo.Map(bySide[side], func(r readings, _ int) float64 { return r[g] })
+		}
+		d := Difference{Phase: phase, What: g.what, Effect: g.rise, From: values(From), To: values(To)}
+		switch {
+		case g.rule.apart(slices.Max(d.From), slices.Min(d.To), tolerance):
+			differences = append(differences, d)
+		case g.rule.apart(slices.Max(d.To), slices.Min(d.From), tolerance):
+			d.Effect = g.fall
+			differences = append(differences, d)
+		case g.rule.apart(slices.Max(d.From), slices.Max(d.To), tolerance) && g.rise == ForWorse:
+			unconfirmed = append(unconfirmed, d)
+		}
+	}
+	return differences, unconfirmed
+}
+
+// compareTrials leaves out the phases that broke, or that follow one which did not settle.
+func compareTrials(all []Trial) (differences, unconfirmed []Difference) {
+	trials := lo.Filter(all, func(t Trial, _ int) bool { return t.Error == "" && t.SetUp.Unsettled == "" })
+	tolerance := costTolerance(trials)
+	upgraded := lo.Filter(trials, func(t Trial, _ int) bool { return t.Side == To || t.Upgrade.Unsettled == "" })
+	differences, unconfirmed = compare(upgradePhase, upgraded, readUpgrade, leastCostChange)
+	for _, drill := range trial.Drills() {
+		found, doubtful := compare(string(drill), lo.Filter(trials, func(t Trial, _ int) bool { return t.Drill == drill && t.settled() }), readDrill, tolerance)
+		differences, unconfirmed = append(differences, found...), append(unconfirmed, doubtful...)
+	}
+	return differences, unconfirmed
+}
+
+// costTolerance is at least what chance did to the starting fleets, all of which the first release made.
+func costTolerance(trials []Trial) float64 {
+	costs := lo.Map(trials, func(t Trial, _ int) float64 { return t.SetUp.After.HourlyCost })
+	if lo.Min(costs) == 0 {
+		return leastCostChange
+	}
+	return leastCostChange + lo.Max(costs)/lo.Min(costs) - 1
+}
+
+func (t Trial) settled() bool {
+	return t.Error == "" && cmp.Or(t.SetUp.Unsettled, t.Upgrade.Unsettled, t.Drilled.Unsettled) == ""
+}
+
+func reasonOf(removal observe.Removal) string {
+	if removal.Cause == "" {
+		return removal.Reason
+	}
+	return fmt.Sprintf("%s (%s)", removal.Reason, removal.Cause)
+}

@@ -1,0 +1,112 @@
+package observe
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+// Why a node went. Any other reason is Karpenter's own word.
+const (
+	Drifted       = string(karpv1.DisruptionReasonDrifted)
+	Empty         = string(karpv1.DisruptionReasonEmpty)
+	Underutilized = string(karpv1.DisruptionReasonUnderutilized)
+	Expired       = "Expired"
+	NeverStarted  = "NeverStarted"
+	Unknown       = "Unknown"
+)
+
+// Phase is what came of the set-up, the upgrade or a drill.
+type Phase struct {
+	Seconds float64 `json:"seconds"`
+	// Unsettled says what was still under way when the time was up.
+	Unsettled string `json:"unsettled,omitempty"`
+	Before    Fleet  `json:"before"`
+	After     Fleet  `json:"after"`
+	// Removed has each node that Karpenter began to remove, and AtOnce the most that were tainted or draining together.
+	Removed   []Removal  `json:"removed,omitempty"`
+	AtOnce    int        `json:"atOnce"`
+	Workloads []Workload `json:"workloads,omitempty"`
+	Holds     []Hold     `json:"holds,omitempty"`
+	Unready   []Unready  `json:"unready,omitempty"`
+}
+
+// Offering is what a node is.
+type Offering struct {
+	Pool         string `json:"pool"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+}
+
+// Fleet is the nodes that run, draining ones included.
+type Fleet struct {
+	Nodes int `json:"nodes"`
+	// HourlyCost is in dollars. A reserved node adds nothing, as it is paid for whether it runs or not.
+	HourlyCost float64 `json:"hourlyCost"`
+	Mix        []Share `json:"mix,omitempty"`
+}
+
+// Share is the nodes of one offering.
+type Share struct {
+	Offering
+	Nodes int `json:"nodes"`
+}
+
+// Count adds the nodes up by some part of their offering.
+func (f Fleet) Count(by func(Offering) string) map[string]int {
+	counts := map[string]int{}
+	for _, share := range f.Mix {
+		counts[by(share.Offering)] += share.Nodes
+	}
+	return counts
+}
+
+// Removal is a node that went, or began to.
+type Removal struct {
+	Node string `json:"node"`
+	Offering
+	Reason string `json:"reason"`
+	// Cause is what a drifted node's condition says.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Workload is what became of one workload's pods.
+type Workload struct {
+	Name     string `json:"name"`
+	Replicas int    `json:"replicas"`
+	// Lowest is the fewest that were ready and not ending at any moment, and Ready how many are at the end.
+	Lowest int `json:"lowestAvailable"`
+	Ready  int `json:"ready"`
+	// Deleted counts those that Karpenter deleted without an eviction, and so past any PDB.
+	Evicted int `json:"evicted"`
+	Deleted int `json:"deleted"`
+	// Lost says why pods that ran when the phase began will never come back.
+	Lost string `json:"lost,omitempty"`
+	// LongestPending includes the pods that are still Pending at the end. Why is what Karpenter says of one of those.
+	LongestPending float64 `json:"longestPendingSeconds"`
+	Pending        int     `json:"pending"`
+	Why            string  `json:"why,omitempty"`
+}
+
+func (s *State) fleet(prices map[string]aws.InstanceType) (fleet Fleet) {
+	launched := lo.Filter(lo.Values(s.machines), func(m machine, _ int) bool { return m.node != "" })
+	for offering, nodes := range lo.CountValuesBy(launched, func(m machine) Offering { return m.Offering }) {
+		fleet.Mix = append(fleet.Mix, Share{offering, nodes})
+	}
+	slices.SortFunc(fleet.Mix, func(a, b Share) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType))
+	})
+	for _, share := range fleet.Mix {
+		t := prices[share.InstanceType]
+		fleet.Nodes += share.Nodes
+		fleet.HourlyCost += float64(share.Nodes) * map[string]float64{karpv1.CapacityTypeOnDemand: t.OnDemandPrice, karpv1.CapacityTypeSpot: t.SpotPrice}[share.CapacityType]
+	}
+	fleet.HourlyCost = math.Round(fleet.HourlyCost*1e4) / 1e4
+	return fleet
+}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/kwok/aws"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+// classRef is how the user's pools name a class.
+type classRef struct{ kind, name string }
+
+// class is a node class of the provider that runs.
+type class struct {
+	Object
+	written classRef
+	// given is nil if the input lacks the class, or it is another provider's.
+	given *check.Item
+	ref   karpv1.NodeClassReference
+	pools []*Pool
+	// reserves are the class's selectors of reservations.
+	reserves []awsv1.CapacityReservationSelectorTerm
+	steered  string
+}
+
+func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[classRef]check.Item) *class {
+	written := classRef{ref.Kind, ref.Name}
+	if known, found := lo.Find(m.classes, func(c *class) bool { return c.written == written }); found {
+		return known
+	}
+	kind := lo.Ternary(m.Provider == release.AWS, ec2ClassKind, kwokClassKind)
+	c := &class{written: written, ref: karpv1.NodeClassReference{Group: kind.Group, Kind: kind.Kind, Name: ref.Name}}
+	c.Subject = Subject{pool.Position, ref.Kind + " " + ref.Name}
+	if item, found := given[written]; found {
+		c.given, c.Subject = &item, subjectOf(item)
+	}
+	// Classes of two kinds may share a name.
+	if ref.Kind != kind.Kind {
+		c.ref.Name = fmt.Sprintf("%s-stand-in-%d", ref.Name, len(m.classes)+1)
+	}
+	m.classes = append(m.classes, c)
+	return c
+}
+
+// finishClasses needs the pools, as a class's subnets and images must suit them.
+func (m *maker) finishClasses(given []check.Item) {
+	m.account = aws.NewAccount()
+	m.account.Subnets, m.account.SecurityGroups = nil, nil
+	for _, c := range m.classes {
+		if c.given != nil && c.given.Kind.GroupKind() == ec2ClassKind {
+			c.reserves = read[ec2Class](m, *c.given).Spec.CapacityReservationSelectorTerms
+		}
+		switch {
+		case c.given == nil || c.written.kind != c.ref.Kind:
+			m.substitute(c.Subject, "a plain %s stands in for it, %s", c.ref.Kind,
+				lo.Ternary(c.written.kind == c.ref.Kind, "as the input has none of that name to apply", "as its own provider is not run"))
+			m.standIn(c)
+		case m.Provider == release.AWS:
+			m.fitEC2Class(c)
+		default:
+			c.JSON, c.steered = m.open(*c.given).JSON, c.given.Field("metadata.annotations["+cloud.ConfigAnnotation+"]").Text
+		}
+	}
+	for _, item := range given {
+		if !slices.ContainsFunc(m.classes, func(c *class) bool { return c.written == classRef{item.Kind.Kind, item.Name()} }) {
+			m.leaveOut(subjectOf(item), "no NodePool that is run names it")
+		}
+	}
+}
+
+func (m *maker) standIn(c *class) {
+	if m.Provider == release.KWOK {
+		// Our type would send a spec, which older releases lack.
+		c.JSON = fmt.Appendf(nil, `{"apiVersion":"%s/v1alpha1","kind":%q,"metadata":{"name":%s}}`, c.ref.Group, c.ref.Kind, lo.Must(json.Marshal(c.ref.Name)))
+		return
+	}
+	plain := aws.NodeClass(c.ref.Name)
+	c.JSON = encode(c.Subject, plain).JSON
+	m.seedSubnets(c, plain.Spec.SubnetSelectorTerms, nil)
+	m.seedSecurityGroups(plain.Spec.SecurityGroupSelectorTerms)
+}

@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/kwok/aws"
+	"github.com/plumbline/plumbline/kwok/cloud"
+	"github.com/plumbline/plumbline/kwok/gpu"
+)
+
+// A reservation that no exported node tells the size of is for this many nodes of at least this many CPUs.
+const reservedNodes, reservedCPUs = 2, 4
+
+// Stock is the part of a plan that depends on the instance types which a cloud offers.
+type Stock struct {
+	// Account is the simulated AWS's. On the kwok provider only its reservations count, and the classes carry them.
+	Account       aws.Account
+	Classes       []Object
+	Claims        []Claim
+	Substitutions []Note
+}
+
+// Stock fits the plan to a catalogue.
+func (p *Plan) Stock(catalogue []aws.InstanceType) (Stock, error) {
+	zone := zonesOf(p.Provider)[0]
+	catalogue = lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return slices.Contains(t.Zones, zone) })
+	m := &maker{Plan: &Plan{Provider: p.Provider}}
+	stock := Stock{Account: p.account}
+	stock.Account.Families = p.Families
+	for _, claim := range p.claims {
+		stock.Claims = append(stock.Claims, m.offered(claim, catalogue))
+	}
+	for _, pool := range p.Pools {
+		if !slices.ContainsFunc(catalogue, pool.allows) {
+			m.substitute(pool.Subject, "the simulated cloud has no instance type that it allows")
+		}
+	}
+	for _, c := range p.classes {
+		reservations := m.reservationsOf(c, stock.Claims, catalogue, len(stock.Account.Reservations))
+		for _, reservation := range reservations {
+			aws.Reserve(reservation)(&stock.Account)
+		}
+		stock.Classes = append(stock.Classes, m.steered(c, reservations))
+	}
+	stock.Substitutions = m.Substitutions
+	return stock, cmp.Or(m.errs...)
+}
+
+// offered gives a claim the nearest type in the catalogue, and a capacity type that its class can launch.
+func (m *maker) offered(claim Claim, catalogue []aws.InstanceType) Claim {
+	if !slices.ContainsFunc(catalogue, func(t aws.InstanceType) bool { return t.Name == claim.InstanceType }) {
+		claim.InstanceType = lo.MinBy(catalogue, func(a, b aws.InstanceType) bool { return claim.distanceTo(a) < claim.distanceTo(b) }).Name
+	}
+	if written := claim.exported.Labels[corev1.LabelInstanceTypeStable]; written != claim.InstanceType {
+		m.substitute(claim.Subject, "%s stands in for %s", claim.InstanceType, written)
+	}
+	if claim.CapacityType == karpv1.CapacityTypeReserved && len(claim.Pool.class.reserves) == 0 {
+		m.substitute(claim.Subject, "it is on-demand, as its class selects no reservation")
+		claim.CapacityType = karpv1.CapacityTypeOnDemand
+	}
+	return claim
+}
+
+// distanceTo weighs the pool's leave above the architecture and GPUs, and those above the size.
+func (c Claim) distanceTo(t aws.InstanceType) float64 {
+	capacity := c.exported.Status.Capacity
+	gpus := capacity[gpu.Resource]
+	apart := func(offered, had float64) float64 { return math.Abs(math.Log2(offered / had)) }
+	distance := apart(float64(t.CPUs), max(capacity.Cpu().AsApproximateFloat64(), 1)) +
+		apart(float64(t.MemoryMiB), max(capacity.Memory().AsApproximateFloat64()/(1<<20), 1<<10)) +
+		10*math.Abs(float64(t.Devices)-gpus.AsApproximateFloat64())
+	if awsv1.AWSToKubeArchitectures[t.Architecture] != cmp.Or(c.exported.Labels[corev1.LabelArchStable], karpv1.ArchitectureAmd64) {
+		distance += 100
+	}
+	if !c.Pool.allows(t) {
+		distance += 1000
+	}
+	return distance
+}
+
+var (
+	ec2Name  = regexp.MustCompile(`^(([a-z]+)(\d+)[^.]*)\.(.+)$`)
+	kwokName = regexp.MustCompile(`^([a-z])-`)
+)
+
+// allows goes by the labels that a type's name and size tell, and takes any other requirement as met.
+func (p *Pool) allows(t aws.InstanceType) bool {
+	cpus := strconv.Itoa(t.CPUs)
+	labels := map[string]string{
+		corev1.LabelInstanceTypeStable: t.Name, corev1.LabelArchStable: awsv1.AWSToKubeArchitectures[t.Architecture], corev1.LabelOSStable: string(corev1.Linux),
+		awsv1.LabelInstanceCPU: cpus, v1alpha1.InstanceCPULabelKey: cpus, awsv1.LabelInstanceMemory: strconv.Itoa(t.MemoryMiB),
+	}
+	if parts := ec2Name.FindStringSubmatch(t.Name); parts != nil {
+		labels[awsv1.LabelInstanceFamily], labels[awsv1.LabelInstanceCategory], labels[awsv1.LabelInstanceGeneration], labels[awsv1.LabelInstanceSize] = parts[1], parts[2], parts[3], parts[4]
+	} else if parts := kwokName.FindStringSubmatch(t.Name); parts != nil {
+		labels[v1alpha1.InstanceFamilyLabelKey] = parts[1]
+	}
+	return lo.EveryBy(lo.Entries(labels), func(label lo.Entry[string, string]) bool { return p.offers.Offers(label.Key).Has(label.Value) })
+}
+
+// reservationsOf returns one for each offering of the class's exported reserved nodes, and one for each selector that is left over.
+func (m *maker) reservationsOf(c *class, claims []Claim, catalogue []aws.InstanceType, earlier int) (reservations []aws.Reservation) {
+	inUse := lo.PartitionBy(lo.Filter(claims, func(claim Claim, _ int) bool {
+		return claim.Pool.class == c && claim.CapacityType == karpv1.CapacityTypeReserved
+	}), Claim.offering)
+	for i := range max(len(c.reserves), len(inUse)) {
+		term := c.reserves[i%len(c.reserves)]
+		reservation := aws.Reservation{ID: fmt.Sprintf("cr-%017d", earlier+i+1), Open: term.InstanceMatchCriteria == "open", Tags: matching(term.Tags)}
+		if i < len(c.reserves) && term.ID != "" {
+			reservation.ID = term.ID
+		}
+		if i < len(inUse) {
+			reservation.InstanceType, reservation.Zone, reservation.Count = inUse[i][0].InstanceType, inUse[i][0].Zone, len(inUse[i])
+		} else if !m.invent(&reservation, c, catalogue) {
+			continue
+		}
+		m.substitute(c.Subject, "its selectors find a reservation of %d %s in %s", reservation.Count, reservation.InstanceType, reservation.Zone)
+		reservations = append(reservations, reservation)
+	}
+	return reservations
+}
+
+// invent takes the cheapest offering of a useful size that a pool of the class could launch as reserved.
+func (m *maker) invent(reservation *aws.Reservation, c *class, catalogue []aws.InstanceType) bool {
+	pool := lo.FindOrElse(c.pools, c.pools[0], func(p *Pool) bool {
+		return p.offers.Offers(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeReserved)
+	})
+	allowed := lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return pool.allows(t) })
+	zone, found := lo.Find(zonesOf(m.Provider), pool.offers.Offers(corev1.LabelTopologyZone).Has)
+	if !found || len(allowed) == 0 {
+		return false
+	}
+	best := slices.MinFunc(allowed, func(a, b aws.InstanceType) int {
+		// Images are most often built for x86.
+		return cmp.Or(cmp.Compare(b.Architecture, a.Architecture), cmp.Compare(min(b.CPUs, reservedCPUs), min(a.CPUs, reservedCPUs)), cmp.Compare(a.OnDemandPrice, b.OnDemandPrice))
+	})
+	reservation.InstanceType, reservation.Zone, reservation.Count = best.Name, zone, reservedNodes
+	return true
+}
+
+// steered returns the class to apply. On the kwok provider, that carries its reservations.
+func (m *maker) steered(c *class, reservations []aws.Reservation) Object {
+	d, config := &document{c.Object, m}, c.steered
+	if m.Provider == release.KWOK && len(reservations) > 0 {
+		config = string(lo.Must(json.Marshal(cloud.Config{Reservations: lo.Map(reservations, func(r aws.Reservation, _ int) cloud.Reservation {
+			return cloud.Reservation{ID: r.ID, InstanceType: r.InstanceType, Zone: r.Zone, Count: r.Count}
+		})})))
+	}
+	if config != "" {
+		set(d, "metadata", metav1.ObjectMeta{Name: c.ref.Name, Annotations: map[string]string{cloud.ConfigAnnotation: config}})
+	}
+	return d.Object
+}

@@ -1,0 +1,67 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/site"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+func (r *Result) publish(ctx context.Context, folder *report.Folder, started time.Time) error {
+	content, err := r.marshal()
+	if err != nil {
+		return err
+	}
+	run := r.asRun(started)
+	run.Rehearsal = &report.Rehearsal{Verdict: r.Summary, Text: r.Text()}
+	if err := errors.Join(folder.WriteRehearsal(content), folder.Write(run)); err != nil {
+		return err
+	}
+	_, err = folder.Publish(ctx)
+	return err
+}
+
+// asRun makes an entry of each trial, and one of the manifests, so that the reports of a run serve a rehearsal too.
+func (r *Result) asRun(started time.Time) report.Run {
+	run := report.Run{
+		SchemaVersion: report.SchemaVersion, Karpenter: r.To.Controller, Kubernetes: r.Kubernetes, Cluster: site.TypeLocal, Provider: string(r.Provider),
+		UpgradeFrom: report.Versions{Karpenter: r.From.Controller}, Started: started, WallSeconds: r.WallSeconds,
+	}
+	manifests := report.Result{ID: applyPhase + "/manifests", Title: r.label(To) + " accepts what " + r.label(From) + " does", Attempt: 1, Status: report.Passed}
+	if manifests.Reason = r.harmIn(applyPhase); manifests.Reason != "" {
+		manifests.Status = report.Failed
+	} else if r.Verdict == NothingRan {
+		manifests.Status, manifests.Reason = report.Skipped, r.Summary
+	}
+	run.Specs = append(lo.Map(r.Trials, func(t Trial, _ int) report.Result { return r.entryOf(t) }), manifests)
+	return run
+}
+
+func (r *Result) entryOf(t Trial) report.Result {
+	entry := report.Result{
+		ID: t.Folder, Folder: t.Folder, Attempt: 1, Status: report.Passed, Seconds: t.SetUp.Seconds + t.Upgrade.Seconds + t.Drilled.Seconds,
+		Title: fmt.Sprintf("%s %s, then %s", lo.Ternary(t.Side == From, "restarting", "upgrading to"), r.label(t.Side), t.Drill.Doing()),
+	}
+	switch harm := r.harmIn(upgradePhase, string(t.Drill)); {
+	case t.Error != "":
+		entry.Status, entry.Reason, entry.Explanation = report.Errored, text.Line(t.Error, lineWidth), t.Error
+	case t.Side == To && harm != "":
+		entry.Status, entry.Reason = report.Failed, harm
+	case !t.settled():
+		entry.Status, entry.Reason = report.Errored, "it did not settle"
+	}
+	return entry
+}
+
+func (r *Result) harmIn(phases ...string) string {
+	return text.Line(strings.Join(lo.FilterMap(r.Differences, func(d Difference, _ int) (string, bool) {
+		return d.Phase + ": " + d.What, d.Effect == ForWorse && lo.Contains(phases, d.Phase)
+	}), "; "), lineWidth)
+}

@@ -1,0 +1,145 @@
+// Package rehearse runs a user's manifests through an upgrade of Karpenter and some drills, and says whether the new release is worse.
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/site"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+)
+
+// Options say what to rehearse.
+type Options struct {
+	Source   manifest.Source
+	From, To Wish
+	// Provider is empty for the one that suits the manifests.
+	Provider release.Provider
+	// Parallel is how many clusters run at a time, or 0 for as many as suit the machine and the input.
+	Parallel int
+	// Site gives the control plane. Its Karpenter is not used.
+	Site     *site.Site
+	At       time.Time
+	Timeout  time.Duration
+	Progress io.Writer
+}
+
+// Rehearsal is one that is ready to run.
+type Rehearsal struct {
+	Options
+	controllers map[Side]release.Karpenter
+	result      *Result
+}
+
+func (o Options) wish(side Side) Wish { return lo.Ternary(side == From, o.From, o.To) }
+
+// Prepare reads and plans the manifests. It builds and starts nothing.
+func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
+	input, err := check.Read(options.Source)
+	if err != nil {
+		return nil, err
+	}
+	from, to, err := chooseControllers(options.From.Karpenter, options.To.Karpenter, options.Provider, plan.NeedsAWS(input))
+	if err != nil {
+		return nil, fault.BadInput(err)
+	}
+	if err := options.Site.Survey(ctx, options.Progress); err != nil {
+		return nil, err
+	}
+	r := &Rehearsal{Options: options, controllers: map[Side]release.Karpenter{From: from, To: to}, result: &Result{
+		WrittenBy: "plumbline", SchemaVersion: schemaVersion, Provider: from.Provider(), Kubernetes: options.Site.Kubernetes, At: options.At.UTC().Truncate(time.Second),
+		Refused: []Refusal{}, Substitutions: []plan.Note{}, Trials: []Trial{},
+	}}
+	var before, after check.Report
+	if r.result.From, before, err = r.examine(ctx, From, input); err != nil {
+		return nil, err
+	}
+	if r.result.To, after, err = r.examine(ctx, To, input); err != nil {
+		return nil, err
+	}
+	items, later := before.Items(), after.Items()
+	if r.result.plan, err = plan.New(input, items, from.Provider(), options.At); err != nil {
+		return nil, err
+	}
+	r.result.noteRefusals(items, later)
+	refusals := lo.Keyify(lo.FlatMap(later, func(item check.Item, _ int) []check.Finding { return item.Refusals }))
+	r.result.Findings = lo.Filter(after.Findings, func(f check.Finding, _ int) bool { return f.Severity != check.Note && !lo.HasKey(refusals, f) })
+	r.noteControllers()
+	r.result.Substitutions = append(r.result.Substitutions, r.result.plan.Substitutions...)
+	r.result.LeftOut = append([]plan.Note{}, r.result.plan.LeftOut...)
+	return r, nil
+}
+
+// examine checks the input against one side's own CRDs.
+func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input) (described Release, _ check.Report, err error) {
+	wish, controller := r.wish(side), r.controllers[side]
+	described = Release{Karpenter: wish.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: wish.Settings.Environment()}
+	options := check.Options{Karpenter: controller, CoreOnly: !controller.AWS, Kubernetes: r.Site.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
+	if controller.AWS {
+		if described.Core, err = toolchain.CoreOf(ctx, controller); err != nil {
+			return described, check.Report{}, err
+		}
+		// The provider's CRDs judge its own pools. For other pools, a core that is known will do.
+		options.AWS, options.Karpenter = controller, release.KWOK.Release(cmp.Or(release.Tagged(described.Core), release.DefaultKarpenter))
+		if slices.Contains(release.KarpenterVersions(), wish.Karpenter.Version) {
+			options.Karpenter = wish.Karpenter
+		}
+	}
+	report, err := check.Judge(ctx, input, options)
+	return described, report, err
+}
+
+func (r *Rehearsal) noteControllers() {
+	var sentences []string
+	for _, side := range []Side{From, To} {
+		described, wish := lo.Ternary(side == From, r.result.From, r.result.To), r.wish(side)
+		if len(r.result.plan.Pools) > 0 {
+			sentences = append(sentences, fmt.Sprintf("%s plays %s", playedBy(r.result.Provider, described), described.Karpenter))
+		}
+		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.Unheeded(described.Core))
+	}
+	r.result.Substitutions = lo.Map(lo.Uniq(sentences), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
+}
+
+// noteRefusals takes the items of both sides, which are in the same order.
+func (r *Result) noteRefusals(before, after []check.Item) {
+	for i, item := range after {
+		sides := lo.Compact([]Side{lo.Ternary(len(before[i].Refusals) > 0, From, ""), lo.Ternary(len(item.Refusals) > 0, To, "")})
+		for _, f := range lo.CoalesceSliceOrEmpty(item.Refusals, before[i].Refusals) {
+			r.Refused = append(r.Refused, Refusal{plan.Note{Subject: plan.Subject{Position: f.Position, Object: f.Object}, Text: f.ID + ": " + f.Message}, sides})
+		}
+	}
+}
+
+// build gets both controllers and the control plane.
+func (r *Rehearsal) build(ctx context.Context) (map[Side]trial.Release, error) {
+	built, binaries := map[Side]trial.Release{}, r.Site.Local.Binaries
+	for _, side := range slices.Sorted(maps.Keys(r.controllers)) {
+		order, described := r.Site.Local.Order, lo.Ternary(side == From, r.result.From, r.result.To)
+		order.Karpenter = r.controllers[side]
+		complete, err := binaries.Complete(ctx, order, r.Progress)
+		if err != nil {
+			return nil, err
+		}
+		built[side] = trial.Release{
+			Version: cmp.Or(order.Karpenter.Version, toolchain.CheckoutVersion), Core: release.Tagged(described.Core), Binaries: complete, Settings: described.Settings,
+		}
+	}
+	return built, nil
+}
+
+var errStopped = errors.New("it was stopped, as another trial broke")

@@ -1,0 +1,103 @@
+package rehearse
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+const schemaVersion = 1
+
+// Verdict is the answer of a rehearsal.
+type Verdict string
+
+// The verdicts.
+const (
+	Same Verdict = "same"
+	// Different has differences, and none of them is for the worse.
+	Different Verdict = "different"
+	Worse     Verdict = "worse"
+	// NothingRan says that no pool got a node, so nothing can be said.
+	NothingRan Verdict = "nothing-ran"
+	// Inconclusive says that a trial broke, or did not settle.
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Side is one of the two releases.
+type Side string
+
+// The sides, named after their flags.
+const (
+	From Side = "from"
+	To   Side = "to"
+)
+
+// Result is the content of rehearsal.json. Fields may be added, but none is removed or changed.
+type Result struct {
+	WrittenBy     string  `json:"writtenBy"`
+	SchemaVersion int     `json:"schemaVersion"`
+	Verdict       Verdict `json:"verdict"`
+	// Summary is the verdict in a sentence, and Remarks what is amiss on both releases.
+	Summary    string           `json:"summary"`
+	Remarks    []string         `json:"remarks,omitempty"`
+	From       Release          `json:"from"`
+	To         Release          `json:"to"`
+	Provider   release.Provider `json:"provider"`
+	Kubernetes string           `json:"kubernetes"`
+	At         time.Time        `json:"at"`
+	// WallSeconds leaves out the time spent building.
+	WallSeconds float64 `json:"wallSeconds"`
+	// Differences showed in every trial that could show them, and Unconfirmed only in some.
+	Differences []Difference `json:"differences"`
+	Unconfirmed []Difference `json:"unconfirmed,omitempty"`
+	Refused     []Refusal    `json:"refused"`
+	// Findings are check's warnings and errors on the second release, but for refusals.
+	Findings      []check.Finding `json:"findings"`
+	Substitutions []plan.Note     `json:"substitutions"`
+	LeftOut       []plan.Note     `json:"leftOut"`
+	// Reserved is how many nodes the simulated reservations have room for.
+	Reserved int     `json:"reserved,omitempty"`
+	Trials   []Trial `json:"trials"`
+
+	plan *plan.Plan
+}
+
+// Release is one side's controller.
+type Release struct {
+	// Karpenter is what was asked for. Controller is the provider's release that played it, and Core the one in that.
+	Karpenter  string            `json:"karpenter"`
+	Controller string            `json:"controller"`
+	Core       string            `json:"core,omitempty"`
+	Settings   map[string]string `json:"settings,omitempty"`
+}
+
+// Refusal is an object that a release does not store.
+type Refusal struct {
+	plan.Note
+	By []Side `json:"by"`
+}
+
+// Trial is one cluster's run. On the side From, the upgrade is a restart of the same release.
+type Trial struct {
+	Side  Side        `json:"side"`
+	Drill trial.Drill `json:"drill"`
+	// Attempt counts from 1. Later ones are made to confirm a difference.
+	Attempt int `json:"attempt"`
+	// Folder holds the evidence, and is relative to rehearsal.json.
+	Folder string `json:"folder"`
+	// Error says why the trial has no phases.
+	Error   string        `json:"error,omitempty"`
+	SetUp   observe.Phase `json:"setUp,omitzero"`
+	Upgrade observe.Phase `json:"upgrade,omitzero"`
+	Drilled observe.Phase `json:"drilled,omitzero"`
+}
+
+func (r *Result) marshal() ([]byte, error) {
+	content, err := json.MarshalIndent(r, "", "  ")
+	return append(content, '\n'), err
+}

@@ -1,0 +1,145 @@
+package rehearse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+const (
+	// attempts is how often a drill that shows a difference is made on each side.
+	attempts = 3
+	// podsPerCore is what the clusters that run at a time may have between them, unless the user says how many may.
+	podsPerCore = 2000
+)
+
+// Run makes the trials, and writes the result and its reports into a folder. It returns a result even with an error.
+func (r *Rehearsal) Run(ctx context.Context, folder *report.Folder) (*Result, error) {
+	var err error
+	started := time.Now()
+	if len(r.result.plan.Pools) > 0 {
+		runner := &runner{Rehearsal: r, folder: folder}
+		err = runner.run(ctx)
+		started = runner.started
+	}
+	r.result.WallSeconds = report.Seconds(time.Since(started))
+	r.result.judge()
+	return r.result, errors.Join(err, r.result.publish(context.WithoutCancel(ctx), folder, started))
+}
+
+type runner struct {
+	*Rehearsal
+	folder  *report.Folder
+	built   map[Side]trial.Release
+	started time.Time
+
+	mu sync.Mutex
+	// heard says that a trial has ended.
+	heard bool
+}
+
+func (r *runner) run(ctx context.Context) (err error) {
+	r.started = time.Now()
+	first := r.enlist(trial.Drills(), 1, 1)
+	if r.built, err = r.build(ctx); err != nil {
+		for _, t := range first {
+			t.Error = lo.Ternary(t == first[0], err, errStopped).Error()
+		}
+		return err
+	}
+	r.started = time.Now()
+	if err := r.perform(ctx, first); err != nil {
+		return err
+	}
+	differences, _ := compareTrials(r.result.Trials)
+	doubtful := lo.Filter(trial.Drills(), func(drill trial.Drill, _ int) bool {
+		return slices.ContainsFunc(differences, func(d Difference) bool { return d.Phase == string(drill) })
+	})
+	if len(doubtful) > 0 {
+		fmt.Fprintf(r.Progress, "the releases differ in %v; making that again, to tell it from chance\n", doubtful)
+	}
+	return r.perform(ctx, r.enlist(doubtful, 2, attempts))
+}
+
+// enlist adds trials to the result, and saves that, so that the next run can clear away their evidence even if this one is killed.
+func (r *runner) enlist(drills []trial.Drill, firstAttempt, lastAttempt int) []*Trial {
+	earlier := len(r.result.Trials)
+	for _, drill := range drills {
+		for attempt := firstAttempt; attempt <= lastAttempt; attempt++ {
+			for _, side := range []Side{From, To} {
+				t := Trial{Side: side, Drill: drill, Attempt: attempt, Error: "it was not finished"}
+				t.Folder = fmt.Sprintf("%s/%s-%d", drill, side, attempt)
+				r.result.Trials = append(r.result.Trials, t)
+			}
+		}
+	}
+	_ = r.folder.Write(r.result.asRun(r.started)) // the last write reports what is wrong with the folder
+	return lo.Map(r.result.Trials[earlier:], func(_ Trial, i int) *Trial { return &r.result.Trials[earlier+i] })
+}
+
+// perform stops the other trials when one breaks, since no verdict could follow.
+func (r *runner) perform(ctx context.Context, trials []*Trial) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(r.clusters())
+	boots := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for _, t := range trials {
+		group.Go(func() error {
+			outcome, err := trial.Run(running, trial.Order{
+				Plan: r.result.plan, Kubernetes: r.Site.Local.Order.Kubernetes, From: r.built[From], To: r.built[t.Side], Drill: t.Drill, Timeout: r.Timeout,
+				Boots: boots, Evidence: filepath.Join(r.folder.Path, filepath.FromSlash(t.Folder)), Progress: func(doing string) { r.say(t, doing) },
+			})
+			switch {
+			case err == nil:
+				r.take(t, outcome)
+				return nil
+			case ctx.Err() != nil:
+				err = errors.New("interrupted")
+			case running.Err() != nil:
+				err = errStopped
+			}
+			t.Error = err.Error()
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (r *runner) clusters() int {
+	if r.Parallel > 0 {
+		return r.Parallel
+	}
+	return min(r.Site.Clusters, max(2, podsPerCore*runtime.GOMAXPROCS(0)/max(r.result.plan.Pods(), 1)))
+}
+
+func (r *runner) take(t *Trial, outcome trial.Outcome) {
+	r.say(t, "done")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.Error, t.SetUp, t.Upgrade, t.Drilled = "", outcome.SetUp, outcome.Upgrade, outcome.Drill
+	// Every trial applies the same objects to the same release.
+	if !r.heard {
+		r.heard, r.result.Reserved = true, outcome.Reserved
+		r.result.Substitutions = append(r.result.Substitutions, outcome.Substitutions...)
+		for _, note := range outcome.Refused {
+			r.result.Refused = append(r.result.Refused, Refusal{note, []Side{From, To}})
+		}
+	}
+}
+
+func (r *runner) say(t *Trial, doing string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Fprintf(r.Progress, "%5.0fs  %-18s %s\n", time.Since(r.started).Seconds(), t.Folder, text.Line(doing, lineWidth))
+}

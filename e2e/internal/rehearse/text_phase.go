@@ -1,0 +1,161 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// writePhases shows the first trial of each side that has the phase.
+func (r *Result) writePhases(p *page) {
+	first := func(side Side, drill trial.Drill) (Trial, bool) {
+		return lo.Find(r.Trials, func(t Trial) bool { return t.Side == side && t.Error == "" && cmp.Or(drill, t.Drill) == t.Drill })
+	}
+	for _, drill := range append([]trial.Drill{""}, trial.Drills()...) {
+		from, hasFrom := first(From, drill)
+		to, hasTo := first(To, drill)
+		switch {
+		case !hasFrom || !hasTo:
+		case drill == "":
+			p.heading("Upgrade, beside a cluster that only restarts Karpenter")
+			r.writePhase(p, from.Upgrade, to.Upgrade, drill)
+		default:
+			p.heading("Drill: %s", drill.Doing())
+			r.writePhase(p, from.Drilled, to.Drilled, drill)
+		}
+	}
+	for _, t := range r.Trials {
+		if t.Error != "" && t.Error != errStopped.Error() {
+			p.heading("%s broke", t.Folder)
+			for line := range strings.Lines(t.Error) {
+				p.line(1, "%s", line)
+			}
+		}
+	}
+}
+
+func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) {
+	rows := [][]string{{"", r.label(From), r.label(To)}}
+	row := func(name string, cell func(observe.Phase) string) {
+		if a, b := cell(from), cell(to); a != "" || b != "" {
+			rows = append(rows, []string{name, cmp.Or(a, "none"), cmp.Or(b, "none")})
+		}
+	}
+	pods := func(count func(observe.Workload) int) func(observe.Phase) string {
+		return func(phase observe.Phase) string { return strconv.Itoa(lo.SumBy(phase.Workloads, count)) }
+	}
+	fleets := func(describe func(observe.Fleet) string) func(observe.Phase) string {
+		return func(phase observe.Phase) string {
+			return strings.Join(slices.Compact([]string{describe(phase.Before), describe(phase.After)}), " -> ")
+		}
+	}
+	row("nodes removed", func(phase observe.Phase) string { return tally(lo.CountValuesBy(phase.Removed, reasonOf)) })
+	row("at once", func(phase observe.Phase) string {
+		return lo.Ternary(phase.AtOnce == 0, "", fmt.Sprintf("%d of %d", phase.AtOnce, phase.Before.Nodes))
+	})
+	if drill == trial.Drift {
+		row("budgets allow", func(phase observe.Phase) string { return r.allowances(phase.Before) })
+	}
+	row("pods evicted", pods(func(w observe.Workload) int { return w.Evicted }))
+	row("pods left pending", pods(func(w observe.Workload) int { return w.Pending }))
+	row("longest pending", func(phase observe.Phase) string {
+		longest := lo.Max(lo.Map(phase.Workloads, func(w observe.Workload, _ int) float64 { return w.LongestPending }))
+		return lo.Ternary(longest == 0, "", fmt.Sprintf("%.1fs", longest))
+	})
+	row("instance types", fleets(func(f observe.Fleet) string {
+		return tally(f.Count(func(o observe.Offering) string { return o.InstanceType }))
+	}))
+	row("capacity types", fleets(func(f observe.Fleet) string {
+		return tally(f.Count(func(o observe.Offering) string { return o.CapacityType }))
+	}))
+	if r.Reserved > 0 {
+		row("reservations used", fleets(func(f observe.Fleet) string { return fmt.Sprintf("%d of %d", reservedIn(f), r.Reserved) }))
+	}
+	row("hourly cost", fleets(func(f observe.Fleet) string { return fmt.Sprintf("$%.3f", f.HourlyCost) }))
+	for i, w := range from.Workloads {
+		if other := lo.NthOrEmpty(to.Workloads, i); drill != "" || w.Lowest < w.Replicas || other.Lowest < other.Replicas {
+			rows = append(rows, []string{w.Name, availability(w), availability(other)})
+		}
+	}
+	p.table(rows)
+	r.writeTroubles(p, from, to, drill)
+}
+
+func availability(w observe.Workload) string {
+	return fmt.Sprintf("at least %d of %d up", w.Lowest, w.Replicas)
+}
+
+func reservedIn(fleet observe.Fleet) int {
+	return fleet.Count(func(o observe.Offering) string { return o.CapacityType })[karpv1.CapacityTypeReserved]
+}
+
+func (r *Result) allowances(fleet observe.Fleet) string {
+	nodes := fleet.Count(func(o observe.Offering) string { return o.Pool })
+	return listed(lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) {
+		allowed := budget.Allowed(pool.BudgetsApplied(), time.Now(), nodes[pool.Name], karpv1.DisruptionReasonDrifted)
+		return lo.Ternary(allowed == budget.Unlimited, "no limit", strconv.Itoa(allowed)) + " in " + pool.Name, nodes[pool.Name] > 0
+	}))
+}
+
+// tally puts the most frequent first.
+func tally(counts map[string]int) string {
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	return cmp.Or(listed(lo.Map(names, func(name string, _ int) string { return fmt.Sprintf("%d %s", counts[name], name) })), "none")
+}
+
+func (r *Result) writeTroubles(p *page, from, to observe.Phase, drill trial.Drill) {
+	if never := lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) { return pool.Object.Object, !pool.Expires }); drill == trial.Expire && len(never) > 0 {
+		p.line(1, "%s: expireAfter is Never", listed(never))
+	}
+	for side, phase := range []observe.Phase{from, to} {
+		say := func(format string, args ...any) {
+			p.line(1, "on %s, %s", r.label([]Side{From, To}[side]), fmt.Sprintf(format, args...))
+		}
+		if phase.Unsettled != "" {
+			say("it had not settled after %.0fs: %s", phase.Seconds, phase.Unsettled)
+		}
+		for _, unready := range phase.Unready {
+			say("%s is not ready: %s", unready.Object, unready.Why)
+		}
+		for _, alike := range lo.PartitionBy(phase.Holds, func(h observe.Hold) string { return fmt.Sprint(h.From, h.Holder, h.Until) }) {
+			say("%s: %s", holdInWords(alike[0], len(alike)), listed(lo.Map(alike, func(h observe.Hold, _ int) string { return h.Node })))
+		}
+		for _, w := range phase.Workloads {
+			if w.Deleted > 0 {
+				say("Karpenter deleted %s of %s without an eviction", counted(w.Deleted, "pod"), w.Name)
+			}
+			if w.Lost != "" {
+				say("%s is lost for good: %s", w.Name, w.Lost)
+			}
+			if w.Pending > 0 {
+				say("%s has %s pending, for up to %.0fs: %s", w.Name, counted(w.Pending, "pod"), w.LongestPending, cmp.Or(w.Why, "Karpenter gave no reason"))
+			}
+		}
+	}
+}
+
+func holdInWords(hold observe.Hold, count int) string {
+	nodes := counted(count, "node")
+	switch {
+	case hold.By == observe.ByOther:
+		return fmt.Sprintf("%s kept from %s (%s)", nodes, hold.From, text.Line(hold.Name, lineWidth/2))
+	case hold.From != observe.Draining:
+		return fmt.Sprintf("%s keeps %s from %s", hold.Name, nodes, hold.From)
+	case hold.Until == "":
+		return fmt.Sprintf("%s keeps %s tainted and draining, with no grace period to end that", hold.Name, nodes)
+	}
+	return fmt.Sprintf("%s holds the drain of %s until the grace period of %s ends", hold.Name, nodes, hold.Until)
+}

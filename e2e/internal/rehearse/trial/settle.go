@@ -1,0 +1,157 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/metrics"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/settings"
+	"github.com/plumbline/plumbline/kwok/stages"
+)
+
+const (
+	lookInterval     = time.Second
+	progressInterval = time.Minute
+	// patience is how long a quiet cluster may show unrest. It outlasts the two minutes for which Karpenter repeats no event.
+	patience = 130 * time.Second
+)
+
+// watch is the wait for one phase to end.
+type watch struct {
+	*trial
+	changes    int
+	quietSince time.Time
+	// nudged says that Karpenter has been made to look again, and passesDue is the count at which it has.
+	nudged    bool
+	passesDue float64
+}
+
+// settle returns once Karpenter's timers have run out in a quiet cluster, and a whole disruption pass has then found nothing to do.
+func (t *trial) settle(ctx context.Context, span *observe.Span) error {
+	w := &watch{trial: t, quietSince: time.Now()}
+	// A node that was nominated for a pod is left alone for two batches.
+	timers := max(2*settings.BatchMax(t.running.Settings), 2*plan.ConsolidateAfter) + lookInterval
+	for reported := span.From; time.Since(span.From) < t.Timeout; {
+		if err := w.look(ctx); err != nil {
+			return err
+		}
+		if time.Since(reported) > progressInterval {
+			nodes, pods := t.state.Size()
+			reported = time.Now()
+			t.Progress(fmt.Sprintf("%d nodes, %d pods: %s", nodes, pods, cmp.Or(t.state.Unrest(t.goal), "waiting for Karpenter's next pass")))
+		}
+		if quiet := time.Since(w.quietSince); quiet < timers || quiet < patience && t.state.Unrest(t.goal) != "" {
+			continue
+		}
+		if done, err := w.conclude(ctx, span); done || err != nil {
+			return err
+		}
+	}
+	span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work")
+	_, err := t.recorder.Sync(ctx)
+	return err
+}
+
+// conclude takes the next step in a cluster that is quiet.
+func (w *watch) conclude(ctx context.Context, span *observe.Span) (done bool, _ error) {
+	held := w.state.AwaitingGrace(w.goal)
+	if len(held) == 0 {
+		if passed, err := w.hasPassed(ctx); !passed || err != nil {
+			return false, err
+		}
+	}
+	if changed, err := w.sync(ctx); changed || err != nil {
+		return false, err
+	}
+	if len(held) == 0 {
+		return true, nil
+	}
+	span.Stalls = append(span.Stalls, time.Now())
+	w.restart()
+	return false, w.endGrace(ctx, held)
+}
+
+// hasPassed reports whether a disruption pass has begun and ended since the nudge, which it gives first.
+func (w *watch) hasPassed(ctx context.Context) (bool, error) {
+	if !w.nudged {
+		w.nudged = true
+		return false, w.nudge(ctx)
+	}
+	scrape, err := w.cluster.KarpenterMetrics(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Single-node consolidation is the last method of a pass.
+	passes, passesErr := metrics.Select(scrape, "karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count", map[string]string{"consolidation_type": "single"})
+	active, activeErr := metrics.Select(scrape, "controller_runtime_active_workers", map[string]string{"controller": "disruption"})
+	if w.passesDue == 0 {
+		w.passesDue = passes.Sum() + active.Sum() + 1
+	}
+	// A pass that has decided something counts before it acts.
+	return passes.Sum() >= w.passesDue && active.Sum() == 0, errors.Join(passesErr, activeErr)
+}
+
+// nudge stands in for the five minutes after which Karpenter reconsiders a cluster that it has found consolidated. The end of any pod does the same.
+func (t *trial) nudge(ctx context.Context) error {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: plan.Namespace, GenerateName: "nudge-"},
+		Spec:       corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: "plumbline.test/never"}}, Containers: []corev1.Container{{Name: "app", Image: stages.Image}}},
+	}
+	if err := t.api.Create(ctx, pod); err != nil {
+		return err
+	}
+	return t.api.Delete(ctx, pod)
+}
+
+func (w *watch) restart() {
+	w.changes, w.quietSince, w.nudged, w.passesDue = w.state.Changes, time.Now(), false, 0
+}
+
+// look waits a moment, and takes in what has been recorded.
+func (w *watch) look(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(lookInterval):
+	}
+	_, err := w.takeIn(ctx)
+	return err
+}
+
+// sync is [watch.takeIn] for all that has happened until now.
+func (w *watch) sync(ctx context.Context) (changed bool, _ error) {
+	if _, err := w.recorder.Sync(ctx); err != nil {
+		return false, err
+	}
+	return w.takeIn(ctx)
+}
+
+func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
+	waitErr := w.recorder.Wait(ctx, func(h *history.History) bool {
+		err = w.state.CatchUp(h)
+		return true
+	})
+	if changed = w.state.Changes != w.changes; changed {
+		w.restart()
+	}
+	return changed, cmp.Or(waitErr, err)
+}
+
+// await waits for a step of the set-up. One that does not come about in a quiet cluster is no error: the results show what came of it.
+func (t *trial) await(ctx context.Context, done func() bool) error {
+	w, began := &watch{trial: t, quietSince: time.Now()}, time.Now()
+	_, err := w.sync(ctx)
+	for err == nil && !done() && time.Since(w.quietSince) < patience/2 && time.Since(began) < t.Timeout {
+		err = w.look(ctx)
+	}
+	return err
+}

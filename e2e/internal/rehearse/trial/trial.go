@@ -1,0 +1,204 @@
+// Package trial takes one cluster through a rehearsal: the set-up on the first release, the upgrade, and one drill.
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/cluster/local"
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/explain"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+// maxClockJump is far less than the quiet that makes a cluster count as settled.
+const maxClockJump = 5 * time.Second
+
+// Release is a controller that is built, and how it is set up.
+type Release struct {
+	// Version is what it must report, and Core the release of Karpenter's core in it.
+	Version, Core string
+	Binaries      toolchain.Binaries
+	Settings      map[string]string
+}
+
+// Order is what a trial is to do. One that stays on its release has the same in From and To, and restarts it.
+type Order struct {
+	Plan       *plan.Plan
+	Kubernetes string
+	From, To   Release
+	Drill      Drill
+	// Timeout bounds each phase.
+	Timeout time.Duration
+	// Boots has room for as many clusters as may start at a time.
+	Boots chan struct{}
+	// Evidence is the folder for the history and the logs.
+	Evidence string
+	Progress func(string)
+}
+
+// Outcome is what came of a trial.
+type Outcome struct {
+	SetUp, Upgrade, Drill observe.Phase
+	// Refused has what the API server would not store.
+	Refused, Substitutions []plan.Note
+	// Reserved is how many nodes the reservations have room for.
+	Reserved int
+}
+
+type trial struct {
+	Order
+	cluster   *local.Cluster
+	api       client.Client
+	recorder  *history.Recorder
+	state     *observe.State
+	running   Release
+	catalogue []aws.InstanceType
+	stock     plan.Stock
+	goal      observe.Goal
+	spans     []observe.Span
+	refused   []plan.Note
+}
+
+// Run makes the trial on a cluster of its own, and leaves nothing of that behind.
+func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
+	t := &trial{Order: order, state: observe.NewState(order.Plan), goal: observe.Goal{Replicas: map[string]int{}}, cluster: local.NewProvider()}
+	defer func() { err = errors.Join(err, t.cluster.Destroy(context.WithoutCancel(ctx))) }()
+	if err := t.boot(ctx); err != nil {
+		return outcome, errors.Join(err, t.saveEvidence(nil))
+	}
+	alive, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.cluster.Alive(), cancel)()
+	if err = t.perform(alive); ctx.Err() == nil {
+		err = attempt.Diagnose(t.cluster, err)
+	}
+	h, now := t.recorder.Stop(), time.Now()
+	if jump := (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(); err == nil && jump > maxClockJump {
+		err = fmt.Errorf("the machine slept, or its clock was set, for %s", jump.Round(time.Second))
+	}
+	if err = errors.Join(err, t.saveEvidence(h)); err != nil {
+		return outcome, err
+	}
+	phases, err := observe.Measure(h, t.Plan, t.catalogue, t.spans)
+	outcome = Outcome{SetUp: phases[0], Upgrade: phases[1], Drill: phases[2], Refused: t.refused, Substitutions: t.stock.Substitutions}
+	for _, reservation := range t.stock.Account.Reservations {
+		outcome.Reserved += reservation.Count
+	}
+	return outcome, err
+}
+
+func (t *trial) boot(ctx context.Context) (err error) {
+	select {
+	case t.Boots <- struct{}{}:
+		defer func() { <-t.Boots }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	t.Progress("starting a cluster")
+	t.cluster.WithName("rehearse-" + rand.String(6)).WithVersion(t.Kubernetes).WithPath(t.From.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(t.From.Binaries.Karpenter))
+	if t.Plan.Provider == release.AWS {
+		t.cluster.WithOpts(local.WithAWS())
+	}
+	if _, err = t.cluster.Create(ctx); err != nil {
+		return err
+	}
+	if t.api, err = kube.NewClient(t.cluster.KubernetesRestConfig()); err != nil {
+		return err
+	}
+	if err := t.stockCloud(ctx); err != nil {
+		return fmt.Errorf("seeding the simulated cloud: %w", err)
+	}
+	// The controller asks for instance types only as it starts.
+	if err := t.cluster.StopKarpenter(ctx); err != nil {
+		return err
+	}
+	if err := t.start(ctx, t.From); err != nil {
+		return err
+	}
+	options := history.Options{AuditLog: t.cluster.AuditLog(), AWS: t.cluster.AWS(), Upgraded: true}
+	if options.AWS != nil {
+		options.NodeClass = aws.NodeClassKind()
+	}
+	t.recorder, err = options.Start(ctx, t.cluster.KubernetesRestConfig())
+	return err
+}
+
+func (t *trial) perform(ctx context.Context) error {
+	t.recorder.SetRelease(t.To.Core)
+	if t.From.Core != t.To.Core {
+		t.recorder.SetUpgradedFrom(t.From.Core)
+	}
+	if err := t.recorder.Watch(ctx, batchv1.SchemeGroupVersion.WithKind("Job")); err != nil {
+		return err
+	}
+	upgrade := "upgrading to " + t.To.Version
+	if t.To.Version == t.From.Version {
+		upgrade = "restarting " + t.To.Version
+	}
+	if err := t.phase(ctx, "applying the manifests on "+t.From.Version, t.setUp); err != nil {
+		return err
+	}
+	if err := t.phase(ctx, upgrade, t.upgrade); err != nil {
+		return err
+	}
+	return t.phase(ctx, t.Drill.Doing(), t.drill)
+}
+
+func (t *trial) phase(ctx context.Context, doing string, act func(context.Context) error) error {
+	span := observe.Span{From: time.Now()}
+	t.step(doing)
+	err := act(ctx)
+	if span.Goal = t.goal; err == nil {
+		err = t.settle(ctx, &span)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	span.To = time.Now()
+	t.spans = append(t.spans, span)
+	return nil
+}
+
+func (t *trial) step(doing string) {
+	t.Progress(doing)
+	t.recorder.Add(history.Record{Time: time.Now(), Step: doing})
+}
+
+// saveEvidence leaves out the audit log, whose writes the history has.
+func (t *trial) saveEvidence(h *history.History) error {
+	errs := []error{os.MkdirAll(t.Evidence, 0o755)}
+	for _, path := range t.cluster.Logs() {
+		errs = append(errs, copyFile(path, filepath.Join(t.Evidence, filepath.Base(path))))
+	}
+	if h != nil {
+		errs = append(errs, report.WriteHistory(t.Evidence, h), os.WriteFile(filepath.Join(t.Evidence, report.TimelineFile), []byte(explain.Timeline(h)), 0o644))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("saving the evidence: %w", err)
+	}
+	return nil
+}
+
+func copyFile(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, content, 0o644)
+}

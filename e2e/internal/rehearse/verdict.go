@@ -1,0 +1,96 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+)
+
+// judge fills in the verdict from the refusals and the trials. A harm that was seen outranks a trial that broke.
+func (r *Result) judge() {
+	r.Differences = []Difference{}
+	for _, refusal := range r.Refused {
+		if len(refusal.By) == 1 {
+			count := func(side Side) []float64 { return []float64{lo.Ternary(refusal.By[0] == side, 1.0, 0)} }
+			r.Differences = append(r.Differences, Difference{applyPhase, refusal.Object + " refused", lo.Ternary(refusal.By[0] == To, ForWorse, ForBetter), count(From), count(To)})
+		}
+	}
+	found, unconfirmed := compareTrials(r.Trials)
+	// One trial on each side cannot tell a difference from chance.
+	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) > 1 })
+	r.Differences, r.Unconfirmed = append(lo.UniqBy(r.Differences, func(d Difference) string { return d.What }), confirmed...), append(unconfirmed, single...)
+	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
+	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return !t.settled() })
+	from, to := r.label(From), r.label(To)
+	switch {
+	case worse > 0:
+		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, counted(worse, "way"))
+	case inDoubt:
+		r.Verdict, r.Summary = Inconclusive, fmt.Sprintf("no verdict, as %s %s", doubtful.Folder, lo.Ternary(doubtful.Error == "", "did not settle; a longer --timeout may do", "broke"))
+	case len(r.plan.Pools) == 0:
+		r.Verdict, r.Summary = NothingRan, "there is no NodePool to run"
+	case !slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.SetUp.After.Nodes > 0 }):
+		r.Verdict, r.Summary = NothingRan, "no NodePool got a node, so nothing was rehearsed"
+	case len(r.Differences) > 0:
+		r.Verdict, r.Summary = Different, fmt.Sprintf("%s differs from %s in %s, none for the worse", to, from, counted(len(r.Differences), "way"))
+	default:
+		r.Verdict, r.Summary = Same, fmt.Sprintf("no difference between %s and %s", from, to)
+	}
+	r.Remarks = r.amissOnBoth()
+}
+
+// amissOnBoth keeps "no difference" from being read as "all is well".
+func (r *Result) amissOnBoth() (remarks []string) {
+	refused := lo.Uniq(lo.FilterMap(r.Refused, func(refusal Refusal, _ int) (string, bool) { return refusal.Object, len(refusal.By) == 2 }))
+	if len(refused) > 0 {
+		remarks = append(remarks, "both refuse "+listed(refused))
+	}
+	onBoth := func(format string, names func(Trial, observe.Phase) []string) {
+		found := map[Side][]string{}
+		for _, t := range lo.Filter(r.Trials, func(t Trial, _ int) bool { return t.Error == "" }) {
+			found[t.Side] = slices.Concat(found[t.Side], names(t, t.Upgrade), names(t, t.Drilled))
+		}
+		if shared := lo.Uniq(lo.Intersect(found[From], found[To])); len(shared) > 0 {
+			remarks = append(remarks, fmt.Sprintf(format, listed(slices.Sorted(slices.Values(shared)))))
+		}
+	}
+	workloads := func(amiss func(observe.Workload) bool) func(Trial, observe.Phase) []string {
+		return func(_ Trial, phase observe.Phase) []string {
+			return lo.FilterMap(phase.Workloads, func(w observe.Workload, _ int) (string, bool) { return w.Name, amiss(w) })
+		}
+	}
+	onBoth("on both, nodes are held by %s", func(_ Trial, phase observe.Phase) []string {
+		return lo.FilterMap(phase.Holds, func(h observe.Hold, _ int) (string, bool) {
+			return lo.Ternary(h.By == observe.ByOther, "another cause in NodePool "+h.Pool, h.Name), h.By != observe.ByOther || h.From != observe.Consolidated
+		})
+	})
+	onBoth("on both, pods stay pending: %s", workloads(func(w observe.Workload) bool { return w.Pending > 0 }))
+	onBoth("on both, a drain loses for good: %s", workloads(func(w observe.Workload) bool { return w.Lost != "" }))
+	onBoth("on both, a drill leaves no pod available of %s", workloads(func(w observe.Workload) bool { return w.Lowest == 0 && w.Replicas > 1 && w.Evicted+w.Deleted > 0 }))
+	onBoth("on both, %s got no node, and went untried", func(t Trial, _ observe.Phase) (idle []string) {
+		nodes := t.SetUp.After.Count(func(o observe.Offering) string { return o.Pool })
+		for _, pool := range r.plan.Pools {
+			if nodes[pool.Name] == 0 {
+				idle = append(idle, pool.Object.Object)
+			}
+		}
+		return idle
+	})
+	if r.Reserved > 0 && lo.EveryBy(r.Trials, func(t Trial) bool { return reservedIn(t.SetUp.After)+reservedIn(t.Drilled.After) == 0 }) {
+		remarks = append(remarks, "on both, the reservations stay unused")
+	}
+	return remarks
+}
+
+// label names a side's release, and the side too where both are the same.
+func (r *Result) label(side Side) string {
+	name := lo.Ternary(side == From, r.From, r.To).Karpenter
+	if r.From.Karpenter == r.To.Karpenter {
+		return fmt.Sprintf("%s (--%s)", name, side)
+	}
+	return cmp.Or(name, string(side))
+}
