@@ -76,13 +76,13 @@ linters:
             - pkg: github.com/plumbline/plumbline/e2e/internal/report
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/chart/**", "**/e2e/internal/diff/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/chart/**", "**/e2e/internal/diff/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**", "**/e2e/internal/rehearse/observe/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube
             - pkg: k8s.io/client-go
         checking-needs-no-cluster:
-          files: ["**/e2e/internal/manifest/**", "**/e2e/internal/admission/**", "**/e2e/internal/budget/**", "**/e2e/internal/check/**"]
+          files: ["**/e2e/internal/manifest/**", "**/e2e/internal/admission/**", "**/e2e/internal/budget/**", "**/e2e/internal/check/**", "**/e2e/internal/placement/**", "**/e2e/internal/rehearse/settings/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube

@@ -84,6 +84,13 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"check -f x --nodes 0":                        "valid choices: 1 to 1000000",
 		"check -f x --format yaml":                    "valid choices: text, json",
 		"check -f x --aws-provider 9":                 "valid choices: v1.15.0",
+		"rehearse":                                    "give -f PATH: a file, a folder, or - for standard input\ngive --from VERSION\ngive --to VERSION",
+		"rehearse -f x --from 1.14 --to 1.15":         "x: no such file or directory",
+		"rehearse -f x --from 0.37 --to 1.15":         "--from: Karpenter v0.37 is too old",
+		"rehearse -f x --to 1.15 --values y":          "y: no such file or directory",
+		"rehearse --to 1.15 --feature-gates A=true":   `"A" is no feature gate`,
+		"rehearse --at noon":                          `--at "noon" is not a time`,
+		"rehearse --timeout 0s":                       "valid choices: more than 0s",
 		"cache clear":                                 `unknown command "clear"`,
 		"walk":                                        "Available Commands:",
 	} {

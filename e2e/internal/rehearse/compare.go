@@ -157,15 +157,24 @@ func compare(phase string, trials []Trial, read func(Trial) readings, tolerance 
 	return differences, unconfirmed
 }
 
-// compareTrials leaves out the phases that broke, or that follow one which did not settle.
+// compareTrials leaves out the trials that broke, and the phases that ran out of time or were never reached.
 func compareTrials(all []Trial) (differences, unconfirmed []Difference) {
 	trials := lo.Filter(all, func(t Trial, _ int) bool { return t.Error == "" && t.SetUp.Unsettled == "" })
-	tolerance := costTolerance(trials)
-	upgraded := lo.Filter(trials, func(t Trial, _ int) bool { return t.Side == To || t.Upgrade.Unsettled == "" })
-	differences, unconfirmed = compare(upgradePhase, upgraded, readUpgrade, leastCostChange)
+	add := func(name string, trials []Trial, phase func(Trial) observe.Phase, read func(Trial) readings, tolerance float64) {
+		settled := lo.Filter(trials, func(t Trial, _ int) bool { return phase(t).Unsettled == "" })
+		found, doubtful := compare(name, settled, read, tolerance)
+		ended := lo.Filter(trials, func(t Trial, _ int) bool { return phase(t).Unsettled == "" || phase(t).Endless })
+		endless, _ := compare(name, ended, func(t Trial) readings {
+			r := readings{}
+			r.harm(lo.Ternary(phase(t).Endless, 1, 0), "replacing nodes without end")
+			return r
+		}, 0)
+		differences, unconfirmed = slices.Concat(differences, found, endless), append(unconfirmed, doubtful...)
+	}
+	add(upgradePhase, trials, func(t Trial) observe.Phase { return t.Upgrade }, readUpgrade, leastCostChange)
 	for _, drill := range trial.Drills() {
-		found, doubtful := compare(string(drill), lo.Filter(trials, func(t Trial, _ int) bool { return t.Drill == drill && t.settled() }), readDrill, tolerance)
-		differences, unconfirmed = append(differences, found...), append(unconfirmed, doubtful...)
+		drilled := lo.Filter(trials, func(t Trial, _ int) bool { return t.Drill == drill && t.Upgrade.Unsettled == "" })
+		add(string(drill), drilled, func(t Trial) observe.Phase { return t.Drilled }, readDrill, costTolerance(trials))
 	}
 	return differences, unconfirmed
 }
@@ -177,10 +186,6 @@ func costTolerance(trials []Trial) float64 {
 		return leastCostChange
 	}
 	return leastCostChange + lo.Max(costs)/lo.Min(costs) - 1
-}
-
-func (t Trial) settled() bool {
-	return t.Error == "" && cmp.Or(t.SetUp.Unsettled, t.Upgrade.Unsettled, t.Drilled.Unsettled) == ""
 }
 
 func reasonOf(removal observe.Removal) string {

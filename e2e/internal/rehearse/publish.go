@@ -54,8 +54,8 @@ func (r *Result) entryOf(t Trial) report.Result {
 		entry.Status, entry.Reason, entry.Explanation = report.Errored, text.Line(t.Error, lineWidth), t.Error
 	case t.Side == To && harm != "":
 		entry.Status, entry.Reason = report.Failed, harm
-	case !t.settled():
-		entry.Status, entry.Reason = report.Errored, "it did not settle"
+	case t.doubt() != "":
+		entry.Status, entry.Reason = report.Errored, text.Line("it "+t.doubt(), lineWidth)
 	}
 	return entry
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -90,11 +92,24 @@ type Trial struct {
 	Attempt int `json:"attempt"`
 	// Folder holds the evidence, and is relative to rehearsal.json.
 	Folder string `json:"folder"`
-	// Error says why the trial has no phases.
+	// Error says why the trial has no phases. It also has none after one that did not settle.
 	Error   string        `json:"error,omitempty"`
 	SetUp   observe.Phase `json:"setUp,omitzero"`
 	Upgrade observe.Phase `json:"upgrade,omitzero"`
 	Drilled observe.Phase `json:"drilled,omitzero"`
+}
+
+// doubt says why the trial gives no verdict. It is empty if it ran to its end.
+func (t Trial) doubt() string {
+	if t.Error != "" {
+		return "broke"
+	}
+	for _, phase := range []observe.Phase{t.SetUp, t.Upgrade, t.Drilled} {
+		if phase.Unsettled != "" {
+			return "did not settle: " + phase.Unsettled + lo.Ternary(phase.Endless, "", "; a longer --timeout may do")
+		}
+	}
+	return ""
 }
 
 func (r *Result) marshal() ([]byte, error) {

@@ -22,7 +22,9 @@ import (
 // writePhases shows the first trial of each side that has the phase.
 func (r *Result) writePhases(p *page) {
 	first := func(side Side, drill trial.Drill) (Trial, bool) {
-		return lo.Find(r.Trials, func(t Trial) bool { return t.Side == side && t.Error == "" && cmp.Or(drill, t.Drill) == t.Drill })
+		return lo.Find(r.Trials, func(t Trial) bool {
+			return t.Side == side && lo.Ternary(drill == "", t.Upgrade.Seconds > 0, t.Drill == drill && t.Drilled.Seconds > 0)
+		})
 	}
 	for _, drill := range append([]trial.Drill{""}, trial.Drills()...) {
 		from, hasFrom := first(From, drill)

@@ -24,13 +24,13 @@ func (r *Result) judge() {
 	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) > 1 })
 	r.Differences, r.Unconfirmed = append(lo.UniqBy(r.Differences, func(d Difference) string { return d.What }), confirmed...), append(unconfirmed, single...)
 	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
-	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return !t.settled() })
+	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && t.Error != errStopped.Error() })
 	from, to := r.label(From), r.label(To)
 	switch {
 	case worse > 0:
 		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, counted(worse, "way"))
 	case inDoubt:
-		r.Verdict, r.Summary = Inconclusive, fmt.Sprintf("no verdict, as %s %s", doubtful.Folder, lo.Ternary(doubtful.Error == "", "did not settle; a longer --timeout may do", "broke"))
+		r.Verdict, r.Summary = Inconclusive, fmt.Sprintf("no verdict, as %s %s", doubtful.Folder, doubtful.doubt())
 	case len(r.plan.Pools) == 0:
 		r.Verdict, r.Summary = NothingRan, "there is no NodePool to run"
 	case !slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.SetUp.After.Nodes > 0 }):

@@ -21,6 +21,7 @@ type Span struct {
 	// Stalls are when held drains were seen, just before their grace periods were made to end.
 	Stalls    []time.Time
 	Unsettled string
+	Endless   bool
 }
 
 // Measure returns a phase for each span. The spans must follow each other.
@@ -66,7 +67,7 @@ func (m *meter) measure(span Span) Phase {
 	m.playUntil(span.From)
 	m.begin(span)
 	ran := lo.Assign(m.available)
-	phase := Phase{Before: m.fleet(m.prices), Seconds: seconds(span.To.Sub(span.From)), Unsettled: span.Unsettled}
+	phase := Phase{Before: m.fleet(m.prices), Seconds: seconds(span.To.Sub(span.From)), Unsettled: span.Unsettled, Endless: span.Endless}
 	for _, stall := range span.Stalls {
 		m.playUntil(stall)
 		holds, _ := m.holds(span.Goal)

@@ -24,8 +24,9 @@ const (
 // Phase is what came of the set-up, the upgrade or a drill.
 type Phase struct {
 	Seconds float64 `json:"seconds"`
-	// Unsettled says what was still under way when the time was up.
+	// Unsettled says what was still under way when the phase was given up. Endless says that Karpenter kept replacing nodes.
 	Unsettled string `json:"unsettled,omitempty"`
+	Endless   bool   `json:"endless,omitempty"`
 	Before    Fleet  `json:"before"`
 	After     Fleet  `json:"after"`
 	// Removed has each node that Karpenter began to remove, and AtOnce the most that were tainted or draining together.

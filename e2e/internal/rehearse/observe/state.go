@@ -39,8 +39,10 @@ type State struct {
 
 	// Changes counts those that show the cluster to be at work. A status that is only written again is none.
 	Changes int
-	applied map[types.UID]*history.Change
-	err     error
+	// Removals counts the claims that have gone.
+	Removals int
+	applied  map[types.UID]*history.Change
+	err      error
 }
 
 // machine is a NodeClaim.
@@ -124,6 +126,7 @@ func (s *State) apply(change *history.Change) {
 	ref := change.Ref
 	switch ref.Kind {
 	case "NodeClaim":
+		s.Removals += lo.Ternary(change.Gone(), 1, 0)
 		put(s, s.machines, ref.UID, machineOf(ref, decoded[*karpv1.NodeClaim](s, change), change.Common().Status.Conditions), change)
 	case "Node":
 		n := decoded[*corev1.Node](s, change)

@@ -101,8 +101,11 @@ func New(input manifest.Input, items []check.Item, provider release.Provider, at
 			m.leaveOut(subjectOf(item), "its kind is not simulated")
 		}
 	}
+	if err := cmp.Or(append(m.errs, m.checkSize())...); err != nil {
+		return nil, err
+	}
 	m.Families = m.words.families()
-	return m.Plan, cmp.Or(append(m.errs, m.checkSize())...)
+	return m.Plan, nil
 }
 
 var (

@@ -148,13 +148,18 @@ func (v *values) readController() {
 	for _, key := range lo.Without(v.keys(v.root+"controller"), "env") {
 		v.ignored = append(v.ignored, "controller."+key)
 	}
-	for i := range v.file.Field(v.root + "controller.env").Len {
+	const list = "a list of entries with a name and a value"
+	env := v.file.Field(v.root + "controller.env")
+	if env.Text != "" {
+		v.refuse(v.root+"controller.env", list)
+	}
+	for i := range env.Len {
 		entry := fmt.Sprintf("%scontroller.env[%d]", v.root, i)
 		name, value := v.file.Field(entry+".name").Text, v.file.Field(entry+".value")
 		known := slices.IndexFunc(passedOn, func(s setting) bool { return s.variable == name })
 		switch {
 		case name == "":
-			v.refuse(v.root+"controller.env", "a list of entries with a name and a value")
+			v.refuse(v.root+"controller.env", list)
 			return
 		case value.Given && lo.HasKey(v.gates, name):
 			gates, err := parseGates(value.Text)

@@ -23,6 +23,8 @@ const (
 	progressInterval = time.Minute
 	// patience is how long a quiet cluster may show unrest. It outlasts the two minutes for which Karpenter repeats no event.
 	patience = 130 * time.Second
+	// endlessTurnovers is how often a fleet may be replaced in one phase. A drift and the consolidation after it take up to two.
+	endlessTurnovers = 3
 )
 
 // watch is the wait for one phase to end.
@@ -40,12 +42,17 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 	w := &watch{trial: t, quietSince: time.Now()}
 	// A node that was nominated for a pod is left alone for two batches.
 	timers := max(2*settings.BatchMax(t.running.Settings), 2*plan.ConsolidateAfter) + lookInterval
+	removed, peak := t.state.Removals, 0
 	for reported := span.From; time.Since(span.From) < t.Timeout; {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
+		nodes, pods := t.state.Size()
+		if peak = max(peak, nodes); t.state.Removals-removed > endlessTurnovers*(peak+2) {
+			span.Endless = true
+			break
+		}
 		if time.Since(reported) > progressInterval {
-			nodes, pods := t.state.Size()
 			reported = time.Now()
 			t.Progress(fmt.Sprintf("%d nodes, %d pods: %s", nodes, pods, cmp.Or(t.state.Unrest(t.goal), "waiting for Karpenter's next pass")))
 		}
@@ -56,7 +63,9 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 			return err
 		}
 	}
-	span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work")
+	if span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work"); span.Endless {
+		span.Unsettled = fmt.Sprintf("Karpenter keeps replacing nodes: %d have gone from a fleet of at most %d", t.state.Removals-removed, peak)
+	}
 	_, err := t.recorder.Sync(ctx)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/samber/lo"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -96,7 +97,7 @@ func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
 		return outcome, err
 	}
 	phases, err := observe.Measure(h, t.Plan, t.catalogue, t.spans)
-	outcome = Outcome{SetUp: phases[0], Upgrade: phases[1], Drill: phases[2], Refused: t.refused, Substitutions: t.stock.Substitutions}
+	outcome = Outcome{SetUp: phases[0], Upgrade: lo.NthOrEmpty(phases, 1), Drill: lo.NthOrEmpty(phases, 2), Refused: t.refused, Substitutions: t.stock.Substitutions}
 	for _, reservation := range t.stock.Account.Reservations {
 		outcome.Reserved += reservation.Count
 	}
@@ -160,7 +161,11 @@ func (t *trial) perform(ctx context.Context) error {
 	return t.phase(ctx, t.Drill.Doing(), t.drill)
 }
 
+// phase does nothing after one that did not settle, whose effects could not be told from its own.
 func (t *trial) phase(ctx context.Context, doing string, act func(context.Context) error) error {
+	if lo.LastOrEmpty(t.spans).Unsettled != "" {
+		return nil
+	}
 	span := observe.Span{From: time.Now()}
 	t.step(doing)
 	err := act(ctx)

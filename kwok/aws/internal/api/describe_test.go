@@ -77,6 +77,13 @@ func TestTheCatalogueArrivesWholeInPages(t *testing.T) {
 	g.Expect(g.control.InstanceTypes(g.ctx)).To(HaveLen(len(types())))
 }
 
+func TestAFamilyIsOfferedOnRequest(t *testing.T) {
+	g := newRig(t)
+	g.Expect(g.control.InstanceTypes(g.ctx)).NotTo(ContainElement(HaveField("Name", "g5.xlarge")))
+	g.steer(func(a *aws.Account) { a.Families = []string{"g5", "unheard-of"} })
+	g.Expect(g.control.InstanceTypes(g.ctx)).To(And(ContainElement(HaveField("Name", "g5.xlarge")), Not(ContainElement(HaveField("Name", "g6.xlarge")))))
+}
+
 func TestEveryTypeHasAnOnDemandPrice(t *testing.T) {
 	g := newRig(t)
 	client, prices := pricing.NewFromConfig(g.config), map[string]float64{}

@@ -35,7 +35,12 @@ import (
 
 const patience = 10 * time.Second
 
-var types = sync.OnceValue(func() []catalogue.Type { return lo.Must(catalogue.Types(context.Background())) })
+var known = sync.OnceValue(func() []catalogue.Type { return lo.Must(catalogue.Types(context.Background())) })
+
+// types are those that every account is offered.
+func types() []catalogue.Type {
+	return lo.Filter(known(), func(t catalogue.Type, _ int) bool { return t.OnRequest == "" })
+}
 
 // machines notes what it is told. A test sets its hooks before the first launch.
 type machines struct {
@@ -91,7 +96,7 @@ func newRig(t *testing.T) *rig {
 		onStart: func(context.Context) error { return nil }, onEnd: func() error { return nil },
 	}}
 	g.SetDefaultEventuallyTimeout(patience)
-	server := httptest.NewServer(api.New(types(), g.machines, g.log))
+	server := httptest.NewServer(api.New(known(), g.machines, g.log))
 	t.Cleanup(server.Close)
 	g.config = sdk.Config{
 		Region: aws.Region, BaseEndpoint: &server.URL, HTTPClient: server.Client(),

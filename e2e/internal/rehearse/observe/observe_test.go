@@ -1,0 +1,187 @@
+package observe
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/historytest"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/kwok/aws"
+)
+
+const web = "Deployment shop/web"
+
+// cluster begins with the nodes a and b, and a pod of web on each.
+type cluster struct {
+	*WithT
+	*historytest.Builder
+	plan   *plan.Plan
+	pool   *karpv1.NodePool
+	claims map[string]*karpv1.NodeClaim
+	pods   map[string]*corev1.Pod
+	span   Span
+}
+
+func newCluster(t *testing.T, budgets string) *cluster {
+	t.Helper()
+	p, err := plantest.Plan(t.Context(), release.AWS, plantest.Pool("general", "", "disruption: {consolidateAfter: 1m, budgets: "+budgets+"}"), plantest.Deployment("web", "2", ""))
+	c := &cluster{WithT: NewWithT(t), Builder: historytest.New(), plan: p, claims: map[string]*karpv1.NodeClaim{}, pods: map[string]*corev1.Pod{}}
+	c.Expect(err).NotTo(HaveOccurred())
+	c.pool = &karpv1.NodePool{ObjectMeta: historytest.Meta("general")}
+	c.pool.StatusConditions().SetTrue("Ready")
+	c.Put(c.pool)
+	for _, name := range []string{"a", "b"} {
+		c.launch(name, karpv1.CapacityTypeOnDemand)
+		c.run(name, name)
+	}
+	c.span = Span{Goal: Goal{Replicas: map[string]int{web: 2}}, From: c.Now()}
+	return c
+}
+
+func (c *cluster) launch(name, capacityType string) {
+	claim := &karpv1.NodeClaim{ObjectMeta: historytest.Meta(name), Status: karpv1.NodeClaimStatus{NodeName: name}}
+	claim.Labels = map[string]string{karpv1.NodePoolLabelKey: "general", corev1.LabelInstanceTypeStable: "m5.large", karpv1.CapacityTypeLabelKey: capacityType}
+	claim.CreationTimestamp = metav1.NewTime(c.Now())
+	claim.StatusConditions().SetTrue(karpv1.ConditionTypeInitialized)
+	c.claims[name] = claim
+	c.Put(claim)
+}
+
+func (c *cluster) edit(name string, edits ...func(*karpv1.NodeClaim)) {
+	for _, edit := range edits {
+		edit(c.claims[name])
+	}
+	c.Put(c.claims[name])
+}
+
+func drifted(claim *karpv1.NodeClaim) {
+	claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "AMIDrift", "")
+}
+func overdue(claim *karpv1.NodeClaim) {
+	claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("1s")
+}
+func deleted(claim *karpv1.NodeClaim) { claim.DeletionTimestamp = new(metav1.Now()) }
+func withGrace(claim *karpv1.NodeClaim) {
+	claim.Spec.TerminationGracePeriod = &metav1.Duration{Duration: 4 * time.Hour}
+}
+
+// run leaves a pod pending if it names no node.
+func (c *cluster) run(name, node string) {
+	pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod-" + name), Spec: corev1.PodSpec{NodeName: node}}
+	pod.Namespace, pod.Labels, pod.Annotations = "shop", map[string]string{"app": "web"}, map[string]string{plan.WorkloadAnnotation: web}
+	if node != "" {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+	c.pods[name] = pod
+	c.Put(pod)
+}
+
+func (c *cluster) putPDB(name string, allowed int32) {
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: historytest.Meta(name), Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed}}
+	pdb.Namespace, pdb.Spec.Selector = "shop", &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
+	c.Put(pdb)
+}
+
+func (c *cluster) phase() Phase {
+	c.span.To = c.Now()
+	phases, err := Measure(c.History, c.plan, []aws.InstanceType{{Name: "m5.large", OnDemandPrice: 0.1, SpotPrice: 0.07}}, []Span{c.span})
+	c.Expect(err).NotTo(HaveOccurred())
+	return phases[0]
+}
+
+func (c *cluster) state() *State {
+	state := NewState(c.plan)
+	c.Expect(state.CatchUp(c.History)).To(Succeed())
+	return state
+}
+
+func (c *cluster) unrest() string { return c.state().Unrest(c.span.Goal) }
+
+func TestAReplacementIsMeasured(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.edit("a", drifted)
+	c.launch("c", karpv1.CapacityTypeSpot)
+	c.Event(c.claims["a"], history.KarpenterUser, "DisruptionTerminating", "Disrupting NodeClaim: drifted/replace")
+	c.edit("a", deleted)
+	c.Evict(c.pods["a"], history.KarpenterUser, http.StatusTooManyRequests)
+	c.Evict(c.pods["a"], history.KarpenterUser, http.StatusCreated)
+	c.Evict(c.pods["a"], history.KarpenterUser, http.StatusCreated)
+	c.Remove(c.pods["a"])
+	c.run("c", "")
+	c.Wait(6 * time.Second)
+	c.run("c", "c")
+	c.Remove(c.claims["a"])
+
+	phase := c.phase()
+	c.Expect(phase.Removed).To(ConsistOf(And(HaveField("Node", "a"), HaveField("Reason", Drifted), HaveField("Cause", "AMIDrift"))))
+	c.Expect(phase.Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 2, Evicted: 1, LongestPending: 7}}))
+	c.Expect(phase).To(And(HaveField("AtOnce", 1), HaveField("Before.HourlyCost", 0.2), HaveField("After.HourlyCost", 0.17), HaveField("Holds", BeEmpty())))
+	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.state().Removals).To(Equal(1))
+}
+
+func TestAHeldDrainNamesItsHolderAndItsEnd(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.putPDB("web", 1)
+	c.edit("a", overdue, withGrace, deleted)
+	c.edit("b", overdue, deleted)
+	c.Expect(c.unrest()).To(Equal("NodeClaim a is draining"))
+
+	c.putPDB("web", 0)
+	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.state().AwaitingGrace(c.span.Goal)).To(ConsistOf("a"))
+	c.span.Stalls = []time.Time{c.Now()}
+	c.Wait(time.Second)
+	c.Wrote(history.KarpenterUser, "delete", c.pods["a"])
+	c.Remove(c.pods["a"])
+	c.Remove(c.claims["a"])
+
+	phase, holder := c.phase(), Holder{ByPDB, "PodDisruptionBudget shop/web"}
+	c.Expect(phase.Holds).To(ConsistOf(Hold{"a", "general", Draining, holder, "4h"}, Hold{"b", "general", Draining, holder, ""}))
+	c.Expect(phase.Removed).To(And(HaveLen(2), HaveEach(HaveField("Reason", Expired))))
+	c.Expect(phase).To(And(HaveField("AtOnce", 2), HaveField("Workloads", ConsistOf(And(HaveField("Deleted", 1), HaveField("Evicted", 0))))))
+}
+
+func TestABudgetIsNamedOnlyOnceKarpenterHasDeclined(t *testing.T) {
+	c := newCluster(t, `[{nodes: "5"}, {nodes: "0"}]`)
+	c.edit("a", drifted)
+	c.Event(c.pool, history.KarpenterUser, "DisruptionBlocked", "No allowed disruptions for disruption reason Empty due to blocking budget")
+	c.Expect(c.unrest()).To(Equal("NodeClaim a is drifted"))
+	c.Expect(c.phase().Holds).To(ConsistOf(HaveField("By", ByOther)))
+
+	c.Event(c.pool, history.KarpenterUser, "DisruptionBlocked", "No allowed disruptions for disruption reason Drifted due to blocking budget")
+	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.phase().Holds).To(ConsistOf(Hold{"a", "general", Replacement, Holder{ByBudget, `the budget nodes "0" (stdin:1) of NodePool general`}, ""}))
+}
+
+func TestAnAnnotationHoldsADriftedNodeOnlyWithoutAGracePeriod(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.pods["a"].Annotations[karpv1.DoNotDisruptAnnotationKey] = "true"
+	c.Put(c.pods["a"])
+	c.edit("a", drifted)
+	c.Expect(c.phase().Holds).To(ConsistOf(HaveField("Holder", Holder{ByAnnotation, "do-not-disrupt on " + web})))
+	c.edit("a", withGrace)
+	c.Expect(c.unrest()).To(Equal("NodeClaim a is drifted"))
+}
+
+func TestAPendingPodIsUnrestUntilKarpenterHasGivenUp(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.Remove(c.pods["a"])
+	c.Expect(c.unrest()).To(Equal(web + " has 1 of 2 pods"))
+	c.run("c", "")
+	c.Event(c.pods["c"], "default-scheduler", "FailedScheduling", "0/2 nodes are available")
+	c.Expect(c.unrest()).To(Equal("Pod shop/pod-c is pending"))
+	c.Event(c.pods["c"], history.KarpenterUser, "FailedScheduling", "limits exceeded")
+	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.phase().Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 1, Pending: 1, LongestPending: 2, Why: "limits exceeded"}}))
+}

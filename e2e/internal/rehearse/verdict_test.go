@@ -1,0 +1,128 @@
+package rehearse
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+// calmResult has three attempts at each drill on each side, in all of which nothing happens.
+func calmResult(t *testing.T) *Result {
+	t.Helper()
+	p, err := plantest.Plan(t.Context(), release.AWS, plantest.Pool("general", "", ""))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	r := &Result{From: Release{Karpenter: "A"}, To: Release{Karpenter: "B"}, plan: p}
+	calm := func() observe.Phase {
+		fleet := observe.Fleet{Nodes: 4, HourlyCost: 1, Mix: []observe.Share{{Offering: observe.Offering{Pool: "general", CapacityType: "spot"}, Nodes: 4}}}
+		return observe.Phase{Seconds: 30, Before: fleet, After: fleet, AtOnce: 1, Workloads: []observe.Workload{{Name: "web", Replicas: 2, Lowest: 2}}}
+	}
+	for _, drill := range trial.Drills() {
+		for attempt := 1; attempt <= attempts; attempt++ {
+			for _, side := range []Side{From, To} {
+				r.Trials = append(r.Trials, Trial{Side: side, Drill: drill, Attempt: attempt, Folder: fmt.Sprint(drill, "/", side, "-", attempt), SetUp: calm(), Upgrade: calm(), Drilled: calm()})
+			}
+		}
+	}
+	return r
+}
+
+func TestVerdicts(t *testing.T) {
+	var (
+		onTo    = func(t *Trial) bool { return t.Side == To }
+		onFrom  = func(t *Trial) bool { return t.Side == From }
+		onBoth  = func(*Trial) bool { return true }
+		once    = func(t *Trial) bool { return t.Folder == "drift/to-1" }
+		drifts  = func(t *Trial) bool { return t.Side == To && t.Drill == trial.Drift }
+		pending = func(t *Trial) { t.Drilled.Workloads[0].Pending = 1 }
+		held    = func(t *Trial) {
+			t.Drilled.Holds = []observe.Hold{{Node: t.Folder, From: observe.Draining, Holder: observe.Holder{By: observe.ByPDB, Name: "PDB x"}}}
+		}
+		removed = func(reason string) func(*Trial) {
+			return func(t *Trial) {
+				t.Upgrade.Removed = []observe.Removal{{Offering: observe.Offering{Pool: "general"}, Reason: reason}}
+			}
+		}
+		endless = func(t *Trial) { t.Drilled.Unsettled, t.Drilled.Endless = "it goes on", true }
+	)
+	for name, c := range map[string]struct {
+		where   func(*Trial) bool
+		change  func(*Trial)
+		verdict Verdict
+		text    string
+	}{
+		"calm":                     {onBoth, func(*Trial) {}, Same, "Verdict: no difference between A and B\n"},
+		"the upgrade drifts nodes": {onTo, removed(observe.Drifted), Worse, "worse, in upgrade: nodes of NodePool general removed as Drifted: 0 on A, 1 on B"},
+		"so does a restart":        {onBoth, removed(observe.Drifted), Same, "1 Drifted"},
+		"the upgrade consolidates": {onTo, removed(observe.Underutilized), Different, "changed, in upgrade"},
+		"pods stay pending":        {drifts, pending, Worse, "worse, in drift: pods of web left pending: 0 on A, 1 on B"},
+		"they did before":          {onFrom, pending, Different, "better, in drift"},
+		"they do in one trial":     {once, pending, Same, "Seen in some trials only"},
+		"a new hold":               {drifts, held, Worse, "nodes kept from draining by PDB x"},
+		"an old hold":              {onBoth, held, Same, "on both, nodes are held by PDB x"},
+		"a dearer fleet":           {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
+		"a slightly dearer fleet":  {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.000 -> $1.050"},
+		"all nodes at once":        {drifts, func(t *Trial) { t.Drilled.AtOnce = 4 }, Worse, "nodes going at once: 1 on A, 4 on B"},
+		"one more at once":         {drifts, func(t *Trial) { t.Drilled.AtOnce = 2 }, Same, "2 of 4"},
+		"replacements never end":   {drifts, endless, Worse, "worse, in drift: replacing nodes without end: 0 on A, 1 on B"},
+		"they never did":           {onBoth, endless, Inconclusive, "no verdict, as expire/from-1 did not settle: it goes on"},
+		"a trial broke":            {once, func(t *Trial) { t.Error = "etcd died" }, Inconclusive, "drift/to-1 broke\n  etcd died"},
+		"a trial ran out of time":  {once, func(t *Trial) { t.Drilled.Unsettled = "a is draining" }, Inconclusive, "a is draining; a longer --timeout may do"},
+		"the set-up ran out of time": {onBoth, func(t *Trial) {
+			t.SetUp.Unsettled, t.Upgrade, t.Drilled = "a is starting", observe.Phase{}, observe.Phase{}
+		}, Inconclusive, "a is starting"},
+		"no node was ever launched":   {onBoth, func(t *Trial) { t.SetUp.After = observe.Fleet{} }, NothingRan, "NodePool general got no node"},
+		"a name with control symbols": {onBoth, func(t *Trial) { t.Drilled.Workloads[0].Name = "a\x1b[2Jb" }, Same, "[2Jb"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, g := calmResult(t), NewWithT(t)
+			for i := range r.Trials {
+				if c.where(&r.Trials[i]) {
+					c.change(&r.Trials[i])
+				}
+			}
+			r.judge()
+			g.Expect(r.Text()).To(And(ContainSubstring("%s", c.text), Not(ContainSubstring("\x1b"))))
+			g.Expect(r.Verdict).To(Equal(c.verdict))
+		})
+	}
+}
+
+func TestARefusalByOneReleaseDecides(t *testing.T) {
+	for verdict, by := range map[Verdict][]Side{Worse: {To}, Different: {From}, Same: {From, To}} {
+		r := calmResult(t)
+		r.Refused = []Refusal{{plan.Note{Subject: plan.Subject{Object: "NodePool web"}}, by}}
+		r.judge()
+		NewWithT(t).Expect(r).To(And(HaveField("Verdict", verdict), HaveField("Text()", MatchRegexp("(?s)Verdict.*NodePool web"))))
+	}
+}
+
+func TestControllersFollowTheManifests(t *testing.T) {
+	for _, c := range []struct {
+		from, to string
+		asked    release.Provider
+		needsAWS bool
+		want     string
+	}{
+		{"1.14.3", "1.15.2", "", true, "aws v1.14.4 v1.15.0"},
+		{"1.14.3", "1.15.2", "", false, "kwok v1.14.3 v1.15.2"},
+		{"1.14.4", "1.15.0", "", true, "aws v1.14.4 v1.15.0"},
+		{"1.14.3", "1.15.2", release.KWOK, true, "kwok v1.14.3 v1.15.2"},
+		{"1.5.5", "1.6.4", "", true, "kwok v1.5.5 v1.6.4"},
+		{"1.5.5", "1.6.4", release.AWS, true, "cannot play v1.5.5"},
+		{"1.15.0", "1.15.2", "", true, "nothing would be upgraded"},
+	} {
+		from, to, err := chooseControllers(release.KWOK.Release("v"+c.from), release.KWOK.Release("v"+c.to), c.asked, c.needsAWS)
+		got := fmt.Sprint(from.Provider(), " ", from.Version, " ", to.Version)
+		if err != nil {
+			got = err.Error()
+		}
+		NewWithT(t).Expect(got).To(ContainSubstring(c.want))
+	}
+}
