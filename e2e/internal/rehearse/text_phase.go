@@ -16,7 +16,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // writePhases shows the first trial of each side that has the phase.
@@ -93,7 +92,10 @@ func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) 
 		}
 	}
 	p.table(rows)
-	r.writeTroubles(p, from, to, drill)
+	if never := lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) { return pool.Object.Object, !pool.Expires }); drill == trial.Expire && len(never) > 0 {
+		p.line(1, "%s: expireAfter is Never", listed(never))
+	}
+	r.writeTroubles(p, troublesOf(from), troublesOf(to))
 }
 
 func availability(w observe.Workload) string {
@@ -116,48 +118,4 @@ func (r *Result) allowances(fleet observe.Fleet) string {
 func tally(counts map[string]int) string {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	return cmp.Or(listed(lo.Map(names, func(name string, _ int) string { return fmt.Sprintf("%d %s", counts[name], name) })), "none")
-}
-
-func (r *Result) writeTroubles(p *page, from, to observe.Phase, drill trial.Drill) {
-	if never := lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) { return pool.Object.Object, !pool.Expires }); drill == trial.Expire && len(never) > 0 {
-		p.line(1, "%s: expireAfter is Never", listed(never))
-	}
-	for side, phase := range []observe.Phase{from, to} {
-		say := func(format string, args ...any) {
-			p.line(1, "on %s, %s", r.label([]Side{From, To}[side]), fmt.Sprintf(format, args...))
-		}
-		if phase.Unsettled != "" {
-			say("it had not settled after %.0fs: %s", phase.Seconds, phase.Unsettled)
-		}
-		for _, unready := range phase.Unready {
-			say("%s is not ready: %s", unready.Object, unready.Why)
-		}
-		for _, alike := range lo.PartitionBy(phase.Holds, func(h observe.Hold) string { return fmt.Sprint(h.From, h.Holder, h.Until) }) {
-			say("%s: %s", holdInWords(alike[0], len(alike)), listed(lo.Map(alike, func(h observe.Hold, _ int) string { return h.Node })))
-		}
-		for _, w := range phase.Workloads {
-			if w.Deleted > 0 {
-				say("Karpenter deleted %s of %s without an eviction", counted(w.Deleted, "pod"), w.Name)
-			}
-			if w.Lost != "" {
-				say("%s is lost for good: %s", w.Name, w.Lost)
-			}
-			if w.Pending > 0 {
-				say("%s has %s pending, for up to %.0fs: %s", w.Name, counted(w.Pending, "pod"), w.LongestPending, cmp.Or(w.Why, "Karpenter gave no reason"))
-			}
-		}
-	}
-}
-
-func holdInWords(hold observe.Hold, count int) string {
-	nodes := counted(count, "node")
-	switch {
-	case hold.By == observe.ByOther:
-		return fmt.Sprintf("%s kept from %s (%s)", nodes, hold.From, text.Line(hold.Name, lineWidth/2))
-	case hold.From != observe.Draining:
-		return fmt.Sprintf("%s keeps %s from %s", hold.Name, nodes, hold.From)
-	case hold.Until == "":
-		return fmt.Sprintf("%s keeps %s tainted and draining, with no grace period to end that", hold.Name, nodes)
-	}
-	return fmt.Sprintf("%s holds the drain of %s until the grace period of %s ends", hold.Name, nodes, hold.Until)
 }

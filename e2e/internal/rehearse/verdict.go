@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 )
 
 // judge fills in the verdict from the refusals and the trials. A harm that was seen outranks a trial that broke.
@@ -70,7 +72,9 @@ func (r *Result) amissOnBoth() (remarks []string) {
 	})
 	onBoth("on both, pods stay pending: %s", workloads(func(w observe.Workload) bool { return w.Pending > 0 }))
 	onBoth("on both, a drain loses for good: %s", workloads(func(w observe.Workload) bool { return w.Lost != "" }))
-	onBoth("on both, a drill leaves no pod available of %s", workloads(func(w observe.Workload) bool { return w.Lowest == 0 && w.Replicas > 1 && w.Evicted+w.Deleted > 0 }))
+	onBoth("on both, a drill leaves no pod available of %s", workloads(func(w observe.Workload) bool {
+		return w.Lowest == 0 && w.Replicas > 1 && w.Evicted+w.Deleted > 0 && !strings.Contains(w.Name, " "+plan.Namespace+"/")
+	}))
 	onBoth("on both, %s got no node, and went untried", func(t Trial, _ observe.Phase) (idle []string) {
 		nodes := t.SetUp.After.Count(func(o observe.Offering) string { return o.Pool })
 		for _, pool := range r.plan.Pools {

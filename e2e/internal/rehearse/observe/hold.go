@@ -35,6 +35,8 @@ type Hold struct {
 	Node string `json:"node"`
 	Pool string `json:"pool"`
 	From string `json:"from"`
+	// Empty says that it has no pods but daemons.
+	Empty bool `json:"empty,omitempty"`
 	Holder
 	// Until is the terminationGracePeriod at whose end a held drain went on. It is empty if nothing ends the hold.
 	Until string `json:"until,omitempty"`
@@ -67,7 +69,8 @@ func (s *State) holds(goal Goal) (holds []Hold, unexplained []machine) {
 		}
 		budgets := func(reason karpv1.DisruptionReason) []Holder { return s.budgetHolders(pool, ofPool[m.Pool], reason) }
 		from, holders, due := Consolidated, s.podHolders(pods), true
-		switch empty := lo.EveryBy(pods, func(p pod) bool { return p.daemon }); {
+		empty := lo.EveryBy(pods, func(p pod) bool { return p.daemon })
+		switch {
 		case m.deleting:
 			from = Draining
 		case goal.Frozen:
@@ -89,7 +92,7 @@ func (s *State) holds(goal Goal) (holds []Hold, unexplained []machine) {
 			unexplained = append(unexplained, m)
 		}
 		for _, holder := range holders {
-			holds = append(holds, Hold{Node: m.ref.Name, Pool: m.Pool, From: from, Holder: holder, Until: lo.Ternary(m.deleting, m.grace, "")})
+			holds = append(holds, Hold{Node: m.ref.Name, Pool: m.Pool, From: from, Empty: empty, Holder: holder, Until: lo.Ternary(m.deleting, m.grace, "")})
 		}
 	}
 	return holds, unexplained

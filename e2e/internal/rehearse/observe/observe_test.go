@@ -147,7 +147,7 @@ func TestAHeldDrainNamesItsHolderAndItsEnd(t *testing.T) {
 	c.Remove(c.claims["a"])
 
 	phase, holder := c.phase(), Holder{ByPDB, "PodDisruptionBudget shop/web"}
-	c.Expect(phase.Holds).To(ConsistOf(Hold{"a", "general", Draining, holder, "4h"}, Hold{"b", "general", Draining, holder, ""}))
+	c.Expect(phase.Holds).To(ConsistOf(Hold{"a", "general", Draining, false, holder, "4h"}, Hold{"b", "general", Draining, false, holder, ""}))
 	c.Expect(phase.Removed).To(And(HaveLen(2), HaveEach(HaveField("Reason", Expired))))
 	c.Expect(phase).To(And(HaveField("AtOnce", 2), HaveField("Workloads", ConsistOf(And(HaveField("Deleted", 1), HaveField("Evicted", 0))))))
 }
@@ -161,7 +161,7 @@ func TestABudgetIsNamedOnlyOnceKarpenterHasDeclined(t *testing.T) {
 
 	c.Event(c.pool, history.KarpenterUser, "DisruptionBlocked", "No allowed disruptions for disruption reason Drifted due to blocking budget")
 	c.Expect(c.unrest()).To(BeEmpty())
-	c.Expect(c.phase().Holds).To(ConsistOf(Hold{"a", "general", Replacement, Holder{ByBudget, `the budget nodes "0" (stdin:1) of NodePool general`}, ""}))
+	c.Expect(c.phase().Holds).To(ConsistOf(Hold{"a", "general", Replacement, false, Holder{ByBudget, `the budget nodes "0" (stdin:1) of NodePool general`}, ""}))
 }
 
 func TestAnAnnotationHoldsADriftedNodeOnlyWithoutAGracePeriod(t *testing.T) {

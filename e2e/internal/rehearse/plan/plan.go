@@ -127,6 +127,9 @@ func (m *maker) noteReading(input manifest.Input) {
 	for _, standIn := range input.StandIns {
 		m.substitute(Subject{Position: standIn.Position}, "%s is not set, and %q stands in for it", standIn.Name, standIn.Value)
 	}
+	if slices.ContainsFunc(input.Objects, func(o manifest.Object) bool { return o.Field("status").Len > 0 || o.Field("metadata.uid").Given }) {
+		m.substitute(Subject{}, "status, uids and the other fields that a server owns are dropped")
+	}
 	for _, omission := range input.LeftOut {
 		reason := omission.Reason
 		if reason == manifest.Unwanted {

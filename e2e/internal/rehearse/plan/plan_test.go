@@ -75,6 +75,7 @@ func TestAnExportLosesWhatTheServerOwns(t *testing.T) {
 		`{apiVersion: batch/v1, kind: Job, metadata: {name: sum}, spec: {parallelism: 3, completions: 2, selector: {matchLabels: {controller-uid: b}},
   template: {metadata: {labels: {controller-uid: b, app: sum}}, spec: {restartPolicy: Never, containers: [{name: a}]}}}}`)
 	g.Expect(string(p.Pools[0].JSON)).NotTo(MatchRegexp("status|uid|resourceVersion"))
+	g.Expect(said(p.Substitutions)).To(ContainElement(HaveSuffix("that a server owns are dropped")))
 	job := as[batchv1.Job](t, p.Workloads[0].Object)
 	g.Expect(job.Spec.Selector).To(BeNil())
 	g.Expect(job.Spec.Template.Labels).To(Equal(map[string]string{"app": "sum"}))

@@ -54,7 +54,7 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 		}
 		if time.Since(reported) > progressInterval {
 			reported = time.Now()
-			t.Progress(fmt.Sprintf("%d nodes, %d pods: %s", nodes, pods, cmp.Or(t.state.Unrest(t.goal), "waiting for Karpenter's next pass")))
+			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.state.Unrest(t.goal), "waiting for Karpenter's next pass")))
 		}
 		if quiet := time.Since(w.quietSince); quiet < timers || quiet < patience && t.state.Unrest(t.goal) != "" {
 			continue

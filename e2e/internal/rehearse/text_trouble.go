@@ -1,0 +1,79 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+// trouble is something amiss in a phase. Its detail has what chance decides, such as the names of nodes.
+type trouble struct{ sentence, detail string }
+
+func (t trouble) String() string {
+	return strings.Join(lo.Compact([]string{t.sentence, t.detail}), ": ")
+}
+
+// writeTroubles gives one that both sides have a single line.
+func (r *Result) writeTroubles(p *page, from, to []trouble) {
+	for _, t := range from {
+		i := slices.IndexFunc(to, func(other trouble) bool { return other.sentence == t.sentence })
+		if i < 0 {
+			p.line(1, "on %s, %s", r.label(From), t)
+			continue
+		}
+		if t != to[i] {
+			t.detail += " | " + to[i].detail
+		}
+		to = slices.Delete(to, i, i+1)
+		p.line(1, "on both, %s", t)
+	}
+	for _, t := range to {
+		p.line(1, "on %s, %s", r.label(To), t)
+	}
+}
+
+func troublesOf(phase observe.Phase) (troubles []trouble) {
+	add := func(detail, format string, args ...any) {
+		troubles = append(troubles, trouble{fmt.Sprintf(format, args...), text.Line(detail, lineWidth/3)})
+	}
+	if phase.Unsettled != "" {
+		add(phase.Unsettled, "it did not settle")
+	}
+	for _, unready := range phase.Unready {
+		add(unready.Why, "%s is not ready", unready.Object)
+	}
+	for _, alike := range lo.PartitionBy(phase.Holds, func(h observe.Hold) string { return fmt.Sprint(h.From, h.Empty, h.Holder, h.Until) }) {
+		add(listed(lo.Map(alike, func(h observe.Hold, _ int) string { return h.Node })), "%s", holdInWords(alike[0], len(alike)))
+	}
+	for _, w := range phase.Workloads {
+		if w.Deleted > 0 {
+			add("", "Karpenter deleted %s of %s without an eviction", counted(w.Deleted, "pod"), w.Name)
+		}
+		if w.Lost != "" {
+			add(w.Lost, "%s is lost for good", w.Name)
+		}
+		if w.Pending > 0 {
+			add("", "%s has %s left pending: %s", w.Name, counted(w.Pending, "pod"), cmp.Or(w.Why, "Karpenter gave no reason"))
+		}
+	}
+	return troubles
+}
+
+func holdInWords(hold observe.Hold, count int) string {
+	nodes := counted(count, lo.Ternary(hold.Empty, "empty node", "node"))
+	switch {
+	case hold.By == observe.ByOther:
+		return fmt.Sprintf("%s kept from %s (%s)", nodes, hold.From, text.Line(hold.Name, lineWidth/2))
+	case hold.From != observe.Draining:
+		return fmt.Sprintf("%s keeps %s from %s", hold.Name, nodes, hold.From)
+	case hold.Until == "":
+		return fmt.Sprintf("%s keeps %s tainted and draining, with no grace period to end that", hold.Name, nodes)
+	}
+	return fmt.Sprintf("%s holds the drain of %s until the grace period of %s ends", hold.Name, nodes, hold.Until)
+}
