@@ -134,7 +134,7 @@ func (m *meter) machineChange(record history.Record) {
 		gone := lo.Ternary(exists, after, before)
 		m.removed, m.expired[uid] = append(m.removed, gone), !gone.expires.IsZero() && !gone.expires.After(record.Time)
 	}
-	m.atOnce = max(m.atOnce, lo.CountBy(lo.Values(m.machines), func(each machine) bool { return each.initialized && m.leaving(each) }))
+	m.atOnce = max(m.atOnce, lo.CountBy(lo.Values(m.machines), func(each machine) bool { return each.initialized && !each.ended && m.leaving(each) }))
 }
 
 // request counts a pod once, by the first request that ended it.

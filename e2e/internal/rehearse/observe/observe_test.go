@@ -130,6 +130,16 @@ func TestAReplacementIsMeasured(t *testing.T) {
 	c.Expect(c.state().Removals).To(Equal(1))
 }
 
+func TestANodeThatHasDrainedIsNotGoingBesideTheNext(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.edit("a", deleted)
+	c.edit("a", func(claim *karpv1.NodeClaim) {
+		claim.StatusConditions().SetTrue(karpv1.ConditionTypeInstanceTerminating)
+	})
+	c.edit("b", deleted)
+	c.Expect(c.phase().AtOnce).To(Equal(1))
+}
+
 func TestAHeldDrainNamesItsHolderAndItsEnd(t *testing.T) {
 	c := newCluster(t, "[]")
 	c.putPDB("web", 1)

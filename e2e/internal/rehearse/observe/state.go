@@ -51,7 +51,9 @@ type machine struct {
 	node string
 	Offering
 	initialized, consolidatable, deleting bool
-	driftedBy                             string
+	// ended says that it has drained and its instance is going, after which it counts against no budget.
+	ended     bool
+	driftedBy string
 	// expires is zero for one that never does. grace is its terminationGracePeriod, or empty.
 	expires time.Time
 	grace   string
@@ -163,6 +165,7 @@ func machineOf(ref history.Ref, claim *karpv1.NodeClaim, conditions []metav1.Con
 			claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey],
 		},
 		initialized:    meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeInitialized),
+		ended:          meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeInstanceTerminating),
 		consolidatable: meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeConsolidatable),
 	}
 	if meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeDrifted) {

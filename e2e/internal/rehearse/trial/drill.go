@@ -20,6 +20,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
+// patchAllowance is what the edit of one claim may take on a busy machine.
+const patchAllowance = 50 * time.Millisecond
+
 // Drill is a disruption that is brought about on purpose.
 type Drill string
 
@@ -74,7 +77,7 @@ func (t *trial) scaleDown(ctx context.Context) error {
 	return nil
 }
 
-// makeOverdue shortens the claims' lives, as their creation cannot be backdated.
+// makeOverdue shortens the claims' lives, as their creation cannot be backdated. All end at one moment, which leaves time to patch the last.
 func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 	if len(claims) == 0 {
 		return nil
@@ -82,15 +85,20 @@ func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 	if err := t.letClaimsChange(ctx); err != nil {
 		return fmt.Errorf("making the spec of a NodeClaim mutable: %w", err)
 	}
+	end := time.Now().Add(3*time.Second + time.Duration(len(claims))*patchAllowance).Truncate(time.Second)
 	for _, name := range claims {
 		// The server takes a moment to use a CRD's new rules.
 		if err := kube.Poll(ctx, "NodeClaim "+name+" to take a new expireAfter", patience, func(ctx context.Context) error {
-			return patch(ctx, t.api, claimNamed(name), "1s", "spec", "expireAfter")
+			claim := claimNamed(name)
+			if err := t.api.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil {
+				return client.IgnoreNotFound(err)
+			}
+			return patch(ctx, t.api, claim, end.Sub(claim.CreationTimestamp.Time).String(), "spec", "expireAfter")
 		}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.await(ctx, func() bool { return time.Now().After(end) })
 }
 
 // letClaimsChange takes from the CRD the rule that a claim's spec is immutable.
