@@ -18,7 +18,7 @@ func TestARehearsalFindsTheHoldersAndKeepsSecrets(t *testing.T) {
 	stdout, stderr := m.finish(session, 0)
 
 	for _, line := range []string{
-		`instance types +1 m7g.2xlarge +1 m7g.2xlarge\n`,
+		`instance types after +1 m7g.2xlarge +1 m7g.2xlarge\n`,
 		`on both, the budget nodes "0" \(.*rehearsal.yaml:17\) of NodePool own keeps 1 node from replacement: own-old\n`,
 		`nodes removed +1 Expired +1 Expired\n`,
 		`on both, PodDisruptionBudget own/held holds the drain of 1 node until the grace period of 3h ends: own-old\n`,

@@ -117,12 +117,16 @@ func readUpgrade(t Trial) readings {
 
 func readDrill(t Trial) readings {
 	r, phase := troubles(t.Drilled), t.Drilled
-	r[gauge{"hourly cost afterwards, in dollars", ForWorse, ForBetter, share}] = phase.After.HourlyCost
+	// The expiry drill ends before the fleet is consolidated.
+	if t.Drill != trial.Expire {
+		r[gauge{"hourly cost afterwards, in dollars", ForWorse, ForBetter, share}] = phase.After.HourlyCost
+	}
 	for capacityType, nodes := range phase.After.Count(func(o observe.Offering) string { return o.CapacityType }) {
 		r[gauge{capacityType + " nodes afterwards", Changed, Changed, presence}] = float64(nodes)
 	}
 	if t.Drill != trial.ScaleDown {
 		r[gauge{"nodes going at once", ForWorse, Changed, doubling}] = float64(phase.AtOnce)
+		r[gauge{"nodes not replaced", ForWorse, Changed, presence}] = float64(phase.Stayed)
 	}
 	return r
 }

@@ -104,15 +104,15 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 }
 
 func (r *Rehearsal) noteControllers() {
-	var sentences []string
+	var played, sentences []string
 	for _, side := range []Side{From, To} {
 		described, wish := lo.Ternary(side == From, r.result.From, r.result.To), r.wish(side)
 		if len(r.result.plan.Pools) > 0 {
-			sentences = append(sentences, fmt.Sprintf("%s plays %s", playedBy(r.result.Provider, described), described.Karpenter))
+			played = append(played, fmt.Sprintf("%s plays %s", playedBy(r.result.Provider, described), described.Karpenter))
 		}
 		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.Unheeded(described.Core))
 	}
-	r.result.Substitutions = lo.Map(lo.Uniq(sentences), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
+	r.result.Substitutions = lo.Map(lo.Uniq(append(played, sentences...)), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
 }
 
 // noteRefusals takes the items of both sides, which are in the same order.

@@ -63,6 +63,9 @@ func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) 
 			return strings.Join(slices.Compact([]string{describe(phase.Before), describe(phase.After)}), " -> ")
 		}
 	}
+	types := func(fleet observe.Fleet) map[string]int {
+		return fleet.Count(func(o observe.Offering) string { return o.InstanceType })
+	}
 	row("nodes removed", func(phase observe.Phase) string { return tally(lo.CountValuesBy(phase.Removed, reasonOf)) })
 	row("at once", func(phase observe.Phase) string {
 		return lo.Ternary(phase.AtOnce == 0, "", fmt.Sprintf("%d of %d", phase.AtOnce, phase.Before.Nodes))
@@ -76,9 +79,8 @@ func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) 
 		longest := lo.Max(lo.Map(phase.Workloads, func(w observe.Workload, _ int) float64 { return w.LongestPending }))
 		return lo.Ternary(longest == 0, "", fmt.Sprintf("%.1fs", longest))
 	})
-	row("instance types", fleets(func(f observe.Fleet) string {
-		return tally(f.Count(func(o observe.Offering) string { return o.InstanceType }))
-	}))
+	row("instance types after", func(phase observe.Phase) string { return tally(types(phase.After)) })
+	row("change in types", func(phase observe.Phase) string { return change(types(phase.Before), types(phase.After)) })
 	row("capacity types", fleets(func(f observe.Fleet) string {
 		return tally(f.Count(func(o observe.Offering) string { return o.CapacityType }))
 	}))
@@ -118,4 +120,11 @@ func (r *Result) allowances(fleet observe.Fleet) string {
 func tally(counts map[string]int) string {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	return cmp.Or(listed(lo.Map(names, func(name string, _ int) string { return fmt.Sprintf("%d %s", counts[name], name) })), "none")
+}
+
+// change is like "+2 m5.large, -1 c5.large", and empty if the counts are the same.
+func change(before, after map[string]int) string {
+	return listed(lo.FilterMap(slices.Sorted(maps.Keys(lo.Assign(before, after))), func(name string, _ int) (string, bool) {
+		return fmt.Sprintf("%+d %s", after[name]-before[name], name), after[name] != before[name]
+	}))
 }

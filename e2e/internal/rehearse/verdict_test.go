@@ -68,6 +68,7 @@ func TestVerdicts(t *testing.T) {
 		"an old hold":              {onBoth, held, Same, "on both, nodes are held by PDB x"},
 		"a dearer fleet":           {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
 		"a slightly dearer fleet":  {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.000 -> $1.050"},
+		"drift goes unnoticed":     {drifts, func(t *Trial) { t.Drilled.Stayed = 4 }, Worse, "nodes not replaced: 0 on A, 4 on B"},
 		"all nodes at once":        {drifts, func(t *Trial) { t.Drilled.AtOnce = 4 }, Worse, "nodes going at once: 1 on A, 4 on B"},
 		"one more at once":         {drifts, func(t *Trial) { t.Drilled.AtOnce = 2 }, Same, "2 of 4"},
 		"replacements never end":   {drifts, endless, Worse, "worse, in drift: replacing nodes without end: 0 on A, 1 on B"},

@@ -66,7 +66,7 @@ func (m *meter) measure(span Span) Phase {
 	m.begin(Span{})
 	m.playUntil(span.From)
 	m.begin(span)
-	ran := lo.Assign(m.available)
+	ran, began := lo.Assign(m.available), lo.Keys(m.machines)
 	phase := Phase{Before: m.fleet(m.prices), Seconds: seconds(span.To.Sub(span.From)), Unsettled: span.Unsettled, Endless: span.Endless}
 	for _, stall := range span.Stalls {
 		m.playUntil(stall)
@@ -79,6 +79,7 @@ func (m *meter) measure(span Span) Phase {
 		phase.Holds = lo.Uniq(slices.Concat(phase.Holds, holds, lo.Map(unexplained, func(stuck machine, _ int) Hold { return m.unexplainedHold(stuck) })))
 	}
 	phase.After, phase.AtOnce, phase.Unready = m.fleet(m.prices), m.atOnce, m.Unready()
+	phase.Stayed = lo.CountBy(began, func(uid types.UID) bool { return m.machines[uid].node != "" && !m.machines[uid].deleting })
 	phase.Removed = lo.Map(m.removed, func(gone machine, _ int) Removal { return m.removal(gone) })
 	phase.Workloads = m.conclude(span.To, ran)
 	return phase

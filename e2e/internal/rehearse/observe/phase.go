@@ -30,8 +30,10 @@ type Phase struct {
 	Before    Fleet  `json:"before"`
 	After     Fleet  `json:"after"`
 	// Removed has each node that Karpenter began to remove, and AtOnce the most that were tainted or draining together.
-	Removed   []Removal  `json:"removed,omitempty"`
-	AtOnce    int        `json:"atOnce"`
+	Removed []Removal `json:"removed,omitempty"`
+	AtOnce  int       `json:"atOnce"`
+	// Stayed counts the nodes of Before that Karpenter did not begin to remove.
+	Stayed    int        `json:"stayed"`
 	Workloads []Workload `json:"workloads,omitempty"`
 	Holds     []Hold     `json:"holds,omitempty"`
 	Unready   []Unready  `json:"unready,omitempty"`

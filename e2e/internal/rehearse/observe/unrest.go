@@ -52,6 +52,13 @@ func (s *State) Miscounted(goal Goal) string {
 	return ""
 }
 
+// Replaced reports whether the named claims are gone, and every pod runs again.
+func (s *State) Replaced(claims []string, goal Goal) bool {
+	named := lo.Keyify(claims)
+	return !lo.SomeBy(lo.Values(s.machines), func(m machine) bool { return m.deleting || lo.HasKey(named, m.ref.Name) }) &&
+		!lo.SomeBy(lo.Values(s.pods), pod.pending) && s.Unrest(goal) == ""
+}
+
 // Unready is a pool or a class that launches nothing.
 type Unready struct {
 	Object string `json:"object"`

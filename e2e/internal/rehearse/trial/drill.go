@@ -45,7 +45,10 @@ func (d Drill) Doing() string {
 func (t *trial) drill(ctx context.Context) error {
 	switch t.Drill {
 	case Expire:
-		return t.makeOverdue(ctx, t.state.Expirable())
+		claims := t.state.Expirable()
+		// The consolidation of a fleet that was launched in haste takes long, and the other drills show what consolidation does.
+		t.over = func() bool { return t.state.Replaced(claims, t.goal) }
+		return t.makeOverdue(ctx, claims)
 	case Drift:
 		var errs []error
 		for _, pool := range t.Plan.Pools {

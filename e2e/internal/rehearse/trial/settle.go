@@ -47,6 +47,11 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
+		if t.over != nil && t.over() {
+			if _, err := w.sync(ctx); err != nil || t.over() {
+				return err
+			}
+		}
 		nodes, pods := t.state.Size()
 		if peak = max(peak, nodes); t.state.Removals-removed > endlessTurnovers*(peak+2) {
 			span.Endless = true

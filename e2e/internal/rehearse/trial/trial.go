@@ -72,8 +72,10 @@ type trial struct {
 	catalogue []aws.InstanceType
 	stock     plan.Stock
 	goal      observe.Goal
-	spans     []observe.Span
-	refused   []plan.Note
+	// over, if there is one, ends the phase at hand before it has settled.
+	over    func() bool
+	spans   []observe.Span
+	refused []plan.Note
 }
 
 // Run makes the trial on a cluster of its own, and leaves nothing of that behind.
