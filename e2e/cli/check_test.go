@@ -95,5 +95,5 @@ func TestCheckCanBeInterruptedWhileItWaitsForInput(t *testing.T) {
 	interrupt()
 	var options check.Options
 	options.Source.Paths, options.Source.Stdin = []string{"-"}, silent
-	NewWithT(t).Expect(checkUntilInterrupted(ctx, options)).Error().To(MatchError("interrupted"))
+	NewWithT(t).Expect(untilInterrupted(ctx, func() (check.Report, error) { return check.Run(ctx, options) })).Error().To(MatchError("interrupted"))
 }

@@ -61,7 +61,7 @@ func TestShapes(t *testing.T) {
 	for name, want := range map[string]figures{
 		"m5.large": {2, 8, 0, 29}, "m5.metal": {96, 384, 0, 737}, "c6a.xlarge": {4, 8, 0, 58}, "r6g.4xlarge": {16, 128, 0, 234},
 		"g4dn.8xlarge": {32, 128, 1, 58}, "trn1.2xlarge": {8, 32, 1, 58}, gpu.TypeWith4: {16, 69, 4, 110},
-		"t3.small": {2, 2, 0, 11}, "c7g.medium": {1, 2, 0, 8}, "g5.12xlarge": {48, 192, 4, 234},
+		"t3.small": {2, 2, 0, 11}, "c7g.medium": {1, 2, 0, 8}, "g6.12xlarge": {48, 192, 4, 234},
 	} {
 		NewWithT(t).Expect(types).To(HaveKey(name))
 		it := types[name]
