@@ -42,6 +42,11 @@ type Difference struct {
 	To   []float64 `json:"to"`
 }
 
+// drill returns the one whose trials show the difference.
+func (d Difference) drill() trial.Drill {
+	return lo.Ternary(d.Phase == upgradePhase, trial.ShowsUpgrade, trial.Drill(d.Phase))
+}
+
 // gauge is something to count in a phase, and how to tell a difference in it from chance.
 type gauge struct {
 	what string
@@ -175,10 +180,11 @@ func compareTrials(all []Trial) (differences, unconfirmed []Difference) {
 		}, 0)
 		differences, unconfirmed = slices.Concat(differences, found, endless), append(unconfirmed, doubtful...)
 	}
-	add(upgradePhase, trials, func(t Trial) observe.Phase { return t.Upgrade }, readUpgrade, leastCostChange)
+	byDrill := lo.GroupBy(trials, func(t Trial) trial.Drill { return t.Drill })
+	add(upgradePhase, byDrill[trial.ShowsUpgrade], func(t Trial) observe.Phase { return t.Upgrade }, readUpgrade, leastCostChange)
 	for _, drill := range trial.Drills() {
-		drilled := lo.Filter(trials, func(t Trial, _ int) bool { return t.Drill == drill && t.Upgrade.Unsettled == "" })
-		add(string(drill), drilled, func(t Trial) observe.Phase { return t.Drilled }, readDrill, costTolerance(trials))
+		drilled := lo.Filter(byDrill[drill], func(t Trial, _ int) bool { return t.Upgrade.Unsettled == "" })
+		add(string(drill), drilled, func(t Trial) observe.Phase { return t.Drilled }, readDrill, costTolerance(drilled))
 	}
 	return differences, unconfirmed
 }

@@ -35,7 +35,7 @@ func (r *Result) asRun(started time.Time) report.Run {
 		UpgradeFrom: report.Versions{Karpenter: r.From.Controller}, Started: started, WallSeconds: r.WallSeconds,
 	}
 	manifests := report.Result{ID: applyPhase + "/manifests", Title: r.label(To) + " accepts what " + r.label(From) + " does", Attempt: 1, Status: report.Passed}
-	if manifests.Reason = r.harmIn(applyPhase); manifests.Reason != "" {
+	if manifests.Reason = r.harm(func(d Difference) bool { return d.Phase == applyPhase }); manifests.Reason != "" {
 		manifests.Status = report.Failed
 	} else if r.Verdict == NothingRan {
 		manifests.Status, manifests.Reason = report.Skipped, r.Summary
@@ -49,7 +49,7 @@ func (r *Result) entryOf(t Trial) report.Result {
 		ID: t.Folder, Folder: t.Folder, Attempt: 1, Status: report.Passed, Seconds: t.SetUp.Seconds + t.Upgrade.Seconds + t.Drilled.Seconds,
 		Title: fmt.Sprintf("%s %s, then %s", lo.Ternary(t.Side == From, "restarting", "upgrading to"), r.label(t.Side), t.Drill.Doing()),
 	}
-	switch harm := r.harmIn(upgradePhase, string(t.Drill)); {
+	switch harm := r.harm(func(d Difference) bool { return d.drill() == t.Drill }); {
 	case t.Error != "":
 		entry.Status, entry.Reason, entry.Explanation = report.Errored, text.Line(t.Error, lineWidth), t.Error
 	case t.Side == To && harm != "":
@@ -60,8 +60,8 @@ func (r *Result) entryOf(t Trial) report.Result {
 	return entry
 }
 
-func (r *Result) harmIn(phases ...string) string {
+func (r *Result) harm(concerns func(Difference) bool) string {
 	return text.Line(strings.Join(lo.FilterMap(r.Differences, func(d Difference, _ int) (string, bool) {
-		return d.Phase + ": " + d.What, d.Effect == ForWorse && lo.Contains(phases, d.Phase)
+		return d.Phase + ": " + d.What, d.Effect == ForWorse && concerns(d)
 	}), "; "), lineWidth)
 }

@@ -65,7 +65,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 	differences, _ := compareTrials(r.result.Trials)
 	doubtful := lo.Filter(trial.Drills(), func(drill trial.Drill, _ int) bool {
-		return slices.ContainsFunc(differences, func(d Difference) bool { return d.Phase == string(drill) })
+		return slices.ContainsFunc(differences, func(d Difference) bool { return d.drill() == drill })
 	})
 	if len(doubtful) > 0 {
 		fmt.Fprintf(r.Progress, "the releases differ in %v; making that again, to tell it from chance\n", doubtful)
@@ -94,11 +94,15 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(r.clusters())
 	boots := make(chan struct{}, runtime.GOMAXPROCS(0))
-	for _, t := range trials {
+	// Those with the longest set-up start first.
+	longest, others := lo.FilterReject(trials, func(t *Trial, _ int) bool { return t.Drill == trial.ShowsUpgrade })
+	slices.Reverse(others)
+	for _, t := range append(longest, others...) {
+		boots <- struct{}{}
 		group.Go(func() error {
 			outcome, err := trial.Run(running, trial.Order{
 				Plan: r.result.plan, Kubernetes: r.Site.Local.Order.Kubernetes, From: r.built[From], To: r.built[t.Side], Drill: t.Drill, Timeout: r.Timeout,
-				Boots: boots, Evidence: filepath.Join(r.folder.Path, filepath.FromSlash(t.Folder)), Progress: func(doing string) { r.say(t, doing) },
+				Booted: func() { <-boots }, Evidence: filepath.Join(r.folder.Path, filepath.FromSlash(t.Folder)), Progress: func(doing string) { r.say(t, doing) },
 			})
 			switch {
 			case err == nil:

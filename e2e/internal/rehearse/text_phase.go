@@ -22,7 +22,7 @@ import (
 func (r *Result) writePhases(p *page) {
 	first := func(side Side, drill trial.Drill) (Trial, bool) {
 		return lo.Find(r.Trials, func(t Trial) bool {
-			return t.Side == side && lo.Ternary(drill == "", t.Upgrade.Seconds > 0, t.Drill == drill && t.Drilled.Seconds > 0)
+			return t.Side == side && t.Drill == cmp.Or(drill, trial.ShowsUpgrade) && lo.Ternary(drill == "", t.Upgrade, t.Drilled).Seconds > 0
 		})
 	}
 	for _, drill := range append([]trial.Drill{""}, trial.Drills()...) {

@@ -43,6 +43,9 @@ func (d Drill) Doing() string {
 
 // drill only sets the cause. What follows is Karpenter's doing.
 func (t *trial) drill(ctx context.Context) error {
+	if err := t.resumeRepacking(ctx); err != nil {
+		return err
+	}
 	switch t.Drill {
 	case Expire:
 		claims := t.state.Expirable()

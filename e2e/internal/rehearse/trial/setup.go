@@ -21,9 +21,9 @@ import (
 // setUp applies the pools last, so that Karpenter sees all pods in one batch and every trial gets much the same fleet.
 // An exported fleet must be there before the pods instead, or Karpenter would launch another.
 func (t *trial) setUp(ctx context.Context) error {
-	steps := []func(context.Context) error{t.applyFoundations, t.applyWorkloads, t.applyPools}
+	steps := []func(context.Context) error{t.applyFoundations, t.applyWorkloads, t.applyPools, t.pauseRepacking}
 	if t.goal.Frozen = len(t.stock.Claims) > 0; t.goal.Frozen {
-		steps = []func(context.Context) error{t.applyFoundations, t.applyPools, t.launchFleet, t.applyWorkloads}
+		steps = []func(context.Context) error{t.applyFoundations, t.applyPools, t.pauseRepacking, t.launchFleet, t.applyWorkloads}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
@@ -46,8 +47,8 @@ type Order struct {
 	Drill      Drill
 	// Timeout bounds each phase.
 	Timeout time.Duration
-	// Boots has room for as many clusters as may start at a time.
-	Boots chan struct{}
+	// Booted is called once the cluster has started, or failed to.
+	Booted func()
 	// Evidence is the folder for the history and the logs.
 	Evidence string
 	Progress func(string)
@@ -72,6 +73,8 @@ type trial struct {
 	catalogue []aws.InstanceType
 	stock     plan.Stock
 	goal      observe.Goal
+	// paused has the consolidation policy that each pool is to get back.
+	paused map[string]karpv1.ConsolidationPolicy
 	// over, if there is one, ends the phase at hand before it has settled.
 	over    func() bool
 	spans   []observe.Span
@@ -80,7 +83,10 @@ type trial struct {
 
 // Run makes the trial on a cluster of its own, and leaves nothing of that behind.
 func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
-	t := &trial{Order: order, state: observe.NewState(order.Plan), goal: observe.Goal{Replicas: map[string]int{}}, cluster: local.NewProvider()}
+	t := &trial{
+		Order: order, cluster: local.NewProvider(), state: observe.NewState(order.Plan),
+		goal: observe.Goal{Replicas: map[string]int{}}, paused: map[string]karpv1.ConsolidationPolicy{},
+	}
 	defer func() { err = errors.Join(err, t.cluster.Destroy(context.WithoutCancel(ctx))) }()
 	if err := t.boot(ctx); err != nil {
 		return outcome, errors.Join(err, t.saveEvidence(nil))
@@ -107,10 +113,8 @@ func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
 }
 
 func (t *trial) boot(ctx context.Context) (err error) {
-	select {
-	case t.Boots <- struct{}{}:
-		defer func() { <-t.Boots }()
-	case <-ctx.Done():
+	defer t.Booted()
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	t.Progress("starting a cluster")
