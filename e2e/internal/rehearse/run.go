@@ -22,7 +22,7 @@ const (
 	// attempts is how often a drill that shows a difference is made on each side.
 	attempts = 3
 	// podsPerCore is what the clusters that run at a time may have between them, unless the user says how many may.
-	podsPerCore = 2000
+	podsPerCore = 3000
 )
 
 // Run makes the trials, and writes the result and its reports into a folder. It returns a result even with an error.
