@@ -1,10 +1,16 @@
 #!/bin/sh
 # Writes the manifests that rehearse is measured on: SCALE times 3 pools, 20 workloads and 200 pods.
 # usage: rehearsal-input.sh SCALE [tight]
-# With tight, nodes have at most 8 CPUs and every workload has a PDB. Otherwise they have any size, and one workload in four has one.
+# Pools have one instance family, and one workload in four has a PDB.
+# With tight, they have the c, m and r types of 4 and 8 CPUs, and so about six times the nodes, and every workload has a PDB.
 set -eu
-pools=$((3 * $1)) workloads=$((20 * $1)) cpus=1000 guarded=4
-if [ "${2:-}" = tight ]; then cpus=9 guarded=1; fi
+pools=$((3 * $1)) workloads=$((20 * $1)) guarded=4
+types='{key: karpenter.k8s.aws/instance-family, operator: In, values: [m6i]}'
+if [ "${2:-}" = tight ]; then
+	guarded=1
+	types='{key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
+        - {key: karpenter.k8s.aws/instance-cpu, operator: In, values: ["4", "8"]}'
+fi
 
 cat <<EOF
 apiVersion: karpenter.k8s.aws/v1
@@ -33,9 +39,7 @@ spec:
       terminationGracePeriod: 1h
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [$capacity]}
-        - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
-        - {key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ["2"]}
-        - {key: karpenter.k8s.aws/instance-cpu, operator: Lt, values: ["$cpus"]}
+        - $types
 EOF
 done
 for w in $(seq 0 $((workloads - 1))); do

@@ -11,6 +11,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const schemaVersion = 1
@@ -102,7 +103,7 @@ type Trial struct {
 // doubt says why the trial gives no verdict. It is empty if it ran to its end.
 func (t Trial) doubt() string {
 	if t.Error != "" {
-		return "broke"
+		return "broke: " + text.Line(t.Error, lineWidth/4)
 	}
 	for _, phase := range []observe.Phase{t.SetUp, t.Upgrade, t.Drilled} {
 		if phase.Unsettled != "" {

@@ -38,12 +38,11 @@ func (r *Result) writePhases(p *page) {
 			r.writePhase(p, from.Drilled, to.Drilled, drill)
 		}
 	}
-	for _, t := range r.Trials {
-		if t.Error != "" && t.Error != errStopped.Error() {
-			p.heading("%s broke", t.Folder)
-			for line := range strings.Lines(t.Error) {
-				p.line(1, "%s", line)
-			}
+	broken := lo.Filter(r.Trials, func(t Trial, _ int) bool { return t.Error != "" && t.Error != errStopped.Error() })
+	for _, alike := range lo.PartitionBy(broken, func(t Trial) string { return t.Error }) {
+		p.heading("%s broke", listed(lo.Map(alike, func(t Trial, _ int) string { return t.Folder })))
+		for line := range strings.Lines(alike[0].Error) {
+			p.line(1, "%s", line)
 		}
 	}
 }

@@ -68,6 +68,8 @@ type pod struct {
 	labels                        string
 	ready, terminating, protected bool
 	daemon                        bool
+	// tried says that the scheduler has placed it or failed to, before which Karpenter ignores it.
+	tried bool
 }
 
 func (p pod) pending() bool   { return p.node == "" && !p.terminating && !p.daemon }
@@ -188,6 +190,7 @@ func podOf(ref history.Ref, typed *corev1.Pod) pod {
 		ref: ref, workload: typed.Annotations[plan.WorkloadAnnotation], node: typed.Spec.NodeName, labels: labels.Set(typed.Labels).String(),
 		ready:       slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
 		terminating: typed.DeletionTimestamp != nil, protected: annotation == "true" || limited > 0,
+		tried:  typed.Spec.NodeName != "" || slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }),
 		daemon: lo.FromPtr(metav1.GetControllerOfNoCopy(typed)).Kind == "DaemonSet",
 	}
 }

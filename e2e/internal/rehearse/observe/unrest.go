@@ -75,6 +75,11 @@ func (s *State) Unready() (unready []Unready) {
 	return unready
 }
 
+// Tried reports whether the scheduler has seen to every pod.
+func (s *State) Tried() bool {
+	return lo.EveryBy(lo.Values(s.pods), func(p pod) bool { return p.tried })
+}
+
 // Booting reports whether some claim is not initialized.
 func (s *State) Booting() bool {
 	return slices.ContainsFunc(lo.Values(s.machines), func(m machine) bool { return !m.initialized })

@@ -96,7 +96,7 @@ func (t *trial) applyWorkloads(ctx context.Context) error {
 			t.goal.Replicas[workload.Object.Object] = workload.Replicas
 		}
 	}
-	return t.await(ctx, func() bool { return t.state.Miscounted(t.goal) == "" })
+	return t.await(ctx, func() bool { return t.state.Miscounted(t.goal) == "" && t.state.Tried() })
 }
 
 func (t *trial) applyPools(ctx context.Context) error {
