@@ -37,6 +37,18 @@ func TestUpgradeRecoversWhatAnExpiredWatchLost(t *testing.T) {
 	api.Expect(changes).To(Equal([]string{"ADDED a 5", "MODIFIED a 11", "ADDED brief 12", "DELETED brief 14", "MODIFIED a 15"}))
 }
 
+func TestABackfillBeginsAtTheLastSync(t *testing.T) {
+	api := recordWith(t, Options{Upgraded: true})
+	api.Eventually(api.resumedAt).Should(Receive(Equal("10")))
+	api.setList(90_000, pod("a", 5))
+	api.Expect(api.recorder.Sync(t.Context())).Error().NotTo(HaveOccurred())
+	api.setPast(map[string]string{"90000": pod("a", 5), "90001": pod("a", 90_001)})
+	api.setList(90_001, pod("a", 90_001))
+	api.deliver("ERROR", expired)
+	api.Eventually(api.resumedAt).Should(Receive(Equal("90001")))
+	api.Expect(api.recorder.Stop().Latest(Ref{UID: "a"}).Version).To(BeEquivalentTo(90_001))
+}
+
 func TestWhatCannotBeReadBackIsAGapInAnUpgradeToo(t *testing.T) {
 	for name, newest := range map[string]int{"compacted": 12, "too far": 11 + maxBackfill, "another etcd": 3} {
 		t.Run(name, func(t *testing.T) {

@@ -49,6 +49,9 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 		if err := r.Wait(ctx, c.matchedBy); err != nil {
 			return Mark{}, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
 		}
+		if r.options.AuditLog != "" {
+			r.update(func() { c.feed.synced = max(c.feed.synced, c.version) })
+		}
 		if !c.feed.apart {
 			now.Version = max(now.Version, c.version+1)
 		}

@@ -28,6 +28,8 @@ type feed struct {
 	path string
 	// reached is the version up to which the watch has delivered everything.
 	reached uint64
+	// synced is a version up to which a census and the audit log have shown that nothing is left to deliver.
+	synced uint64
 	// created is the newest version that the audit log shows a create to have written.
 	created uint64
 	// apart says that the kind's versions come from another etcd.

@@ -1,0 +1,27 @@
+package rehearse
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e/internal/report"
+)
+
+// The files in testdata are a real rehearsal's, trimmed. They must open, unchanged, in every later release.
+func TestAStoredRehearsalLosesNoField(t *testing.T) {
+	g := NewWithT(t)
+	stored, err := os.ReadFile("testdata/" + report.RehearsalFile)
+	g.Expect(err).NotTo(HaveOccurred())
+	var result Result
+	g.Expect(json.Unmarshal(stored, &result)).To(Succeed())
+	g.Expect(result.marshal()).To(MatchJSON(stored))
+
+	stored, err = os.ReadFile("testdata/results.json")
+	g.Expect(err).NotTo(HaveOccurred())
+	run, err := report.ReadSound("testdata")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(json.Marshal(run)).To(MatchJSON(stored))
+}
