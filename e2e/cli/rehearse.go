@@ -62,7 +62,7 @@ func rehearseCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	given.sourceFlags.declare(flags)
+	given.declare(flags)
 	flags.StringVar(&given.from.version, "from", "", "the `version` of Karpenter that you run, or the path of a checkout")
 	flags.StringVar(&given.to.version, "to", "", "the `version` to upgrade to, or the path of a checkout")
 	for whose, side := range map[string]*sideFlags{"both releases": &given.both, "--from alone": &given.from, "--to alone": &given.to} {

@@ -45,12 +45,12 @@ func onAWS(wished release.Karpenter) (release.Karpenter, bool) {
 	return controller, err == nil
 }
 
-// onKWOK returns the core for a side, if there is one.
-func onKWOK(wished release.Karpenter) (release.Karpenter, bool) {
+// onKWOK returns the core for a side, if there is one. Unless kwok was asked for, a release of the AWS provider stands for its core.
+func onKWOK(wished release.Karpenter, asked release.Provider) (release.Karpenter, bool) {
 	if wished.Checkout != "" {
 		return wished, !wished.AWS
 	}
-	if slices.Contains(release.KarpenterVersions(), wished.Version) {
+	if asked == release.KWOK || slices.Contains(release.KarpenterVersions(), wished.Version) {
 		return wished, true
 	}
 	return release.KWOK.Release(cmp.Or(release.AWS.KnownCore(wished.Version), wished.Version)), true
@@ -69,8 +69,8 @@ func chooseControllers(from, to release.Karpenter, asked release.Provider, needs
 		}
 		return a, b, nil
 	}
-	a, hasFrom = onKWOK(from)
-	b, hasTo = onKWOK(to)
+	a, hasFrom = onKWOK(from, asked)
+	b, hasTo = onKWOK(to, asked)
 	if !hasFrom || !hasTo {
 		return a, b, errors.New("--provider kwok cannot run a checkout of the AWS provider")
 	}

@@ -79,7 +79,7 @@ func (p *page) notes(heading string, notes []plan.Note) {
 		p.heading("%s", heading)
 	}
 	for _, alike := range lo.PartitionBy(notes, func(n plan.Note) string { return n.Text }) {
-		names := lo.Map(alike, func(n plan.Note, _ int) string { return cmp.Or(n.Object, n.Position.String()) })
+		names := lo.Map(alike, func(n plan.Note, _ int) string { return cmp.Or(n.Object, n.String()) })
 		p.line(1, "%s", strings.Join(lo.Compact([]string{listed(lo.Uniq(names)), alike[0].Text}), ": "))
 	}
 }
@@ -88,7 +88,7 @@ func (r *Result) writeRefusals(p *page) {
 	for _, alike := range lo.PartitionBy(r.Refused, func(refusal Refusal) string { return fmt.Sprint(refusal.By) }) {
 		p.heading("Refused by %s", strings.Join(lo.Map(alike[0].By, func(side Side, _ int) string { return r.label(side) }), " and "))
 		for _, refusal := range alike {
-			p.line(1, "%s", strings.Join(lo.Compact([]string{refusal.Position.String(), refusal.Object, refusal.Text}), ": "))
+			p.line(1, "%s", strings.Join(lo.Compact([]string{refusal.String(), refusal.Object, refusal.Text}), ": "))
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (r *Result) writeDifferences(p *page, differences []Difference) {
 
 func playedBy(provider release.Provider, side Release) string {
 	if provider != release.AWS {
-		return "the kwok provider"
+		return "the kwok provider " + side.Controller
 	}
 	return fmt.Sprintf("the AWS provider %s (core %s)", side.Controller, side.Core)
 }

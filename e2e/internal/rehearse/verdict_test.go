@@ -116,6 +116,8 @@ func TestControllersFollowTheManifests(t *testing.T) {
 		{"1.14.4", "1.15.0", "", true, "aws v1.14.4 v1.15.0"},
 		{"1.14.3", "1.15.2", release.KWOK, true, "kwok v1.14.3 v1.15.2"},
 		{"1.5.5", "1.6.4", "", true, "kwok v1.5.5 v1.6.4"},
+		{"1.5.5", "1.6.2", "", true, "kwok v1.5.5 v1.6.1"},
+		{"1.5.5", "1.6.2", release.KWOK, true, "kwok v1.5.5 v1.6.2"},
 		{"1.5.5", "1.6.4", release.AWS, true, "cannot play v1.5.5"},
 		{"1.15.0", "1.15.2", "", true, "nothing would be upgraded"},
 	} {

@@ -123,7 +123,7 @@ func describe(b karpv1.Budget, field manifest.Field) string {
 	if b.Schedule != nil {
 		words = append(words, fmt.Sprintf("%s %q", lo.Ternary(budget.ScheduleError(b) == nil, "schedule", "invalid schedule"), *b.Schedule))
 	}
-	return fmt.Sprintf("%s (%s)", strings.Join(words, ", "), lo.Ternary(field.Given, field.Position.String(), "the default"))
+	return fmt.Sprintf("%s (%s)", strings.Join(words, ", "), lo.Ternary(field.Given, field.String(), "the default"))
 }
 
 func (p *Plan) pool(name string) *Pool {
