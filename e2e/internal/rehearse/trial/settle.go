@@ -161,11 +161,20 @@ func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
 }
 
 // await waits for a step of the set-up. One that does not come about in a quiet cluster is no error: the results show what came of it.
+// It does not sync, which a cluster that is making thousands of pods may not answer in time.
 func (t *trial) await(ctx context.Context, done func() bool) error {
 	w, began := &watch{trial: t, quietSince: time.Now()}, time.Now()
-	_, err := w.sync(ctx)
+	_, err := w.takeIn(ctx)
 	for err == nil && !done() && time.Since(w.quietSince) < patience/2 && time.Since(began) < t.Timeout {
 		err = w.look(ctx)
 	}
 	return err
+}
+
+// awaitApplied is [trial.await] for a condition that also holds while the objects just applied are yet to be recorded.
+func (t *trial) awaitApplied(ctx context.Context, done func() bool) error {
+	if _, err := t.recorder.Sync(ctx); err != nil {
+		return err
+	}
+	return t.await(ctx, done)
 }

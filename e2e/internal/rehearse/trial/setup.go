@@ -101,7 +101,7 @@ func (t *trial) applyWorkloads(ctx context.Context) error {
 
 func (t *trial) applyPools(ctx context.Context) error {
 	ready := func() bool { return len(t.state.Unready()) == 0 }
-	if err := t.await(ctx, ready); err != nil {
+	if err := t.awaitApplied(ctx, ready); err != nil {
 		return err
 	}
 	if err := t.applyAll(ctx, lo.Map(t.Plan.Pools, func(p *plan.Pool, _ int) plan.Object { return p.Object })); err != nil || !t.goal.Frozen {
@@ -111,7 +111,7 @@ func (t *trial) applyPools(ctx context.Context) error {
 	if err := t.setBudgets(ctx, func(*plan.Pool) []karpv1.Budget { return []karpv1.Budget{{Nodes: "0"}} }); err != nil {
 		return err
 	}
-	return t.await(ctx, ready)
+	return t.awaitApplied(ctx, ready)
 }
 
 func (t *trial) setBudgets(ctx context.Context, of func(*plan.Pool) []karpv1.Budget) error {
@@ -141,5 +141,5 @@ func (t *trial) launchFleet(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.await(ctx, func() bool { return !t.state.Booting() })
+	return t.awaitApplied(ctx, func() bool { return !t.state.Booting() })
 }
