@@ -50,7 +50,7 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 	doubt, excuse := a.Terms.Review(h)
 	return Ending{
 		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, cmp.Or(unsound, doubt)), Excuse: excuse,
-		ClockJump: (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(),
+		ClockJump: ClockJump(h.Start, now),
 	}
 }
 
@@ -81,4 +81,9 @@ func Diagnose(cluster interface{ Alive() context.Context }, err error) error {
 		return death
 	}
 	return err
+}
+
+// ClockJump is how far the wall clock has parted from the monotonic one between two readings.
+func ClockJump(start, now time.Time) time.Duration {
+	return (now.Round(0).Sub(start.Round(0)) - now.Sub(start)).Abs()
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // WriteText writes the report for a person. What needs acting on comes last, where a terminal leaves it in view.
@@ -41,8 +42,8 @@ func (r *Report) WriteText(w io.Writer) error {
 		fmt.Fprintln(out, "notice:", notice)
 	}
 	fmt.Fprintf(out, "%s against Karpenter %s%s and Kubernetes %s: %s, %s, %s\n",
-		counted(r.Objects, "object"), r.Karpenter, prefixed(", the AWS provider ", r.AWSProvider), r.Kubernetes,
-		counted(r.Count(Error), "error"), counted(r.Count(Warning), "warning"), counted(r.Count(Note), "note"))
+		text.Counted(r.Objects, "object"), r.Karpenter, prefixed(", the AWS provider ", r.AWSProvider), r.Kubernetes,
+		text.Counted(r.Count(Error), "error"), text.Counted(r.Count(Warning), "warning"), text.Counted(r.Count(Note), "note"))
 	return out.Flush()
 }
 
@@ -89,13 +90,6 @@ func rowsOf(day []budget.Period) (rows []string) {
 		rows = append(rows, strings.Join(cells, "\t"))
 	}
 	return rows
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // suffixed is empty if s is.

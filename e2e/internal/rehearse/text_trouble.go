@@ -53,20 +53,20 @@ func troublesOf(phase observe.Phase) (troubles []trouble) {
 	}
 	for _, w := range phase.Workloads {
 		if w.Deleted > 0 {
-			add("", "Karpenter deleted %s of %s without an eviction", counted(w.Deleted, "pod"), w.Name)
+			add("", "Karpenter deleted %s of %s without an eviction", text.Counted(w.Deleted, "pod"), w.Name)
 		}
 		if w.Lost != "" {
 			add(w.Lost, "%s is lost for good", w.Name)
 		}
 		if w.Pending > 0 {
-			add("", "%s has %s left pending: %s", w.Name, counted(w.Pending, "pod"), cmp.Or(w.Why, "Karpenter gave no reason"))
+			add("", "%s has %s left pending: %s", w.Name, text.Counted(w.Pending, "pod"), cmp.Or(w.Why, "Karpenter gave no reason"))
 		}
 	}
 	return troubles
 }
 
 func holdInWords(hold observe.Hold, count int) string {
-	nodes := counted(count, lo.Ternary(hold.Empty, "empty node", "node"))
+	nodes := text.Counted(count, lo.Ternary(hold.Empty, "empty node", "node"))
 	switch {
 	case hold.By == observe.ByOther:
 		return fmt.Sprintf("%s kept from %s (%s)", nodes, hold.From, text.Line(hold.Name, lineWidth/2))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // judge fills in the verdict from the refusals and the trials. A harm that was seen outranks a trial that broke.
@@ -30,7 +31,7 @@ func (r *Result) judge() {
 	from, to := r.label(From), r.label(To)
 	switch {
 	case worse > 0:
-		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, counted(worse, "way"))
+		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, text.Counted(worse, "way"))
 	case inDoubt:
 		r.Verdict, r.Summary = Inconclusive, fmt.Sprintf("no verdict, as %s %s", doubtful.Folder, doubtful.doubt())
 	case len(r.plan.Pools) == 0:
@@ -38,7 +39,7 @@ func (r *Result) judge() {
 	case !slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.SetUp.After.Nodes > 0 }):
 		r.Verdict, r.Summary = NothingRan, "no NodePool got a node, so nothing was rehearsed"
 	case len(r.Differences) > 0:
-		r.Verdict, r.Summary = Different, fmt.Sprintf("%s differs from %s in %s, none for the worse", to, from, counted(len(r.Differences), "way"))
+		r.Verdict, r.Summary = Different, fmt.Sprintf("%s differs from %s in %s, none for the worse", to, from, text.Counted(len(r.Differences), "way"))
 	default:
 		r.Verdict, r.Summary = Same, fmt.Sprintf("no difference between %s and %s", from, to)
 	}

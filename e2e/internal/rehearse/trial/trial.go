@@ -97,8 +97,8 @@ func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
 	if err = t.perform(alive); ctx.Err() == nil {
 		err = attempt.Diagnose(t.cluster, err)
 	}
-	h, now := t.recorder.Stop(), time.Now()
-	if jump := (now.Round(0).Sub(h.Start.Round(0)) - now.Sub(h.Start)).Abs(); err == nil && jump > maxClockJump {
+	h := t.recorder.Stop()
+	if jump := attempt.ClockJump(h.Start, time.Now()); err == nil && jump > maxClockJump {
 		err = fmt.Errorf("the machine slept, or its clock was set, for %s", jump.Round(time.Second))
 	}
 	if err = errors.Join(err, t.saveEvidence(h)); err != nil {
