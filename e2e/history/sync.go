@@ -17,7 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
-const syncTimeout = time.Minute
+const (
+	syncTimeout = time.Minute
+	// syncTimePerRecord lengthens the wait in a large cluster, whose lists are long and whose watches lag.
+	syncTimePerRecord = 5 * time.Millisecond
+)
 
 // census is a consistent list of one kind, against which its watch is held.
 type census struct {
@@ -30,7 +34,10 @@ type census struct {
 // Sync waits until the history holds everything that happened before the call, and returns a mark for that moment.
 func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 	now := Mark{Time: time.Now(), between: true}
-	ctx, cancel := context.WithTimeoutCause(ctx, syncTimeout, fmt.Errorf("%w: the recorder did not catch up in %s", ErrGap, syncTimeout))
+	r.mu.Lock()
+	limit := (syncTimeout + time.Duration(len(r.history.records))*syncTimePerRecord).Round(time.Second)
+	r.mu.Unlock()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w: the recorder did not catch up in %s", ErrGap, limit))
 	defer cancel()
 
 	censuses, err := r.takeCensuses(ctx)
