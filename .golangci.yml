@@ -64,11 +64,14 @@ linters:
           files: ["**/e2e/**", "!$test"]
           deny:
             - pkg: github.com/plumbline/plumbline/suites
-            - pkg: github.com/plumbline/plumbline/fixtures
             - pkg: github.com/plumbline/plumbline/e2e$
             - pkg: github.com/plumbline/plumbline/e2e/cli
             - pkg: github.com/plumbline/plumbline/kwok/provider
               desc: the decorator is compiled into Karpenter, never into plumbline
+        only-random-cases-use-fixtures:
+          files: ["**/e2e/**", "!**/e2e/internal/explore/**", "!$test"]
+          deny:
+            - pkg: github.com/plumbline/plumbline/fixtures
         recording-does-not-judge:
           files: ["**/e2e/history/**", "**/e2e/cluster/**"]
           deny:

@@ -14,7 +14,7 @@ type Releases = release.Set
 // Difference is what some Releases do instead of what a spec's title says, as a sentence in Behaviour.
 type Difference = catalog.Difference
 
-// KnownIssue is an upstream bug: its Number in kubernetes-sigs/karpenter, a Summary, the Releases that have it, and the Symptom,
+// KnownIssue is an upstream bug: its Number in kubernetes-sigs/karpenter if it has one there, a Summary, the Releases that have it, and the Symptom,
 // a regular expression for the reason with which the spec then fails. Any other failure is a failure.
 // A pass is pointed out, unless the bug is a Race.
 type KnownIssue = catalog.KnownIssue

@@ -21,6 +21,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
 // TryCreate is [Scenario.Create] for an object that the API server may refuse. It returns the refusal.
@@ -58,7 +59,11 @@ func (s *Scenario) DryRun[T client.Object](ctx context.Context, object T, patch 
 		return stored, s.answer(err)
 	}
 	content, err := raw.MarshalJSON()
-	s.must(errors.Join(err, json.Unmarshal(content, stored)))
+	s.must(err)
+	if err := json.Unmarshal(content, stored); err != nil {
+		expected := fmt.Sprintf("the API server to accept only a %s that Karpenter can decode", history.KindOf[T]())
+		s.must(&reconcile.Failure{Subject: history.RefOf(s.attempt.NodeClass), Expected: expected, Observed: fmt.Errorf("it accepted %s: %w", patch, err)})
+	}
 	return stored, nil
 }
 

@@ -3,10 +3,14 @@ package suites
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -14,6 +18,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
 const nodeCountLimit corev1.ResourceName = "nodes"
@@ -153,3 +158,36 @@ func countsCPUs(cpus int64) reconcile.Condition {
 		return nil
 	})
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "limits/burst-keeps-resource-limits",
+	Title: "A pool keeps to its limit of CPUs, memory or GPUs when many pods are pending at once",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Each limit has room for two nodes of this type, and the second figure for four.
+		limits := map[corev1.ResourceName][2]string{corev1.ResourceCPU: {"8", "16"}, corev1.ResourceMemory: {"32Gi", "64Gi"}, gpu.Resource: {"2", "4"}}
+		pools, apps := map[corev1.ResourceName]*karpv1.NodePool{}, map[corev1.ResourceName]*appsv1.Deployment{}
+		for name, limit := range limits {
+			pools[name] = fixtures.NodePool(path.Base(string(name)), fixtures.InstanceTypes(gpu.TypeWith1), fixtures.Limit(name, limit[0]))
+			apps[name] = fixtures.Replicated(pools[name].Name, 4, fixtures.On(pools[name]), fixtures.GPUs(1))
+			s.Create(ctx, apps[name])
+		}
+
+		By("creating the pools once four pods are pending for each")
+		awaitUnschedulablePods(ctx, s, 4*len(limits))
+		createPoolsUntilReady(ctx, s, slices.Collect(maps.Values(pools))...)
+		awaitLaterPodServed(ctx, s)
+		for _, pool := range pools {
+			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the claims of %s", pool.Name)
+		}
+
+		By("raising the limits")
+		for name, limit := range limits {
+			s.Update(ctx, pools[name], fixtures.Limit(name, limit[1]))
+		}
+		for _, app := range apps {
+			s.AwaitAllRunning(ctx, app)
+		}
+	},
+})

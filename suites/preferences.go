@@ -23,11 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
 		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
-		preferZoneD := func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: zoneTerm(fixtures.ZoneD)}},
-			}}
-		}
+		preferZoneD := preferring(zoneTerm(fixtures.ZoneD))
 		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
 		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
 		s.Create(ctx, shy, granted, denied)
@@ -75,4 +71,12 @@ func preferOwnNode(pod *corev1.PodTemplateSpec) {
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: term}},
 	}}
+}
+
+func preferring(term corev1.NodeSelectorTerm) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},
+		}}
+	}
 }

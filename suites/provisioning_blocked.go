@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -94,3 +95,15 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, s.AwaitRunning(ctx, second).Claim, reconcile.InPool(ailing).After(healed))
 	},
 })
+
+// awaitLaterPodServed proves that Karpenter has decided on every pod that needed a node before: each pass takes them all.
+func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtures.PoolOption) {
+	GinkgoHelper()
+	// The taint keeps the earlier pods off this pool.
+	own := corev1.Taint{Key: "plumbline.test/later", Effect: corev1.TaintEffectNoSchedule}
+	pool := fixtures.NodePool("later", append(options, fixtures.TemplateTaint(own))...)
+	pod := fixtures.Pod("later", fixtures.On(pool), fixtures.Tolerating(own))
+	createPoolsUntilReady(ctx, s, pool)
+	s.Create(ctx, pod)
+	s.AwaitRunning(ctx, pod)
+}

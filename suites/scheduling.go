@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -112,44 +111,6 @@ var _ = e2e.Register(e2e.Spec{
 		} else {
 			expectInvalid(s.TryCreate(ctx, inclusive), "a pool with Gte and Lte", `Unsupported value: "Gte"`, `Unsupported value: "Lte"`)
 		}
-	},
-})
-
-var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/volume-zone",
-	Title: "A pod whose volume is in one zone gets a node in that zone",
-	Takes: 5 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
-	Run: func(ctx context.Context, s *e2e.Scenario) {
-		size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
-		modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-		data := &corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Name: "data"},
-			Spec: corev1.PersistentVolumeClaimSpec{
-				AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, StorageClassName: new(""), VolumeName: "zonal",
-			},
-		}
-		volume := &corev1.PersistentVolume{
-			ObjectMeta: metav1.ObjectMeta{Name: data.Spec.VolumeName},
-			Spec: corev1.PersistentVolumeSpec{
-				AccessModes: modes, Capacity: size,
-				PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: "zonal"}},
-				NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{zoneTerm(fixtures.ZoneB)}}},
-			},
-		}
-		s.Create(ctx, volume, data)
-		s.Await(ctx, data, reconcile.Annotated("pv.kubernetes.io/bind-completed", "yes"))
-
-		By("running a pod that mounts the volume")
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool), func(pod *corev1.PodTemplateSpec) {
-			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: data.Name}}
-			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
-		})
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
-		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
-		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
 	},
 })
 

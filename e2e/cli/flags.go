@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,20 @@ func oneOf(flag, value string, choices ...string) error {
 		return nil
 	}
 	return fmt.Errorf("--%s %q is not available; valid choices: %s", flag, value, strings.Join(choices, ", "))
+}
+
+func checkParallel(flags *pflag.FlagSet, workers int) error {
+	if flags.Changed("parallel") && workers < 1 {
+		return fmt.Errorf("-p %d is out of range; valid choices: 1 or more", workers)
+	}
+	return nil
+}
+
+func checkArtifacts(folder string) error {
+	if folder == "" {
+		return errors.New("--artifacts is empty; name a folder")
+	}
+	return nil
 }
 
 func providerFlag(flags *pflag.FlagSet, value *string) {

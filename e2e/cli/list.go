@@ -7,16 +7,19 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/mutant"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 func listCommand() *cobra.Command {
 	var selection selectionFlags
 	var provider, format string
+	var mutants bool
 	command := &cobra.Command{
 		Use:   "list",
 		Short: "List specs",
@@ -25,6 +28,9 @@ func listCommand() *cobra.Command {
 			specs, err := selection.specs(provider)
 			if err := errors.Join(oneOf("provider", provider, providers...), oneOf("format", format, "text", "json"), err); err != nil {
 				return badInput(err)
+			}
+			if mutants {
+				return brokenEnvironment(listMutants(command.OutOrStdout(), format))
 			}
 			if format == "json" {
 				return brokenEnvironment(listAsJSON(command.OutOrStdout(), specs))
@@ -35,6 +41,10 @@ func listCommand() *cobra.Command {
 	selection.declare(command.Flags(), catalog.SuiteAll)
 	providerFlag(command.Flags(), &provider)
 	command.Flags().StringVar(&format, "format", "text", "text or json")
+	command.Flags().BoolVar(&mutants, "mutants", false, "list the seeded faults that --mutant takes, instead of specs")
+	for _, selecting := range []string{"suite", "focus", "provider"} {
+		command.MarkFlagsMutuallyExclusive("mutants", selecting)
+	}
 	return command
 }
 
@@ -66,6 +76,21 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 	for i, spec := range specs {
 		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Needs, spec.Releases, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
 	}
+	return writeList(w, entries)
+}
+
+func listMutants(w io.Writer, format string) error {
+	if format == "json" {
+		return writeList(w, mutant.All())
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, m := range mutant.All() {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", m.Name, lo.Ternary(m.InProvider, "provider", ""), m.Fault)
+	}
+	return table.Flush()
+}
+
+func writeList[T any](w io.Writer, entries []T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

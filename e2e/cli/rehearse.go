@@ -50,9 +50,9 @@ func rehearseCommand() *cobra.Command {
 			if err != nil {
 				return blame(printable(err))
 			}
-			folder, err := report.OpenFolder(given.artifacts)
+			folder, err := openArtifacts(given.artifacts)
 			if err != nil {
-				return badInput(fmt.Errorf("--artifacts %s cannot be used: %w", given.artifacts, err))
+				return badInput(err)
 			}
 			defer folder.Close()
 			result, broken := rehearsal.Run(command.Context(), folder)
@@ -121,15 +121,11 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 			keep(fmt.Errorf("--at %q is not a time such as 2026-01-31T09:00:00Z or 2026-01-31T10:00:00+01:00", f.at))
 		}
 	}
-	if command.Flags().Changed("parallel") && f.parallel < 1 {
-		keep(fmt.Errorf("-p %d is out of range; valid choices: 1 or more", f.parallel))
-	}
+	keep(checkParallel(command.Flags(), f.parallel))
 	if f.timeout <= 0 {
 		keep(fmt.Errorf("--timeout %s is out of range; valid choices: more than 0s", f.timeout))
 	}
-	if f.artifacts == "" {
-		keep(errors.New("--artifacts is empty; name a folder"))
-	}
+	keep(checkArtifacts(f.artifacts))
 	return options, errors.Join(errs...)
 }
 

@@ -36,6 +36,7 @@ type runFlags struct {
 func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	f.selectionFlags.declare(flags, defaultSuite)
 	f.target.declare(flags, clusterTypes...)
+	f.target.declareMutant(flags)
 	flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` specs at a time, each on its own cluster (default: by the machine's cores and memory)")
 	flags.IntVar(&f.repeat, "repeat", 1, "run each spec `N` times")
 	flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced")
@@ -49,18 +50,15 @@ func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 func (f *runFlags) config() (runner.Config, error) {
 	place, targetErr := f.target.site()
 	specs, selectionErr := f.planUpgrade(place)
-	errs := []error{targetErr}
-	if f.flags.Changed("parallel") && f.workers < 1 {
-		errs = append(errs, fmt.Errorf("-p %d is out of range; valid choices: 1 or more", f.workers))
-	}
+	errs := []error{targetErr, checkParallel(f.flags, f.workers), checkArtifacts(f.artifacts)}
 	if f.repeat < 1 || f.repeat > maxRepeat {
 		errs = append(errs, fmt.Errorf("--repeat %d is out of range; valid choices: 1 to %d", f.repeat, maxRepeat))
 	}
-	if f.artifacts == "" {
-		errs = append(errs, errors.New("--artifacts is empty; name a folder"))
-	}
 	if place.Existing != nil && (f.workers > 1 || f.keep) {
 		errs = append(errs, errors.New("on an existing cluster specs run one at a time and leave nothing behind, so -p and --keep do not apply"))
+	}
+	if f.keep && f.target.mutant != "" {
+		errs = append(errs, errors.New("a mutant ends with the run, so --keep does not apply"))
 	}
 	if f.flags.Changed("expect") {
 		var err error
@@ -82,10 +80,10 @@ func survey(ctx context.Context, config *runner.Config) error {
 	return nil
 }
 
-func (f *runFlags) openArtifacts() (*report.Folder, error) {
-	folder, err := report.OpenFolder(f.artifacts)
+func openArtifacts(path string) (*report.Folder, error) {
+	folder, err := report.OpenFolder(path)
 	if err != nil {
-		return nil, fmt.Errorf("--artifacts %s cannot be used: %w", f.artifacts, err)
+		return nil, fmt.Errorf("--artifacts %s cannot be used: %w", path, err)
 	}
 	return folder, nil
 }
@@ -116,7 +114,7 @@ func runCommand() *cobra.Command {
 				err = survey(command.Context(), &config)
 			}
 			if err == nil {
-				config.Artifacts, err = flags.openArtifacts()
+				config.Artifacts, err = openArtifacts(flags.artifacts)
 			}
 			if err != nil {
 				return badInput(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/existing"
 	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
+	"github.com/plumbline/plumbline/e2e/internal/mutant"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -29,7 +30,7 @@ type targetFlags struct {
 	types []string
 
 	karpenter, kubernetes, cluster, provider string
-	nodeImage, binaries                      string
+	nodeImage, binaries, mutant              string
 	prebuilt                                 bool
 	existing                                 existing.Options
 }
@@ -59,6 +60,14 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 	if slices.Contains(types, site.TypeExisting) {
 		t.declareFor([]string{site.TypeExisting}, t.declareExisting)
 	}
+	flags.AddFlagSet(t.own)
+}
+
+// declareMutant is for the commands that judge.
+func (t *targetFlags) declareMutant(flags *pflag.FlagSet) {
+	t.declareFor([]string{site.TypeLocal}, func(f *pflag.FlagSet) {
+		f.StringVar(&t.mutant, "mutant", "", "local: make Karpenter misbehave in the way of this `name`, to see what notices; list --mutants has them")
+	})
 	flags.AddFlagSet(t.own)
 }
 
@@ -131,13 +140,26 @@ func (t *targetFlags) site() (*site.Site, error) {
 }
 
 func (t *targetFlags) local(order toolchain.Order) (_ *site.Local, err error) {
-	local := &site.Local{Order: order}
+	local := &site.Local{Order: order, Mutant: t.mutant}
 	if t.binaries != "" && t.prebuilt {
 		err = errors.New("--binaries and --prebuilt both say where the control plane comes from; choose one")
 	} else if t.binaries != "" {
 		local.Binaries.ControlPlane, err = filepath.Abs(t.binaries)
 	}
-	return local, err
+	return local, errors.Join(err, t.checkMutant(order))
+}
+
+func (t *targetFlags) checkMutant(order toolchain.Order) error {
+	if t.mutant == "" {
+		return nil
+	}
+	if order.Karpenter.AWS {
+		return errors.New("--mutant is for --provider kwok")
+	}
+	if _, err := mutant.Find(t.mutant); err != nil {
+		return fmt.Errorf("--mutant: %w", err)
+	}
+	return nil
 }
 
 func (t *targetFlags) kind(order toolchain.Order) (_ *site.Kind, err error) {
@@ -151,8 +173,20 @@ func (t *targetFlags) kind(order toolchain.Order) (_ *site.Kind, err error) {
 	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, t.own.Changed("kubernetes")))}, err
 }
 
-// rerunFlags select the same site again for a spec, with its versions spelt out, and keep the cluster if that can be done.
+// rerunFlags select the same site again for a spec, and keep the cluster if that can be done.
 func (t *targetFlags) rerunFlags(s *site.Site, id string) string {
+	var words []string
+	if spec, _ := catalog.Registered.Find(id); s.Existing == nil && capability.Upgrades(spec.Needs) {
+		words = append(words, "--upgrade-from", s.UpgradeFrom.Flag())
+	}
+	if s.Existing == nil && t.mutant == "" {
+		words = append(words, "--keep")
+	}
+	return t.siteFlags(s, words...)
+}
+
+// siteFlags select the same site again, with its versions spelt out and then the further words.
+func (t *targetFlags) siteFlags(s *site.Site, further ...string) string {
 	var words []string
 	if s.Existing == nil {
 		words = append(words, "--karpenter", s.Karpenter)
@@ -160,11 +194,8 @@ func (t *targetFlags) rerunFlags(s *site.Site, id string) string {
 		if _, err := release.ParseKubernetes(s.Kubernetes); err == nil {
 			words = append(words, "--kubernetes", s.Kubernetes)
 		}
-		if spec, _ := catalog.Registered.Find(id); capability.Upgrades(spec.Needs) {
-			words = append(words, "--upgrade-from", s.UpgradeFrom.Flag())
-		}
-		words = append(words, "--keep")
 	}
+	words = append(words, further...)
 	for _, flag := range t.given() {
 		value := flag.Value.String()
 		if list, isList := flag.Value.(pflag.SliceValue); isList {

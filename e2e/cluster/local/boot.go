@@ -67,7 +67,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	if err := c.install(ctx, api); err != nil {
 		return err
 	}
-	if err := c.startAWS(ctx); err != nil {
+	if err := errors.Join(c.startAWS(ctx), c.startProxy()); err != nil {
 		return err
 	}
 	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.

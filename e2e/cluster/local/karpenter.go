@@ -29,7 +29,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated AWS.
 	env = append(env,
-		"KUBECONFIG="+c.kubeconfigOf(karpenterUser),
+		"KUBECONFIG="+c.karpenterKubeconfig(),
 		"DISABLE_LEADER_ELECTION=true",
 		// 1.0 would serve conversion webhooks on every interface, and does not start without a namespace.
 		"DISABLE_WEBHOOK=true", "SYSTEM_NAMESPACE="+metav1.NamespaceSystem,

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -26,11 +27,13 @@ type Cluster struct {
 	karpenter  string
 	onAWS      bool
 	binaries   toolchain.Binaries
+	wrap       func(http.RoundTripper) http.RoundTripper
 
 	dir        *clusterdir.Dir
 	ports      *ports
 	supervisor *supervisor
 	admin      *rest.Config
+	proxy      *http.Server
 }
 
 var _ support.E2EClusterProvider = (*Cluster)(nil)
@@ -224,6 +227,9 @@ func (c *Cluster) Keep() error {
 	if c.dir == nil {
 		return c.notRunning()
 	}
+	if c.proxy != nil {
+		return fmt.Errorf("cluster %s cannot be kept, as its proxy ends with this program", c.name)
+	}
 	if err := c.dir.Keep(c.supervisor.pids()); err != nil {
 		return err
 	}
@@ -244,6 +250,7 @@ func (c *Cluster) Destroy(ctx context.Context) error {
 	if c.supervisor != nil {
 		c.supervisor.group.Kill()
 	}
+	c.stopProxy()
 	c.ports.release()
 	err := c.dir.Remove(ctx)
 	c.dir, c.ports, c.admin = nil, nil, nil

@@ -15,7 +15,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/report"
 )
 
 //go:embed page.md.tmpl
@@ -83,8 +82,10 @@ func statement(spec catalog.Spec) string {
 		if issue.Releases != "" {
 			releases = issue.Releases.InWords()
 		}
-		sentences = append(sentences, fmt.Sprintf("**%s in %s, [#%d](%s):** %s",
-			lo.Ternary(issue.Race, "An occasional bug", "A bug"), releases, issue.Number, report.Issue{Number: issue.Number}.URL(), sentence(issue.Summary)))
+		if issue.Number != 0 {
+			releases += ", " + issue.Reported().Link()
+		}
+		sentences = append(sentences, fmt.Sprintf("**%s in %s:** %s", lo.Ternary(issue.Race, "An occasional bug", "A bug"), releases, sentence(issue.Summary)))
 	}
 	return strings.Join(sentences, " ")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/report"
 )
 
 // An id is also a path in the artifacts folder.
@@ -51,6 +52,11 @@ type KnownIssue struct {
 	Race bool `json:"race,omitempty"`
 }
 
+// Reported is the bug as results name it.
+func (k KnownIssue) Reported() report.Issue {
+	return report.Issue{Number: k.Number, Summary: k.Summary, Race: k.Race}
+}
+
 // Predicts reports whether a failure with this reason is the one that the bug causes.
 func (k KnownIssue) Predicts(reason string) bool {
 	return regexp.MustCompile(k.Symptom).MatchString(reason)
@@ -60,11 +66,11 @@ func (k KnownIssue) validate() error {
 	symptom, err := regexp.Compile(k.Symptom)
 	switch {
 	case err != nil:
-		return fmt.Errorf("the Symptom of known issue %d: %w", k.Number, err)
-	case k.Number <= 0 || k.Summary == "":
-		return errors.New("a known issue needs its upstream Number and a Summary")
+		return fmt.Errorf("the Symptom of the known issue %q: %w", k.Summary, err)
+	case k.Number < 0 || k.Summary == "":
+		return errors.New("a known issue needs a Summary, and a Number that is not negative")
 	case symptom.MatchString(""):
-		return fmt.Errorf("the Symptom of known issue %d would excuse any failure", k.Number)
+		return fmt.Errorf("the Symptom of the known issue %q would excuse any failure", k.Summary)
 	}
 	return k.Releases.Validate()
 }

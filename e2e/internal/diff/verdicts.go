@@ -87,10 +87,10 @@ func outcomes(judged attempts) []string {
 		switch {
 		case a.Status != report.KnownIssue:
 			return string(a.Status)
-		case a.KnownIssue == nil:
+		case a.KnownIssue == nil || a.KnownIssue.Number == 0:
 			return "met a known issue"
 		}
-		return fmt.Sprintf("met known issue #%d", a.KnownIssue.Number)
+		return "met known issue " + a.KnownIssue.Label()
 	}))
 }
 

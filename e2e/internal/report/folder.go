@@ -28,11 +28,12 @@ const (
 	TimelineFile = "timeline.txt"
 	FailureFile  = "failure.txt"
 	OutputFile   = "output.log"
+	CaseFile     = "case.json"
 )
 
 // evidenceFiles are all that a run writes into an attempt's folder, and so all that the next run may remove.
 var evidenceFiles = []string{
-	HistoryFile, TimelineFile, FailureFile, OutputFile,
+	HistoryFile, TimelineFile, FailureFile, OutputFile, CaseFile,
 	"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log",
 	"kubelet.log", "containerd.log", "aws.log",
 }

@@ -110,7 +110,7 @@ func (s *summary) table(heads []head, rows []row, positions []int) {
 func (r row) markdown() string {
 	lines := lo.Compact([]string{prose(r.Title), "<sub>" + prose(r.ID) + "</sub>"})
 	for _, n := range r.Notes {
-		link := lo.Ternary(n.Issue.Number == 0, "", fmt.Sprintf("[#%d](%s) ", n.Issue.Number, n.Issue.URL()))
+		link := lo.Ternary(n.Issue.Number == 0, "", n.Issue.Link()+" ")
 		lines = append(lines, "**"+n.Letter+"** "+link+prose(n.Text))
 	}
 	for _, caveat := range r.Caveats {

@@ -52,14 +52,14 @@ func (d digest) markdown() []byte {
 		s.add("\n> [!NOTE]\n> %s.\n", prose(remark))
 	}
 	for _, e := range d.Stale() {
-		s.add("\n> [!IMPORTANT]\n> **%s** %s\n", prose(e.Name), linkIssue(e.StaleIssue(), *e.KnownIssue))
+		s.add("\n> [!IMPORTANT]\n> **%s** %s\n", prose(e.Name), strings.Replace(e.StaleIssue(), e.KnownIssue.Label(), e.KnownIssue.Link(), 1))
 	}
 	s.troubles("Failed", d.With(Failed))
 	s.troubles("Errored", d.With(Errored))
 	s.list("Damaged evidence", lo.Map(d.Damaged(), func(e *entry, _ int) string { return "**" + prose(e.Name) + "**: " + prose(e.Damage) }))
 	s.list("Known issues", lo.Map(d.With(KnownIssue), func(e *entry, _ int) string {
 		if issue := e.KnownIssue; issue != nil {
-			return fmt.Sprintf("**%s**: [#%d](%s) %s", prose(e.Name), issue.Number, issue.URL(), prose(issue.Summary))
+			return fmt.Sprintf("**%s**: %s %s", prose(e.Name), issue.Link(), prose(issue.Summary))
 		}
 		return "**" + prose(e.Name) + "**: " + prose(e.Reason)
 	}))
@@ -70,12 +70,6 @@ func (d digest) markdown() []byte {
 		fmt.Fprintf(&s.content, "\nThe rest does not fit into a job summary; %s has it all.\n", pageFile)
 	}
 	return s.content.Bytes()
-}
-
-// linkIssue keeps GitHub from taking the number for one of the repository that shows the summary.
-func linkIssue(sentence string, issue Issue) string {
-	number := fmt.Sprintf("#%d", issue.Number)
-	return strings.Replace(sentence, number, "["+number+"]("+issue.URL()+")", 1)
 }
 
 func groupLine(g group, _ int) string {

@@ -36,6 +36,8 @@ type Run struct {
 	Core string `json:"core,omitempty"`
 	// UpgradeFrom is what the upgrade specs started on.
 	UpgradeFrom Versions `json:"upgradeFrom,omitzero"`
+	// Mutant names the fault that Karpenter was given on purpose, if there was one.
+	Mutant string `json:"mutant,omitempty"`
 	// Unsupported says why the pair is outside Karpenter's compatibility table, if it is.
 	Unsupported string `json:"unsupported,omitempty"`
 	// Notices are what else a reader must know about the releases, such as that one is newer than any known.
@@ -53,10 +55,14 @@ type Versions = release.Pair
 
 // Remarks are the sentences that must go with the run's results.
 func (r Run) Remarks() []string {
-	if r.Unsupported == "" {
-		return r.Notices
+	var remarks []string
+	if r.Mutant != "" {
+		remarks = append(remarks, "Karpenter ran behind the mutant "+r.Mutant+", so these results say nothing about the release")
 	}
-	return append([]string{"This pair is unsupported: " + r.Unsupported}, r.Notices...)
+	if r.Unsupported != "" {
+		remarks = append(remarks, "This pair is unsupported: "+r.Unsupported)
+	}
+	return append(remarks, r.Notices...)
 }
 
 // Releases names what was tested, and what it was upgraded from.
@@ -118,14 +124,30 @@ type Failure struct {
 
 // Issue is a bug in Karpenter.
 type Issue struct {
-	// Number is in kubernetes-sigs/karpenter.
+	// Number is in kubernetes-sigs/karpenter, and 0 for a bug that has none there.
 	Number  int    `json:"number"`
 	Summary string `json:"summary"`
 	// Race says that the bug shows only now and then.
 	Race bool `json:"race,omitempty"`
 }
 
-// URL is the bug's page.
+// Label is how the bug is referred to.
+func (i Issue) Label() string {
+	if i.Number == 0 {
+		return "(no number)"
+	}
+	return fmt.Sprintf("#%d", i.Number)
+}
+
+// Link is the label in Markdown, which keeps GitHub from taking the number for one of the repository that shows it.
+func (i Issue) Link() string {
+	if i.Number == 0 {
+		return i.Label()
+	}
+	return "[" + i.Label() + "](" + i.URL() + ")"
+}
+
+// URL is the page of a bug that has a number.
 func (i Issue) URL() string {
 	return fmt.Sprintf("https://github.com/kubernetes-sigs/karpenter/issues/%d", i.Number)
 }
@@ -135,7 +157,7 @@ func (r Result) StaleIssue() string {
 	if r.Status != Passed || r.KnownIssue == nil {
 		return ""
 	}
-	return fmt.Sprintf("passes although it is listed as known issue #%d for this release: remove the entry", r.KnownIssue.Number)
+	return fmt.Sprintf("passes although it is listed as known issue %s for this release: remove the entry", r.KnownIssue.Label())
 }
 
 // Seconds rounds a duration for a result.

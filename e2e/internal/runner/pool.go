@@ -1,94 +1,114 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
+
+// Source gives the next order, until it has none. Calls do not overlap.
+type Source func() (worker.Order, bool)
+
+// Listed gives these orders.
+func Listed(orders []worker.Order) Source {
+	return func() (next worker.Order, _ bool) {
+		if len(orders) == 0 {
+			return next, false
+		}
+		next, orders = orders[0], orders[1:]
+		return next, true
+	}
+}
 
 type pool struct {
 	config Config
 	board  *scoreboard
 	plan   worker.Plan
 	group  *process.Group
-	queue  chan report.Result
 	// booting limits how many clusters start at once. A boot is all CPU: in a
 	// crowd each would end no sooner, and the longest specs would start later.
 	booting chan struct{}
-	// halted says why the rest of the queue was dropped.
-	halted atomic.Pointer[string]
+
+	mu sync.Mutex
+	// halted says why no further order is dealt.
+	halted error
 }
 
-func newPool(config Config, board *scoreboard, plan worker.Plan) *pool {
-	return &pool{config: config, board: board, plan: plan, booting: make(chan struct{}, runtime.GOMAXPROCS(0))}
-}
-
-// drain runs the attempts, in this order as far as workers are free.
-func (p *pool) drain(ctx context.Context, attempts []report.Result) (err error) {
-	if p.group, err = process.NewGroup(); err != nil {
+// withPool calls use with a pool whose workers each take up to so many orders, and cleans up after it.
+func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach int, use func(*pool)) error {
+	group, err := process.NewGroup()
+	if err != nil {
 		return err
 	}
-	p.queue = make(chan report.Result, len(attempts))
-	for _, attempt := range attempts {
-		p.queue <- attempt
+	site := config.Site
+	p := &pool{
+		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		plan: worker.Plan{Site: site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: ordersEach},
 	}
-	close(p.queue)
-
-	site := p.config.Site
-	workers := min(site.Clusters, len(attempts))
-	fmt.Fprintf(p.config.Progress, "running %d specs against %s %s on Kubernetes %s, up to %d at a time\n",
-		len(attempts), release.Provider(site.Provider).Product(), site.Karpenter, site.Kubernetes, workers)
-	defer p.board.goLive()()
+	board.startClock()
+	defer board.goLive()()
 	defer context.AfterFunc(ctx, func() {
-		p.board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
+		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
 	})()
+	use(p)
+	group.Kill()
+	err = p.halted
+	if untidy := site.TidyUp(ctx); untidy != nil {
+		err = errors.Join(err, fmt.Errorf("cleaning up: %w", untidy))
+	}
+	// What could not be cleaned up must be said even after an interruption.
+	return errors.Join(context.Cause(ctx), err)
+}
+
+// drain runs a source's orders, in its order as far as workers are free.
+func (p *pool) drain(ctx context.Context, source Source) {
+	next := func() (order worker.Order, more bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.halted != nil || ctx.Err() != nil {
+			return order, false
+		}
+		return source()
+	}
 	var lanes sync.WaitGroup
-	for lane := range workers {
+	for lane := range p.config.Site.Clusters {
 		lanes.Go(func() {
-			for len(p.queue) > 0 && ctx.Err() == nil {
-				p.employ(ctx, lane+1)
+			for more := true; more; {
+				more = p.employ(ctx, lane+1, next)
 			}
 		})
 	}
 	lanes.Wait()
-	p.group.Kill()
-	if why := p.halted.Load(); why != nil {
-		err = errors.New(*why)
-	}
-	if untidy := site.TidyUp(ctx); untidy != nil {
-		err = errors.Join(err, fmt.Errorf("cleaning up: %w", untidy))
-	}
-	return err
 }
 
-func (p *pool) halt(why string) {
-	p.halted.CompareAndSwap(nil, &why)
-	for len(p.queue) > 0 {
-		<-p.queue
-	}
+func (p *pool) halt(why error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.halted = cmp.Or(p.halted, why)
 }
 
-// employ starts a worker, and feeds it attempts until there are none left or it dies.
-func (p *pool) employ(ctx context.Context, lane int) {
+// employ starts a worker and feeds it orders. It reports whether there may be more, for another worker.
+func (p *pool) employ(ctx context.Context, lane int, next Source) bool {
 	p.booting <- struct{}{}
 	booted := sync.OnceFunc(func() { <-p.booting })
 	defer booted()
 
 	var w *workerProcess
-	for attempt := range p.queue {
-		if ctx.Err() != nil {
-			return
+	for range p.plan.Attempts {
+		order, more := next()
+		if !more {
+			return false
 		}
+		attempt := order.Result
 		p.board.deal(attempt)
 		var err error
 		if w == nil {
@@ -98,10 +118,10 @@ func (p *pool) employ(ctx context.Context, lane int) {
 		}
 		var result report.Result
 		if err == nil {
-			result, err = w.run(ctx, worker.Order{Result: attempt, Rerun: p.config.Rerun(attempt.ID)}, func(message worker.Message) {
+			result, err = w.run(ctx, order, func(message worker.Message) {
 				switch {
 				case message.Halt != "":
-					p.halt(message.Halt)
+					p.halt(errors.New(message.Halt))
 				case message.Started:
 					booted()
 					p.board.begin(attempt)
@@ -113,10 +133,11 @@ func (p *pool) employ(ctx context.Context, lane int) {
 		booted()
 		if err != nil {
 			p.board.enter(lost(ctx, attempt, err))
-			return
+			break
 		}
 		p.board.enter(result)
 	}
+	return true
 }
 
 // lost is the result of an attempt whose worker gave none.

@@ -11,7 +11,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
@@ -35,6 +38,23 @@ type Config struct {
 
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
 func Run(ctx context.Context, config Config) (report.Run, error) {
+	return onBoard(ctx, config, func(board *scoreboard) error {
+		orders := lo.Map(longestFirst(config), func(attempt report.Result, _ int) worker.Order {
+			return worker.Order{Result: attempt, Rerun: config.Rerun(attempt.ID)}
+		})
+		if len(orders) == 0 {
+			return cmp.Or(context.Cause(ctx), config.Unusable)
+		}
+		if err := build(ctx, config); err != nil {
+			return err
+		}
+		announce(config, fmt.Sprintf("running %d specs", len(orders)), min(config.Site.Clusters, len(orders)))
+		return withPool(ctx, config, board, len(orders), func(p *pool) { p.drain(ctx, Listed(orders)) })
+	})
+}
+
+// onBoard keeps the results of some work on disk, and publishes them however it ends.
+func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (report.Run, error) {
 	board := newScoreboard(config)
 	if err := board.save(); err != nil {
 		return board.close("the results could not be written"), err
@@ -42,28 +62,27 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 	for _, remark := range board.run.Remarks() {
 		fmt.Fprintln(config.Progress, "note:", remark)
 	}
-	err := buildAndDrain(ctx, config, board)
+	err := work(board)
 	run := board.close(fmt.Sprint(err))
 	return run, errors.Join(err, board.publish(ctx))
 }
 
-func buildAndDrain(ctx context.Context, config Config, board *scoreboard) error {
-	err, queue := config.Unusable, longestFirst(config)
-	if err == nil && len(queue) > 0 {
+func build(ctx context.Context, config Config) error {
+	err := config.Unusable
+	if err == nil {
 		err = config.Site.Build(ctx, config.Progress)
 	}
-	if err != nil || len(queue) == 0 {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	board.startClock()
-	err = newPool(config, board, worker.Plan{Site: config.Site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: len(queue)}).drain(ctx, queue)
-	// What could not be cleaned up must be said even after an interruption.
-	return errors.Join(context.Cause(ctx), err)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func announce(config Config, doing string, workers int) {
+	site := config.Site
+	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time\n", doing, release.Provider(site.Provider).Product(), site.Karpenter, site.Kubernetes, workers)
 }
 
 // attempts lists a run's attempts in the order of its results: by id, then by number. Those that the site cannot run are skipped.
 func attempts(config Config) []report.Result {
-	var results []report.Result
+	results := []report.Result{}
 	for _, spec := range config.Specs {
 		for number := 1; number <= config.Repeat; number++ {
 			folder := spec.ID

@@ -45,7 +45,7 @@ func newScoreboard(config Config) *scoreboard {
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
 		SchemaVersion: report.SchemaVersion, Karpenter: config.Site.Karpenter, Kubernetes: config.Site.Kubernetes,
 		Cluster: config.Site.Cluster, Provider: config.Site.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
-		Core: config.Site.Core, UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
+		Mutant: config.Site.Mutant(), Core: config.Site.Core, UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
 	}}
 }
 
@@ -93,6 +93,23 @@ func (b *scoreboard) plain(attempt report.Result, line string) string {
 	defer b.mu.Unlock()
 	return fmt.Sprintf("[%4.0fs %d/%d] %s: %s",
 		time.Since(b.clock).Seconds(), b.finished, len(b.run.Specs), b.run.Name(attempt), text.Line(line, progressWidth))
+}
+
+// enlist adds an attempt that was not known at the start.
+func (b *scoreboard) enlist(attempt report.Result) {
+	attempt.Status, attempt.Reason = report.Errored, unfinished
+	b.mu.Lock()
+	b.run.Specs = append(b.run.Specs, attempt)
+	b.mu.Unlock()
+	b.tell("", func(d *display) { d.total++ })
+	_ = b.save() // so that the next run can clear away its evidence; its result's save reports what is wrong
+}
+
+// since returns the results from this one on.
+func (b *scoreboard) since(first int) []report.Result {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.run.Specs[first:])
 }
 
 // deal notes that a worker has taken an attempt.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"runtime"
 
 	"github.com/shirou/gopsutil/v4/mem"
@@ -14,6 +15,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/mutant"
+	"github.com/plumbline/plumbline/e2e/internal/outage"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -31,6 +34,10 @@ type Local struct {
 	Binaries toolchain.Binaries
 	// Older is Binaries with the releases that the run upgrades from.
 	Older toolchain.Binaries
+	// Outages says that Karpenter's requests can be made to fail.
+	Outages bool
+	// Mutant names the fault that Karpenter is given, if there is one.
+	Mutant string
 }
 
 // localCapacity is how many local clusters this machine runs well at a time.
@@ -84,10 +91,18 @@ func (l *Local) open(ctx context.Context, name string, older start) (Cluster, er
 	if l.Order.Karpenter.AWS {
 		cluster.WithOpts(local.WithAWS())
 	}
+	failing := &outage.Outage{}
+	if l.Outages || l.Mutant != "" {
+		seeded, err := mutant.Find(cmp.Or(l.Mutant, mutant.None))
+		if err != nil {
+			return nil, err
+		}
+		cluster.WithOpts(local.WithProxy(func(next http.RoundTripper) http.RoundTripper { return failing.Wrap(seeded.Wrap(next)) }))
+	}
 	if _, err := cluster.Create(ctx); err != nil {
 		return nil, err
 	}
-	return localCluster{cluster, l}, nil
+	return localCluster{cluster, l, failing}, nil
 }
 
 func (*Local) tidyUp(context.Context) error {
@@ -98,8 +113,12 @@ func (*Local) tidyUp(context.Context) error {
 
 type localCluster struct {
 	*local.Cluster
-	site *Local
+	site   *Local
+	outage *outage.Outage
 }
+
+// Outage has an effect only if the site has [Local.Outages].
+func (c localCluster) Outage() *outage.Outage { return c.outage }
 
 func (c localCluster) Terms(needs []capability.Capability) attempt.Terms {
 	return attempt.Owner{AuditLog: c.AuditLog(), AWS: c.AWS(), Needs: needs}

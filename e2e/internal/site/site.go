@@ -107,6 +107,14 @@ func (s *Site) ofType() clusterType {
 	return s.Local
 }
 
+// Mutant names the fault that Karpenter is given, if there is one.
+func (s *Site) Mutant() string {
+	if s.Local == nil {
+		return ""
+	}
+	return s.Local.Mutant
+}
+
 // Survey finds out what the site is and can do, without building or changing anything. It marks the errors that are [fault.BadInput].
 func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
 	defer s.lackUpgrades()

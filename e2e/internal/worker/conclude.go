@@ -62,7 +62,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	}
 	result.Status, result.Reason = v.status, v.reason()
 	if v.issue != nil {
-		result.KnownIssue = &report.Issue{Number: v.issue.Number, Summary: v.issue.Summary, Race: v.issue.Race}
+		result.KnownIssue = new(v.issue.Reported())
 	}
 	if v.blamesKarpenter() {
 		result.Failure = &report.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 )
@@ -30,6 +31,8 @@ type Order struct {
 	// Result identifies the attempt. The worker fills in the rest.
 	Result report.Result
 	Rerun  string
+	// Case is played in place of a registered spec.
+	Case *explore.Case `json:",omitempty"`
 }
 
 // Message reports on the current order.

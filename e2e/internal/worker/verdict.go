@@ -104,9 +104,9 @@ func mistaken(observed string) verdict {
 func (v verdict) reason() string {
 	switch {
 	case v.status == report.KnownIssue:
-		return text.Line(fmt.Sprintf("#%d, %s: %s", v.issue.Number, v.issue.Summary, v.symptom()), reasonWidth)
+		return text.Line(fmt.Sprintf("%s, %s: %s", v.issue.Reported().Label(), v.issue.Summary, v.symptom()), reasonWidth)
 	case v.status == report.Passed && v.issue != nil:
-		return text.Line(fmt.Sprintf("known issue #%d did not show: %s", v.issue.Number, v.issue.Summary), reasonWidth)
+		return text.Line(fmt.Sprintf("known issue %s did not show: %s", v.issue.Reported().Label(), v.issue.Summary), reasonWidth)
 	}
 	return v.symptom()
 }

@@ -114,7 +114,9 @@ func (w *worker) runNext(ctx context.Context) {
 	}
 	w.current = j
 	spec, found := catalog.Registered.Find(j.Result.ID)
-	if !found {
+	if j.Case != nil {
+		spec = j.Case.Spec()
+	} else if !found {
 		j.unready = fmt.Errorf("the worker has no spec %s: register specs at package level", j.Result.ID)
 		return
 	}

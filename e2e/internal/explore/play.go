@@ -1,0 +1,146 @@
+package explore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/outage"
+	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
+)
+
+// Spec returns the spec that plays the case. The worker checks the invariants, as for any other.
+func (c Case) Spec() catalog.Spec {
+	return catalog.Spec{Run: func(ctx context.Context, a *attempt.Attempt) {
+		p := &player{Attempt: a, Case: c, replicas: map[string]int{}}
+		if err := p.play(ctx); err != nil {
+			a.EndWith(err)
+			ginkgo.Fail(err.Error())
+		}
+	}}
+}
+
+type player struct {
+	*attempt.Attempt
+	Case
+	outage   *outage.Outage
+	replicas map[string]int
+}
+
+func (p *player) play(ctx context.Context) error {
+	proxied, can := p.Cluster.(interface{ Outage() *outage.Outage })
+	if !can {
+		return errors.New("this type of cluster cannot have an outage")
+	}
+	p.outage = proxied.Outage()
+	defer p.outage.End()
+	p.step("creating " + p.Size())
+	if err := p.setUp(ctx); err != nil {
+		return err
+	}
+	if err := p.awaitStart(ctx); err != nil {
+		return err
+	}
+	for _, action := range p.Actions {
+		if err := pause(ctx, seconds(action.AfterSeconds)); err != nil {
+			return err
+		}
+		p.step(action.String())
+		if err := verbs[action.Do].act(p, ctx, action); err != nil {
+			return fmt.Errorf("%s: %w", action, err)
+		}
+	}
+	p.step("letting the last action take effect")
+	if err := pause(ctx, aftermath); err != nil {
+		return err
+	}
+	p.step("lifting every block, and waiting for the cluster to settle")
+	if err := p.liftBlocks(ctx); err != nil {
+		return err
+	}
+	return p.awaitRest(ctx)
+}
+
+// aftermath outlasts a nomination and a pass, so that Karpenter meets the budgets and PDBs as the case has them.
+const aftermath = 32 * time.Second
+
+func (p *player) step(doing string) {
+	ginkgo.By(doing)
+	p.NoteSteps()
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(length):
+		return nil
+	}
+}
+
+func (p *player) setUp(ctx context.Context) error {
+	class, err := p.API.GroupVersionKindFor(p.NodeClass)
+	if err == nil && p.Reserved > 0 {
+		err = p.steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-explored", InstanceType: instanceTypes[0], Zone: fixtures.Zone, Count: p.Reserved}))
+	}
+	var objects []client.Object
+	for _, pool := range p.Pools {
+		objects = append(objects, pool.object(&karpv1.NodeClassReference{Group: class.Group, Kind: class.Kind, Name: p.NodeClass.GetName()}))
+	}
+	for _, workload := range p.Workloads {
+		p.replicas[workload.Name] = workload.Replicas
+		for _, object := range workload.objects() {
+			object.SetNamespace(p.Namespace)
+			objects = append(objects, object)
+		}
+	}
+	for _, object := range objects {
+		if err == nil {
+			err = p.Create(ctx, object)
+		}
+	}
+	return err
+}
+
+// liftBlocks ends what would rightly keep the cluster from rest, and leaves it as little room as will do.
+func (p *player) liftBlocks(ctx context.Context) error {
+	p.outage.End()
+	errs := []error{p.steer(ctx, cloud.Restock())}
+	for _, pool := range p.Pools {
+		errs = append(errs, p.editPool(ctx, pool.Name, func(pool *karpv1.NodePool) {
+			if pool.Spec.Template.Spec.ExpireAfter.Duration != nil {
+				fixtures.NeverExpire()(pool)
+			}
+			for i, budget := range pool.Spec.Disruption.Budgets {
+				if strings.Trim(budget.Nodes, "0%") == "" {
+					pool.Spec.Disruption.Budgets[i].Nodes = "1"
+				}
+			}
+		}))
+	}
+	for _, workload := range p.Workloads {
+		pdb := fixtures.PDB(&metav1.ObjectMeta{Name: workload.Name})
+		errs = append(errs, p.edit(ctx, p.named(pdb), func(pdb *policyv1.PodDisruptionBudget) {
+			pdb.Spec.MinAvailable = nil
+			fixtures.MaxUnavailable("1")(pdb)
+		}))
+	}
+	var pods corev1.PodList
+	errs = append(errs, p.API.List(ctx, &pods, client.InNamespace(p.Namespace)))
+	for i := range pods.Items {
+		errs = append(errs, p.edit(ctx, &pods.Items[i], fixtures.AllowDisruption))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,77 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+)
+
+const (
+	lookInterval = time.Second
+	// quietFor outlasts a nomination, a pass and a validation, so that a disruption that was due has begun.
+	quietFor = 50 * time.Second
+	// stuckAfter outlasts Karpenter's garbage collection, which runs every 2 minutes.
+	stuckAfter = 3 * time.Minute
+	// endlessAfter is several times what it takes to replace a random case's nodes one at a time.
+	endlessAfter = 12 * time.Minute
+)
+
+// Settles names the rule that a case has besides the invariants.
+const Settles = "settles"
+
+// awaitStart returns as soon as all pods run.
+func (p *player) awaitStart(ctx context.Context) error {
+	return p.await(ctx, "every pod to run", 0, func(h *history.History) *unrest { return podUnrest(h, p.replicas) })
+}
+
+func (p *player) awaitRest(ctx context.Context) error {
+	return p.await(ctx, "the cluster to settle once the actions have stopped", quietFor, func(h *history.History) *unrest {
+		return cmp.Or(machineUnrest(h), podUnrest(h, p.replicas))
+	})
+}
+
+// await waits until there is no unrest, and no claim or pod has come or gone for so long.
+func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *unrest) error {
+	began, changed, turnover := time.Now(), time.Now(), 0
+	for {
+		var found *unrest
+		if err := p.look(ctx, func(h *history.History) {
+			if now := turnoverOf(h); now != turnover {
+				changed, turnover = time.Now(), now
+			}
+			found = find(h)
+		}); err != nil {
+			return err
+		}
+		switch {
+		case found == nil && time.Since(changed) >= quiet:
+			return nil
+		case found != nil && time.Since(changed) > stuckAfter:
+			return p.failure(expected, found.subject, fmt.Errorf("no claim or pod has come or gone for %s, and %s", stuckAfter, found.what))
+		case time.Since(began) > endlessAfter:
+			return p.failure(expected, history.Ref{}, fmt.Errorf("claims or pods still come and go after %s", endlessAfter))
+		}
+		if err := pause(ctx, lookInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *player) failure(expected string, subject history.Ref, observed error) error {
+	return &reconcile.Failure{Subject: cmp.Or(subject, history.RefOf(p.NodeClass)), Expected: expected, Observed: observed}
+}
+
+// look reads a history that has caught up.
+func (p *player) look(ctx context.Context, read func(*history.History)) error {
+	if _, err := p.Recorder.Sync(ctx); err != nil {
+		return err
+	}
+	return p.Recorder.Wait(ctx, func(h *history.History) bool {
+		read(h)
+		return true
+	})
+}

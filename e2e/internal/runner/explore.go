@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/explore"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/worker"
+)
+
+// casesEach is how many cases a worker plays before it and its cluster are replaced.
+const casesEach = 50
+
+// Exploration says which cases to play.
+type Exploration struct {
+	// Seed is the first case's. Each further one has the next.
+	Seed uint64
+	// Duration is how long new cases are begun after the first, and Shrinking how long smaller ones then are.
+	Duration, Shrinking time.Duration
+	// Replay is played alone instead, and is not shrunk.
+	Replay *explore.Case
+	// Rerun returns the command that plays a saved case again.
+	Rerun func(file string) string
+}
+
+// Finding is one way in which cases failed.
+type Finding struct {
+	// Rule is the invariant that broke, or [explore.Settles].
+	Rule  string
+	Seeds []uint64
+	// Smallest is the lightest case that was seen to fail in this way, File holds it, and Result is how it failed.
+	Smallest explore.Case
+	File     string
+	Result   report.Result
+}
+
+// Explored is what came of an exploration.
+type Explored struct {
+	report.Run
+	// Cases are the results that were no step in shrinking.
+	Cases    []report.Result
+	Findings []*Finding
+}
+
+type explorer struct {
+	Exploration
+	pool *pool
+	// played has the case of each of the run's results.
+	played []explore.Case
+	err    error
+}
+
+// Explore plays cases. It saves each that fails, and shrinks one for each rule that broke.
+func Explore(ctx context.Context, config Config, plan Exploration) (explored Explored, err error) {
+	explored.Run, err = onBoard(ctx, config, func(board *scoreboard) error {
+		if err := build(ctx, config); err != nil {
+			return err
+		}
+		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Site.Clusters)
+		e := &explorer{Exploration: plan}
+		err := withPool(ctx, config, board, casesEach, func(p *pool) {
+			e.pool = p
+			explored.Cases = e.search(ctx)
+			explored.Findings = e.gather(explored.Cases)
+			deadline := time.Now().Add(plan.Shrinking)
+			for i, finding := range explored.Findings {
+				// Each has an equal share of the time that is left.
+				e.shrink(ctx, finding, time.Now().Add(time.Until(deadline)/time.Duration(len(explored.Findings)-i)))
+			}
+		})
+		return errors.Join(err, e.err)
+	})
+	return explored, err
+}
+
+func (e *explorer) search(ctx context.Context) []report.Result {
+	if e.Replay != nil {
+		return e.play(ctx, func(i int) (string, explore.Case, bool) { return "explore/replay", *e.Replay, i == 0 })
+	}
+	deadline := time.Now().Add(e.Duration)
+	return e.play(ctx, func(i int) (string, explore.Case, bool) {
+		seed := e.Seed + uint64(i)
+		return fmt.Sprintf("explore/seed-%d", seed), explore.Generate(seed), i == 0 || time.Now().Before(deadline)
+	})
+}
+
+// play returns the results of the cases that next gives, in their order. Each case is on disk before it begins.
+func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []report.Result {
+	first := len(e.played)
+	e.pool.drain(ctx, func() (order worker.Order, _ bool) {
+		id, c, more := next(len(e.played) - first)
+		if !more || e.err != nil {
+			return order, false
+		}
+		file := filepath.Join(e.pool.config.Artifacts.Path, filepath.FromSlash(id), report.CaseFile)
+		if e.err = c.Save(file); e.err != nil {
+			return order, false
+		}
+		e.played = append(e.played, c)
+		order = worker.Order{Result: report.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(file)}
+		e.pool.board.enlist(order.Result)
+		return order, true
+	})
+	return e.pool.board.since(first)
+}
+
+// ruleOf names what a case broke, and is empty if it did not fail.
+func ruleOf(result report.Result) string {
+	if result.Status != report.Failed {
+		return ""
+	}
+	return cmp.Or(result.Failure.Invariant, explore.Settles)
+}
+
+func (e *explorer) gather(results []report.Result) (findings []*Finding) {
+	for i, result := range results {
+		rule, c := ruleOf(result), e.played[i]
+		if rule == "" {
+			continue
+		}
+		finding, known := lo.Find(findings, func(f *Finding) bool { return f.Rule == rule })
+		if !known {
+			finding = &Finding{Rule: rule}
+			findings = append(findings, finding)
+		}
+		file := e.keep(c, lo.Ternary(e.Replay == nil, fmt.Sprintf("seed-%d", c.Seed), "replay"))
+		if finding.Seeds = append(finding.Seeds, c.Seed); !known || c.IsLighterThan(finding.Smallest) {
+			finding.Smallest, finding.File, finding.Result = c, file, result
+		}
+	}
+	return findings
+}
+
+// keep saves a case where no later run clears it away.
+func (e *explorer) keep(c explore.Case, name string) string {
+	file := filepath.Join(e.pool.config.Artifacts.Path, "cases", name+".json")
+	e.err = cmp.Or(e.err, c.Save(file))
+	return file
+}
+
+func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.Time) {
+	if e.Replay != nil {
+		return
+	}
+	tries := 0
+	explore.Shrink(finding.Smallest, e.pool.config.Site.Clusters, func(batch []explore.Case) []bool {
+		if !time.Now().Before(deadline) {
+			return nil
+		}
+		results := e.play(ctx, func(i int) (string, explore.Case, bool) {
+			return fmt.Sprintf("shrink/seed-%d-try-%d", batch[0].Seed, tries+i+1), lo.NthOrEmpty(batch, i), i < len(batch)
+		})
+		tries += len(results)
+		return lo.Map(results, func(result report.Result, i int) bool {
+			same := ruleOf(result) == finding.Rule
+			if same && batch[i].IsLighterThan(finding.Smallest) {
+				finding.Smallest, finding.Result = batch[i], result
+				finding.File = e.keep(batch[i], fmt.Sprintf("seed-%d-shrunk", batch[i].Seed))
+			}
+			return same
+		})
+	})
+}

@@ -1,0 +1,169 @@
+package suites
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/negative-deletion-cost",
+	Title: "A node is not empty while it runs a pod, however low that pod's deletion cost or priority",
+	Takes: 65 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Releases: "1.14 - 1.15.0", Summary: "A node whose pods cost nothing to evict is removed as empty, with no replacement",
+		Symptom: `^expected NodeClaim (cheap|lowly)-\w+ never to be deleted`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// No node is cheaper than these, so only emptiness could remove them.
+		smallest := fixtures.InstanceTypes(fixtures.TypeWith1CPU)
+		pools := []*karpv1.NodePool{
+			fixtures.NodePool("cheap", smallest, fixtures.ConsolidateWhenEmpty()), fixtures.NodePool("lowly", smallest), fixtures.NodePool("control"),
+		}
+		lowest := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "lowest"}, Value: -1_000_000_000}
+		cheap := fixtures.Deployment("cheap", fixtures.On(pools[0]), fixtures.PodAnnotation(corev1.PodDeletionCost, "-2000000000"))
+		lowly := fixtures.Deployment("lowly", fixtures.On(pools[1]), func(pod *corev1.PodTemplateSpec) { pod.Spec.PriorityClassName = lowest.Name })
+		control := fixtures.Deployment("control", fixtures.On(pools[2]))
+		s.Create(ctx, lowest, pools[0], pools[1], pools[2], cheap, lowly, control)
+		nodes := awaitEachRunning(ctx, s, cheap, lowly, control)
+		busy, empty := nodes[:2], nodes[2]
+
+		By("offering all three nodes, of which one is empty")
+		s.Delete(ctx, control)
+		s.Await(ctx, empty.Pod, reconcile.Deleted())
+		for i, pool := range pools {
+			offerForConsolidation(ctx, s, pool, nodes[i:i+1])
+		}
+		start := startConsolidating(ctx, s, nodes...)
+
+		By("seeing Karpenter remove the empty node alone")
+		s.Await(ctx, empty.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted().After(start))
+		s.ExpectUntouched(ctx, busy...)
+
+		By("scaling the workloads to zero")
+		release := s.Update(ctx, cheap, fixtures.Replicas(0))
+		s.Update(ctx, lowly, fixtures.Replicas(0))
+		for _, node := range busy {
+			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/consolidate-after-destination",
+	Title: "Consolidation moves no pod onto a node that is still within its pool's consolidateAfter",
+	Takes: 55 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 3006, Releases: "<=1.13", Summary: "consolidateAfter holds only for the node that is removed, and not for the one that takes its pods",
+		Symptom: `^expected NodeClaim source-\w+ never to be deleted`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		shared := fixtures.TemplateLabel("team", "shared")
+		source := fixtures.NodePool("source", shared, fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+		destination := fixtures.NodePool("destination", shared, fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.ConsolidateAfter(time.Hour))
+		app := fixtures.Deployment("app", fixtures.Selecting("team", "shared"))
+		s.Create(ctx, source, app)
+		old := s.AwaitRunning(ctx, app)
+		anchor := fixtures.Deployment("anchor", fixtures.On(destination), fixtures.DoNotDisrupt())
+		s.Create(ctx, destination, anchor)
+		roomy := s.AwaitRunning(ctx, anchor)
+
+		By("offering the node whose pod would fit on the new one")
+		offerForConsolidation(ctx, s, source, []e2e.Placement{old})
+		start := startConsolidating(ctx, s, old)
+
+		By("seeing Karpenter consider it, and decline")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, old)
+		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable").After(start))
+
+		By("ending the destination's wait")
+		s.Update(ctx, old.Node, fixtures.ForbidDisruption)
+		offerForConsolidation(ctx, s, destination, nil)
+		release := startConsolidating(ctx, s, old)
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+		s.Await(ctx, old.Pod, reconcile.Deleting())
+		Expect(s.AwaitRunning(ctx, app).Node.Name).To(Equal(roomy.Node.Name), "the pod's new node")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/false-budget-events",
+	Title: "A pool with no nodes gets no event that blames its budget, whatever that budget is",
+	Takes: 35 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1854, Releases: "1.0", Summary: "A pool with no nodes is reported as blocked by its budget",
+		Symptom: `^expected NodePool unused-\w+ never to get the event DisruptionBlocked`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		blocked := reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted)
+		byShare, closed := fixtures.NodePool("unused-share", fixtures.Budget("10%")), fixtures.NodePool("unused-closed", fixtures.Budget("0"))
+		control := fixtures.NodePool("control", fixtures.Budget("0"))
+		createPoolsUntilReady(ctx, s, byShare, closed)
+		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
+
+		By("drifting a node, so that Karpenter works out every pool's budget")
+		edit := editAndRestart(ctx, s, fixtures.Drift(), control)
+		s.Await(ctx, control, blocked.After(edit))
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, byShare, reconcile.Event("DisruptionBlocked"))
+		s.Never(ctx, closed, reconcile.Event("DisruptionBlocked"))
+
+		By("giving the pool with the zero budget a node")
+		release := s.Create(ctx, fixtures.Deployment("late", fixtures.On(closed)))
+		s.Await(ctx, closed, blocked.After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/bad-duration-accepted",
+	Title: "The API server refuses an expireAfter or consolidateAfter that only begins like a duration, or only ends like Never",
+	Takes: 5 * time.Second,
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2055, Releases: "<=1.3", Summary: "A duration such as 1hr is stored, and the controller can then decode no object of that kind",
+		Symptom: `^expected the API server to accept only a NodePool that Karpenter can decode, but .*1hr`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool, claim := fixtures.NodePool("pool"), fixtures.NodeClaim("claim")
+		for _, field := range []struct {
+			path string
+			try  func(value string) error
+		}{
+			{"spec.template.spec.expireAfter", trying(ctx, s, pool, `{"spec":{"template":{"spec":{"expireAfter":%q}}}}`)},
+			{"spec.disruption.consolidateAfter", trying(ctx, s, pool, `{"spec":{"disruption":{"consolidateAfter":%q}}}`)},
+			{"spec.expireAfter", trying(ctx, s, claim, `{"spec":{"expireAfter":%q}}`)},
+		} {
+			By("trying values for " + field.path)
+			for _, value := range []string{"1h", "1h30m", "Never"} {
+				Expect(field.try(value)).To(Succeed(), "the answer to %s: %s", field.path, value)
+			}
+			for _, value := range []string{"1hr", "1h30", "30m later", "1dNever"} {
+				expectInvalid(field.try(value), field.path+": "+value, field.path)
+			}
+		}
+	},
+})
+
+// trying returns a dry run of an object, with a value put into the patch.
+func trying[T client.Object](ctx context.Context, s *e2e.Scenario, object T, patch string) func(value string) error {
+	return func(value string) error {
+		GinkgoHelper()
+		_, answer := s.DryRun(ctx, object, fmt.Sprintf(patch, value))
+		return answer
+	}
+}

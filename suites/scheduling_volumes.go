@@ -1,0 +1,114 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/volume-zone",
+	Title: "A pod whose volume is in one zone gets a node in that zone",
+	Takes: 5 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		mounting := mountingVolumeIn(ctx, s, fixtures.ZoneB)
+
+		By("running a pod that mounts the volume")
+		pool := fixtures.NodePool("pool")
+		app := fixtures.Deployment("app", fixtures.On(pool), mounting)
+		s.Create(ctx, pool, app)
+		running := s.AwaitRunning(ctx, app)
+		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/volume-or-terms",
+	Title: "A pod whose volume may be in either of two zones gets a node from a pool that has only the second",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Releases: "<=1.11", Summary: "Only the first term of a volume's node affinity is read",
+		Symptom: `^expected the claims for the pod with the volume .*to have length 1`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC, fixtures.ZoneD))
+		pod := fixtures.Pod("app", fixtures.On(pool), mountingVolumeIn(ctx, s, fixtures.Zone, fixtures.ZoneD))
+		s.Create(ctx, pod)
+		awaitUnschedulablePods(ctx, s, 1)
+		createPoolsUntilReady(ctx, s, pool)
+
+		By("seeing a claim for it, by the time that a later pod is served")
+		awaitLaterPodServed(ctx, s)
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the claims for the pod with the volume")
+		s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneD))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/volume-zone-spread",
+	Title: "A volume ties a pod to its zone, but does not hide the other zones from the pod's spread",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2780, Releases: "<=1.8", Summary: "Only the volume's zone counts for minDomains, so the pod stays pending",
+		Symptom: `^expected the zones of the claims .*len:3`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		zones := []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}
+		threeZones := fixtures.Require(corev1.LabelTopologyZone, zones...)
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), threeZones)
+		spread := []fixtures.PodOption{fixtures.On(pool), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 3)}
+		app := fixtures.Replicated("app", 3, spread...)
+		s.Create(ctx, app)
+		awaitUnschedulablePods(ctx, s, 3)
+		s.Create(ctx, pool)
+		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveEach(1), "pods in each zone")
+
+		By("adding a fourth pod, whose volume is in the second zone")
+		fourth := fixtures.Pod(app.Name, append(spread, mountingVolumeIn(ctx, s, fixtures.ZoneB))...)
+		s.Create(ctx, fourth)
+		s.First(ctx, fourth, reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration())
+		awaitLaterPodServed(ctx, s, threeZones)
+		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(append(zones, fixtures.ZoneB)), "the zones of the claims")
+		s.Expect(ctx, s.AwaitRunning(ctx, fourth).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+	},
+})
+
+// mountingVolumeIn binds a volume that can be reached from these zones, and returns the option that mounts it.
+func mountingVolumeIn(ctx context.Context, s *e2e.Scenario, zones ...string) fixtures.PodOption {
+	GinkgoHelper()
+	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	data := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: "data"},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, StorageClassName: new(""), VolumeName: "zonal",
+		},
+	}
+	volume := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: data.Spec.VolumeName},
+		Spec: corev1.PersistentVolumeSpec{
+			AccessModes: modes, Capacity: size,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: "zonal"}},
+			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: anyOfZones(zones...)},
+		},
+	}
+	s.Create(ctx, volume, data)
+	s.Await(ctx, data, reconcile.Annotated("pv.kubernetes.io/bind-completed", "yes"))
+	return func(pod *corev1.PodTemplateSpec) {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: data.Name}}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
+	}
+}
