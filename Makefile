@@ -3,7 +3,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
+.PHONY: regressions mutants test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -24,7 +24,7 @@ smoke:
 
 ## quick: the areas whose specs wait out none of Karpenter's long timers
 quick:
-	go run . run --artifacts artifacts/quick --focus '^(api|known|limits|min-values|preferences|scheduling|weights)/'
+	go run . run --artifacts artifacts/quick --focus '^(api|limits|min-values|preferences|scheduling|weights)/|^known/(bad|burst|daemonset|second)'
 
 ## aws: the aws/ specs
 aws:
@@ -54,6 +54,12 @@ extended:
 	go run . run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade-both
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
 	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
+
+## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
+## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants
+regressions mutants:
+	go build -o bin/plumbline .
+	go run ./hack/prove bin/plumbline $@ "$$ROWS"
 
 ## docs: write docs/behaviours.md from the specs
 docs:

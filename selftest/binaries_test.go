@@ -8,11 +8,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
 )
 
 // forgetKubernetes leaves the machine a cache with all but the control plane, whose folder it returns.
@@ -70,4 +73,22 @@ func TestPrebuiltRunsWhatItDownloads(t *testing.T) {
 	m.Expect(stderr).To(And(ContainSubstring("downloading kube-apiserver"), Not(ContainSubstring("compiling"))))
 	server.Close()
 	m.run(0, "run", "--focus", "passes-first", "--prebuilt")
+}
+
+func TestTwoRunsShareAColdCache(t *testing.T) {
+	m := newMachine(t)
+	// Go's own cache usually leaves only the linking to do.
+	m.SetDefaultEventuallyTimeout(30 * time.Minute)
+	m.Expect(os.Remove(filepath.Join(m.cache, "bin"))).To(Succeed())
+	first, second := m.start("run", "--focus", "passes-first"), m.start("run", "--focus", "passes-last", "--artifacts", "second")
+	var progress string
+	for _, session := range []*gexec.Session{first, second} {
+		stdout, stderr := m.finish(session, 0)
+		m.Expect(stdout).To(MatchRegexp(`(?m)^1 passed, 0 failed, 0 errored`))
+		progress += stderr
+	}
+	m.Expect(progress).To(ContainSubstring("waiting for another plumbline"))
+	m.Expect(regexp.MustCompile(`(?m)^built \S+`).FindAllString(progress, -1)).To(ConsistOf("built Karpenter", "built kwok", "built Kubernetes"))
+	m.Expect(os.ReadDir(filepath.Join(m.cache, "build"))).To(HaveEach(HaveField("Name()", HaveSuffix(".lock"))))
+	m.Expect(m.clusters()).To(BeEmpty())
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestDeadComponentErrorsOnlyItsSpec(t *testing.T) {
-	for _, component := range []string{"kube-apiserver", "kwok", "karpenter"} {
+	for _, component := range []string{"etcd", "kube-apiserver", "kwok", "karpenter"} {
 		t.Run(component, func(t *testing.T) {
 			m := newMachine(t)
 			session := m.startWaiting()

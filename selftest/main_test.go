@@ -15,6 +15,8 @@ func TestMain(m *testing.M) {
 		registerSpecimens()
 		registerDeclarations()
 		registerGuests()
+		registerDiskUsers()
+		registerPrey()
 		cli.Main()
 	}
 	registerWorld()

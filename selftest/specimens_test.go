@@ -61,13 +61,7 @@ func registerSpecimens() {
 		{"specimen/unrecorded", func(ctx context.Context, s *e2e.Scenario) {
 			Expect(s.Ever[*appsv1.ReplicaSet](ctx)).To(BeEmpty())
 		}},
-		{"specimen/missteers", func(ctx context.Context, s *e2e.Scenario) {
-			s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "r", InstanceType: "mistyped", Zone: fixtures.Zone}))
-			pod := fixtures.Pod("pod")
-			s.Create(ctx, fixtures.NodePool("pool"), pod)
-			s.AwaitDisruptionPasses(ctx)
-			s.Expect(ctx, pod, reconcile.Scheduled())
-		}},
+		{"specimen/missteers", missteers},
 		{"specimen/runs-late", func(_ context.Context, s *e2e.Scenario) { s.RequireSetUpBy(time.Now().Add(-time.Minute)) }},
 		{"specimen/panics", func(context.Context, *e2e.Scenario) { panic("a bug in the spec") }},
 		{"specimen/exits", func(context.Context, *e2e.Scenario) { os.Exit(0) }},
@@ -83,4 +77,12 @@ func passes(ctx context.Context, s *e2e.Scenario) {
 	s.Create(ctx, pool)
 	DeferCleanup(func() { s.Delete(ctx, pool) })
 	s.Await(ctx, pool, reconcile.True("Ready"))
+}
+
+func missteers(ctx context.Context, s *e2e.Scenario) {
+	s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "r", InstanceType: "mistyped", Zone: fixtures.Zone}))
+	pod := fixtures.Pod("pod")
+	s.Create(ctx, fixtures.NodePool("pool"), pod)
+	s.AwaitDisruptionPasses(ctx)
+	s.Expect(ctx, pod, reconcile.Scheduled())
 }

@@ -2,7 +2,10 @@ package selftest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +19,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/cli"
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/cloud"
@@ -29,16 +33,17 @@ func TestWorld(t *testing.T) {
 
 func registerWorld() {
 	for id, run := range map[string]func(context.Context, *e2e.Scenario){
-		"world/true-capacity":        nodeHasItsTypesCapacity,
-		"world/grace-period":         podUsesItsGracePeriod,
-		"world/readiness":            readinessCanBeSet,
-		"world/job-runs-until-told":  jobRunsUntilTold,
-		"world/reservation-frees-up": reservationFreesUp,
-		"world/reservation-gate":     gateHidesReservations,
-		"world/shortage":             shortageFailsOneLaunch,
-		"world/image-drift":          newImageDrifts,
-		"world/ledger-outlives":      instanceBootsAfterRestart,
-		"world/no-boot-once-deleted": terminatedInstanceNeverBoots,
+		"world/true-capacity":           nodeHasItsTypesCapacity,
+		"world/grace-period":            podUsesItsGracePeriod,
+		"world/readiness":               readinessCanBeSet,
+		"world/closed-until-registered": unregisteredNodeStaysClosed,
+		"world/job-runs-until-told":     jobRunsUntilTold,
+		"world/reservation-frees-up":    reservationFreesUp,
+		"world/reservation-gate":        gateHidesReservations,
+		"world/shortage":                shortageFailsOneLaunch,
+		"world/image-drift":             newImageDrifts,
+		"world/ledger-outlives":         instanceBootsAfterRestart,
+		"world/no-boot-once-deleted":    terminatedInstanceNeverBoots,
 	} {
 		e2e.Register(e2e.Spec{ID: id, Title: id, Run: func(ctx context.Context, s *e2e.Scenario) {
 			expectCleanCluster(ctx, s)
@@ -200,4 +205,21 @@ func terminatedInstanceNeverBoots(ctx context.Context, s *e2e.Scenario) {
 	s.Await(ctx, next, reconcile.True("Ready"))
 	Expect(s.Ever[*corev1.Node](ctx)).To(HaveLen(1))
 	Expect(s.Instances(ctx)).To(ConsistOf(HaveField("NodeClaim", next.Name)))
+}
+
+func unregisteredNodeStaysClosed(ctx context.Context, s *e2e.Scenario) {
+	unready := corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "unregistered", Annotations: map[string]string{"kwok.x-k8s.io/node": "fake"}},
+		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}},
+	}
+	s.Create(ctx, node)
+	s.Await(ctx, node, reconcile.InHistory("to be refused the end of its not-ready taint", func(h *history.History, subject history.Ref) error {
+		if !slices.ContainsFunc(h.Requests(subject), func(r history.Record) bool { return strings.Contains(r.Request.Message, "keeps its not-ready taint") }) {
+			return errors.New("nobody has asked")
+		}
+		return nil
+	}))
+	s.Never(ctx, node, reconcile.Untainted(unready))
+	s.Await(ctx, node, reconcile.Untainted(unready).After(s.Update(ctx, node, fixtures.RemoveTaint(karpv1.UnregisteredNoExecuteTaint))))
 }

@@ -33,7 +33,8 @@ var _ = e2e.Register(e2e.Spec{
 		Symptom: `^expected NodeClaim healthy-\w+ to get its turn`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		const fairShare = 10
+		// A replacement takes as long as two or three failed ones.
+		const patience = 8
 		zones := []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD}
 		types := slices.DeleteFunc(stockTypesWithCPUs(1, 2, 4, 8), func(name string) bool { return !strings.HasSuffix(name, "amd64-linux") })
 		failing := fixtures.NodePool("failing", fixtures.InstanceTypes(types...))
@@ -54,19 +55,20 @@ var _ = e2e.Register(e2e.Spec{
 		By("drifting the other pool")
 		edit := s.Update(ctx, healthy, fixtures.Drift())
 		drifted := s.Await(ctx, old[1].Claim, reconcile.True("Drifted").After(edit))
+		waiting := func(h *history.History, subject history.Ref) bool { return h.Latest(subject).Common().DeletionTimestamp == nil }
 		s.Await(ctx, old[1].Claim, reconcile.InHistory("to be replaced, or passed over", func(h *history.History, subject history.Ref) error {
-			if claim := h.Latest(subject); !claim.Gone() && claim.Common().DeletionTimestamp == nil && launchesSince(h, failing, drifted) <= fairShare {
+			if waiting(h, subject) && launchesSince(h, failing, drifted) < patience {
 				return errors.New("it is still waiting")
 			}
 			return nil
 		}))
-		s.Expect(ctx, old[1].Claim, reconcile.InHistory("to get its turn", func(h *history.History, _ history.Ref) error {
-			if launchesSince(h, healthy, drifted) == 0 {
+		s.Expect(ctx, old[1].Claim, reconcile.InHistory("to get its turn", func(h *history.History, subject history.Ref) error {
+			if waiting(h, subject) {
 				return fmt.Errorf("the other pool was tried %d times instead", launchesSince(h, failing, drifted))
 			}
 			return nil
 		}))
-		s.Await(ctx, old[1].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleting())
+		s.Await(ctx, old[1].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
 		s.Never(ctx, old[0].Claim, reconcile.Deleting())
 	},
 })

@@ -21,7 +21,8 @@ func (c *Cluster) install(ctx context.Context, api client.Client) error {
 	if err != nil {
 		return err
 	}
-	if err := kube.CreateAll(ctx, api, append(permissions(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}})...); err != nil {
+	ledger := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}}
+	if err := kube.CreateAll(ctx, api, slices.Concat(kube.HoldUntilRegistered(), permissions(), ledger)...); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, apiServer, crdsServed)

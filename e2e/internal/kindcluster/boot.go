@@ -66,7 +66,7 @@ func (c *Cluster) furnish(ctx context.Context) error {
 	if err := errors.Join(c.removeStorage(ctx), c.LoadImages(filepath.Join(c.parts.Addons, toolchain.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
 		return err
 	}
-	if err := kube.CreateAll(ctx, c.api, c.kwokObjects()...); err != nil {
+	if err := kube.CreateAll(ctx, c.api, append(kube.HoldUntilRegistered(), c.kwokObjects()...)...); err != nil {
 		return err
 	}
 	if err := c.findNodeIP(ctx); err != nil {

@@ -69,44 +69,52 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 
 func (b *bench) karpenterLog(ctx context.Context) ([]byte, error) {
 	paths, err := b.cluster.GatherLogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.unsavedKarpenterLog(paths)
+}
+
+func (b *bench) unsavedKarpenterLog(paths []string) ([]byte, error) {
 	i := slices.IndexFunc(paths, func(path string) bool { return filepath.Base(path) == karpenterLogFile })
-	if err != nil || i < 0 {
-		return nil, cmp.Or(err, errors.New("the cluster gives no log of Karpenter"))
+	if i < 0 {
+		return nil, errors.New("the cluster gives no log of Karpenter")
 	}
 	log, err := os.ReadFile(paths[i])
 	return log[min(b.logged[paths[i]], int64(len(log))):], err
 }
 
-// saveLogs copies into dir what each log has gained since the last call.
-func (b *bench) saveLogs(dir string) error {
+// saveLogs copies into dir what each log has gained since the last call. It returns Karpenter's even from a full disk, as a verdict may rest on it.
+func (b *bench) saveLogs(dir string) (karpenterLog []byte, _ error) {
 	if b.cluster == nil {
-		return nil
+		return nil, nil
 	}
 	paths, err := b.cluster.GatherLogs(context.Background())
 	errs := []error{err}
+	karpenterLog, _ = b.unsavedKarpenterLog(paths) // its copy reports what is wrong
 	for _, path := range paths {
-		copied, err := copyFrom(path, b.logged[path], filepath.Join(dir, filepath.Base(path)))
-		b.logged[path] += copied
+		b.logged[path], err = copyFrom(path, b.logged[path], filepath.Join(dir, filepath.Base(path)))
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return karpenterLog, cmp.Or(errs...)
 }
 
-func copyFrom(path string, offset int64, dest string) (int64, error) {
+// copyFrom returns where the log ended, even if the copy failed: none of it is the next attempt's.
+func copyFrom(path string, offset int64, dest string) (end int64, _ error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return 0, err
+		return offset, err
 	}
 	defer source.Close()
-	if _, err := source.Seek(offset, io.SeekStart); err != nil {
-		return 0, err
+	if end, err = source.Seek(0, io.SeekEnd); err != nil {
+		return offset, err
 	}
 	target, err := os.Create(dest)
 	if err != nil {
-		return 0, err
+		return end, err
 	}
-	copied, err := io.Copy(target, source)
-	return copied, errors.Join(err, target.Close())
+	_, err = io.Copy(target, io.NewSectionReader(source, offset, max(end-offset, 0)))
+	return end, errors.Join(err, target.Close())
 }
 
 // keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.

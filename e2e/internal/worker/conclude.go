@@ -45,14 +45,12 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		}
 	}
 	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
-	saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
+	karpenterLog, saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
 	v := judge(outcome, ending)
 	if v.status != report.Errored {
 		v = v.upholding(invariant.Check(ending.History), ending)
 	}
-	var karpenterLog []byte
 	if v.status == report.Failed {
-		karpenterLog, _ = os.ReadFile(filepath.Join(dir, karpenterLogFile)) // saveErr covers its absence
 		if v = v.excuse(karpenterLog); ending.Excuse != nil {
 			v = broken(ending.Excuse)
 		}
@@ -99,11 +97,10 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	w.send(message)
 }
 
-func (w *worker) saveEvidence(dir string, h *history.History, output string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	errs := []error{w.bench.saveLogs(dir)}
+func (w *worker) saveEvidence(dir string, h *history.History, output string) (karpenterLog []byte, _ error) {
+	folderErr := os.MkdirAll(dir, 0o755)
+	karpenterLog, logsErr := w.bench.saveLogs(dir)
+	errs := []error{folderErr, logsErr}
 	if output != "" {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, report.OutputFile), []byte(output), 0o644))
 	}
@@ -112,7 +109,7 @@ func (w *worker) saveEvidence(dir string, h *history.History, output string) err
 			report.WriteHistory(dir, h),
 			os.WriteFile(filepath.Join(dir, report.TimelineFile), []byte(explain.Timeline(h)), 0o644))
 	}
-	return errors.Join(errs...)
+	return karpenterLog, cmp.Or(errs...)
 }
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {

@@ -1,0 +1,94 @@
+package explore
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+)
+
+const seedsTried = 300
+
+func TestEverySeedGivesASoundCaseThatSurvivesItsFile(t *testing.T) {
+	g, file := NewWithT(t), filepath.Join(t.TempDir(), "new", "case.json")
+	used := map[Verb]bool{}
+	for seed := range uint64(seedsTried) {
+		c := Generate(seed)
+		g.Expect(Generate(seed)).To(Equal(c))
+		g.Expect(c.Save(file)).To(Succeed())
+		g.Expect(Load(file)).To(Equal(c))
+		for _, action := range c.Actions {
+			used[action.Do] = true
+		}
+	}
+	g.Expect(used).To(HaveLen(len(verbs)))
+}
+
+func TestTheFirstFormatStillLoads(t *testing.T) {
+	g := NewWithT(t)
+	c, err := Load("testdata/case-v1.json")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(c.Actions).To(ConsistOf(HaveField("String()", "deleting claim 1 of pool-a")))
+	g.Expect(c.Pools[0].object(nil).Spec.Disruption.Budgets).To(Equal([]karpv1.Budget{{Nodes: "1"}, {Nodes: "0", Reasons: []karpv1.DisruptionReason{"Empty"}}}))
+	g.Expect(c.Workloads[0].objects()).To(HaveExactElements(HaveField("Spec.MaxUnavailable.IntVal", BeZero()), HaveField("Name", "app-1")))
+}
+
+func TestABadCaseIsRefusedByItsCause(t *testing.T) {
+	sound, err := os.ReadFile("testdata/case-v1.json")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	for cause, edit := range map[string][2]string{
+		"lacks schemaVersion 1":                  {`"schemaVersion": 1`, `"schemaVersion": 2`},
+		`unknown object member name "replica"`:   {`"replicas"`, `"replica"`},
+		"line 3: field seed":                     {`"seed": 7`, `"seed": -7`},
+		`actions.0.do has "explode"`:             {`"delete-claim"`, `"explode"`},
+		`actions.0.target has "app-1"`:           {`"target": "pool-a"`, `"target": "app-1"`},
+		"actions.0.number is -1":                 {`"number": 1`, `"number": -1`},
+		`workloads.0.pool has "pool-z"`:          {`"pool": "pool-a"`, `"pool": "pool-z"`},
+		`the name "pool-a" is used twice`:        {`"name": "app-1"`, `"name": "pool-a"`},
+		`the name "A b" is not`:                  {`"name": "app-1"`, `"name": "A b"`},
+		`pools.0.budgets.nodes is "101%"`:        {`"nodes": "1"`, `"nodes": "101%"`},
+		"pools.0.capacityTypes lacks on-demand":  {`"on-demand", `, ``},
+		"minAvailable and maxUnavailable are bo": {`"maxUnavailable"`, `"minAvailable": "1", "maxUnavailable"`},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
+			g.Expect(os.WriteFile(file, []byte(strings.Replace(string(sound), edit[0], edit[1], 1)), 0o644)).To(Succeed())
+			g.Expect(Load(file)).Error().To(MatchError(And(ContainSubstring(file), ContainSubstring(cause))))
+		})
+	}
+}
+
+func TestShrinkingKeepsOnlyWhatTheFailureNeeds(t *testing.T) {
+	g := NewWithT(t)
+	does := func(verb Verb) func(Action) bool { return func(a Action) bool { return a.Do == verb } }
+	fails := func(c Case) bool {
+		drift := slices.IndexFunc(c.Actions, does("drift"))
+		return drift >= 0 && slices.ContainsFunc(c.Actions[drift:], does(kill)) && slices.ContainsFunc(c.Workloads, Workload.hasPDB)
+	}
+	shrunk := 0
+	for seed := range uint64(60) {
+		c := Generate(seed)
+		if !fails(c) {
+			continue
+		}
+		least := Shrink(c, 4, func(batch []Case) []bool {
+			g.Expect(len(batch)).To(BeNumerically("<=", 4))
+			return lo.Map(batch, func(c Case, _ int) bool { return fails(c) })
+		})
+		shrunk++
+		g.Expect(least.validate()).To(Succeed())
+		g.Expect(least.Actions).To(HaveExactElements(HaveField("Do", Verb("drift")), HaveField("Do", kill)))
+		g.Expect(least.Workloads).To(ConsistOf(HaveField("Replicas", 1)))
+		g.Expect(c).To(Equal(Generate(seed)), "the original")
+	}
+	g.Expect(shrunk).To(BeNumerically(">", 5))
+}
+
+func TestShrinkingStopsWhenNothingMoreIsPlayed(t *testing.T) {
+	NewWithT(t).Expect(Shrink(Generate(1), 4, func([]Case) []bool { return nil })).To(Equal(Generate(1)))
+}
