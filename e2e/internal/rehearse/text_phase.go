@@ -16,6 +16,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // writePhases shows the first trial of each side that has the phase.
@@ -87,16 +89,33 @@ func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) 
 		row("reservations used", fleets(func(f observe.Fleet) string { return fmt.Sprintf("%d of %d", reservedIn(f), r.Reserved) }))
 	}
 	row("hourly cost", fleets(func(f observe.Fleet) string { return fmt.Sprintf("$%.3f", f.HourlyCost) }))
-	for i, w := range from.Workloads {
-		if other := lo.NthOrEmpty(to.Workloads, i); drill != "" || w.Lowest < w.Replicas || other.Lowest < other.Replicas {
-			rows = append(rows, []string{w.Name, availability(w), availability(other)})
-		}
+	workloads, omitted := availabilities(from.Workloads, to.Workloads, drill != "")
+	p.table(append(rows, workloads...))
+	if omitted > 0 {
+		p.line(1, "%s, none of them worse off, in %s", text.Counted(omitted, "more workload"), report.RehearsalFile)
 	}
-	p.table(rows)
 	if never := lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) { return pool.Object.Object, !pool.Expires }); drill == trial.Expire && len(never) > 0 {
 		p.line(1, "%s: expireAfter is Never", listed(never))
 	}
 	r.writeTroubles(p, troublesOf(from), troublesOf(to))
+}
+
+// workloadsShown keeps a drill's table to about a screen.
+const workloadsShown = 25
+
+// availabilities has a row for each workload, or for those that lost pods. Of too many it keeps those that were worst off on either side.
+func availabilities(from, to []observe.Workload, all bool) (rows [][]string, omitted int) {
+	share := func(w observe.Workload) float64 {
+		return lo.Ternary(w.Lowest >= w.Replicas, 1, float64(w.Lowest)/float64(max(w.Replicas, 1)))
+	}
+	worst := func(i int) float64 { return min(share(from[i]), share(lo.NthOrEmpty(to, i))) }
+	shown := lo.Filter(lo.Range(len(from)), func(i, _ int) bool { return all || worst(i) < 1 })
+	if omitted = max(len(shown)-workloadsShown, 0); omitted > 0 {
+		slices.SortStableFunc(shown, func(a, b int) int { return cmp.Compare(worst(a), worst(b)) })
+	}
+	return lo.Map(shown[:len(shown)-omitted], func(i, _ int) []string {
+		return []string{from[i].Name, availability(from[i]), availability(lo.NthOrEmpty(to, i))}
+	}), omitted
 }
 
 func availability(w observe.Workload) string {
