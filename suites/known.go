@@ -55,7 +55,9 @@ var _ = e2e.Register(e2e.Spec{
 		By("drifting the other pool")
 		edit := s.Update(ctx, healthy, fixtures.Drift())
 		drifted := s.Await(ctx, old[1].Claim, reconcile.True("Drifted").After(edit))
-		waiting := func(h *history.History, subject history.Ref) bool { return h.Latest(subject).Common().DeletionTimestamp == nil }
+		waiting := func(h *history.History, subject history.Ref) bool {
+			return h.Latest(subject).Common().DeletionTimestamp == nil
+		}
 		s.Await(ctx, old[1].Claim, reconcile.InHistory("to be replaced, or passed over", func(h *history.History, subject history.Ref) error {
 			if waiting(h, subject) && launchesSince(h, failing, drifted) < patience {
 				return errors.New("it is still waiting")

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/registration"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
@@ -22,7 +23,7 @@ func (c *Cluster) install(ctx context.Context, api client.Client) error {
 		return err
 	}
 	ledger := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}}
-	if err := kube.CreateAll(ctx, api, slices.Concat(kube.HoldUntilRegistered(), permissions(), ledger)...); err != nil {
+	if err := kube.CreateAll(ctx, api, slices.Concat(registration.Policy(), permissions(), ledger)...); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, apiServer, crdsServed)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/registration"
 )
 
 // Kind sorts the things that happen. A change of several kinds at once has the most telling one.
@@ -137,6 +138,9 @@ func describeRequest(r *history.Request) Line {
 	switch {
 	case r.Subresource == "eviction":
 		l.Kind, l.Label, action = Eviction, "evicted", "eviction"
+	case strings.Contains(r.Message, registration.PolicyName):
+		// Every simulated Node has some of these.
+		return Line{}
 	case r.Verb != "delete" && (r.Code < http.StatusBadRequest || r.Code == http.StatusConflict):
 		return Line{}
 	}

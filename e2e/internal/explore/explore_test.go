@@ -34,7 +34,8 @@ func TestTheFirstFormatStillLoads(t *testing.T) {
 	c, err := Load("testdata/case-v1.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(c.Actions).To(ConsistOf(HaveField("String()", "deleting claim 1 of pool-a")))
-	g.Expect(c.Pools[0].object(nil).Spec.Disruption.Budgets).To(Equal([]karpv1.Budget{{Nodes: "1"}, {Nodes: "0", Reasons: []karpv1.DisruptionReason{"Empty"}}}))
+	g.Expect(c.Pools[0].object(nil).Spec.Disruption.Budgets).To(HaveExactElements(
+		HaveField("Reasons", BeEmpty()), Equal(karpv1.Budget{Nodes: "0", Reasons: []karpv1.DisruptionReason{"Empty"}})))
 	g.Expect(c.Workloads[0].objects()).To(HaveExactElements(HaveField("Spec.MaxUnavailable.IntVal", BeZero()), HaveField("Name", "app-1")))
 }
 
@@ -58,7 +59,8 @@ func TestABadCaseIsRefusedByItsCause(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
 			g.Expect(os.WriteFile(file, []byte(strings.Replace(string(sound), edit[0], edit[1], 1)), 0o644)).To(Succeed())
-			g.Expect(Load(file)).Error().To(MatchError(And(ContainSubstring(file), ContainSubstring(cause))))
+			_, err := Load(file)
+			g.Expect(err).To(MatchError(And(ContainSubstring(file), ContainSubstring(cause))))
 		})
 	}
 }

@@ -37,26 +37,30 @@ func (p *player) awaitRest(ctx context.Context) error {
 // await waits until there is no unrest, and no claim or pod has come or gone for so long.
 func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *unrest) error {
 	began, changed, turnover := time.Now(), time.Now(), 0
-	for {
-		var found *unrest
-		if err := p.look(ctx, func(h *history.History) {
-			if now := turnoverOf(h); now != turnover {
-				changed, turnover = time.Now(), now
-			}
-			found = find(h)
-		}); err != nil {
-			return err
+	var over bool
+	var verdict error
+	judge := func(h *history.History) bool {
+		if now := turnoverOf(h); now != turnover {
+			changed, turnover = time.Now(), now
 		}
-		switch {
+		switch found := find(h); {
 		case found == nil && time.Since(changed) >= quiet:
-			return nil
+			over, verdict = true, nil
 		case found != nil && time.Since(changed) > stuckAfter:
-			return p.failure(expected, found.subject, fmt.Errorf("no claim or pod has come or gone for %s, and %s", stuckAfter, found.what))
-		case time.Since(began) > endlessAfter:
-			return p.failure(expected, history.Ref{}, fmt.Errorf("claims or pods still come and go after %s", endlessAfter))
+			over, verdict = true, p.failure(expected, found.subject, fmt.Errorf("no claim or pod has come or gone for %s, and %s", stuckAfter, found.what))
+		default:
+			over, verdict = time.Since(began) > endlessAfter, p.failure(expected, history.Ref{}, fmt.Errorf("claims or pods still come and go after %s", endlessAfter))
 		}
-		if err := pause(ctx, lookInterval); err != nil {
-			return err
+		return true
+	}
+	for {
+		err := cmp.Or(pause(ctx, lookInterval), p.Recorder.Wait(ctx, judge))
+		// Catching up is dear, so it is kept for confirming an end.
+		if err == nil && over {
+			err = p.look(ctx, func(h *history.History) { judge(h) })
+		}
+		if err != nil || over {
+			return cmp.Or(err, verdict)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/registration"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/cloud"
@@ -66,7 +67,7 @@ func (c *Cluster) furnish(ctx context.Context) error {
 	if err := errors.Join(c.removeStorage(ctx), c.LoadImages(filepath.Join(c.parts.Addons, toolchain.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
 		return err
 	}
-	if err := kube.CreateAll(ctx, c.api, append(kube.HoldUntilRegistered(), c.kwokObjects()...)...); err != nil {
+	if err := kube.CreateAll(ctx, c.api, append(registration.Policy(), c.kwokObjects()...)...); err != nil {
 		return err
 	}
 	if err := c.findNodeIP(ctx); err != nil {

@@ -1,4 +1,5 @@
-package kube
+// Package registration keeps pods off a simulated Node until its registration is common knowledge.
+package registration
 
 import (
 	"fmt"
@@ -10,16 +11,19 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-// HoldUntilRegistered returns the policy that keeps the taint not-ready on a Node for as long as that is unregistered.
+// PolicyName is in the message of each of its refusals.
+const PolicyName = "hold-until-registered.plumbline.test"
+
+// Policy returns the policy that keeps the taint not-ready on a Node for as long as that is unregistered.
 //
 // A real node is unready for long after Karpenter has registered it. A simulated one could take a pod within milliseconds, and a busy controller
 // manager would then evict it for the unregistered taint. With the policy, no pod is bound until the controller manager has seen that taint go.
-func HoldUntilRegistered() []client.Object {
+func Policy() []client.Object {
 	has := func(object, key string, effect corev1.TaintEffect) string {
 		return fmt.Sprintf("%s.spec.?taints.orValue([]).exists(t, t.key == %q && t.effect == %q)", object, key, effect)
 	}
 	unready := func(object string) string { return has(object, corev1.TaintNodeNotReady, corev1.TaintEffectNoSchedule) }
-	name := metav1.ObjectMeta{Name: "hold-until-registered.plumbline.test"}
+	name := metav1.ObjectMeta{Name: PolicyName}
 	updatesOfNodes := admissionv1.RuleWithOperations{
 		Operations: []admissionv1.OperationType{admissionv1.Update},
 		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
