@@ -53,18 +53,13 @@ type selectionFlags struct {
 
 func (s *selectionFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	s.flags = flags
-	flags.StringVar(&s.suite, "suite", defaultSuite, "which specs: smoke, all, or the few at scale that all leaves out")
+	flags.StringVar(&s.suite, "suite", defaultSuite, "which specs: smoke or all")
 	flags.StringVar(&s.focus, "focus", "", "only specs whose id matches this `regex`; without --suite, it searches all specs")
 }
 
 func (s *selectionFlags) specs(provider string) ([]catalog.Spec, error) {
 	if s.focus != "" && !s.flags.Changed("suite") {
-		specs, err := selectFor(provider, catalog.SuiteAll, s.focus)
-		// These take up to hours, so a wide pattern does not catch them.
-		if atScale, scaleErr := selectFor(provider, catalog.SuiteScale, s.focus); err != nil && scaleErr == nil {
-			return atScale, nil
-		}
-		return specs, err
+		return selectFor(provider, catalog.SuiteAll, s.focus)
 	}
 	return selectFor(provider, s.suite, s.focus)
 }

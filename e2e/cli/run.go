@@ -67,9 +67,6 @@ func (f *runFlags) config() (runner.Config, error) {
 		}
 	}
 	place.Clusters = min(f.workers, len(specs)*f.repeat)
-	if place.Clusters == 0 && len(specs) > 0 && specs[0].Scale {
-		place.Clusters = 1
-	}
 	return runner.Config{Specs: specs, Site: place, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
 }
 

@@ -86,21 +86,19 @@ func (r *Recorder) observe(record Record) {
 	}
 }
 
-// Wait calls done, at once and then whenever there are new records, until it returns true.
+// Wait calls done, at once and then after every new record, until it returns true.
 // The history does not change during a call, and must not be kept beyond it.
 func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 	for {
 		if r.recording.Err() != nil {
 			return context.Cause(r.recording)
 		}
-		finished, changed, rest := r.inspect(done)
+		finished, changed := r.inspect(done)
 		if finished {
 			return nil
 		}
-		rested := time.After(rest)
 		select {
 		case <-changed:
-			<-rested
 		case <-r.recording.Done():
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -108,22 +106,10 @@ func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 	}
 }
 
-// Nothing is recorded during a look, and one at a large history is slow. So a wait rests for some times as long after it.
-const (
-	largeHistory = 10_000
-	restPerLook  = 20
-	longestRest  = time.Second
-)
-
-func (r *Recorder) inspect(done func(*History) bool) (finished bool, changed <-chan struct{}, rest time.Duration) {
+func (r *Recorder) inspect(done func(*History) bool) (bool, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	began := time.Now()
-	finished = done(r.history)
-	if len(r.history.records) > largeHistory {
-		rest = min(restPerLook*time.Since(began), longestRest)
-	}
-	return finished, r.changed, rest
+	return done(r.history), r.changed
 }
 
 func (r *Recorder) update(change func()) {

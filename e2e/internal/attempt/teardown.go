@@ -25,9 +25,6 @@ import (
 // settleTimeout outlasts Karpenter's slowest clean-up, the garbage collection that it runs every 2 minutes.
 const settleTimeout = 150 * time.Second
 
-// timePerLeftover lengthens that for each pod and claim that there is to delete.
-const timePerLeftover = 200 * time.Millisecond
-
 var errUnsettled = errors.New("the teardown did not settle")
 
 // tearDown deletes the spec's objects as a user would, and waits for Karpenter to end the machines.
@@ -87,15 +84,9 @@ func (a *Attempt) remove(ctx context.Context, object client.Object, options ...c
 // awaitNoMachines returns a moment at which there was none, or at which it gave up. Meanwhile it deletes what controllers
 // have made: pods, whose grace periods may be long, and claims, so that no leak can be the garbage collector's.
 func (a *Attempt) awaitNoMachines(ctx context.Context) (history.Mark, error) {
-	deleted, limit := sets.New[types.UID](), max(a.WaitLimit, settleTimeout)
-	if err := a.Recorder.Wait(ctx, func(h *history.History) bool {
-		limit += time.Duration(len(madeAndNotDeleted(h, deleted))) * timePerLeftover
-		return true
-	}); err != nil {
-		return history.Mark{}, err
-	}
-	limited, cancel := context.WithTimeoutCause(ctx, limit, errUnsettled)
+	limited, cancel := context.WithTimeoutCause(ctx, max(a.WaitLimit, settleTimeout), errUnsettled)
 	defer cancel()
+	deleted := sets.New[types.UID]()
 	for {
 		var due []client.Object
 		err := a.Recorder.Wait(limited, func(h *history.History) bool {

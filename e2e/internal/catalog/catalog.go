@@ -14,8 +14,6 @@ import (
 const (
 	SuiteSmoke = "smoke"
 	SuiteAll   = "all"
-	// SuiteScale has the specs that SuiteAll leaves out.
-	SuiteScale = "scale"
 )
 
 // Catalog is a set of specs, sorted by id.
@@ -51,10 +49,10 @@ func (c *Catalog) search(id string) (int, bool) {
 
 // Select returns a suite's specs whose ids match focus. Selecting nothing is an error.
 func (c *Catalog) Select(suite, focus string) ([]Spec, error) {
-	if suite != SuiteSmoke && suite != SuiteAll && suite != SuiteScale {
-		return nil, fmt.Errorf("unknown suite %q; valid choices: %s, %s, %s", suite, SuiteSmoke, SuiteAll, SuiteScale)
+	if suite != SuiteSmoke && suite != SuiteAll {
+		return nil, fmt.Errorf("unknown suite %q; valid choices: %s, %s", suite, SuiteSmoke, SuiteAll)
 	}
-	specs := slices.DeleteFunc(slices.Clone(c.specs), func(spec Spec) bool { return suite == SuiteSmoke && !spec.Smoke || spec.Scale != (suite == SuiteScale) })
+	specs := slices.DeleteFunc(slices.Clone(c.specs), func(spec Spec) bool { return suite == SuiteSmoke && !spec.Smoke })
 	if len(specs) == 0 {
 		return nil, errors.New("the suite " + suite + " has no specs")
 	}

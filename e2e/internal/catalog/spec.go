@@ -25,7 +25,6 @@ type Spec struct {
 	ID          string
 	Title       string
 	Smoke       bool
-	Scale       bool
 	Takes       time.Duration
 	Needs       []capability.Capability
 	Releases    release.Set
@@ -82,9 +81,6 @@ func (s Spec) validate() error {
 	}
 	if s.Title == "" || s.Run == nil {
 		return fmt.Errorf("the spec %s needs a Title and a Run", s.ID)
-	}
-	if s.Smoke && s.Scale {
-		return fmt.Errorf("the spec %s cannot be in both the smoke suite and the scale suite", s.ID)
 	}
 	for _, need := range s.Needs {
 		if !slices.Contains(capability.All(), need) {

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/registration"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
+	"github.com/plumbline/plumbline/e2e/internal/registration"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )

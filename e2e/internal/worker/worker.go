@@ -26,14 +26,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
-// TimeoutFor only ends a spec that hangs by itself: every wait has a shorter limit of its own.
-func TimeoutFor(specs []catalog.Spec) time.Duration {
-	timeout := 30 * time.Minute
-	for _, spec := range specs {
-		timeout = max(timeout, 4*spec.Takes)
-	}
-	return timeout
-}
+// SpecTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
+const SpecTimeout = 30 * time.Minute
 
 // concludeGrace is how long an interrupted worker may take over a spec's evidence, within the minute that the runner gives it.
 const concludeGrace = 50 * time.Second
@@ -91,11 +85,11 @@ func serve() error {
 	format.RegisterCustomFormatter(nameOnly)
 	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next order.
 	for range w.plan.Attempts {
-		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(w.plan.Timeout))
+		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(SpecTimeout))
 	}
 	ginkgo.ReportAfterEach(w.conclude, ginkgo.GracePeriod(concludeGrace))
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
-	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * w.plan.Timeout
+	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * SpecTimeout
 	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
 	return w.bench.destroy()
 }
