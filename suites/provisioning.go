@@ -188,10 +188,15 @@ func stockTypesWithCPUs(sizes ...int) (names []string) {
 	return names
 }
 
+// unschedulable wants kube-scheduler to have given up on a pod.
+func unschedulable() reconcile.Condition {
+	return reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration()
+}
+
 // awaitUnschedulablePods waits until kube-scheduler has given up on so many pods. A pool that comes afterwards gets them in one batch.
 func awaitUnschedulablePods(ctx context.Context, s *e2e.Scenario, count int) []*corev1.Pod {
 	GinkgoHelper()
-	return s.AwaitCount[*corev1.Pod](ctx, count, reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration())
+	return s.AwaitCount[*corev1.Pod](ctx, count, unschedulable())
 }
 
 // createPoolsUntilReady is for a spec that reads a pod's first event, or has pools compete: Karpenter leaves out a pool that is not yet Ready.

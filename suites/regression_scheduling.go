@@ -126,7 +126,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		for _, pod := range pods {
 			s.Create(ctx, pod)
-			s.First(ctx, pod, reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration())
+			s.First(ctx, pod, unschedulable())
 		}
 
 		By("seeing a claim for each, by the time that a later pod is served")

@@ -48,7 +48,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		for _, pod := range pods {
 			s.Create(ctx, pod)
-			s.First(ctx, pod, reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration())
+			s.First(ctx, pod, unschedulable())
 		}
 		awaitLaterPodServed(ctx, s)
 		for i, pool := range []*karpv1.NodePool{onDemand, either} {

@@ -79,7 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("adding a fourth pod, whose volume is in the second zone")
 		fourth := fixtures.Pod(app.Name, append(spread, mountingVolumeIn(ctx, s, fixtures.ZoneB))...)
 		s.Create(ctx, fourth)
-		s.First(ctx, fourth, reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration())
+		s.First(ctx, fourth, unschedulable())
 		awaitLaterPodServed(ctx, s, threeZones)
 		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(append(zones, fixtures.ZoneB)), "the zones of the claims")
 		s.Expect(ctx, s.AwaitRunning(ctx, fourth).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
