@@ -55,6 +55,8 @@ type Side struct {
 	Provider   string `json:"provider"`
 	// Core is what the AWS provider embeds. Karpenter is then the provider's version.
 	Core string `json:"core,omitempty"`
+	// Mutant names the fault that Karpenter was given on purpose, if there was one.
+	Mutant string `json:"mutant,omitempty"`
 }
 
 // Finding is a statement, and all that it is true of.
@@ -124,6 +126,11 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 		return Comparison{}, err
 	}
 	c.compareProviders()
+	c.eachWay(func(one, _ *run) {
+		if one.Mutant != "" {
+			c.Remarks = append(c.Remarks, one.name+" ran behind the mutant "+one.Mutant+", so a difference may be the mutant's and not the release's")
+		}
+	})
 	c.compareAssertions(judged)
 	c.compareObservations(judged)
 	c.compareCRDs()

@@ -79,7 +79,7 @@ func firstRunBelow(dir string) string {
 
 func (r *run) side() Side {
 	_, core := r.Cores()
-	return Side{Name: r.name, Folder: r.dir, Karpenter: r.Karpenter, Kubernetes: r.Kubernetes, Cluster: r.Cluster, Provider: r.Provider, Core: core}
+	return Side{Name: r.name, Folder: r.dir, Karpenter: r.Karpenter, Kubernetes: r.Kubernetes, Cluster: r.Cluster, Provider: r.Provider, Core: core, Mutant: r.Mutant}
 }
 
 // readHistories holds one history at a time, and keeps only what was seen in it.

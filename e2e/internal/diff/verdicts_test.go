@@ -100,3 +100,11 @@ func TestTextIsSafeForATerminal(t *testing.T) {
 	b.specs[0].Status, b.specs[0].Reason = report.Failed, "\x1b[31m\nNo difference"
 	NewWithT(t).Expect(compare(t, a, b).Text(true)).NotTo(Or(ContainSubstring("\x1b"), ContainSubstring("\nNo difference")))
 }
+
+func TestARunBehindAMutantIsNotTakenForItsRelease(t *testing.T) {
+	g, seeded := NewWithT(t), passing("v1.15.2", 1)
+	seeded.run.Mutant, seeded.specs[0].Status = "hide-pdbs", report.Failed
+	c := compare(t, passing("v1.14.3", 1), seeded)
+	g.Expect([]string{c.A.Mutant, c.B.Mutant}).To(Equal([]string{"", "hide-pdbs"}))
+	g.Expect(c.Text(false)).To(ContainSubstring("\nv1.15.2 ran behind the mutant hide-pdbs, so a difference may be the mutant's"))
+}

@@ -136,6 +136,9 @@ func headsOf(columns []Column) []head {
 		if c.OnAWS() {
 			h.Top = "AWS " + h.Top
 		}
+		if c.Mutant != "" {
+			h.Top += " with the mutant " + text.Line(c.Mutant, reasonWidth)
+		}
 		if older, core := c.Cores(); core != "" {
 			h.Embeds = "core " + label(older, core)
 		}

@@ -71,6 +71,13 @@ func TestGridTellsRunsOfOnePairApart(t *testing.T) {
 	NewWithT(t).Expect(markdown).To(MatchRegexp(`1.35.11 kind<.*1.35.11 local \(1\)<.*1.35.11 local \(2\)<`))
 }
 
+func TestGridDoesNotTakeAMutantForItsRelease(t *testing.T) {
+	seeded := columnOf("v1.15.2", Result{ID: "a/b", Status: Failed})
+	seeded.Mutant = "hide-pdbs"
+	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{seeded}})
+	NewWithT(t).Expect([]string{markdown, page}).To(HaveEach(ContainSubstring("1.15.2 with the mutant hide-pdbs")))
+}
+
 func TestGridLinksOnlyToReportsThatExist(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	with, without := columnOf("v1.0.8", Result{ID: "a/b", Status: Passed}), columnOf("v1.1.5", Result{ID: "a/b", Status: Passed})
@@ -84,7 +91,7 @@ func TestGridLinksOnlyToReportsThatExist(t *testing.T) {
 func TestGridKeepsTextAsText(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	column := Column{Run: sample(t, dir, hostile), Selection: hostile, Broken: hostile}
-	column.Cluster, column.Unsupported, column.Notices, column.Specs[0].Differences = hostile, hostile, []string{hostile}, []string{hostile}
+	column.Cluster, column.Mutant, column.Unsupported, column.Notices, column.Specs[0].Differences = hostile, hostile, hostile, []string{hostile}, []string{hostile}
 	markdown, page := written(t, dir, Grid{Columns: []Column{column, columnOf("v1.0.8")}, Gaps: []string{hostile}})
 	var rendered bytes.Buffer
 	g.Expect(goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), &rendered)).To(Succeed())
