@@ -17,7 +17,10 @@ type Spec struct {
 	Title string
 	// Smoke puts the spec in the smoke suite.
 	Smoke bool
-	// Takes is roughly how long the spec runs. Long specs are started first; it is no limit.
+	// Scale puts the spec in the scale suite and in no other, as it needs the machine to itself for long.
+	// Its history is packed: see [history.Options].
+	Scale bool
+	// Takes is roughly how long the spec runs. Long specs are started first, and one is ended after four times this, or 30 minutes if that is more.
 	Takes time.Duration
 	// Needs lists what the spec cannot do without. On a cluster that lacks any of it, the spec is skipped with the reason.
 	Needs []Capability
@@ -44,7 +47,7 @@ type Spec struct {
 //	var _ = e2e.Register(e2e.Spec{...})
 func Register(spec Spec) bool {
 	entry := catalog.Spec{
-		ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
+		ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Scale: spec.Scale, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
 		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
 	}
 	if spec.Run != nil {

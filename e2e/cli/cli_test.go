@@ -18,6 +18,7 @@ import (
 var (
 	_ = e2e.Register(e2e.Spec{ID: "area/quick", Title: "Quick", Smoke: true, Run: func(context.Context, *e2e.Scenario) {}})
 	_ = e2e.Register(e2e.Spec{ID: "area/long", Title: "Long", Needs: []e2e.Capability{e2e.RealKubelet}, Run: func(context.Context, *e2e.Scenario) {}})
+	_ = e2e.Register(e2e.Spec{ID: "area/huge", Title: "Huge", Scale: true, Run: func(context.Context, *e2e.Scenario) {}})
 )
 
 func plumbline(t *testing.T, line string) (code int, stdout, stderr string) {
@@ -32,7 +33,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"run --karpenter 9.9":                         `unknown Karpenter version "9.9"; valid choices: v1.15.2`,
 		"run --karpenter ./nowhere":                   `./nowhere is not a checkout of sigs.k8s.io/karpenter`,
 		"run --kubernetes 1.3":                        `Kubernetes v1.3 is too old: plumbline runs 1.35 and later; valid choices: v1.37.2`,
-		"run --suite some":                            `unknown suite "some"; valid choices: smoke, all`,
+		"run --suite some":                            `unknown suite "some"; valid choices: smoke, all, scale`,
 		"run --cluster cloud":                         `--cluster "cloud" is not available; valid choices: local`,
 		"run --provider azure":                        `--provider "azure" is not available; valid choices: kwok`,
 		"run --provider aws --karpenter 1.15.":        `unknown AWS provider version "1.15."; valid choices: v1.15.0, v1.14.4`,
@@ -127,6 +128,14 @@ func TestList(t *testing.T) {
 	g.Expect(stdout).To(Equal("area/quick  smoke  Quick\n"))
 	_, stdout, _ = plumbline(t, "list --focus long$")
 	g.Expect(stdout).To(Equal("area/long    Long\n"))
+}
+
+func TestSpecsAtScaleRunOnlyWhenAskedFor(t *testing.T) {
+	for flags, selected := range map[string]bool{"--suite all": false, "--suite smoke": false, "--focus ^area/": false, "--suite scale": true, "--focus huge": true} {
+		code, stdout, _ := plumbline(t, "list "+flags)
+		NewWithT(t).Expect(code).To(BeZero(), flags)
+		NewWithT(t).Expect(strings.Contains(stdout, "area/huge")).To(Equal(selected), flags)
+	}
 }
 
 func TestVersion(t *testing.T) {

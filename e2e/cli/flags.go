@@ -53,15 +53,24 @@ type selectionFlags struct {
 
 func (s *selectionFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	s.flags = flags
-	flags.StringVar(&s.suite, "suite", defaultSuite, "which specs: smoke or all")
+	flags.StringVar(&s.suite, "suite", defaultSuite, "which specs: smoke, all, or the few at scale that all leaves out")
 	flags.StringVar(&s.focus, "focus", "", "only specs whose id matches this `regex`; without --suite, it searches all specs")
 }
 
 func (s *selectionFlags) specs(provider string) ([]catalog.Spec, error) {
 	if s.focus != "" && !s.flags.Changed("suite") {
-		return selectFor(provider, catalog.SuiteAll, s.focus)
+		return selectByFocus(provider, s.focus)
 	}
 	return selectFor(provider, s.suite, s.focus)
+}
+
+// selectByFocus turns to the specs at scale only if no other matches, so that a wide pattern does not start an hour's run.
+func selectByFocus(provider, focus string) ([]catalog.Spec, error) {
+	specs, err := selectFor(provider, catalog.SuiteAll, focus)
+	if atScale, scaleErr := selectFor(provider, catalog.SuiteScale, focus); err != nil && scaleErr == nil {
+		return atScale, nil
+	}
+	return specs, err
 }
 
 // selectFor leaves AWS's own specs out of another provider's run, where they would be skips that say nothing.

@@ -170,7 +170,7 @@ func checkValue(provider release.Provider, field, value string) (err error) {
 	case matrix.FieldSuite:
 		_, err = selectFor(string(provider), value, "")
 	case matrix.FieldFocus:
-		_, err = selectFor(string(provider), catalog.SuiteAll, value)
+		_, err = selectByFocus(string(provider), value)
 	case matrix.FieldKubernetes:
 		if _, unknown := release.ParseKubernetes(value); unknown != nil && strings.TrimSpace(value) != nearest {
 			err = fmt.Errorf("%w, or %s", unknown, nearest)

@@ -67,6 +67,9 @@ func (f *runFlags) config() (runner.Config, error) {
 		}
 	}
 	place.Clusters = min(f.workers, len(specs)*f.repeat)
+	if len(specs) > 0 && specs[0].Scale {
+		place.FitToScale()
+	}
 	return runner.Config{Specs: specs, Site: place, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
 }
 

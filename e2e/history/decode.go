@@ -24,7 +24,7 @@ func As[T client.Object](change *Change) (T, error) {
 	if change.Ref.Kind != KindOf[T]() {
 		return object, fmt.Errorf("%s is not a %s", change.Ref, KindOf[T]())
 	}
-	if err := json.Unmarshal(change.Object, object); err != nil {
+	if err := json.Unmarshal(change.JSON(), object); err != nil {
 		return object, fmt.Errorf("decoding %s: %w", change.Ref, err)
 	}
 	return object, nil

@@ -32,7 +32,7 @@ func (h *History) Write(w io.Writer) error {
 		return err
 	}
 	for _, record := range h.records {
-		if err := encoder.Encode(record); err != nil {
+		if err := encoder.Encode(record.unpacked()); err != nil {
 			return err
 		}
 	}

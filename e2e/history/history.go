@@ -62,7 +62,7 @@ func (h *History) Append(record Record) {
 			h.events[change.About] = append(h.events[change.About], record)
 		} else if change.Ref.Kind == "Event" && !change.Gone() {
 			var event struct{ InvolvedObject Ref }
-			_ = json.Unmarshal(change.Object, &event) // one that names no object is about none
+			_ = json.Unmarshal(change.JSON(), &event) // one that names no object is about none
 			h.namedEvents[event.InvolvedObject] = append(h.namedEvents[event.InvolvedObject], record)
 		}
 	}

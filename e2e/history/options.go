@@ -44,6 +44,8 @@ type Options struct {
 	AWS *aws.Client
 	// Upgraded says that the API server or the CRDs will be replaced. The recording then waits longer, and reads from etcd's revisions what a watch has lost.
 	Upgraded bool
+	// Packed keeps the objects compressed, for a large cluster. Read them with [As], [Change.Common] or [Change.JSON].
+	Packed bool
 }
 
 // NewRecorder starts recording everything. The API server must write the audit log at auditLog, with [AuditPolicy].

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"time"
+	"weak"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -167,10 +168,12 @@ type Change struct {
 	// About is the UID of the object that an Event is about.
 	About types.UID `json:"about,omitempty"`
 	// Object is what the API server sent, less its managedFields, so it has fields that plumbline's types may lack.
+	// It is nil in a recording with [Options.Packed], where only [Change.JSON] gives it.
 	Object json.RawMessage `json:"object"`
 
-	decodeCommon sync.Once
-	common       Common
+	packed   *packed
+	decoding sync.Mutex
+	common   *Common
 }
 
 // Common is what all kinds have in common. A kind that reports no observedGeneration has 0 there.
@@ -230,7 +233,21 @@ func (c *Change) Gone() bool { return c.Type == watch.Deleted }
 
 // Common returns the object's metadata and conditions, which the caller must not modify.
 func (c *Change) Common() *Common {
-	// NewChange and Read have both checked that this decodes.
-	c.decodeCommon.Do(func() { _ = json.Unmarshal(c.Object, &c.common) })
-	return &c.common
+	c.decoding.Lock()
+	defer c.decoding.Unlock()
+	common := c.common
+	if c.packed != nil {
+		common = c.packed.common.Value()
+	}
+	if common != nil {
+		return common
+	}
+	common = &Common{}
+	_ = json.Unmarshal(c.JSON(), common) // NewChange and Read have both checked that this decodes
+	if c.packed != nil {
+		c.packed.common = weak.Make(common)
+	} else {
+		c.common = common
+	}
+	return common
 }

@@ -86,19 +86,21 @@ func (r *Recorder) observe(record Record) {
 	}
 }
 
-// Wait calls done, at once and then after every new record, until it returns true.
+// Wait calls done, at once and then whenever there are new records, until it returns true.
 // The history does not change during a call, and must not be kept beyond it.
 func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 	for {
 		if r.recording.Err() != nil {
 			return context.Cause(r.recording)
 		}
-		finished, changed := r.inspect(done)
+		finished, changed, rest := r.inspect(done)
 		if finished {
 			return nil
 		}
+		rested := time.After(rest)
 		select {
 		case <-changed:
+			<-rested
 		case <-r.recording.Done():
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -106,10 +108,22 @@ func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 	}
 }
 
-func (r *Recorder) inspect(done func(*History) bool) (bool, <-chan struct{}) {
+// Nothing is recorded during a look, and one at a large history is slow. So a wait rests for some times as long after it.
+const (
+	largeHistory = 10_000
+	restPerLook  = 20
+	longestRest  = time.Second
+)
+
+func (r *Recorder) inspect(done func(*History) bool) (finished bool, changed <-chan struct{}, rest time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return done(r.history), r.changed
+	began := time.Now()
+	finished = done(r.history)
+	if len(r.history.records) > largeHistory {
+		rest = min(restPerLook*time.Since(began), longestRest)
+	}
+	return finished, r.changed, rest
 }
 
 func (r *Recorder) update(change func()) {

@@ -36,12 +36,17 @@ type feed struct {
 	apart bool
 	// secret says that only the kind's identity and status are kept.
 	secret bool
+	// packer is nil unless the recording is packed.
+	packer *packer
 }
 
 func (f *feed) record(change *Change) Record {
 	change.Apart = f.apart
 	if f.secret {
 		change.Object = identityAndStatus(change.Object)
+	}
+	if f.packer != nil {
+		f.packer.pack(change)
 	}
 	return Record{Time: time.Now(), Change: change}
 }
@@ -75,6 +80,9 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	f := &feed{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
 	f.secret = r.options.SecretNodeClass && kind == r.options.NodeClass
 	f.apart = r.options.EventsApart && kind.Kind == "Event"
+	if r.options.Packed {
+		f.packer = &packer{}
+	}
 	if resource.Group == "" {
 		f.path = path.Join("/api", resource.Version, resource.Resource)
 	}

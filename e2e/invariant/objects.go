@@ -124,6 +124,6 @@ type eventObject struct{ Reason, Message string }
 func decode[T any](change *history.Change) *T {
 	object := new(T)
 	// The history has checked the syntax, and the API server the types.
-	_ = json.Unmarshal(change.Object, object)
+	_ = json.Unmarshal(change.JSON(), object)
 	return object
 }

@@ -46,7 +46,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	if c.ports, err = claimPorts(); err != nil {
 		return err
 	}
-	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.logOf); err != nil {
+	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.env, c.logOf); err != nil {
 		return err
 	}
 	if err := errors.Join(

@@ -28,6 +28,8 @@ type Cluster struct {
 	onAWS      bool
 	binaries   toolchain.Binaries
 	wrap       func(http.RoundTripper) http.RoundTripper
+	// env is what every component has besides its own.
+	env []string
 
 	dir        *clusterdir.Dir
 	ports      *ports
@@ -48,6 +50,11 @@ func NewProvider() *Cluster {
 // WithKarpenter selects a Karpenter version, or the path of a checkout.
 func WithKarpenter(versionOrPath string) support.ClusterOpts {
 	return option(func(c *Cluster) { c.karpenter = versionOrPath })
+}
+
+// WithMoreMemory has each component collect its garbage less often while it is below 4 GiB, which makes a large cluster faster.
+func WithMoreMemory() support.ClusterOpts {
+	return option(func(c *Cluster) { c.env = []string{"GOGC=400", "GOMEMLIMIT=4GiB"} })
 }
 
 // WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -22,6 +23,7 @@ const (
 type supervisor struct {
 	group *process.Group
 	dir   string
+	env   []string
 	logOf func(component string) string
 	alive context.Context
 	die   context.CancelCauseFunc
@@ -30,13 +32,13 @@ type supervisor struct {
 	running map[string]*process.Process
 }
 
-func newSupervisor(dir string, logOf func(string) string) (*supervisor, error) {
+func newSupervisor(dir string, env []string, logOf func(string) string) (*supervisor, error) {
 	group, err := process.NewGroup()
 	if err != nil {
 		return nil, err
 	}
 	alive, die := context.WithCancelCause(context.Background())
-	return &supervisor{group: group, dir: dir, logOf: logOf, alive: alive, die: die, running: map[string]*process.Process{}}, nil
+	return &supervisor{group: group, dir: dir, env: env, logOf: logOf, alive: alive, die: die, running: map[string]*process.Process{}}, nil
 }
 
 // start runs a component with none of the user's environment, so that no kubeconfig, credential or proxy reaches it.
@@ -52,7 +54,7 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 		return fmt.Errorf("%s is running already", component)
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = s.dir, append([]string{"HOME=" + s.dir, "TMPDIR=" + s.dir}, env...)
+	cmd.Dir, cmd.Env = s.dir, slices.Concat([]string{"HOME=" + s.dir, "TMPDIR=" + s.dir}, s.env, env)
 	started, err := s.group.Start(component, cmd, s.logOf(component))
 	if err != nil {
 		return err

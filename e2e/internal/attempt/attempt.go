@@ -43,6 +43,8 @@ type Brief struct {
 	Settings map[string]string
 	// WaitLimit is how long real machines may take, if the site has any.
 	WaitLimit time.Duration
+	// AtScale says that the history will be large.
+	AtScale bool
 }
 
 // Declares reports whether the spec has a need.

@@ -56,11 +56,11 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 
 // catchUp brings the history up to the spec's end, with a last scrape.
 func (a *Attempt) catchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
-	defer cancel()
 	if _, err := a.Recorder.Sync(ctx); err != nil || a.isKarpenterStopped() || !a.Lacks.Has(capability.Metrics) {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+	defer cancel()
 	metrics, err := a.Cluster.KarpenterMetrics(ctx)
 	if err == nil {
 		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.Publishable(metrics))})

@@ -64,7 +64,7 @@ func (Owner) MayChange(client.Object) error { return nil }
 
 // Record records all that is not hidden.
 func (o Owner) Record(ctx context.Context, a *Attempt) (*history.Recorder, error) {
-	options := history.Options{AuditLog: o.AuditLog, Upgraded: capability.Upgrades(a.Needs)}
+	options := history.Options{AuditLog: o.AuditLog, Upgraded: capability.Upgrades(a.Needs), Packed: a.AtScale}
 	if o.AWS != nil {
 		options.AWS, options.NodeClass = o.AWS, aws.NodeClassKind()
 	}

@@ -25,6 +25,9 @@ import (
 // settleTimeout outlasts Karpenter's slowest clean-up, the garbage collection that it runs every 2 minutes.
 const settleTimeout = 150 * time.Second
 
+// timePerLeftover lengthens that for each pod and claim that there is to delete.
+const timePerLeftover = 200 * time.Millisecond
+
 var errUnsettled = errors.New("the teardown did not settle")
 
 // tearDown deletes the spec's objects as a user would, and waits for Karpenter to end the machines.
@@ -84,9 +87,15 @@ func (a *Attempt) remove(ctx context.Context, object client.Object, options ...c
 // awaitNoMachines returns a moment at which there was none, or at which it gave up. Meanwhile it deletes what controllers
 // have made: pods, whose grace periods may be long, and claims, so that no leak can be the garbage collector's.
 func (a *Attempt) awaitNoMachines(ctx context.Context) (history.Mark, error) {
-	limited, cancel := context.WithTimeoutCause(ctx, max(a.WaitLimit, settleTimeout), errUnsettled)
+	deleted, limit := sets.New[types.UID](), max(a.WaitLimit, settleTimeout)
+	if err := a.Recorder.Wait(ctx, func(h *history.History) bool {
+		limit += time.Duration(len(madeAndNotDeleted(h, deleted))) * timePerLeftover
+		return true
+	}); err != nil {
+		return history.Mark{}, err
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, limit, errUnsettled)
 	defer cancel()
-	deleted := sets.New[types.UID]()
 	for {
 		var due []client.Object
 		err := a.Recorder.Wait(limited, func(h *history.History) bool {
@@ -140,10 +149,10 @@ func madeAndNotDeleted(h *history.History, deleted sets.Set[types.UID]) (objects
 func noMachinesSince(h *history.History, mark *history.Mark) bool {
 	return !slices.ContainsFunc(slices.Concat(h.Objects("NodeClaim"), h.Objects("Node"), h.Objects("ConfigMap")), func(ref history.Ref) bool {
 		latest := h.Latest(ref)
-		labels := latest.Common().Labels
-		if ref.Kind == "ConfigMap" && labels[cloud.InstanceLabel] == "" || labels[realnode.Label] != "" {
+		if latest.Gone() && (mark == nil || latest.Version < mark.Version) {
 			return false
 		}
-		return !latest.Gone() || mark != nil && latest.Version >= mark.Version
+		labels := latest.Common().Labels
+		return (ref.Kind != "ConfigMap" || labels[cloud.InstanceLabel] != "") && labels[realnode.Label] == ""
 	})
 }

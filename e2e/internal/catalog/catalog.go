@@ -14,6 +14,8 @@ import (
 const (
 	SuiteSmoke = "smoke"
 	SuiteAll   = "all"
+	// SuiteScale has the specs that SuiteAll leaves out.
+	SuiteScale = "scale"
 )
 
 // Catalog is a set of specs, sorted by id.
@@ -49,10 +51,10 @@ func (c *Catalog) search(id string) (int, bool) {
 
 // Select returns a suite's specs whose ids match focus. Selecting nothing is an error.
 func (c *Catalog) Select(suite, focus string) ([]Spec, error) {
-	if suite != SuiteSmoke && suite != SuiteAll {
-		return nil, fmt.Errorf("unknown suite %q; valid choices: %s, %s", suite, SuiteSmoke, SuiteAll)
+	if suite != SuiteSmoke && suite != SuiteAll && suite != SuiteScale {
+		return nil, fmt.Errorf("unknown suite %q; valid choices: %s, %s, %s", suite, SuiteSmoke, SuiteAll, SuiteScale)
 	}
-	specs := slices.DeleteFunc(slices.Clone(c.specs), func(spec Spec) bool { return suite == SuiteSmoke && !spec.Smoke })
+	specs := slices.DeleteFunc(slices.Clone(c.specs), func(spec Spec) bool { return suite == SuiteSmoke && !spec.Smoke || spec.Scale != (suite == SuiteScale) })
 	if len(specs) == 0 {
 		return nil, errors.New("the suite " + suite + " has no specs")
 	}

@@ -31,6 +31,7 @@ func TestAddRejectsMalformedDeclarations(t *testing.T) {
 		"a difference needs":       {Differences: []Difference{{Behaviour: "b"}}},
 		"needs a Summary":          {KnownIssues: []KnownIssue{{Symptom: "x"}}},
 		"that is not negative":     {KnownIssues: []KnownIssue{{Number: -1, Summary: "s", Symptom: "x"}}},
+		"cannot be in both":        {Smoke: true, Scale: true},
 		"would excuse any failure": {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: ".*"}}},
 		"missing closing )":        {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "("}}},
 		`have the range "old"`:     {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "x", Releases: "old"}}},

@@ -25,6 +25,7 @@ type Spec struct {
 	ID          string
 	Title       string
 	Smoke       bool
+	Scale       bool
 	Takes       time.Duration
 	Needs       []capability.Capability
 	Releases    release.Set
@@ -82,6 +83,9 @@ func (s Spec) validate() error {
 	if s.Title == "" || s.Run == nil {
 		return fmt.Errorf("the spec %s needs a Title and a Run", s.ID)
 	}
+	if s.Smoke && s.Scale {
+		return fmt.Errorf("the spec %s cannot be in both the smoke suite and the scale suite", s.ID)
+	}
 	for _, need := range s.Needs {
 		if !slices.Contains(capability.All(), need) {
 			return fmt.Errorf("the spec %s needs %q, which is no capability; valid choices: %s", s.ID, need, capability.All())
@@ -127,7 +131,7 @@ func SkippedForRelease(reason string) bool {
 
 // Brief tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.
 func (s Spec) Brief(version string, lacks capability.Lacks) attempt.Brief {
-	brief := attempt.Brief{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}}
+	brief := attempt.Brief{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}, AtScale: s.Scale}
 	maps.Copy(brief.Settings, s.Settings)
 	for _, gate := range s.Gates {
 		if !gate.IsOn(version, brief.Settings) || slices.Contains(s.Needs, capability.KarpenterUpgrade) {

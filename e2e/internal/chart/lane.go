@@ -73,7 +73,7 @@ type outline struct {
 }
 
 func outlineOf(change *history.Change) (o outline) {
-	_ = json.Unmarshal(change.Object, &o) // an object of another shape has none of these
+	_ = json.Unmarshal(change.JSON(), &o) // an object of another shape has none of these
 	return o
 }
 

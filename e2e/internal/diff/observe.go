@@ -127,7 +127,7 @@ func (o observations) noteObject(versions []history.Record) error {
 	kind := versions[0].Change.Ref.Kind
 	o.note(fact{sort: objectKind, name: kind}, "")
 	var object metav1.TypeMeta
-	if err := json.Unmarshal(versions[0].Change.Object, &object); err != nil {
+	if err := json.Unmarshal(versions[0].Change.JSON(), &object); err != nil {
 		return err
 	}
 	if group := object.GroupVersionKind().Group; !crd.IsKarpenters(group) && group != crd.BufferGroup {

@@ -72,7 +72,7 @@ func instanceOf(change *history.Change) string {
 		return ""
 	}
 	var object struct{ Spec, Status struct{ ProviderID string } }
-	_ = json.Unmarshal(change.Object, &object) // an object of another shape has no instance
+	_ = json.Unmarshal(change.JSON(), &object) // an object of another shape has no instance
 	return instanceID(object.Spec.ProviderID + object.Status.ProviderID)
 }
 

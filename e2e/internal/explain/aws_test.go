@@ -51,7 +51,7 @@ func TestPollsAreFoldedWithinAStep(t *testing.T) {
 	}
 	b.Add(history.Record{Step: "next"})
 	b.Add(history.Record{AWS: call("DescribeImages")})
-	NewWithT(t).Expect(Timeline(b.History)).To(Equal(`  +1.0s  AWS   ec2:DescribeSubnets (2 times, until +3.0s)
+	NewWithT(t).Expect(written(t, b.History)).To(Equal(`  +1.0s  AWS   ec2:DescribeSubnets (2 times, until +3.0s)
   +2.0s  AWS   ec2:DescribeImages (2 times, until +4.0s)
   +5.0s        == next
   +6.0s  AWS   ec2:DescribeImages
@@ -84,7 +84,7 @@ aws         +1.0s  AWS   ec2:CreateFleet for 1 spot of 0 offerings InsufficientI
             +8.0s  AWS   ec2:TerminateInstances i-1 (NodeClaim claim)
 log       none
 `))
-	g.Expect(Timeline(b.History)).To(MatchRegexp(`Node i-2 +instance launched`), "an instance with no claim")
+	g.Expect(written(t, b.History)).To(MatchRegexp(`Node i-2 +instance launched`), "an instance with no claim")
 }
 
 func TestNodeClassSaysWhatItSelected(t *testing.T) {
@@ -96,7 +96,7 @@ func TestNodeClassSaysWhatItSelected(t *testing.T) {
 	class.Status.Subnets = []awsv1.Subnet{{ID: "subnet-a"}, {ID: "subnet-b"}}
 	class.Status.CapacityReservations = []awsv1.CapacityReservation{{ID: "cr-1", State: "expiring"}}
 	b.Put(class)
-	NewWithT(t).Expect(Timeline(b.History)).To(Equal(`  +1.0s  EC2NodeClass class  created
+	NewWithT(t).Expect(written(t, b.History)).To(Equal(`  +1.0s  EC2NodeClass class  created
   +2.0s  EC2NodeClass class  status.subnets=subnet-a,subnet-b
   +3.0s  EC2NodeClass class  status.capacityReservations=cr-1 (expiring)
 `))

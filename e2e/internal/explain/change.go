@@ -145,7 +145,7 @@ func bodyOf(change *history.Change) body {
 	var object struct{ Spec, Status map[string]json.RawMessage }
 	var taints []corev1.Taint
 	// What does not decode is left out of the description; the history file has it.
-	_ = json.Unmarshal(change.Object, &object)
+	_ = json.Unmarshal(change.JSON(), &object)
 	_ = json.Unmarshal(object.Spec["taints"], &taints)
 	delete(object.Spec, "taints")
 

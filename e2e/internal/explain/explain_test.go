@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -95,11 +96,18 @@ func TestTimelineTellsWhatTheSpecDidItself(t *testing.T) {
 		record.Time = h.Start
 		h.Append(record)
 	}
-	NewWithT(t).Expect(Timeline(h)).To(Equal(`  +0.0s          == Karpenter is stopped
+	NewWithT(t).Expect(written(t, h)).To(Equal(`  +0.0s          == Karpenter is stopped
   +0.0s  Node n  the spec wrote the status of version 7 in its owner's place
   +0.0s          == Karpenter starts with A=1 B=2
   +0.0s          == Karpenter starts with its defaults
   +0.0s          == teardown: removing the spec's objects
   +0.0s          == teardown has ended
 `))
+}
+
+func written(t *testing.T, h *history.History) string {
+	t.Helper()
+	var text strings.Builder
+	NewWithT(t).Expect(WriteTimeline(&text, h)).To(Succeed())
+	return text.String()
 }

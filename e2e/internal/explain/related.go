@@ -44,6 +44,6 @@ func nodeOf(change *history.Change) string {
 		return change.Ref.Name
 	}
 	var object struct{ Spec, Status struct{ NodeName string } }
-	_ = json.Unmarshal(change.Object, &object) // an object of another shape has no Node
+	_ = json.Unmarshal(change.JSON(), &object) // an object of another shape has no Node
 	return object.Spec.NodeName + object.Status.NodeName
 }

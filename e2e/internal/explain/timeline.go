@@ -1,8 +1,9 @@
 package explain
 
 import (
+	"bufio"
 	"fmt"
-	"strings"
+	"io"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -16,9 +17,11 @@ const (
 	breachMarker = "   <- breach"
 )
 
-// Timeline tells a whole history, a line for each thing that happened.
-func Timeline(h *history.History) string {
-	return strings.Join(render(timeline(h, nil)), "\n") + "\n"
+// WriteTimeline tells a whole history, a line for each thing that happened.
+func WriteTimeline(w io.Writer, h *history.History) error {
+	buffered := bufio.NewWriter(w)
+	eachRow(timeline(h, nil), func(row string) { fmt.Fprintln(buffered, row) })
+	return buffered.Flush()
 }
 
 func timeline(h *history.History, breach *history.Record) []Line {
@@ -52,13 +55,17 @@ func isSame(a, b history.Record) bool {
 	return a == b
 }
 
-// render aligns lines, and folds each run of equal ones into its first.
-func render(lines []Line) []string {
+func render(lines []Line) (rows []string) {
+	eachRow(lines, func(row string) { rows = append(rows, row) })
+	return rows
+}
+
+// eachRow aligns lines, and folds each run of equal ones into its first.
+func eachRow(lines []Line, emit func(string)) {
 	width := 0
 	for _, l := range lines {
 		width = min(max(width, len(l.About.String())), nameWidth)
 	}
-	var out []string
 	for i := 0; i < len(lines); {
 		first := lines[i]
 		for i++; i < len(lines) && lines[i].About == first.About && lines[i].What == first.What && !lines[i].breach; i++ {
@@ -75,9 +82,8 @@ func render(lines []Line) []string {
 		if first.breach {
 			row += breachMarker
 		}
-		out = append(out, row)
+		emit(row)
 	}
-	return out
 }
 
 func seconds(offset time.Duration) string { return fmt.Sprintf("%+.1fs", offset.Seconds()) }

@@ -52,7 +52,7 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	site := config.Site
 	p := &pool{
 		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		plan: worker.Plan{Site: site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: ordersEach},
+		plan: worker.Plan{Site: site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: ordersEach, Timeout: worker.TimeoutFor(config.Specs)},
 	}
 	board.startClock()
 	defer board.goLive()()

@@ -24,6 +24,7 @@ type workerProcess struct {
 	orders, messages *os.File
 	decoder          *json.Decoder
 	log              string
+	timeout          time.Duration
 }
 
 func startWorker(group *process.Group, args []string, plan worker.Plan, lane int) (*workerProcess, error) {
@@ -45,7 +46,7 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 	cmd := exec.Command(self, args...)
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
 	cmd.ExtraFiles = []*os.File{theirOrders, theirMessages}
-	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages),
+	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout,
 		log: filepath.Join(plan.Artifacts, report.WorkerLog(lane))}
 	if w.process, err = group.Start("the worker", cmd, w.log); err != nil {
 		return nil, errors.Join(err, orders.Close(), messages.Close())
@@ -61,7 +62,7 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		w.awaitExit()
 	})()
 	// A worker ends a spec that hangs. This ends a worker that does.
-	defer time.AfterFunc(worker.SpecTimeout+5*time.Minute, w.process.Kill).Stop()
+	defer time.AfterFunc(w.timeout+w.timeout/3, w.process.Kill).Stop()
 	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
 		var message worker.Message
 		if err = w.decoder.Decode(&message); err == nil {

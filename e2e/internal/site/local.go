@@ -38,6 +38,8 @@ type Local struct {
 	Outages bool
 	// Mutant names the fault that Karpenter is given, if there is one.
 	Mutant string
+	// AtScale says that the clusters will be large.
+	AtScale bool
 }
 
 // localCapacity is how many local clusters this machine runs well at a time.
@@ -90,6 +92,9 @@ func (l *Local) open(ctx context.Context, name string, older start) (Cluster, er
 	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(binaries.Karpenter))
 	if l.Order.Karpenter.AWS {
 		cluster.WithOpts(local.WithAWS())
+	}
+	if l.AtScale {
+		cluster.WithOpts(local.WithMoreMemory())
 	}
 	failing := &outage.Outage{}
 	if l.Outages || l.Mutant != "" {

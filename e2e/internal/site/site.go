@@ -107,6 +107,14 @@ func (s *Site) ofType() clusterType {
 	return s.Local
 }
 
+// FitToScale gives the machine to one large cluster, unless a number of clusters was asked for.
+func (s *Site) FitToScale() {
+	s.Clusters = max(s.Clusters, 1)
+	if s.Local != nil {
+		s.Local.AtScale = true
+	}
+}
+
 // Mutant names the fault that Karpenter is given, if there is one.
 func (s *Site) Mutant() string {
 	if s.Local == nil {

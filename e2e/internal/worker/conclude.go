@@ -105,9 +105,7 @@ func (w *worker) saveEvidence(dir string, h *history.History, output string) (ka
 		errs = append(errs, os.WriteFile(filepath.Join(dir, report.OutputFile), []byte(output), 0o644))
 	}
 	if h != nil {
-		errs = append(errs,
-			report.WriteHistory(dir, h),
-			os.WriteFile(filepath.Join(dir, report.TimelineFile), []byte(explain.Timeline(h)), 0o644))
+		errs = append(errs, report.WriteHistory(dir, h))
 	}
 	return karpenterLog, cmp.Or(errs...)
 }

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"time"
+
 	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/site"
@@ -24,6 +26,8 @@ type Plan struct {
 	Keep      bool
 	// Attempts is the most orders that a worker can get.
 	Attempts int
+	// Timeout ends a spec.
+	Timeout time.Duration
 }
 
 // Order asks for one attempt.

@@ -55,7 +55,7 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case outcome.State.Is(types.SpecStatePanicked):
 		return mistaken("the spec panicked: " + outcome.Failure.ForwardedPanic)
 	case outcome.State.Is(types.SpecStateTimedout):
-		return mistaken(fmt.Sprintf("the spec was still running after %s", SpecTimeout))
+		return mistaken(fmt.Sprintf("the spec was still running after %s", outcome.RunTime.Round(time.Minute)))
 	case outcome.Failed() && ending.ClockJump > maxClockJump:
 		return overslept(ending)
 	case asserted && errors.Is(failure, reconcile.ErrNoObservedGeneration) && !slices.Contains([]string{"NodePool", "NodeClaim"}, failure.Subject.Kind):

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -26,11 +27,20 @@ import (
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
-// SpecTimeout only ends a spec that hangs by itself: every wait has a shorter limit of its own.
-const SpecTimeout = 30 * time.Minute
+// TimeoutFor only ends a spec that hangs by itself: every wait has a shorter limit of its own.
+func TimeoutFor(specs []catalog.Spec) time.Duration {
+	timeout := 30 * time.Minute
+	for _, spec := range specs {
+		timeout = max(timeout, 4*spec.Takes)
+	}
+	return timeout
+}
 
 // concludeGrace is how long an interrupted worker may take over a spec's evidence, within the minute that the runner gives it.
 const concludeGrace = 50 * time.Second
+
+// gcPercentAtScale keeps the heap near the size of a large history. By default it would grow to twice that.
+const gcPercentAtScale = 25
 
 type worker struct {
 	plan   Plan
@@ -85,11 +95,11 @@ func serve() error {
 	format.RegisterCustomFormatter(nameOnly)
 	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next order.
 	for range w.plan.Attempts {
-		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(SpecTimeout))
+		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(w.plan.Timeout))
 	}
 	ginkgo.ReportAfterEach(w.conclude, ginkgo.GracePeriod(concludeGrace))
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
-	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * SpecTimeout
+	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * w.plan.Timeout
 	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
 	return w.bench.destroy()
 }
@@ -119,6 +129,9 @@ func (w *worker) runNext(ctx context.Context) {
 	} else if !found {
 		j.unready = fmt.Errorf("the worker has no spec %s: register specs at package level", j.Result.ID)
 		return
+	}
+	if spec.Scale {
+		debug.SetGCPercent(gcPercentAtScale)
 	}
 	if j.attempt, j.unready = w.bench.begin(ctx, spec, w.progress); j.unready != nil {
 		return

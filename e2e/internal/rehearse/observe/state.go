@@ -154,7 +154,7 @@ func (s *State) apply(change *history.Change) {
 	case "EC2NodeClass", "KWOKNodeClass":
 		put(s, s.unready, ref.String(), whyUnready(change), change)
 	case "Event":
-		if !change.Gone() && bytes.Contains(change.Object, []byte(`"karpenter"`)) {
+		if !change.Gone() && bytes.Contains(change.JSON(), []byte(`"karpenter"`)) {
 			s.hear(decoded[*corev1.Event](s, change))
 		}
 	}

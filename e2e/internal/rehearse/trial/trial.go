@@ -18,7 +18,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -198,7 +197,7 @@ func (t *trial) saveEvidence(h *history.History) error {
 		errs = append(errs, copyFile(path, filepath.Join(t.Evidence, filepath.Base(path))))
 	}
 	if h != nil {
-		errs = append(errs, report.WriteHistory(t.Evidence, h), os.WriteFile(filepath.Join(t.Evidence, report.TimelineFile), []byte(explain.Timeline(h)), 0o644))
+		errs = append(errs, report.WriteHistory(t.Evidence, h))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("saving the evidence: %w", err)
