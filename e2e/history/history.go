@@ -138,29 +138,33 @@ func (h *History) AWSCalls() []Record { return slices.Clip(h.awsCalls) }
 
 // Records returns all records in the order in which they happened: changes by their version, the rest by time among them.
 func (h *History) Records() []Record {
-	var others []Record
-	changes := make([]Record, 0, len(h.records))
-	for _, record := range h.records {
-		if record.Change != nil && !record.Change.Apart {
+	// A long history is sorted by reference, so that it is copied only once.
+	var changes, others []*Record
+	for i := range h.records {
+		if record := &h.records[i]; record.Change != nil && !record.Change.Apart {
 			changes = append(changes, record)
 		} else {
 			others = append(others, record)
 		}
 	}
-	slices.SortStableFunc(changes, func(a, b Record) int { return cmp.Compare(a.Change.Version, b.Change.Version) })
-	// A change that arrived late happened no later than the next one arrived.
-	for i := len(changes) - 2; i >= 0; i-- {
-		if changes[i].Time.After(changes[i+1].Time) {
-			changes[i].Time = changes[i+1].Time
-		}
-	}
-	slices.SortStableFunc(others, func(a, b Record) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(changes, func(a, b *Record) int { return cmp.Compare(a.Change.Version, b.Change.Version) })
+	slices.SortStableFunc(others, func(a, b *Record) int { return a.Time.Compare(b.Time) })
 	ordered := slices.Grow([]Record(nil), len(h.records))
-	for _, change := range changes {
-		for ; len(others) > 0 && !others[0].Time.After(change.Time); others = others[1:] {
-			ordered = append(ordered, others[0])
+	var next time.Time
+	for i, change := range slices.Backward(changes) {
+		// A change that arrived late happened no later than the next one arrived.
+		if i == len(changes)-1 || !change.Time.After(next) {
+			next = change.Time
 		}
-		ordered = append(ordered, change)
+		for ; len(others) > 0 && others[len(others)-1].Time.After(next); others = others[:len(others)-1] {
+			ordered = append(ordered, *others[len(others)-1])
+		}
+		ordered = append(ordered, *change)
+		ordered[len(ordered)-1].Time = next
 	}
-	return append(ordered, others...)
+	for _, other := range slices.Backward(others) {
+		ordered = append(ordered, *other)
+	}
+	slices.Reverse(ordered)
+	return ordered
 }

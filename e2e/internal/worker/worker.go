@@ -39,8 +39,8 @@ func TimeoutFor(specs []catalog.Spec) time.Duration {
 // concludeGrace is how long an interrupted worker may take over a spec's evidence, within the minute that the runner gives it.
 const concludeGrace = 50 * time.Second
 
-// gcPercentAtScale keeps the heap near the size of a large history. By default it would grow to twice that.
-const gcPercentAtScale = 25
+// memoryAtScale is where garbage is collected early. By default the heap would grow to twice the size of a large history.
+const memoryAtScale = 800 << 20
 
 type worker struct {
 	plan   Plan
@@ -131,7 +131,7 @@ func (w *worker) runNext(ctx context.Context) {
 		return
 	}
 	if spec.Scale {
-		debug.SetGCPercent(gcPercentAtScale)
+		debug.SetMemoryLimit(memoryAtScale)
 	}
 	if j.attempt, j.unready = w.bench.begin(ctx, spec, w.progress); j.unready != nil {
 		return
