@@ -40,6 +40,8 @@ spec:
       - jq: {key: .status.phase, operator: In, values: [Running]}
       - jq: {key: '.metadata.annotations["plumbline.test/exit-code"]', operator: DoesNotExist}
       - jq: {key: '.metadata.annotations["plumbline.test/ready"]', operator: NotIn, values: ["false"]}
+      # This is how Karpenter's own tests ask for a pod that never becomes ready.
+      - jq: {key: '.metadata.labels["kwok.x-k8s.io/stage"]', operator: NotIn, values: [unhealthy]}
       - jq: {key: '.status.conditions[]? | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
   delay:
     durationMilliseconds: 0
