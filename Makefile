@@ -3,7 +3,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: regressions mutants test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
+.PHONY: regressions mutants peer repeats test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -57,7 +57,9 @@ extended:
 
 ## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
 ## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants
-regressions mutants:
+## peer: upstream's end-to-end specs on kind, timed against their counterparts; ROWS is one for its areas and specs
+## repeats: the smoke suite 30 times in a row, the last 10 beside a process that keeps every core busy; ROWS is one for idle or busy
+regressions mutants peer repeats:
 	go build -o bin/plumbline .
 	go run ./hack/prove bin/plumbline $@ "$$ROWS"
 

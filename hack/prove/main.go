@@ -1,6 +1,6 @@
 // Prove reruns the tables of docs/evidence.md with a plumbline that is built, and exits with 1 if a row does not hold.
 //
-//	prove PLUMBLINE regressions|mutants [REGEX]
+//	prove PLUMBLINE regressions|mutants|peer|repeats [REGEX]
 package main
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/samber/lo"
 )
 
-const usage = "usage: prove PLUMBLINE regressions|mutants [a regular expression for the rows]"
+const usage = "usage: prove PLUMBLINE regressions|mutants|peer|repeats [a regular expression for the rows]"
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -28,7 +28,9 @@ func main() {
 }
 
 func prove(ctx context.Context, args []string) error {
-	table := map[string]func(context.Context, plumbline, *regexp.Regexp) error{"regressions": proveRegressions, "mutants": proveMutants}[lo.NthOrEmpty(args, 1)]
+	table := map[string]func(context.Context, plumbline, *regexp.Regexp) error{
+		"regressions": proveRegressions, "mutants": proveMutants, "peer": provePeer, "repeats": proveRepeats,
+	}[lo.NthOrEmpty(args, 1)]
 	if table == nil || len(args) > 3 {
 		return errors.New(usage)
 	}

@@ -65,7 +65,7 @@ func proveMutants(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 		return cmp.Or(err, errNoRow)
 	}
 	behind := func(name string, specs []string) *run {
-		return &run{folder: filepath.Join("artifacts", "mutants", name), flag: "--mutant=" + name, specs: specs}
+		return &run{folder: filepath.Join("artifacts", "mutants", name), flags: []string{"--mutant=" + name}, specs: specs}
 	}
 	runs := lo.Map(mutants, func(m listedMutant, _ int) *run { return behind(m.Name, catchers[m.Name]) })
 	unchanged := behind(control, lo.Uniq(lo.FlatMap(runs, func(r *run, _ int) []string { return r.specs })))

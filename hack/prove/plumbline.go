@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,14 +31,19 @@ func (p plumbline) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (p plumbline) list[T any](ctx context.Context, flags ...string) (entries []T, _ error) {
-	cmd := p.command(ctx, append([]string{"list", "--format=json"}, flags...)...)
+// output returns what a command prints, and passes its complaints on.
+func output(cmd *exec.Cmd) (string, error) {
 	cmd.Stderr = os.Stderr
-	listing, err := cmd.Output()
+	printed, err := cmd.Output()
+	return string(printed), err
+}
+
+func (p plumbline) list[T any](ctx context.Context, flags ...string) (entries []T, _ error) {
+	listing, err := output(p.command(ctx, append([]string{"list", "--format=json"}, flags...)...))
 	if err != nil {
 		return nil, err
 	}
-	return entries, json.Unmarshal(listing, &entries)
+	return entries, json.Unmarshal([]byte(listing), &entries)
 }
 
 func (p plumbline) warm(ctx context.Context, flags ...string) error {
@@ -50,16 +56,20 @@ type listedSpec struct{ ID string }
 
 type result struct {
 	ID, Status, Reason string
+	Seconds            float64
 	Failure            struct{ Invariant string }
 	KnownIssue         struct{ Number int }
 }
 
-// run is some specs under one flag.
+// run is some specs under some flags.
 type run struct {
-	folder, flag string
-	specs        []string
+	folder       string
+	flags, specs []string
 	results      map[string]result
+	seconds      float64
 }
+
+func (r *run) String() string { return strings.Join(r.flags, " ") }
 
 // runAll fills in the runs' results, making as many at a time as the machine has room for.
 func (p plumbline) runAll(ctx context.Context, runs []*run) error {
@@ -73,27 +83,31 @@ func (p plumbline) runAll(ctx context.Context, runs []*run) error {
 		}
 		group.Go(func() error {
 			defer clusters.Release(int64(needed))
-			return p.run(ctx, r, needed)
+			return p.run(ctx, r, "-p="+strconv.Itoa(needed))
 		})
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
 }
 
-func (p plumbline) run(ctx context.Context, r *run, workers int) error {
+func (p plumbline) run(ctx context.Context, r *run, more ...string) error {
 	file := filepath.Join(r.folder, "results.json")
-	output, err := p.command(ctx, "run", r.flag, "--focus=^("+strings.Join(r.specs, "|")+")$", "--artifacts="+r.folder, "-p="+strconv.Itoa(workers)).CombinedOutput()
+	args := slices.Concat([]string{"run", "--focus=^(" + strings.Join(r.specs, "|") + ")$", "--artifacts=" + r.folder}, r.flags, more)
+	printed, err := p.command(ctx, args...).CombinedOutput()
 	// Failures and errors are in the results. After any other end those may be an earlier run's.
 	if exit, exited := errors.AsType[*exec.ExitError](err); err != nil && (!exited || exit.ExitCode() != 1 && exit.ExitCode() != 3) {
-		return fmt.Errorf("%s: %w\n%s", r.flag, err, output)
+		return fmt.Errorf("%s: %w\n%s", r, err, printed)
 	}
-	var stored struct{ Specs []result }
+	var stored struct {
+		WallSeconds float64
+		Specs       []result
+	}
 	content, err := os.ReadFile(file)
 	if err == nil {
 		err = json.Unmarshal(content, &stored)
 	}
-	r.results = lo.KeyBy(stored.Specs, func(r result) string { return r.ID })
+	r.seconds, r.results = stored.WallSeconds, lo.KeyBy(stored.Specs, func(r result) string { return r.ID })
 	for _, result := range stored.Specs {
-		fmt.Fprintln(os.Stderr, r.flag, result.ID, result.Status)
+		fmt.Fprintln(os.Stderr, r, result.ID, result.Status)
 	}
 	return err
 }
@@ -101,7 +115,7 @@ func (p plumbline) run(ctx context.Context, r *run, workers int) error {
 // expect returns an error unless a spec has ended with the status.
 func (r *run) expect(spec, status string) error {
 	if got := r.results[spec]; got.Status != status {
-		return fmt.Errorf("%s with %s is %q, and should be %s; see %s. %s", spec, r.flag, got.Status, status, r.folder, got.Reason)
+		return fmt.Errorf("%s with %s is %q, and should be %s; see %s. %s", spec, r, got.Status, status, r.folder, got.Reason)
 	}
 	return nil
 }

@@ -50,14 +50,14 @@ func proveRegressions(ctx context.Context, p plumbline, selected *regexp.Regexp)
 	for _, row := range rows {
 		for _, release := range []string{row.buggy, row.clean} {
 			if on[release] == nil {
-				on[release] = &run{folder: filepath.Join("artifacts", "regressions", release), flag: "--karpenter=" + release}
+				on[release] = &run{folder: filepath.Join("artifacts", "regressions", release), flags: []string{"--karpenter=" + release}}
 				runs = append(runs, on[release])
 			}
 			on[release].specs = append(on[release].specs, row.spec)
 		}
 	}
 	for _, r := range runs {
-		if err := p.warm(ctx, r.flag); err != nil {
+		if err := p.warm(ctx, r.flags...); err != nil {
 			return err
 		}
 	}
