@@ -63,15 +63,12 @@ func provePeer(ctx context.Context, p plumbline, selected *regexp.Regexp) error 
 		return err
 	}
 	specs := lo.Uniq(lo.FlatMap(rows, func(row pairing, _ int) []string { return row.ours }))
-	local := &run{folder: filepath.Join(folder, "local"), flags: []string{"--cluster=local"}, specs: specs}
-	kind := &run{folder: filepath.Join(folder, "kind"), flags: onKind, specs: specs}
-	for _, r := range []*run{local, kind} {
-		if err := p.run(ctx, r); err != nil {
-			return err
-		}
+	local := &run{folder: filepath.Join(folder, "local"), flags: []string{"--karpenter=" + upstreamRelease}, specs: specs}
+	if err := p.run(ctx, local); err != nil {
+		return err
 	}
 
-	printHead("Area", "Upstream's spec, by the end of its name", "Its time", "Ours, on `local`")
+	printHead("Area", "Upstream's spec, by the end of its name", "Its time", "Ours")
 	var all, withoutTimeouts float64
 	for _, row := range rows {
 		report := theirs[row.theirs]
@@ -89,11 +86,10 @@ func provePeer(ctx context.Context, p plumbline, selected *regexp.Regexp) error 
 	compare := func(what string, ours float64) {
 		printRow(what, seconds(ours), fmt.Sprintf("%.1f times that", all/ours), fmt.Sprintf("%.1f times that", withoutTimeouts/ours))
 	}
-	compare("the run on `local`", local.seconds)
-	compare("the run on kind", kind.seconds)
-	compare("the sum of the specs on kind", lo.SumBy(specs, func(spec string) float64 { return kind.results[spec].Seconds }))
+	compare("the run", local.seconds)
+	compare("the sum of its specs", lo.SumBy(specs, func(spec string) float64 { return local.results[spec].Seconds }))
 	for _, spec := range specs {
-		err = errors.Join(err, local.expect(spec, "passed"), kind.expect(spec, "passed"))
+		err = errors.Join(err, local.expect(spec, "passed"))
 	}
 	return err
 }

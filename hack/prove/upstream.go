@@ -21,7 +21,7 @@ const upstreamRelease = "v1.15.2"
 var onKind = []string{"--cluster=kind", "--node-image=build", "--karpenter=" + upstreamRelease}
 
 // runUpstream returns the report of each row's spec. Upstream runs its specs one after the other on one cluster.
-// As they only wait, they are spread over a few clusters here, which leaves the time of each as it is.
+// As they mostly wait, they are spread over a few clusters here.
 func (p plumbline) runUpstream(ctx context.Context, folder string, rows []pairing) (_ map[string]types.SpecReport, err error) {
 	if folder, err = filepath.Abs(folder); err != nil {
 		return nil, err

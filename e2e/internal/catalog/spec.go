@@ -84,7 +84,7 @@ func (s Spec) validate() error {
 		return fmt.Errorf("the spec %s needs a Title and a Run", s.ID)
 	}
 	if s.Smoke && s.Scale {
-		return fmt.Errorf("the spec %s cannot be in both the smoke suite and the scale suite", s.ID)
+		return fmt.Errorf("the spec %s: it cannot be in both the smoke suite and the scale suite", s.ID)
 	}
 	for _, need := range s.Needs {
 		if !slices.Contains(capability.All(), need) {
