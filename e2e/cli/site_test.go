@@ -80,9 +80,12 @@ func TestDoctor(t *testing.T) {
 	g.Expect(code).To(Equal(exitBroken))
 	g.Expect(os.ReadDir(os.Getenv(toolchain.CacheVariable))).To(BeEmpty())
 
-	g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho go version"), 0o755)).To(Succeed())
-	code, _, _ = plumbline(t, "doctor")
-	g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+	for installed, finding := range map[string]string{"go1.26.8": `note +go1.26.8 is older .* GOTOOLCHAIN`, "go1.99.1": `ok +go1.99.1`} {
+		g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho "+installed), 0o755)).To(Succeed())
+		code, stdout, _ = plumbline(t, "doctor")
+		g.Expect(stdout).To(MatchRegexp(finding))
+		g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+	}
 	code, stdout, _ = plumbline(t, "doctor --cluster kind --node-image build")
 	g.Expect(stdout).To(MatchRegexp(`MISSING +.*(mmdebstrap|only on Linux)`))
 	g.Expect(code).To(Equal(exitBroken))

@@ -2,9 +2,11 @@ package doctor
 
 import (
 	"context"
+	"go/version"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/shirou/gopsutil/v4/disk"
@@ -32,14 +34,22 @@ func examineBuilds(ctx context.Context, backlog toolchain.Backlog, err error) []
 	if free < diskForBuilds {
 		findings = append(findings, found(Note, "those builds may take up to %d GiB", diskForBuilds>>30))
 	}
-	cmd := exec.CommandContext(ctx, "go", "version")
+	return append(findings, examineGo(ctx))
+}
+
+func examineGo(ctx context.Context) Finding {
+	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
 	// Asking for the version must not download a toolchain.
 	cmd.Env = append(cmd.Environ(), "GOTOOLCHAIN=local")
-	version, err := cmd.Output()
+	printed, err := cmd.Output()
 	if err != nil {
-		return append(findings, found(Missing, "Go, which builds the components (%v); install it from go.dev/dl", err))
+		return found(Missing, "Go, which builds the components (%v); install it from go.dev/dl", err)
 	}
-	return append(findings, found(OK, "%s", strings.TrimSpace(string(version))))
+	installed, _, _ := strings.Cut(strings.TrimSpace(string(printed)), " ")
+	if wanted := version.Lang(runtime.Version()); version.IsValid(installed) && version.Compare(installed, wanted) < 0 {
+		return found(Note, "%s is older than %s, which the builds then download; they may fail if GOTOOLCHAIN is local, so leave it at auto", installed, wanted)
+	}
+	return found(OK, "%s, to build them", installed)
 }
 
 // inspectCache tries the cache's folder, or the nearest one above it that exists.

@@ -145,3 +145,12 @@ func TestCheckoutsKeyFollowsItsSources(t *testing.T) {
 	g.Expect(edited).NotTo(Equal(original))
 	g.Expect(keyWith(map[string]string{"pkg/apis/crds/a.yaml": "kind: x"})).NotTo(Equal(edited))
 }
+
+func TestAGoThatIsTooOldGetsItsRemedy(t *testing.T) {
+	g := NewWithT(t)
+	bin := t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho '{\"Error\": \"m@v1.0.0 requires go >= 1.99\"}'\nexit 1"), 0o755)).To(Succeed())
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	_, err := newScratch(t.Context(), recipe{module: "m", version: "v1.0.0"}, t.TempDir())
+	g.Expect(err).To(MatchError(MatchRegexp(`requires go >= 1.99; .*GOTOOLCHAIN=auto`)))
+}

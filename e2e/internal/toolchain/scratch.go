@@ -127,6 +127,9 @@ func (s *scratch) download(ctx context.Context, query string) (string, error) {
 	if noSuchVersion.MatchString(module.Error) {
 		return "", fault.BadInput(fmt.Errorf("there is no release %s: %s", query, module.Error))
 	}
+	if strings.Contains(module.Error, "requires go >=") {
+		return "", fmt.Errorf("%s; install a newer Go, or set GOTOOLCHAIN=auto to let this one download it", module.Error)
+	}
 	if module.Error != "" {
 		return "", fmt.Errorf("downloading %s: %s", query, module.Error)
 	}
