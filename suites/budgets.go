@@ -144,6 +144,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "The API server accepts a schedule that Karpenter cannot parse, and the pool then allows no disruption, whatever that budget's size and reasons",
 	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Differences: []e2e.Difference{
+		{Releases: "1.0", Behaviour: "The pool's DisruptionBlocked event names no reason"},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
 		emptyNodesOn := func(days string) fixtures.PoolOption {
@@ -166,7 +169,12 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, old)
-		s.Await(ctx, pool, reconcile.BudgetBlocked(reason).After(edit))
+		if s.On(">=1.1") {
+			s.Await(ctx, pool, reconcile.BudgetBlocked(reason).After(edit))
+		} else {
+			s.Await(ctx, pool, reconcile.Event("DisruptionBlocked", "No allowed disruptions due to blocking budget").After(edit))
+			s.Never(ctx, pool, reconcile.BudgetBlocked(reason))
+		}
 		s.AwaitMetric(ctx, e2e.EligibleNodes(reason), 1)
 
 		By("listing the same days, instead of a range that wraps")
