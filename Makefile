@@ -3,64 +3,83 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: regressions mutants peer repeats test unit check smoke quick aws upgrade selftest e2e kind extended docs lint cross bench
+# Any Go from 1.21 on downloads this one, even where the environment says GOTOOLCHAIN=local.
+export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
+
+# The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
+CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,attempt health mutant outage process runner toolchain worker)
+
+.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
-## test: the unit tests, a check of our manifests, the smoke suite, the quick specs, the AWS provider, a live upgrade, and plumbline's tests of itself
-test: unit check smoke quick aws upgrade selftest
+## run: the smoke suite, or the run that ARGS describes; the first one builds the components
+run: bin/plumbline
+	bin/plumbline run $(ARGS)
 
-## unit: the tests that need no cluster
+## test: the tests that need no cluster
+test: unit race check
+
+## test-e2e: the tests on local clusters
+test-e2e: smoke quick aws upgrade selftest
+
+bin/plumbline:
+	go build -o $@ .
+
+## unit: the unit tests; make lint runs go vet
 unit:
-	go test $$(go list ./... | grep -Ev '/(suites|selftest)$$')
+	go test -vet=off $$(go list ./... | grep -Ev '/(suites|selftest)$$')
+
+## race: those of the concurrent packages, under the race detector
+race:
+	go test -vet=off -race -gcflags=all=-dwarf=false $(CONCURRENT)
 
 ## check: our own manifests have no invalid field and no removed API on the newest known releases
-check:
-	go run . check -f fixtures/examples -f selftest/testdata -f examples
+check: bin/plumbline
+	bin/plumbline check -f fixtures/examples -f selftest/testdata -f examples
 
-## smoke: the smoke suite; the first run builds the components
-smoke:
-	go run . run --fail-on-skip
+## smoke: the smoke suite, of which no spec may be skipped
+smoke: bin/plumbline
+	bin/plumbline run --fail-on-skip
 
 ## quick: the areas whose specs wait out none of Karpenter's long timers
-quick:
-	go run . run --artifacts artifacts/quick --focus '^(api|limits|min-values|preferences|scheduling|weights)/|^known/(bad|burst|daemonset|second)'
+quick: bin/plumbline
+	bin/plumbline run --artifacts artifacts/quick --focus '^(api|limits|min-values|preferences|scheduling|weights)/|^known/(bad|burst|daemonset|second)'
 
 ## aws: the aws/ specs
-aws:
-	go run . run --provider aws --artifacts artifacts/aws --focus '^aws/'
+aws: bin/plumbline
+	bin/plumbline run --provider aws --artifacts artifacts/aws --focus '^aws/'
 
 ## upgrade: Karpenter from its oldest release
-upgrade:
-	go run . run --upgrade-from karpenter=1.0 --fail-on-skip --artifacts artifacts/upgrade
+upgrade: bin/plumbline
+	bin/plumbline run --upgrade-from karpenter=1.0 --fail-on-skip --artifacts artifacts/upgrade
 
 ## selftest: the simulated world, failure reports and faults, on real clusters
 selftest:
 	go test -count=1 -timeout=0 -skip='^TestKind' ./selftest
 
 ## e2e: every spec
-e2e:
-	go run . run --suite all
+e2e: bin/plumbline
+	bin/plumbline run --suite all
 
 ## kind: the smoke suite and the specs of a real kubelet on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
-kind:
-	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
-	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
+kind: bin/plumbline
+	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
+	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
 	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
-## extended: what does not fit in the 75 minutes of .ci/run: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm and the AWS chart
-extended:
-	go run . run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
-	go run . run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade-both
-	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
-	go run . run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
+## extended: what .ci/run has no time for: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm and the AWS chart
+extended: bin/plumbline
+	bin/plumbline run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
+	bin/plumbline run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade-both
+	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
+	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
 
 ## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
 ## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants
 ## peer: upstream's end-to-end specs on kind, timed against their counterparts; ROWS is one for its areas and specs
 ## repeats: the smoke suite 30 times in a row, the last 10 beside a process that keeps every core busy; ROWS is one for idle or busy
-regressions mutants peer repeats:
-	go build -o bin/plumbline .
+regressions mutants peer repeats: bin/plumbline
 	go run ./hack/prove bin/plumbline $@ "$$ROWS"
 
 ## docs: write docs/behaviours.md from the specs
@@ -86,9 +105,8 @@ bench:
 	go test -timeout=0 -run='^$$' -bench=. -benchtime=3x -p=1 ./e2e/invariant ./e2e/internal/check
 	go test -timeout=0 -run='^$$' -bench='Cluster|Kind' -benchtime=10x ./selftest
 
-# The linter cannot read code that is newer than the Go which built it.
 $(GOLANGCI_LINT):
-	GOTOOLCHAIN=$$(go env GOVERSION) GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
 
 $(ACTIONLINT):

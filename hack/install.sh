@@ -5,5 +5,6 @@ set -euo pipefail
 source "$(dirname "$0")/github.sh"
 folder=${1:?usage: hack/install.sh ABSOLUTE-FOLDER}
 
-[[ -x $folder/plumbline ]] || go build -C "$(dirname "$0")/.." -trimpath -buildvcs=false -o "$folder/plumbline" .
+# setup-go sets GOTOOLCHAIN=local, and a job may have put an older Go first on the PATH since.
+[[ -x $folder/plumbline ]] || GOTOOLCHAIN=auto go build -C "$(dirname "$0")/.." -trimpath -buildvcs=false -o "$folder/plumbline" .
 echo "$folder" | append_to GITHUB_PATH

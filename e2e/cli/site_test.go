@@ -80,7 +80,8 @@ func TestDoctor(t *testing.T) {
 	g.Expect(code).To(Equal(exitBroken))
 	g.Expect(os.ReadDir(os.Getenv(toolchain.CacheVariable))).To(BeEmpty())
 
-	for installed, finding := range map[string]string{"go1.26.8": `note +go1.26.8 is older .* GOTOOLCHAIN`, "go1.99.1": `ok +go1.99.1`} {
+	t.Setenv("GOTOOLCHAIN", "local")
+	for installed, finding := range map[string]string{"go1.26.8": `note +using go1\S+ in place of the go1.26.8`, "go1.99.1": `ok +go1.99.1`} {
 		g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho "+installed), 0o755)).To(Succeed())
 		code, stdout, _ = plumbline(t, "doctor")
 		g.Expect(stdout).To(MatchRegexp(finding))

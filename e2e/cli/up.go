@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,9 +52,12 @@ func upCommand() *cobra.Command {
 	return command
 }
 
-// prepareOne gets all that one cluster needs.
+// prepareOne gets all that one cluster needs, and a kubectl for a local one.
 func prepareOne(ctx context.Context, place *site.Site, progress io.Writer) error {
 	place.Clusters = 1
+	if place.Local != nil {
+		place.Local.Order.Kubectl = true
+	}
 	if err := place.Survey(ctx, progress); err != nil {
 		return blame(err)
 	}
@@ -99,11 +103,12 @@ func flagsAsExisting(cluster site.Cluster) string {
 	return flags
 }
 
-// kubectlDir returns the folder of a kubectl that matches the cluster, or "". None is built just for this.
+// kubectlDir returns the folder of a kubectl that matches the cluster, or "".
 func kubectlDir(place *site.Site) string {
 	if place.Local != nil {
-		if _, err := os.Stat(filepath.Join(place.Local.Binaries.ControlPlane, "kubectl")); err == nil {
-			return place.Local.Binaries.ControlPlane
+		dir := cmp.Or(place.Local.Binaries.Kubectl, place.Local.Binaries.ControlPlane)
+		if _, err := os.Stat(filepath.Join(dir, "kubectl")); err == nil {
+			return dir
 		}
 	}
 	return toolchain.CachedKubectl(place.Kubernetes)

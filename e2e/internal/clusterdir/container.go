@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/marker"
 )
 
 const containerFile = "container"
@@ -39,7 +40,7 @@ func remove(ctx context.Context, path string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(path)
+	return marker.Remove(path)
 }
 
 // RemoveAbandoned ends the clusters whose programs were killed. Unlike a process, a container does not end with its parent.

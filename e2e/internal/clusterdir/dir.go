@@ -2,6 +2,7 @@
 //
 // A folder is locked while the program that made it is using it. An unlocked one was either
 // kept, and then lists its processes, or abandoned by a program that was killed. Either may claim a container.
+// A folder without plumbline's marker is the user's, and is never touched.
 package clusterdir
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/plumbline/plumbline/e2e/internal/marker"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -51,7 +53,7 @@ func Create(name string) (*Dir, error) {
 			return err
 		}
 		path := filepath.Join(root, name)
-		if err := os.Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
+		if err := marker.Mkdir(path); errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("the cluster %s %w", name, ErrExists)
 		} else if err != nil {
 			return err

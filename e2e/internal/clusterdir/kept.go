@@ -14,6 +14,8 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/plumbline/plumbline/e2e/internal/marker"
 )
 
 const (
@@ -58,16 +60,16 @@ func survey(root string) (kept []string, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		path := filepath.Join(root, entry.Name())
+		if !marker.Has(path) {
 			continue
 		}
-		path := filepath.Join(root, entry.Name())
 		lock := folderLock(path)
 		unused, err := lock.TryLock()
 		if unused && (anySurvive(path) || containerOf(path) != "") {
 			kept = append(kept, entry.Name())
 		} else if unused {
-			err = os.RemoveAll(path)
+			err = marker.Remove(path)
 		}
 		// Its owner may have removed the folder since it was listed.
 		if err := errors.Join(err, lock.Close()); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -2,12 +2,8 @@ package doctor
 
 import (
 	"context"
-	"go/version"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
 
 	"github.com/shirou/gopsutil/v4/disk"
 
@@ -38,18 +34,14 @@ func examineBuilds(ctx context.Context, backlog toolchain.Backlog, err error) []
 }
 
 func examineGo(ctx context.Context) Finding {
-	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
-	// Asking for the version must not download a toolchain.
-	cmd.Env = append(cmd.Environ(), "GOTOOLCHAIN=local")
-	printed, err := cmd.Output()
-	if err != nil {
+	chosen, err := toolchain.FindGo(ctx)
+	switch {
+	case err != nil:
 		return found(Missing, "Go, which builds the components (%v); install it from go.dev/dl", err)
+	case chosen.Notice() != "":
+		return found(Note, "%s", chosen.Notice())
 	}
-	installed, _, _ := strings.Cut(strings.TrimSpace(string(printed)), " ")
-	if wanted := version.Lang(runtime.Version()); version.IsValid(installed) && version.Compare(installed, wanted) < 0 {
-		return found(Note, "%s is older than %s, which the builds then download; they may fail if GOTOOLCHAIN is local, so leave it at auto", installed, wanted)
-	}
-	return found(OK, "%s, to build them", installed)
+	return found(OK, "%s, to build them", chosen.Used)
 }
 
 // inspectCache tries the cache's folder, or the nearest one above it that exists.

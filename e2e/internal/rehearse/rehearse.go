@@ -90,7 +90,7 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 	described = Release{Karpenter: wish.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: wish.Settings.Environment()}
 	options := check.Options{Karpenter: controller, CoreOnly: !controller.AWS, Kubernetes: r.Site.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
 	if controller.AWS {
-		if described.Core, err = toolchain.CoreOf(ctx, controller); err != nil {
+		if described.Core, err = toolchain.CoreOf(ctx, controller, r.Progress); err != nil {
 			return described, check.Report{}, err
 		}
 		// The provider's CRDs judge its own pools. For other pools, a core that is known will do.

@@ -2,13 +2,14 @@ package site
 
 import (
 	"context"
+	"io"
 
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // surveyProvider notes what the other provider would offer, and which core the AWS provider embeds.
-func (s *Site) surveyProvider(ctx context.Context) (err error) {
+func (s *Site) surveyProvider(ctx context.Context, progress io.Writer) (err error) {
 	if s.Existing != nil {
 		return nil
 	}
@@ -21,8 +22,8 @@ func (s *Site) surveyProvider(ctx context.Context) (err error) {
 	}
 	s.Lacks[capability.KWOKProvider] = "the spec rests on its node class, labels, prices or policies, which AWS does not have"
 	order := s.order()
-	if s.Core, err = toolchain.CoreOf(ctx, order.Karpenter); err == nil && s.UpgradeFrom.Karpenter != "" {
-		s.OlderCore, err = toolchain.CoreOf(ctx, s.older(order).Karpenter)
+	if s.Core, err = toolchain.CoreOf(ctx, order.Karpenter, progress); err == nil && s.UpgradeFrom.Karpenter != "" {
+		s.OlderCore, err = toolchain.CoreOf(ctx, s.older(order).Karpenter, progress)
 	}
 	return err
 }

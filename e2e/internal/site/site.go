@@ -129,7 +129,7 @@ func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
 	if err := s.ofType().survey(ctx, &s.Facts, progress); err != nil {
 		return err
 	}
-	if err := s.surveyProvider(ctx); err != nil {
+	if err := s.surveyProvider(ctx, progress); err != nil {
 		return err
 	}
 	if err := s.UpgradeFrom.CheckUpgradeTo(release.Numbered(s.Karpenter), s.Kubernetes); err != nil {

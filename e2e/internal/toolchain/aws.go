@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -70,7 +71,7 @@ func simulatorRecipe() recipe {
 }
 
 // CoreOf returns the version of Karpenter's core that the AWS provider embeds. Only for a release that is not known does it download anything.
-func CoreOf(ctx context.Context, provider release.Karpenter) (string, error) {
+func CoreOf(ctx context.Context, provider release.Karpenter, progress io.Writer) (string, error) {
 	if known := release.AWS.KnownCore(provider.Version); known != "" {
 		return known, nil
 	}
@@ -81,7 +82,7 @@ func CoreOf(ctx context.Context, provider release.Karpenter) (string, error) {
 			return "", err
 		}
 		defer os.RemoveAll(work)
-		s, err := newScratch(ctx, recipe{module: release.AWSModule, version: provider.Version}, work)
+		s, err := newScratch(ctx, recipe{module: release.AWSModule, version: provider.Version}, work, progress)
 		if err != nil {
 			return "", err
 		}

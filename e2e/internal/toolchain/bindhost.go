@@ -18,10 +18,10 @@ const BindHostVariable = "PLUMBLINE_BIND_HOST"
 // Karpenter passes them ":port" with no way to set the host, and its own code is never patched.
 func addBindHost(ctx context.Context, s *scratch) error {
 	const module, copyDir = "sigs.k8s.io/controller-runtime", "third_party/controller-runtime"
-	if _, err := s.goCommand(ctx, "mod", "download", module); err != nil {
+	if _, err := s.runGo(ctx, "mod", "download", module); err != nil {
 		return err
 	}
-	source, err := s.goCommand(ctx, "list", "-mod=mod", "-m", "-f={{.Dir}}", module)
+	source, err := s.runGo(ctx, "list", "-mod=mod", "-m", "-f={{.Dir}}", module)
 	if err != nil {
 		return err
 	}
@@ -45,6 +45,6 @@ func addBindHost(ctx context.Context, s *scratch) error {
 			return err
 		}
 	}
-	_, err = s.goCommand(ctx, "mod", "edit", "-replace="+module+"=./"+copyDir)
+	_, err = s.runGo(ctx, "mod", "edit", "-replace="+module+"=./"+copyDir)
 	return err
 }

@@ -20,11 +20,11 @@ const progressInterval = 15 * time.Second
 
 // build follows a recipe under work, and returns the folder that holds what it made.
 func build(ctx context.Context, r recipe, work string, parts []string, progress io.Writer) (string, error) {
-	s, err := newScratch(ctx, r, work)
+	s, err := newScratch(ctx, r, work, progress)
 	if err != nil {
 		return "", err
 	}
-	s.parts, s.progress = parts, progress
+	s.parts = parts
 	if r.assemble != nil {
 		return s.output, r.assemble(ctx, s)
 	}
@@ -47,12 +47,12 @@ func compile(ctx context.Context, r recipe, s *scratch) error {
 	packages := slices.Sorted(maps.Values(r.programs))
 
 	fmt.Fprintf(s.progress, "  %s: resolving and downloading modules\n", r)
-	stale, err := s.goCommand(ctx, slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, flags, packages)...)
+	stale, err := s.runGo(ctx, slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, flags, packages)...)
 	if err != nil {
 		return err
 	}
 	stop := reportProgress(r, s.log, strings.Fields(string(stale)), s.progress)
-	_, err = s.goCommand(ctx, slices.Concat([]string{"build", "-v", "-o", s.output + string(filepath.Separator)}, flags, packages)...)
+	_, err = s.runGo(ctx, slices.Concat([]string{"build", "-v", "-o", s.output + string(filepath.Separator)}, flags, packages)...)
 	stop()
 	if err != nil {
 		return err

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/plumbline/plumbline/e2e/internal/marker"
 )
 
 const (
@@ -52,11 +55,14 @@ func (c cache) ensure(ctx context.Context, r recipe) (_ string, err error) {
 }
 
 func (c cache) fill(ctx context.Context, r recipe, parts []string) error {
-	entry, work := c.entry(r), filepath.Join(c.dir, unfinishedDir, r.key())
-	if err := errors.Join(os.MkdirAll(filepath.Dir(work), 0o755), os.MkdirAll(filepath.Dir(entry), 0o755)); err != nil {
+	entry, unfinished := c.entry(r), filepath.Join(c.dir, unfinishedDir, r.key())
+	if err := errors.Join(os.MkdirAll(filepath.Dir(unfinished), 0o755), os.MkdirAll(filepath.Dir(entry), 0o755)); err != nil {
 		return err
 	}
-	lock := flock.New(work + ".lock")
+	if err := marker.Mkdir(unfinished); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	work, lock := filepath.Join(unfinished, "work"), flock.New(filepath.Join(unfinished, "lock"))
 	defer lock.Close()
 	if locked, err := lock.TryLock(); err != nil {
 		return err
@@ -71,7 +77,7 @@ func (c cache) fill(ctx context.Context, r recipe, parts []string) error {
 	}
 
 	// What an earlier build left goes first; what this one leaves goes at the end.
-	if err := errors.Join(os.RemoveAll(work), os.RemoveAll(entry)); err != nil {
+	if err := errors.Join(os.RemoveAll(work), marker.Remove(entry)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
@@ -81,7 +87,7 @@ func (c cache) fill(ctx context.Context, r recipe, parts []string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(output, entry); err != nil {
+	if err := marker.Rename(output, entry); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.progress, "built %s in %s\n", r, time.Since(started).Round(time.Second))

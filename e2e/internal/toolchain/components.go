@@ -14,8 +14,14 @@ func ControlPlanePrograms() []string {
 }
 
 func controlPlaneRecipe(version string) recipe {
-	r := kubernetesRecipe("Kubernetes", version, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-	r.programs["etcd"], r.coldMinutes = "go.etcd.io/etcd/server/v3", 10
+	r := kubernetesRecipe("Kubernetes", version, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+	r.programs["etcd"], r.coldMinutes = "go.etcd.io/etcd/server/v3", 8
+	return r
+}
+
+func kubectlRecipe(version string) recipe {
+	r := kubernetesRecipe("kubectl", version, "kubectl")
+	r.coldMinutes = 1
 	return r
 }
 
@@ -40,10 +46,12 @@ func kubernetesRecipe(name, version string, commands ...string) recipe {
 	return r
 }
 
+// kwokRecipe shares the default Karpenter's libraries. What is under test always gets those that its own release pins.
 func kwokRecipe() recipe {
 	return recipe{
 		name: "kwok", module: "sigs.k8s.io/kwok", version: release.Kwok,
 		programs:    map[string]string{"kwok": "sigs.k8s.io/kwok/cmd/kwok"},
+		librariesOf: release.KarpenterModule + "@" + release.DefaultKarpenter,
 		coldMinutes: 2,
 	}
 }

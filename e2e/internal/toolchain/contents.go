@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/plumbline/plumbline/e2e/internal/marker"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -43,7 +45,7 @@ func Contents() ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, folder := range folders {
-		if !folder.IsDir() || !keyPattern.MatchString(folder.Name()) {
+		if !marker.Has(filepath.Join(c.dir, finishedDir, folder.Name())) {
 			continue
 		}
 		entry := Entry{Name: folder.Name(), Current: current[folder.Name()]}
@@ -67,7 +69,7 @@ func (e *Entry) measure(dir string) error {
 		if err != nil {
 			return err
 		}
-		if info.Mode().IsRegular() {
+		if info.Mode().IsRegular() && file.Name() != marker.File {
 			e.Bytes += info.Size()
 		}
 		if info.ModTime().After(e.Built) {
@@ -78,7 +80,7 @@ func (e *Entry) measure(dir string) error {
 }
 
 func currentKeys() (map[string]bool, error) {
-	recipes := []recipe{kwokRecipe(), helmRecipe(), simulatorRecipe()}
+	recipes := []recipe{kwokRecipe(), helmRecipe(), simulatorRecipe(), goRecipe(bareVersion(runtime.Version()))}
 	var controllers []release.Karpenter
 	for _, provider := range []release.Provider{release.KWOK, release.AWS} {
 		for _, version := range provider.Versions() {
@@ -97,7 +99,7 @@ func currentKeys() (map[string]bool, error) {
 		recipes = append(recipes, crdsRecipe(release.AWS.Release(release.AWSFor(core))))
 	}
 	for _, version := range release.KubernetesVersions() {
-		recipes = append(recipes, nodeImageRecipe(version, false), nodeImageRecipe(version, true))
+		recipes = append(recipes, nodeImageRecipe(version, false), nodeImageRecipe(version, true), controlPlaneRecipe(version), kubectlRecipe(version))
 	}
 	keys := map[string]bool{}
 	for i := 0; i < len(recipes); i++ {
@@ -133,13 +135,13 @@ func Prune(all bool, removing func(Entry)) error {
 	for _, entry := range entries {
 		if all || !entry.Current {
 			removing(entry)
-			errs = append(errs, os.RemoveAll(filepath.Join(c.dir, finishedDir, entry.Name)))
+			errs = append(errs, marker.Remove(filepath.Join(c.dir, finishedDir, entry.Name)))
 		}
 	}
 	unfinished, _ := os.ReadDir(filepath.Join(c.dir, unfinishedDir)) // there is none before the first build
 	for _, leftover := range unfinished {
-		if keyPattern.MatchString(strings.TrimSuffix(leftover.Name(), ".lock")) {
-			errs = append(errs, os.RemoveAll(filepath.Join(c.dir, unfinishedDir, leftover.Name())))
+		if dir := filepath.Join(c.dir, unfinishedDir, leftover.Name()); marker.Has(dir) {
+			errs = append(errs, marker.Remove(dir))
 		}
 	}
 	return errors.Join(errs...)

@@ -46,7 +46,12 @@ func CRDs(ctx context.Context, karpenter release.Karpenter, progress io.Writer) 
 	r := crdsRecipe(karpenter)
 	if !c.has(r) {
 		fmt.Fprintf(progress, "fetching the CRDs of %s@%s, once\n", r.module, r.version)
-		if err := c.fill(ctx, r, nil); fault.IsBadInput(err) {
+		// Of all that a build reports, only the choice of Go is worth a line here.
+		_, err := newGoCommand(ctx, progress)
+		if err == nil {
+			err = c.fill(ctx, r, nil)
+		}
+		if fault.IsBadInput(err) {
 			return nil, err
 		} else if err != nil {
 			return nil, fmt.Errorf("the CRDs of %s@%s are not cached, and fetching them takes Go and a module proxy, once: %w", r.module, r.version, err)

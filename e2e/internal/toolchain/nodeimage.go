@@ -29,22 +29,22 @@ const (
 var nodeFiles embed.FS
 
 // nodeImageParts are the folders that a node image is assembled from.
-type nodeImageParts struct{ debian, containerd, realNode, controlPlane, kubelet string }
+type nodeImageParts struct{ debian, containerd, realNode, controlPlane, kubelet, kubectl string }
 
 // nodeImageRecipe makes what kind's official image is, from Debian's packages and from Go modules.
 func nodeImageRecipe(kubernetes string, prebuilt bool) recipe {
 	r := recipe{
 		name: nodeImageName, version: kubernetes, goos: linux, files: []string{nodeImageFile},
 		// Debian goes first: a mirror that does not answer should not cost a control-plane build to find out.
-		parts:        []recipe{debianRecipe(), containerdRecipe(), realNodeRecipe(), controlPlaneRecipe(kubernetes), kubeletRecipe(kubernetes)},
+		parts:        []recipe{debianRecipe(), containerdRecipe(), realNodeRecipe(), controlPlaneRecipe(kubernetes).forLinux(), kubeletRecipe(kubernetes), kubectlRecipe(kubernetes).forLinux()},
 		sourceDigest: digestOf(release.Kind, embeddedDigest(nodeFiles)),
 	}
 	if prebuilt {
-		r.parts[3], r.parts[4] = prebuiltControlPlaneRecipe(kubernetes), prebuiltKubeletRecipe(kubernetes)
+		r.parts[3], r.parts[4], r.parts[5] = prebuiltControlPlaneRecipe(kubernetes), prebuiltKubeletRecipe(kubernetes), prebuiltControlPlaneRecipe(kubernetes)
 	}
 	tag := nodeImageTag(r.key())
 	r.assemble = func(ctx context.Context, s *scratch) error {
-		return assembleNodeImage(ctx, s, tag, kubernetes, nodeImageParts{s.parts[0], s.parts[1], s.parts[2], s.parts[3], s.parts[4]})
+		return assembleNodeImage(ctx, s, tag, kubernetes, nodeImageParts{s.parts[0], s.parts[1], s.parts[2], s.parts[3], s.parts[4], s.parts[5]})
 	}
 	return r
 }
@@ -77,7 +77,7 @@ func assembleNodeImage(ctx context.Context, s *scratch, tag, kubernetes string, 
 		image.Entry{Path: "/kind/version", Mode: 0o644, Content: []byte(kubernetes)},
 		image.Entry{Path: "/usr/bin/kubelet", Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubelet")},
 		image.Program(filepath.Join(parts.kubelet, "kubeadm")),
-		image.Program(filepath.Join(parts.controlPlane, "kubectl")))
+		image.Program(filepath.Join(parts.kubectl, "kubectl")))
 	for _, program := range containerdPrograms {
 		entries = append(entries, image.Program(filepath.Join(parts.containerd, program)))
 	}

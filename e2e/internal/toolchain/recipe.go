@@ -10,14 +10,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 )
 
 // recipeRevision is part of every cache key. Raise it when a change to this package changes what it builds.
-const recipeRevision = 1
+const recipeRevision = 2
 
 const linux = "linux"
 
@@ -37,6 +36,9 @@ type recipe struct {
 
 	// programs maps each file to build to its main package.
 	programs map[string]string
+	// librariesOf is the module@version whose go.mod the build starts from, in place of the component's own.
+	// The two then share what Go has compiled.
+	librariesOf string
 	// stamps are the linker's -X assignments.
 	stamps []string
 	// stagingVersion is the published version of the modules that the go.mod replaces with its own subfolders.
@@ -50,11 +52,8 @@ type recipe struct {
 	parts []recipe
 }
 
-// keyPattern matches every key, and nothing that a user is likely to keep in the same folder.
-var keyPattern = regexp.MustCompile(`^[a-z-]+-[\w.-]+-(linux|darwin)-[a-z0-9]+-[0-9a-f]{12}$`)
-
 func (r recipe) key() string {
-	input := fmt.Appendf(nil, "%d %q %q %x", recipeRevision, r.programs, r.stamps, r.sourceDigest)
+	input := fmt.Appendf(nil, "%d %q %q %q %x", recipeRevision, r.programs, r.stamps, r.librariesOf, r.sourceDigest)
 	for _, part := range r.parts {
 		input = append(input, part.key()...)
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"go/version"
 	"io"
 	"io/fs"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strings"
 
 	"golang.org/x/mod/modfile"
 
@@ -39,18 +37,21 @@ type scratch struct {
 	// parts are the folders of the recipe's parts.
 	parts    []string
 	progress io.Writer
+	// goTool is chosen when it is first needed.
+	goTool goCommand
 }
 
-func newScratch(ctx context.Context, r recipe, work string) (*scratch, error) {
+func newScratch(ctx context.Context, r recipe, work string, progress io.Writer) (*scratch, error) {
 	s := &scratch{
-		dir:    filepath.Join(work, "module"),
-		output: filepath.Join(work, "output"),
-		temp:   filepath.Join(work, "temp"),
-		log:    filepath.Join(work, "go.log"),
-		source: r.checkout,
-		goos:   r.system(),
+		dir:      filepath.Join(work, "module"),
+		output:   filepath.Join(work, "output"),
+		temp:     filepath.Join(work, "temp"),
+		log:      filepath.Join(work, "go.log"),
+		source:   r.checkout,
+		goos:     r.system(),
+		progress: progress,
 	}
-	err := errors.Join(os.MkdirAll(s.output, 0o755), os.MkdirAll(s.temp, 0o755), s.write("go.mod", withToolchain("module "+scratchModule+"\n")))
+	err := errors.Join(os.MkdirAll(s.output, 0o755), os.MkdirAll(s.temp, 0o755), s.write("go.mod", []byte("module "+scratchModule+"\n")))
 	if err != nil || r.module == "" {
 		return s, err
 	}
@@ -59,26 +60,24 @@ func newScratch(ctx context.Context, r recipe, work string) (*scratch, error) {
 			return nil, err
 		}
 	}
-	goMod, err := scratchGoMod(r, s.source)
+	pins := s.source
+	if r.librariesOf != "" {
+		if pins, err = s.download(ctx, r.librariesOf); err != nil {
+			return nil, err
+		}
+	}
+	goMod, err := scratchGoMod(r, pins)
 	if err != nil {
 		return nil, err
 	}
-	goSum, err := os.ReadFile(filepath.Join(s.source, "go.sum"))
+	goSum, err := os.ReadFile(filepath.Join(pins, "go.sum"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return s, errors.Join(s.write("go.mod", withToolchain(string(goMod))), s.write("go.sum", goSum))
+	return s, errors.Join(s.write("go.mod", goMod), s.write("go.sum", goSum))
 }
 
-// withToolchain asks for the Go that built plumbline: it is new enough, and most likely downloaded already.
-func withToolchain(goMod string) []byte {
-	if name, _, _ := strings.Cut(runtime.Version(), " "); version.IsValid(name) {
-		goMod += "\ntoolchain " + name + "\n"
-	}
-	return []byte(goMod)
-}
-
-// scratchGoMod turns the component's go.mod into one that requires the component.
+// scratchGoMod turns the go.mod in source into one that requires the component.
 // Its replacements must be repeated, as Go honours only those of the main module.
 func scratchGoMod(r recipe, source string) ([]byte, error) {
 	file, err := readGoMod(source)
@@ -119,16 +118,13 @@ var noSuchVersion = regexp.MustCompile(`unknown revision|invalid version|404 Not
 
 // download fetches a module, verified by the go command, and returns its folder.
 func (s *scratch) download(ctx context.Context, query string) (string, error) {
-	output, err := s.goCommand(ctx, "mod", "download", "-json", query)
+	output, err := s.runGo(ctx, "mod", "download", "-json", query)
 	var module struct{ Dir, Error string }
 	if jsonErr := json.Unmarshal(output, &module); err == nil {
 		err = jsonErr
 	}
 	if noSuchVersion.MatchString(module.Error) {
 		return "", fault.BadInput(fmt.Errorf("there is no release %s: %s", query, module.Error))
-	}
-	if strings.Contains(module.Error, "requires go >=") {
-		return "", fmt.Errorf("%s; install a newer Go, or set GOTOOLCHAIN=auto to let this one download it", module.Error)
 	}
 	if module.Error != "" {
 		return "", fmt.Errorf("downloading %s: %s", query, module.Error)
@@ -144,15 +140,18 @@ func (s *scratch) write(name string, content []byte) error {
 	return os.WriteFile(path, content, 0o644)
 }
 
-// goCommand runs go in the module and returns its standard output.
-func (s *scratch) goCommand(ctx context.Context, args ...string) ([]byte, error) {
-	if _, err := exec.LookPath("go"); err != nil {
-		return nil, fmt.Errorf("plumbline builds its components with Go, which is not on the PATH: %w", err)
+// runGo runs go in the module and returns its standard output.
+func (s *scratch) runGo(ctx context.Context, args ...string) (_ []byte, err error) {
+	if s.goTool.program == "" {
+		if s.goTool, err = newGoCommand(ctx, s.progress); err != nil {
+			return nil, err
+		}
 	}
-	cmd := exec.Command("go", args...)
+	cmd := exec.Command(s.goTool.program, args...)
 	cmd.Dir = s.dir
-	// The user's proxy, checksum and toolchain settings apply. Those that would change what is built do not.
-	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
+	cmd.Env = append(cmd.Environ(), s.goTool.env...)
+	// The user's proxy and checksum settings apply. Those that would change what is built do not.
+	cmd.Env = append(cmd.Env, "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0",
 		"GOOS="+s.goos, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+s.temp)
 	return s.run(ctx, "go "+args[0], cmd)
 }

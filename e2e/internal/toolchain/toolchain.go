@@ -34,12 +34,16 @@ type Order struct {
 	Karpenter  release.Karpenter
 	// Prebuilt takes Kubernetes and etcd from their official downloads, where there are any.
 	Prebuilt bool
+	// Kubectl asks for one beside a control plane that is built from source. No spec needs it.
+	Kubectl bool
 }
 
 // Binaries names the folders that hold a local cluster's programs.
 type Binaries struct {
-	// ControlPlane holds the [ControlPlanePrograms], and kubectl unless it is the user's.
+	// ControlPlane holds the [ControlPlanePrograms].
 	ControlPlane string
+	// Kubectl holds kubectl, if it was ordered and had to be built.
+	Kubectl string
 	// Kwok holds kwok.
 	Kwok string
 	// Karpenter holds karpenter, and its release's CRDs under crds/.
@@ -82,7 +86,11 @@ func (b *Binaries) wants(order Order, progress io.Writer) (wants []want, _ error
 		wants = append(wants, want{kwokRecipe(), &b.Kwok})
 	}
 	if b.ControlPlane == "" {
-		wants = append(wants, want{hostControlPlane(order, runtime.GOOS, progress), &b.ControlPlane})
+		controlPlane := hostControlPlane(order, runtime.GOOS, progress)
+		wants = append(wants, want{controlPlane, &b.ControlPlane})
+		if order.Kubectl && !slices.Contains(controlPlane.files, "kubectl") {
+			wants = append(wants, want{kubectlRecipe(order.Kubernetes), &b.Kubectl})
+		}
 	}
 	return wants, nil
 }
@@ -148,7 +156,7 @@ func CachedKubectl(kubernetes string) string {
 	if err != nil || !slices.Contains(release.KubernetesVersions(), kubernetes) {
 		return ""
 	}
-	for _, r := range []recipe{controlPlaneRecipe(kubernetes), prebuiltControlPlaneRecipe(kubernetes)} {
+	for _, r := range []recipe{kubectlRecipe(kubernetes), prebuiltControlPlaneRecipe(kubernetes)} {
 		if c.has(r) && r.system() == runtime.GOOS {
 			return c.entry(r)
 		}
