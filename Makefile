@@ -56,7 +56,7 @@ upgrade: bin/plumbline
 
 ## selftest: the simulated world, failure reports and faults, on real clusters
 selftest:
-	go test -count=1 -timeout=0 -skip='^TestKind' ./selftest
+	go test -count=1 -timeout=0 -parallel=4 -skip='^TestKind' ./selftest
 
 ## e2e: every spec
 e2e: bin/plumbline

@@ -111,7 +111,8 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 	s.require(Metrics)
 	subject := s.lookAt(s.attempt.NodeClass)
 	var recorded []byte
-	for deadline := time.Now().Add(reconcile.DefaultTimeout); ; {
+	timeout := reconcile.TimeoutOf(ctx)
+	for deadline := time.Now().Add(timeout); ; {
 		scrape, err := s.attempt.Cluster.KarpenterMetrics(ctx)
 		s.must(err)
 		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
@@ -124,7 +125,7 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 			return
 		}
 		if time.Now().After(deadline) {
-			s.must(&reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", reconcile.DefaultTimeout, err)})
+			s.must(&reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", timeout, err), TimedOut: true})
 		}
 		select {
 		case <-ctx.Done():

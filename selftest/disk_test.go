@@ -73,6 +73,6 @@ func TestADiskThatStaysFullStillGetsItsResultsPrinted(t *testing.T) {
 	m.Expect(stdout).To(MatchRegexp(`(?m)^errored +disk/meets-it-full .*no space left on device`))
 	m.Expect(stderr).To(MatchRegexp(`plumbline: writing the results: .*no space left on device`))
 	m.Expect(m.results()).To(And(HaveLen(2), HaveEach(HaveField("Status", "errored"))))
-	m.Expect(filepath.Glob(filepath.Join(m.dir, "artifacts", ".*"))).To(BeEmpty(), "half-written files")
+	m.Expect(filepath.Glob(filepath.Join(m.dir, "artifacts", ".*"))).To(ConsistOf(HaveSuffix(".plumbline-files")), "half-written files")
 	m.Expect(m.clusters()).To(BeEmpty())
 }

@@ -3,12 +3,10 @@ package selftest
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 func TestDeadComponentErrorsOnlyItsSpec(t *testing.T) {
@@ -17,8 +15,7 @@ func TestDeadComponentErrorsOnlyItsSpec(t *testing.T) {
 			m := newMachine(t)
 			session := m.startWaiting()
 			family := m.descendants(session)
-			victim := slices.IndexFunc(family, func(p *process.Process) bool { return programOf(p) == component })
-			m.Expect(family[victim].Kill()).To(Succeed())
+			m.Expect(m.find(family, component).Kill()).To(Succeed())
 
 			stdout, _ := m.finish(session, 3)
 			m.Expect(m.results()).To(ConsistOf(

@@ -24,15 +24,7 @@ import (
 
 var onKind = []string{"--cluster", "kind", "--node-image", "build"}
 
-// builtForKind fills the real cache, which takes longer than any test is patient.
-var builtForKind = sync.OnceValue(func() error {
-	cmd := exec.Command(os.Args[0], append([]string{"cache", "warm"}, onKind...)...)
-	cmd.Env = append(cmd.Environ(), asPlumbline+"=1")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, output)
-	}
-	return nil
-})
+var builtForKind = sync.OnceValue(func() error { return warmCache(onKind...) })
 
 func needsDocker(tb testing.TB) {
 	tb.Helper()

@@ -17,6 +17,9 @@ func TestMain(m *testing.M) {
 		registerGuests()
 		registerDiskUsers()
 		registerPrey()
+		registerImpatient()
+		registerCrashes()
+		registerFailingGuests()
 		cli.Main()
 	}
 	registerWorld()

@@ -43,8 +43,19 @@ var builtBinaries = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(kubeconfig, "..", "..", "..", "bin"), cluster.Destroy(context.Background())
+	// Only this builds kubectl.
+	return filepath.Join(kubeconfig, "..", "..", "..", "bin"), errors.Join(cluster.Destroy(context.Background()), warmCache())
 })
+
+// warmCache fills the real cache, which takes longer than any test is patient.
+func warmCache(flags ...string) error {
+	cmd := exec.Command(os.Args[0], append([]string{"cache", "warm"}, flags...)...)
+	cmd.Env = append(cmd.Environ(), asPlumbline+"=1")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
+}
 
 func newMachine(t *testing.T) *machine {
 	t.Helper()

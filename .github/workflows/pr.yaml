@@ -30,7 +30,7 @@ jobs:
             Makefile
       - run: make lint
 
-  unit:
+  test:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
@@ -41,8 +41,29 @@ jobs:
         with:
           go-version-file: go.mod
           cache-dependency-path: go.sum
-      - run: make unit
-      - run: make check
+      - run: make test
+
+  test-e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 75
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v7
+        with:
+          go-version-file: go.mod
+          # The releases that are built give this job a cache of its own.
+          cache-dependency-path: |
+            go.sum
+            e2e/internal/release/release.go
+      - run: make test-e2e
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: test-e2e
+          path: artifacts
+          retention-days: 7
 
   smoke-kind:
     runs-on: ubuntu-24.04

@@ -65,7 +65,7 @@ func Test(t *testing.T, args ...string) {
 	if !set.Changed("artifacts") {
 		flags.artifacts = evidenceKeptOnFailure(t)
 	}
-	if config.Artifacts, err = openArtifacts(flags.artifacts); err != nil {
+	if config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout()); err != nil {
 		t.Fatal(err)
 	}
 	defer config.Artifacts.Close()

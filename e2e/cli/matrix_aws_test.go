@@ -19,9 +19,9 @@ func TestMatrixPlansTheAWSProvidersReleases(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, awsCheckoutFiles)
 	g.Expect(cellNames(t, "--provider aws")).To(Equal([]string{
-		"aws-v1.15.0-on-v1.36.7-local-smoke", "aws-v1.14.4-on-v1.36.7-local-smoke", "aws-v1.8.2-on-v1.35.11-local-smoke", "aws-v1.6.2-on-v1.35.11-local-smoke",
+		"aws-v1.15.0-on-v1.37.2-local-smoke", "aws-v1.14.4-on-v1.36.7-local-smoke", "aws-v1.8.2-on-v1.35.11-local-smoke", "aws-v1.6.2-on-v1.35.11-local-smoke",
 	}))
-	g.Expect(cellNames(t, "--provider aws --karpenter ./aws --focus own")).To(ConsistOf("aws-checkout-aws-on-v1.36.7-local-focus"))
+	g.Expect(cellNames(t, "--provider aws --karpenter ./aws --focus own")).To(ConsistOf("aws-checkout-aws-on-v1.37.2-local-focus"))
 }
 
 func TestEqualVersionsOfTwoProvidersStayApart(t *testing.T) {

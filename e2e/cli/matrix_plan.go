@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
+	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/matrix"
@@ -208,7 +209,8 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, provider.Versions()[:1]) {
 		for _, kubernetes := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKubernetes].Values, []string{nearest}) {
 			if strings.TrimSpace(kubernetes) == nearest {
-				kubernetes = nearestKubernetes(provider, karpenter, from)
+				// Only a minor version finds the patch that kind has an image of.
+				kubernetes = semver.MajorMinor(nearestKubernetes(provider, karpenter, from))
 			}
 			cell, err := f.cell(lo.Assign(args, map[string]string{"karpenter": karpenter, "kubernetes": kubernetes}))
 			if err != nil && entry.Place != "" {

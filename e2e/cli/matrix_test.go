@@ -42,9 +42,9 @@ func cellNames(t *testing.T, flags string) []string {
 func TestMatrixPlansFromFlags(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, checkoutFiles)
-	g.Expect(cellNames(t, "")).To(And(HaveLen(10), ContainElements("v1.15.2-on-v1.36.7-local-smoke", "v1.0.8-on-v1.35.11-local-smoke")))
+	g.Expect(cellNames(t, "")).To(And(HaveLen(10), ContainElements("v1.15.2-on-v1.37.2-local-smoke", "v1.0.8-on-v1.35.11-local-smoke")))
 	g.Expect(cellNames(t, "--karpenter 1.15,./fork,v1.15.2 --kubernetes nearest,1.37 --focus long")).To(Equal([]string{
-		"v1.15.2-on-v1.36.7-local-focus", "v1.15.2-on-v1.37.2-local-focus", "checkout-fork-on-v1.36.7-local-focus", "checkout-fork-on-v1.37.2-local-focus",
+		"v1.15.2-on-v1.37.2-local-focus", "v1.15.2-on-v1.37.2-local-focus", "checkout-fork-on-v1.37.2-local-focus", "checkout-fork-on-v1.37.2-local-focus",
 	}))
 	g.Expect("artifacts").NotTo(BeADirectory())
 }
@@ -61,7 +61,7 @@ func TestMatrixFlagsGiveWhatTheFileLeavesOut(t *testing.T) {
 		"fork/ci/m.yaml": "cells:\n- karpenter: [1.0, ..]\n- {karpenter: 1.0, suite: all}\n- {karpenter: 1.15, cluster: local}\n",
 	}))
 	NewWithT(t).Expect(cellNames(t, "--file fork/ci/m.yaml --cluster kind --node-image build --prebuilt")).To(Equal([]string{
-		"checkout-fork-on-v1.36.7-kind-smoke", "v1.0.8-on-v1.35.11-kind-all", "v1.15.2-on-v1.36.7-local-smoke",
+		"checkout-fork-on-v1.37.2-kind-smoke", "v1.0.8-on-v1.35.11-kind-all", "v1.15.2-on-v1.37.2-local-smoke",
 	}))
 }
 
@@ -76,7 +76,7 @@ func TestListedCacheOutlastsACheckout(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, checkoutFiles)
 	cells := listedCells(t, "--karpenter 1.15,./fork --cluster kind --node-image build")
-	g.Expect(cells[0].Cache).To(ConsistOf(ContainSubstring("/add-ons-v1.15.2-"), ContainSubstring("/helm-"), ContainSubstring("/node-image-v1.36.7-")))
+	g.Expect(cells[0].Cache).To(ConsistOf(ContainSubstring("/add-ons-v1.15.2-"), ContainSubstring("/helm-"), ContainSubstring("/node-image-v1.37.2-")))
 	g.Expect(cells[1].Cache).To(And(ContainElement(ContainSubstring("/kwok-")), Not(ContainElement(ContainSubstring("checkout-")))))
 }
 
@@ -117,7 +117,7 @@ func TestBrokenCellsStopNoOtherAndAreTriedAgain(t *testing.T) {
 	for _, says := range []string{"running it\n", "running it again, as it broke"} {
 		code, stdout, stderr := plumbline(t, "matrix --karpenter 1.0,1.15")
 		g.Expect(code).To(Equal(exitBroken))
-		g.Expect(stderr).To(ContainSubstring("cell 2/2 v1.15.2-on-v1.36.7-local-smoke: " + says))
+		g.Expect(stderr).To(ContainSubstring("cell 2/2 v1.15.2-on-v1.37.2-local-smoke: " + says))
 		g.Expect(stdout).To(And(ContainSubstring("Go, which is not on the PATH"), ContainSubstring("2 cells: 2 broken")))
 	}
 	g.Expect(os.ReadFile("artifacts/matrix/grid.md")).To(ContainSubstring("2 cells: 2 broken"))
@@ -157,7 +157,7 @@ func TestReportMergesShards(t *testing.T) {
 	code, stdout, stderr := plumbline(t, "report got")
 	g.Expect(code).To(Equal(exitBadInput))
 	g.Expect(stdout).To(Equal("got/grid.md\ngot/grid.html\n"))
-	g.Expect(stderr).To(ContainSubstring("cell v1.15.2-on-v1.36.7-local-smoke: shard 2/3 is missing"))
+	g.Expect(stderr).To(ContainSubstring("cell v1.15.2-on-v1.37.2-local-smoke: shard 2/3 is missing"))
 
 	plumbline(t, "matrix --karpenter 1.0,1.15 --shard 2/3 --artifacts got/b")
 	code, _, _ = plumbline(t, "matrix --karpenter 1.0,1.15 --shard 3/3 --artifacts got/b")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse"
@@ -40,7 +41,7 @@ func rehearseCommand() *cobra.Command {
 		Use:   "rehearse -f PATH... --from VERSION --to VERSION",
 		Short: "Rehearse an upgrade on your own manifests",
 		Long: "Rehearse runs your NodePools, workloads and PDBs on one release of Karpenter, upgrades in place to another, and then expires, drifts and scales down on both.\n\n" +
-			"Exit codes: 0 the second release is no worse; 1 it is worse; 2 bad input, or nothing to run; 3 the environment broke, or a cluster did not settle.",
+			"Exit codes: 0 the second release is no worse; 1 it is worse, or either crashed; 2 bad input, or nothing to run; 3 the environment broke, or a cluster did not settle.",
 		RunE: func(command *cobra.Command, more []string) error {
 			options, err := given.options(command, more)
 			if err != nil {
@@ -50,7 +51,7 @@ func rehearseCommand() *cobra.Command {
 			if err != nil {
 				return blame(printable(err))
 			}
-			folder, err := openArtifacts(given.artifacts)
+			folder, err := openArtifacts(given.artifacts, rehearsal.Layout())
 			if err != nil {
 				return badInput(err)
 			}
@@ -83,7 +84,7 @@ func rehearseCommand() *cobra.Command {
 // outcomeOfRehearsal ranks a worse release above a broken environment, as a run ranks a failure.
 func outcomeOfRehearsal(verdict rehearse.Verdict, broken error) error {
 	switch {
-	case verdict == rehearse.Worse:
+	case verdict == rehearse.Worse || verdict == rehearse.Crashed:
 		return &exitError{exitFailed, broken}
 	case broken != nil:
 		return blame(broken)
@@ -110,7 +111,7 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 	}
 	kubernetes, err := release.ParseKubernetes(f.target.kubernetes)
 	keep(err)
-	options.Site = &site.Site{Facts: site.Facts{Cluster: site.TypeLocal, Kubernetes: kubernetes, KubernetesNamed: command.Flags().Changed("kubernetes")}}
+	options.Site = &site.Site{Facts: site.Facts{Cluster: site.TypeLocal, Kubernetes: kubernetes, KubernetesAsked: lo.Ternary(command.Flags().Changed("kubernetes"), f.target.kubernetes, "")}}
 	options.Site.Local, err = f.target.local(toolchain.Order{Kubernetes: kubernetes, Prebuilt: f.target.prebuilt})
 	keep(err)
 	if f.provider != "" {

@@ -48,7 +48,7 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"whose/results.json":  `{"schemaVersion": 1, "specs": []}`,
 	})
 	g := NewWithT(t)
-	held, err := report.OpenFolder("held")
+	held, err := report.OpenFolder("held", report.Layout{})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer held.Close()
 	for dir, complaint := range map[string]string{

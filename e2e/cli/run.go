@@ -83,8 +83,8 @@ func survey(ctx context.Context, config *runner.Config) error {
 	return nil
 }
 
-func openArtifacts(path string) (*report.Folder, error) {
-	folder, err := report.OpenFolder(path)
+func openArtifacts(path string, layout report.Layout) (*report.Folder, error) {
+	folder, err := report.OpenFolder(path, layout)
 	if err != nil {
 		return nil, fmt.Errorf("--artifacts %s cannot be used: %w", path, err)
 	}
@@ -117,7 +117,7 @@ func runCommand() *cobra.Command {
 				err = survey(command.Context(), &config)
 			}
 			if err == nil {
-				config.Artifacts, err = openArtifacts(flags.artifacts)
+				config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout())
 			}
 			if err != nil {
 				return badInput(err)

@@ -36,6 +36,8 @@ func TestKindSaysWhatIsMissingAndWhatToDo(t *testing.T) {
 	for docker, complaint := range map[string]string{
 		"": `no docker on the PATH; install it, or use --cluster local`,
 		`echo "Cannot connect to the Docker daemon" >&2; exit 1`:                     `does not answer \(docker info: Cannot connect to the Docker daemon\); start it`,
+		`[ $1 = info ] && echo '{"host": {"buildahVersion": "1.28.2"}}'`:             `the docker on the PATH is podman's shim`,
+		`echo "Emulate Docker CLI using podman." >&2; exit 125`:                      `podman's shim, which plumbline cannot drive; install Docker`,
 		`[ $1 = context ] && echo ssh://elsewhere.invalid; exit 0`:                   `DOCKER_HOST or the Docker context names another; unset it`,
 		answeringDocker + `echo "manifest unknown" >&2; exit 1`:                      `kindest/node:v1.37.0@sha256:\w+ cannot be pulled \(docker pull: manifest unknown\)\nuse --node-image build`,
 		answeringDocker + `[ $1 = image ] && exit; echo "no space left" >&2; exit 1`: `trying the node image .*: docker run: no space left`,
@@ -57,16 +59,47 @@ func TestImageOfAnotherVersionIsRecordedOrRefused(t *testing.T) {
 	g := NewWithT(t)
 	onBareMachine(t, answeringDocker+"echo v1.37.0")
 	code, _, stderr := plumbline(t, "run --cluster kind --node-image mine --kubernetes 1.37.2")
-	g.Expect(stderr).To(ContainSubstring("--kubernetes is v1.37.2, but the node image mine has v1.37.0"))
+	g.Expect(stderr).To(ContainSubstring("--kubernetes is 1.37.2, but the node image mine has v1.37.0"))
 	g.Expect(code).To(Equal(exitBadInput))
-	plumbline(t, "run --cluster kind --node-image mine")
-	g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+	code, _, _ = plumbline(t, "run --cluster kind --node-image mine --kubernetes 1.36")
+	g.Expect(code).To(Equal(exitBadInput))
+	for _, flags := range []string{"", " --kubernetes 1.37"} {
+		code, _, _ = plumbline(t, "run --cluster kind --node-image mine"+flags)
+		g.Expect(code).To(Equal(exitBroken), "there is no Go to build with")
+		g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+	}
+}
+
+func TestMinorVersionGetsTheImageThatKindPublished(t *testing.T) {
+	for command, image := range map[string]string{
+		"run --kubernetes 1.36": "v1.36.4@sha256:", "run --kubernetes v1.35": "v1.35.8@sha256:", "run --kubernetes 1.36.7": "v1.36.7\n",
+		"matrix --karpenter 1.14": "v1.36.4@sha256:",
+	} {
+		t.Run(command, func(t *testing.T) {
+			onBareMachine(t, answeringDocker+"exit 1")
+			_, _, stderr := plumbline(t, command+" --cluster kind")
+			NewWithT(t).Expect(stderr).To(ContainSubstring("pulling kindest/node:" + image))
+		})
+	}
+}
+
+func TestFileWithNoEndIsRefused(t *testing.T) {
+	for _, command := range []string{
+		"run --expect", "matrix --file", "run --cluster existing --kubeconfig", "down --kubeconfig", "run --cluster existing --node-class", "run --cluster existing --node-pool",
+	} {
+		t.Run(command, func(t *testing.T) {
+			g := NewWithT(t)
+			code, _, stderr := plumbline(t, command+" /dev/zero")
+			g.Expect(stderr).To(ContainSubstring("/dev/zero is larger than the limit of 4 MiB"))
+			g.Expect(code).To(Equal(exitBadInput))
+		})
+	}
 }
 
 func TestUnmetNeedSkipsWithoutBuilding(t *testing.T) {
 	g := NewWithT(t)
 	onBareMachine(t, "")
-	code, stdout, stderr := plumbline(t, "run --focus long")
+	code, stdout, stderr := plumbline(t, "run --focus long --karpenter 1.14")
 	g.Expect(stdout).To(MatchRegexp(`^skipped +area/long .* needs real-kubelet \(only --cluster kind has one\)\nnote: This pair is unsupported.*\n0 passed, 0 failed, 0 errored, 1 skipped`))
 	g.Expect(stderr).To(MatchRegexp("^note: This pair is unsupported.*\nplumbline: every spec was skipped, so nothing was tested\n$"))
 	g.Expect(code).To(Equal(exitBadInput))
@@ -114,5 +147,5 @@ func TestRerunRepeatsTheFlagsAsTextAndNoPassword(t *testing.T) {
 	target.declare(flags, clusterTypes...)
 	g.Expect(flags.Parse([]string{"--cluster", "existing", "--kubeconfig", "$(my) file", "--capability", "a", "--capability", "b", "--metrics-url", "http://u:secret@h"})).To(Succeed())
 	g.Expect(target.rerunFlags(&site.Site{Existing: &site.Existing{}}, "area/quick")).To(Equal(
-		`--capability=a,b --cluster=existing '--kubeconfig=$(my) file' --metrics-url=http://u:xxxxx@h`))
+		`--capability=a,b --cluster=existing '--kubeconfig=$(my) file' --metrics-url=http://h`))
 }

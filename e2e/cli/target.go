@@ -115,7 +115,7 @@ func (t *targetFlags) site() (*site.Site, error) {
 	kubernetes, kubernetesErr := release.ParseKubernetes(t.kubernetes)
 	order := toolchain.Order{Kubernetes: kubernetes, Karpenter: karpenter, Prebuilt: t.prebuilt}
 	s := &site.Site{Facts: site.Facts{
-		Cluster: t.cluster, Provider: t.provider, Karpenter: karpenter.String(), Kubernetes: kubernetes, KubernetesNamed: t.own.Changed("kubernetes"),
+		Cluster: t.cluster, Provider: t.provider, Karpenter: karpenter.String(), Kubernetes: kubernetes, KubernetesAsked: t.kubernetesAsked(),
 	}}
 	errs := []error{karpenterErr, kubernetesErr, oneOf("provider", t.provider, providers...)}
 	if err := oneOf("cluster", t.cluster, t.types...); err != nil {
@@ -137,6 +137,14 @@ func (t *targetFlags) site() (*site.Site, error) {
 		s.Existing.Plan, err = t.existing.Read()
 	}
 	return s, errors.Join(append(errs, err)...)
+}
+
+// kubernetesAsked is the version as the user wrote it, or "" for the default.
+func (t *targetFlags) kubernetesAsked() string {
+	if t.own.Changed("kubernetes") {
+		return t.kubernetes
+	}
+	return ""
 }
 
 func (t *targetFlags) local(order toolchain.Order) (_ *site.Local, err error) {
@@ -170,7 +178,7 @@ func (t *targetFlags) kind(order toolchain.Order) (_ *site.Kind, err error) {
 			err = fmt.Errorf("--node-image %w", err)
 		}
 	}
-	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, t.own.Changed("kubernetes")))}, err
+	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, release.IsFullVersion(t.kubernetesAsked())))}, err
 }
 
 // rerunFlags select the same site again for a spec, and keep the cluster if that can be done.
@@ -201,7 +209,8 @@ func (t *targetFlags) siteFlags(s *site.Site, further ...string) string {
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			value = strings.Join(list.GetSlice(), ",")
 		} else if address, err := url.Parse(value); flag.Name == "metrics-url" && err == nil {
-			value = address.Redacted()
+			address.User = nil
+			value = address.String()
 		}
 		if flag.Name != "karpenter" && flag.Name != "kubernetes" {
 			words = append(words, "--"+flag.Name+"="+value)

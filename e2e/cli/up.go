@@ -72,7 +72,7 @@ func startAndKeep(ctx context.Context, place *site.Site, name string, progress i
 	}
 	exports, asExisting := "export KUBECONFIG="+text.ShellWord(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
-	if err == nil {
+	if err = cmp.Or(context.Cause(cluster.Alive()), err); err == nil {
 		err = api.Create(ctx, cluster.Terms(nil).NodeClass())
 	}
 	if err == nil {

@@ -129,6 +129,8 @@ type Failure struct {
 	Observed error
 	// Breach is the record that shows what must never happen, if that is the failure.
 	Breach *history.Record
+	// TimedOut says that a wait ran out, as opposed to something having gone wrong.
+	TimedOut bool
 }
 
 func (f *Failure) Error() string { return fmt.Sprintf("expected %s, but %v", f.Expected, f.Observed) }

@@ -31,7 +31,8 @@ type answer struct {
 	at  history.Record
 	err error
 	// final says that waiting cannot change the answer.
-	final bool
+	final    bool
+	timedOut bool
 }
 
 // put fixes what "present" means, and gets the first answer.
@@ -66,7 +67,7 @@ func (q *question) conclude(a answer) (history.Mark, error) {
 	case errors.Is(a.err, ErrMisuse):
 		return history.Mark{}, a.err
 	}
-	return history.Mark{}, &Failure{Subject: q.subject, Expected: fmt.Sprintf("%s %s", q.subject, describe(q.conditions)), Observed: a.err}
+	return history.Mark{}, &Failure{Subject: q.subject, Expected: fmt.Sprintf("%s %s", q.subject, describe(q.conditions)), Observed: a.err, TimedOut: a.timedOut}
 }
 
 func (q *question) ask(h *history.History) answer {

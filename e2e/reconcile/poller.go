@@ -48,7 +48,7 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	if errors.Is(err, errTimeout) {
 		// A watch that has stalled must not be taken for a controller that did nothing.
 		if err = inspect(ctx, source, func(h *history.History) { last = q.ask(h) }); last.err != nil {
-			last.err = fmt.Errorf("after %s, %w", timeout, last.err)
+			last.err, last.timedOut = fmt.Errorf("after %s, %w", timeout, last.err), !last.final
 		}
 	}
 	if err != nil {
@@ -64,6 +64,12 @@ func WithDefaultTimeout(ctx context.Context, timeout time.Duration) context.Cont
 	return context.WithValue(ctx, timeoutKey{}, timeout)
 }
 
+// TimeoutOf returns how long a wait lasts that is given this context, and no timeout of its own.
+func TimeoutOf(ctx context.Context) time.Duration {
+	usual, _ := ctx.Value(timeoutKey{}).(time.Duration)
+	return cmp.Or(usual, DefaultTimeout)
+}
+
 // takeTimeout returns the one timeout of a wait, and its conditions without it.
 func takeTimeout(ctx context.Context, conditions []Condition) (timeout time.Duration, _ []Condition, _ error) {
 	conditions = slices.Clone(conditions)
@@ -73,8 +79,7 @@ func takeTimeout(ctx context.Context, conditions []Condition) (timeout time.Dura
 		}
 		timeout, conditions[i].timeout = cmp.Or(c.timeout, timeout), 0
 	}
-	usual, _ := ctx.Value(timeoutKey{}).(time.Duration)
-	return cmp.Or(timeout, usual, DefaultTimeout), conditions, nil
+	return cmp.Or(timeout, TimeoutOf(ctx)), conditions, nil
 }
 
 // Check is [Await] for this moment: conditions on the object's state must hold in its present version.

@@ -102,6 +102,9 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 	if err == nil {
 		c.running, err = kindcluster.Create(ctx, c.name, c.provider(), parts)
 	}
+	if err == nil && c.running.Alive().Err() != nil {
+		return "", errors.Join(context.Cause(c.running.Alive()), c.Destroy(ctx))
+	}
 	return c.GetKubeconfig(), err
 }
 
@@ -110,7 +113,7 @@ func (c *Cluster) provider() release.Provider { return release.Karpenter{AWS: c.
 func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ error) {
 	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
 	karpenter, karpenterErr := c.provider().Parse(cmp.Or(c.karpenter, c.provider().Default()))
-	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, c.kubernetes != ""))
+	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, release.IsFullVersion(c.kubernetes)))
 	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindcluster.CheckImageName(image)); err != nil {
 		return parts, err
 	}

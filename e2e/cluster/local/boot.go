@@ -14,9 +14,9 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
-	"github.com/plumbline/plumbline/kwok/stages"
 )
 
 // The components, by the names of their programs.
@@ -26,7 +26,7 @@ const (
 	controllerManager = "kube-controller-manager"
 	scheduler         = "kube-scheduler"
 	kwok              = "kwok"
-	karpenter         = "karpenter"
+	karpenter         = health.Karpenter
 	simulatedAWS      = toolchain.SimulatorProgram
 )
 
@@ -52,9 +52,12 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	if err := errors.Join(
 		os.Mkdir(c.dir.Path(logsDir), 0o700),
 		os.WriteFile(c.dir.Path(auditPolicyFile), history.AuditPolicy(), 0o600),
-		os.WriteFile(c.dir.Path(stagesFile), []byte(stages.Config()), 0o600),
+		os.WriteFile(c.dir.Path(stagesFile), kube.KwokConfig(), 0o600),
 		c.writeCredentials(),
 	); err != nil {
+		return err
+	}
+	if c.adminHTTP, err = rest.HTTPClientFor(c.admin); err != nil {
 		return err
 	}
 	if err := c.startAPIServer(ctx); err != nil {
@@ -71,7 +74,14 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.
-	if err := errors.Join(c.startControllers(), c.startKwok(), c.StartKarpenter(ctx, nil)); err != nil {
+	if err := errors.Join(c.startControllers(), c.startKwok()); err != nil {
+		return err
+	}
+	// Karpenter comes last, so that a crash at its start is one on a working cluster.
+	if err := c.awaitControllers(ctx); err != nil {
+		return err
+	}
+	if err := c.StartKarpenter(ctx, nil); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, controllerManager, func(ctx context.Context) error {
@@ -104,8 +114,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		"--shutdown-watch-termination-grace-period=2s",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+tokenKeyFile, "--service-account-signing-key-file="+tokenKeyFile,
-		// Rotation would take the file away from under the recorder.
-		"--audit-policy-file="+auditPolicyFile, "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize=0")
+		"--audit-policy-file="+auditPolicyFile, "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize="+kube.AuditLogMaxSize)
 	if err != nil {
 		return err
 	}
@@ -113,29 +122,29 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 }
 
 func (c *Cluster) awaitAPIServer(ctx context.Context) error {
-	httpClient, err := rest.HTTPClientFor(c.admin)
-	if err != nil {
-		return err
-	}
-	return c.supervisor.await(ctx, apiServer, answers(httpClient, c.admin.Host+"/readyz"))
+	return c.supervisor.await(ctx, apiServer, answers(c.adminHTTP, c.admin.Host+"/readyz"))
 }
 
 func (c *Cluster) startControllers() error {
+	// Without a kubeconfig for authentication, each serves its health and refuses all else.
+	flags := func(user string, serving port) []string {
+		return []string{
+			"--kubeconfig=" + c.kubeconfigOf(user), "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
+			"--bind-address=" + loopback, "--secure-port=" + serving.String(), "--profiling=false",
+			"--tls-cert-file=" + servingKeyPairFile, "--tls-private-key-file=" + servingKeyPairFile,
+		}
+	}
 	return errors.Join(
-		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, controllerManager), nil,
-			"--kubeconfig="+c.kubeconfigOf(controllerManagerUser), "--secure-port=0", "--leader-elect=false",
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, controllerManager), nil, append(flags(controllerManagerUser, c.ports.controllerManager),
 			"--use-service-account-credentials", "--service-account-private-key-file="+tokenKeyFile,
-			"--root-ca-file="+clusterCAFile, "--flex-volume-plugin-dir=volume-plugins",
-			"--kube-api-qps=200", "--kube-api-burst=400"),
-		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), nil,
-			"--kubeconfig="+c.kubeconfigOf(schedulerUser), "--secure-port=0", "--leader-elect=false",
-			"--kube-api-qps=200", "--kube-api-burst=400"),
+			"--root-ca-file="+clusterCAFile, "--flex-volume-plugin-dir=volume-plugins")...),
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), nil, flags(schedulerUser, c.ports.scheduler)...),
 	)
 }
 
 func (c *Cluster) startKwok() error {
 	return c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
-		append(kube.KwokFlags(stagesFile), "--kubeconfig="+c.kubeconfigOf(kwokUser))...)
+		append(kube.KwokFlags(stagesFile, c.ports.kwok.address()), "--kubeconfig="+c.kubeconfigOf(kwokUser))...)
 }
 
 func answers(httpClient *http.Client, url string) func(context.Context) error {

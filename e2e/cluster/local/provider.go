@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/e2e-framework/support"
 
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
@@ -26,6 +27,7 @@ type Cluster struct {
 	kubernetes string
 	karpenter  string
 	onAWS      bool
+	retain     bool
 	binaries   toolchain.Binaries
 	wrap       func(http.RoundTripper) http.RoundTripper
 	// env is what every component has besides its own.
@@ -35,6 +37,7 @@ type Cluster struct {
 	ports      *ports
 	supervisor *supervisor
 	admin      *rest.Config
+	adminHTTP  *http.Client
 	proxy      *http.Server
 }
 
@@ -59,6 +62,9 @@ func WithMoreMemory() support.ClusterOpts {
 
 // WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
 func WithAWS() support.ClusterOpts { return option(func(c *Cluster) { c.onAWS = true }) }
+
+// WithRetain has Create succeed although Karpenter crashes as it starts, so that the cluster can be examined. [Cluster.Alive] then has the crash.
+func WithRetain() support.ClusterOpts { return option(func(c *Cluster) { c.retain = true }) }
 
 // WithKarpenterBuild runs a Karpenter that is already built: dir holds karpenter, and its CRDs under crds/.
 func WithKarpenterBuild(dir string) support.ClusterOpts {
@@ -122,7 +128,7 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 	if err := c.findBinaries(ctx); err != nil {
 		return "", err
 	}
-	if err := c.boot(ctx); err != nil {
+	if err := c.boot(ctx); err != nil && (!c.retain || !health.IsCrash(err)) {
 		return "", errors.Join(fmt.Errorf("starting the cluster: %w", err), c.Destroy(ctx))
 	}
 	return c.GetKubeconfig(), nil

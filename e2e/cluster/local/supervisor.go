@@ -65,7 +65,7 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.running[component] == started {
-			s.die(started.Obituary())
+			s.die(causeOfDeath(component, started, s.logOf(component)))
 		}
 	}()
 	return nil

@@ -47,5 +47,8 @@ func (c *Cluster) SwapControlPlane(ctx context.Context, dir string) error {
 	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
-	return c.startControllers()
+	if err := c.startControllers(); err != nil {
+		return err
+	}
+	return c.awaitControllers(ctx)
 }

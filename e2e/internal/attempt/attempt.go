@@ -16,6 +16,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -66,6 +67,7 @@ type Attempt struct {
 	// Reported is what the cluster said it was at the start, and UpgradedTo after an upgrade.
 	Reported, UpgradedTo release.Pair
 	running              release.Pair
+	health               *health.Monitor
 
 	mu               sync.Mutex
 	created          []client.Object
@@ -78,56 +80,71 @@ type Attempt struct {
 }
 
 // Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
+// The error is a [health.CrashError] if Karpenter crashed before that was done.
 func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) {
+	a := &Attempt{Brief: brief, Cluster: cluster, Terms: cluster.Terms(brief.Needs), NoteSteps: func() {}, running: brief.Origin, health: health.Watch(cluster)}
+	err := a.setUp(ctx)
+	if err == nil {
+		return a, nil
+	}
+	if a.Recorder != nil {
+		a.Recorder.Stop()
+	}
+	switch report := a.health.Stop(ctx); {
+	case report.Crash != nil:
+		return nil, cmp.Or[error](UnimplementedCall(ctx, a.AWS()), report.Crash)
+	case ctx.Err() == nil:
+		return nil, cmp.Or(report.Broken, err)
+	}
+	return nil, err
+}
+
+// Alive ends when a component dies or hangs, with that as its cause.
+func (a *Attempt) Alive() context.Context { return a.health.Alive() }
+
+func (a *Attempt) setUp(ctx context.Context) (err error) {
 	limit := housekeepingTimeout
-	if len(brief.Settings) > 0 {
+	if len(a.Settings) > 0 {
 		limit += resetTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	api, err := kube.NewClient(cluster.KubernetesRestConfig())
-	if err != nil {
-		return nil, err
+	defer context.AfterFunc(a.Alive(), cancel)()
+	if a.API, err = kube.NewClient(a.Cluster.KubernetesRestConfig()); err != nil {
+		return err
 	}
-	terms := cluster.Terms(brief.Needs)
-	namespace := terms.Namespace()
-	if err := api.Create(ctx, namespace); err != nil {
-		return nil, fmt.Errorf("creating the spec's namespace: %w", err)
+	namespace := a.Terms.Namespace()
+	if err := a.API.Create(ctx, namespace); err != nil {
+		return fmt.Errorf("creating the spec's namespace: %w", err)
 	}
 	// Pods are refused until the controller manager has made this account.
 	account := client.ObjectKey{Namespace: namespace.Name, Name: "default"}
 	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		err := api.Get(ctx, account, &corev1.ServiceAccount{})
+		err := a.API.Get(ctx, account, &corev1.ServiceAccount{})
 		return err == nil, client.IgnoreNotFound(err)
 	}); err != nil {
-		return nil, fmt.Errorf("waiting for the namespace's service account: %w", err)
+		return fmt.Errorf("waiting for the namespace's service account: %w", err)
 	}
-	a := &Attempt{Brief: brief, Cluster: cluster, Terms: terms, API: api, Namespace: namespace.Name, NodeClass: terms.NodeClass(), NoteSteps: func() {}}
-	a.running = brief.Origin
+	a.Namespace, a.NodeClass = namespace.Name, a.Terms.NodeClass()
 	if a.Reported, err = a.checkVersions(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	if err := a.Create(ctx, a.NodeClass); err != nil {
-		return nil, fmt.Errorf("creating the node class: %w", err)
+		return fmt.Errorf("creating the node class: %w", err)
 	}
-	if a.Recorder, err = terms.Record(ctx, a); err != nil {
-		return nil, fmt.Errorf("starting the recorder: %w", err)
+	if a.Recorder, err = a.Terms.Record(ctx, a); err != nil {
+		return fmt.Errorf("starting the recorder: %w", err)
 	}
-	a.Recorder.SetRelease(brief.Release)
+	a.Recorder.SetRelease(a.Release)
 	if a.Declares(capability.KarpenterUpgrade) {
-		a.Recorder.SetUpgradedFrom(brief.OlderRelease)
+		a.Recorder.SetUpgradedFrom(a.OlderRelease)
 	}
-	if len(brief.Settings) > 0 {
-		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, brief.Settings)); err != nil {
-			a.Recorder.Stop()
-			return nil, fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
+	if len(a.Settings) > 0 {
+		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, a.Settings)); err != nil {
+			return fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
 		}
 	}
-	if err := a.awaitClassReady(ctx); err != nil {
-		a.Recorder.Stop()
-		return nil, err
-	}
-	return a, nil
+	return a.awaitClassReady(ctx)
 }
 
 // Approve fits an object that is about to be stored to the attempt's terms, or refuses it.
@@ -159,6 +176,7 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 
 // StopKarpenter stops the controller.
 func (a *Attempt) StopKarpenter(ctx context.Context) error {
+	a.health.Pause(health.Karpenter)
 	defer a.noteController(history.Controller{})
 	return a.Cluster.StopKarpenter(ctx)
 }
@@ -166,6 +184,7 @@ func (a *Attempt) StopKarpenter(ctx context.Context) error {
 // StartKarpenter starts the controller.
 func (a *Attempt) StartKarpenter(ctx context.Context, settings map[string]string) error {
 	a.noteController(history.Controller{Running: true, Settings: settings})
+	defer a.health.Resume(health.Karpenter)
 	return a.Cluster.StartKarpenter(ctx, settings)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 )
 
 // Ending is what an attempt knows once its spec has returned.
@@ -16,10 +17,12 @@ type Ending struct {
 	Subjects []history.Ref
 	// Cause is what the Scenario ended the spec with, if it did.
 	Cause error
-	// Unsound says why no verdict can be given: a component died, or the history has a gap.
-	Unsound error
-	// Excuse says why a failure would not be Karpenter's.
-	Excuse error
+	// Review is unsound too if a component died or hung, or the history has a gap.
+	Review
+	// Crash is set if Karpenter ended by itself while all else worked.
+	Crash *health.CrashError
+	// Stall names a component that was silent for so long that no failure can be blamed on Karpenter.
+	Stall error
 	// ClockJump is how far the time of day moved apart from the time that passed, as it does when a laptop sleeps.
 	ClockJump time.Duration
 }
@@ -27,15 +30,11 @@ type Ending struct {
 // End completes the history, and checks that it can bear a verdict. Only a spec that has run
 // to its end is torn down: the state of any other is evidence.
 func (a *Attempt) End(ctx context.Context, completed bool) Ending {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(a.Cluster.Alive(), cancel)()
-
-	unsound := a.catchUp(ctx)
-	if unsound == nil && completed {
-		if err := a.tearDown(ctx); err != nil {
-			unsound = fmt.Errorf("tearing the spec down: %w", err)
-		}
+	unsound := a.finish(ctx, completed)
+	report := a.health.Stop(ctx)
+	if report.Crash != nil {
+		// The crash has cut the rest short. A call that the simulated AWS cannot play shows here, and would be its cause.
+		_, unsound = a.Recorder.Sync(ctx)
 	}
 	if a.Terms.Shared() {
 		// No reset by force follows there, so a finalizer that the spec left would keep its object for good.
@@ -47,11 +46,25 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 	defer a.mu.Unlock()
 	h, now := a.Recorder.Stop(), time.Now()
 	a.ended = true
-	doubt, excuse := a.Terms.Review(h)
-	return Ending{
-		History: h, Subjects: a.subjects, Cause: a.cause, Unsound: Diagnose(a.Cluster, cmp.Or(unsound, doubt)), Excuse: excuse,
-		ClockJump: ClockJump(h.Start, now),
+	review := a.Terms.Review(h)
+	if unsound != nil && report.Stall != nil {
+		unsound = fmt.Errorf("%w\nbesides: %w", report.Stall, unsound)
 	}
+	review.Unsound = cmp.Or(report.Broken, unsound, review.Unsound)
+	return Ending{History: h, Subjects: a.subjects, Cause: a.cause, Review: review, Crash: report.Crash, Stall: report.Stall, ClockJump: ClockJump(h.Start, now)}
+}
+
+func (a *Attempt) finish(ctx context.Context, completed bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.Alive(), cancel)()
+	if err := a.catchUp(ctx); err != nil || !completed {
+		return err
+	}
+	if err := a.tearDown(ctx); err != nil {
+		return fmt.Errorf("tearing the spec down: %w", err)
+	}
+	return nil
 }
 
 // catchUp brings the history up to the spec's end, with a last scrape.
@@ -69,7 +82,7 @@ func (a *Attempt) catchUp(ctx context.Context) error {
 }
 
 // Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.
-func Diagnose(cluster interface{ Alive() context.Context }, err error) error {
+func Diagnose(cluster Cluster, err error) error {
 	if err != nil {
 		// A connection breaks a moment before its process is seen to have ended.
 		select {

@@ -42,6 +42,20 @@ func (a *Attempt) AWS() *aws.Client {
 	return owner.AWS
 }
 
+// UnimplementedCall finds a call that the simulated AWS refused as beyond it. The provider exits if one fails as it starts.
+func UnimplementedCall(ctx context.Context, simulator *aws.Client) error {
+	if simulator == nil {
+		return nil
+	}
+	calls, err := simulator.Calls(ctx, 0)
+	for _, call := range calls {
+		if call.Unsupported != "" {
+			return fmt.Errorf("the simulated AWS cannot play %s: %s", call.Name(), call.Unsupported)
+		}
+	}
+	return err
+}
+
 // awaitClassReady puts a spec on AWS where it is on kwok, whose class is ready as it is created.
 func (a *Attempt) awaitClassReady(ctx context.Context) error {
 	if a.AWS() == nil {

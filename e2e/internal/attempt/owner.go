@@ -48,7 +48,10 @@ func (Owner) Namespace() *corev1.Namespace {
 func (Owner) Publishable(scrape []byte) []byte { return scrape }
 
 // Review finds nothing unsound, as the cluster's health is watched.
-func (Owner) Review(h *history.History) (unsound, excuse error) { return nil, staleTaintEviction(h) }
+func (Owner) Review(h *history.History) Review { return Review{Excuse: staleTaintEviction(h)} }
+
+// Redact leaves every message as it is.
+func (Owner) Redact(message string) string { return message }
 
 // Confine leaves every object as it is.
 func (Owner) Confine(client.Object) error { return nil }

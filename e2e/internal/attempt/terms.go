@@ -10,16 +10,29 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 )
 
 // ErrTrespass is the refusal of [Terms]. It skips the spec, which is sound on a cluster of its own.
 var ErrTrespass = errors.New("needs a cluster of its own")
 
+// ErrKarpenterDown ends a run on someone else's cluster, where plumbline cannot start another.
+var ErrKarpenterDown = errors.New("the cluster's Karpenter is down, or does not serve the node class's kind")
+
+// Review is what the cluster has done to an attempt.
+type Review struct {
+	// Unsound says why no verdict can be given.
+	Unsound error
+	// Excuse says why no failure would be Karpenter's.
+	Excuse error
+	// Obstacle says why something may never have happened. It excuses a wait that timed out, and nothing else.
+	Obstacle error
+}
+
 // Cluster is what an attempt needs of a cluster, of whatever type.
 type Cluster interface {
+	health.Cluster
 	KubernetesRestConfig() *rest.Config
-	// Alive ends when a component dies, with that as its cause.
-	Alive() context.Context
 	StartKarpenter(ctx context.Context, settings map[string]string) error
 	StopKarpenter(ctx context.Context) error
 	KarpenterMetrics(ctx context.Context) ([]byte, error)
@@ -45,8 +58,10 @@ type Terms interface {
 	Record(ctx context.Context, a *Attempt) (*history.Recorder, error)
 	// Publishable returns the part of a metrics scrape that may go into the history.
 	Publishable(scrape []byte) []byte
-	// Review says why the finished history can bear no verdict, and why a failure in it would not be Karpenter's.
-	Review(h *history.History) (unsound, excuse error)
+	// Redact returns a message as it may go into the artifacts.
+	Redact(message string) string
+	// Review looks for what the cluster, rather than Karpenter, has done in a finished history.
+	Review(h *history.History) Review
 	// Reset readies the cluster for another spec, after the verdict.
 	Reset(ctx context.Context, a *Attempt) error
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 )
 
 const upgradeTimeout = 5 * time.Minute
@@ -41,6 +42,8 @@ func (a *Attempt) RollBackKarpenter(ctx context.Context) error {
 }
 
 func (a *Attempt) swapKarpenter(ctx context.Context, version string, swap func(Upgrader, context.Context, map[string]string) error) error {
+	a.health.Pause(health.Karpenter)
+	defer a.health.Resume(health.Karpenter)
 	a.running.Karpenter = version
 	a.noteController(history.Controller{})
 	a.noteController(history.Controller{Running: true, Settings: a.Settings, Release: a.RunningRelease()})
@@ -53,6 +56,13 @@ func (a *Attempt) UpgradeKubernetes(ctx context.Context) error {
 		return fmt.Errorf("%w: Kubernetes %s runs already", ErrOutOfTurn, a.Target.Kubernetes)
 	}
 	a.running.Kubernetes = a.Target.Kubernetes
+	a.health.Pause()
+	defer func() {
+		a.health.Resume()
+		if a.isKarpenterStopped() {
+			a.health.Pause(health.Karpenter)
+		}
+	}()
 	return a.upgrade(ctx, func(ctx context.Context, cluster Upgrader) error { return cluster.UpgradeKubernetes(ctx) })
 }
 

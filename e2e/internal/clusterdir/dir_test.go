@@ -1,8 +1,10 @@
 package clusterdir
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -54,4 +56,24 @@ func TestAbandonedFolderIsClearedAway(t *testing.T) {
 	g.Expect(abandoned.Path(".")).NotTo(BeADirectory())
 	g.Expect(inUse.Path(".")).To(BeADirectory())
 	g.Expect(Create("../escape")).Error().To(MatchError(ContainSubstring("invalid cluster name")))
+}
+
+func TestUsersFoldersAreLeftAlone(t *testing.T) {
+	g, cache := NewWithT(t), t.TempDir()
+	t.Setenv(toolchain.CacheVariable, cache)
+	ours, err := Create("ours")
+	g.Expect(err).NotTo(HaveOccurred())
+	in := func(name string) string { return filepath.Join(cache, "clusters", name) }
+	g.Expect(errors.Join(
+		os.CopyFS(in("copy-of-ours"), os.DirFS(ours.Path("."))), os.Mkdir(in("empty"), 0o755), os.MkdirAll(in("production/nodes"), 0o755),
+		os.WriteFile(in("production/"+containerFile), []byte(ContainerPrefix+"theirs"), 0o600), os.Symlink(ours.Path("."), in("link")))).To(Succeed())
+	ours.Unlock()
+
+	g.Expect(Kept()).To(BeEmpty())
+	g.Expect(errors.Join(Stop(t.Context(), "production"), RemoveAbandoned(t.Context()))).To(Succeed())
+	for _, name := range []string{"empty", "production"} {
+		g.Expect(Create(name)).Error().To(MatchError(ContainSubstring("lacks plumbline's marker")))
+	}
+	g.Expect(filepath.Glob(in("*"))).To(ConsistOf(in("copy-of-ours"), in("empty"), in("link"), in("production")))
+	g.Expect(in("production/nodes")).To(BeADirectory())
 }

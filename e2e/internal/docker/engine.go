@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,6 +38,10 @@ func Inspect(ctx context.Context) (Engine, error) {
 		return engine, errors.New("kind needs a Docker engine on this machine, and DOCKER_HOST or the Docker context names another; unset it" + otherwise)
 	}
 	info, err := Run(ctx, "info", "--format={{json .}}")
+	// Only podman reports on buildah. One that cannot answer is known by the banner of its shim.
+	if bytes.Contains(info, []byte(`"buildahVersion"`)) || err != nil && strings.Contains(err.Error(), "using podman") {
+		return engine, errors.New("kind needs Docker, and the docker on the PATH is podman's shim, which plumbline cannot drive; install Docker" + otherwise)
+	}
 	if err == nil {
 		err = json.Unmarshal(info, &engine)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
@@ -64,6 +65,8 @@ func (c *Cluster) findMetrics(ctx context.Context) error {
 		err = errors.New("they are not Karpenter's")
 	}
 	switch {
+	case errors.As(err, new(*url.Error)) && c.plan.MetricsURL != "":
+		return fmt.Errorf("--metrics-url does not answer, so Karpenter is down or is not there: %w", err)
 	case err != nil && c.plan.MetricsURL != "":
 		return fault.BadInput(fmt.Errorf("--metrics-url gives no metrics: %w", err))
 	case err != nil:

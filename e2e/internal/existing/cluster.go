@@ -22,25 +22,36 @@ var errNotOurs = errors.New("the cluster is not plumbline's")
 type Cluster struct {
 	plan   *Plan
 	config *rest.Config
+	http   *http.Client
 	api    client.Client
 	leader *leader.Finder
 	alive  context.Context
 	die    context.CancelCauseFunc
 }
 
-// Open returns the cluster once nothing is left in it of the run's earlier specs.
+// Open returns the cluster once nothing is left in it of the run's earlier specs, and its Karpenter is seen to be up.
 func (p *Plan) Open(ctx context.Context) (*Cluster, error) {
 	c, err := p.connect()
 	if err != nil {
 		return nil, err
 	}
-	return c, c.sweep(ctx)
+	return c, c.ready(ctx)
+}
+
+func (c *Cluster) ready(ctx context.Context) error {
+	if err := c.sweep(ctx); err != nil {
+		return err
+	}
+	return c.awaitKarpenter(ctx)
 }
 
 func (p *Plan) connect() (_ *Cluster, err error) {
 	c := &Cluster{plan: p}
 	c.alive, c.die = context.WithCancelCause(context.Background())
 	if c.config, c.api, err = p.Access.connect(); err != nil {
+		return nil, err
+	}
+	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
 		return nil, err
 	}
 	c.leader, err = leader.NewFinder(c.config)
@@ -50,7 +61,7 @@ func (p *Plan) connect() (_ *Cluster, err error) {
 // KubernetesRestConfig returns the user's client configuration.
 func (c *Cluster) KubernetesRestConfig() *rest.Config { return rest.CopyConfig(c.config) }
 
-// Alive ends when a spec has more nodes than it may. The components are not plumbline's to watch.
+// Alive ends when a spec has more nodes than it may, or Karpenter is seen to end.
 func (c *Cluster) Alive() context.Context { return c.alive }
 
 // StartKarpenter refuses.

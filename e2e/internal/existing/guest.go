@@ -65,4 +65,4 @@ func (g *guest) Record(ctx context.Context, _ *attempt.Attempt) (*history.Record
 	return recorder, err
 }
 
-func (g *guest) Reset(ctx context.Context, _ *attempt.Attempt) error { return g.cluster.sweep(ctx) }
+func (g *guest) Reset(ctx context.Context, _ *attempt.Attempt) error { return g.cluster.ready(ctx) }

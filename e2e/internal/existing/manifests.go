@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	yamlstream "go.yaml.in/yaml/v3"
@@ -16,6 +15,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // nodeClassSuffix ends the kind of every provider's node class.
@@ -71,7 +72,7 @@ func readTemplate(path string) (spec karpv1.NodePoolSpec, _ error) {
 
 // readOne returns, as JSON, the one document of a wanted kind. Others are passed over, so that one file can serve both flags.
 func readOne(path, what string, wanted func(kind string) bool) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	content, err := text.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

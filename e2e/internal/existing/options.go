@@ -73,7 +73,7 @@ func (o Options) Read() (*Plan, error) {
 			errs = append(errs, fmt.Errorf("--capability %q cannot be declared; valid choices: %s, %s", declared, Declarable()[0], Declarable()[1]))
 		}
 	}
-	if address, err := url.Parse(o.MetricsURL); o.MetricsURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
+	if address, err := url.Parse(o.MetricsURL); o.MetricsURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" || checkURL("", o.MetricsURL) != nil) {
 		errs = append(errs, errors.New("--metrics-url is not an http or https URL"))
 	}
 	if _, err := name.ParseReference(o.PodImage); err != nil {

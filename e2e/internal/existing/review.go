@@ -1,10 +1,8 @@
 package existing
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,12 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 )
 
 // Review looks for what the user's cluster, rather than its Karpenter, has done to the attempt.
-func (g *guest) Review(h *history.History) (unsound, excuse error) {
-	return checkAudited(h), g.excuse(h)
+func (g *guest) Review(h *history.History) attempt.Review {
+	return attempt.Review{Unsound: checkAudited(h), Obstacle: g.obstacle(h)}
 }
 
 // checkAudited refuses an audit log that leaves Karpenter out, as one of several API servers' may. Its silence would prove a negative.
@@ -34,7 +33,7 @@ func checkAudited(h *history.History) error {
 	return nil
 }
 
-func (g *guest) excuse(h *history.History) error {
+func (g *guest) obstacle(h *history.History) error {
 	for _, class := range h.Objects(g.plan.NodeClass.GetKind()) {
 		if ready := meta.FindStatusCondition(h.Latest(class).Common().Status.Conditions, "Ready"); ready != nil && ready.Status != "True" {
 			return fmt.Errorf("the copy of --node-class is not Ready: %s", ready.Message)
@@ -45,11 +44,20 @@ func (g *guest) excuse(h *history.History) error {
 		if err != nil {
 			return err
 		}
-		if obstacle := g.obstacleIn(event); obstacle != "" {
+		if obstacle := g.obstacleIn(event); obstacle != "" && !createdSince(h, event, h.Latest(ref)) {
 			return fmt.Errorf("%s: %s", obstacle, event.Message)
 		}
 	}
 	return nil
+}
+
+// createdSince reports whether a controller whose pod was refused has made one since, so that the refusal held nothing up for good.
+func createdSince(h *history.History, refusal *corev1.Event, refused *history.Change) bool {
+	return refusal.Reason == "FailedCreate" && slices.ContainsFunc(h.Objects("Event"), func(ref history.Ref) bool {
+		latest := h.Latest(ref)
+		event, err := history.As[*corev1.Event](latest)
+		return err == nil && event.Reason == "SuccessfulCreate" && latest.About == refused.About && latest.Version > refused.Version
+	})
 }
 
 func (g *guest) obstacleIn(event *corev1.Event) string {
@@ -64,17 +72,4 @@ func (g *guest) obstacleIn(event *corev1.Event) string {
 		return "the cloud had no capacity"
 	}
 	return ""
-}
-
-// impersonal matches a series whose labels cannot name anything of the user's.
-var impersonal = regexp.MustCompile(`^\w+(\{((le|quantile|reason|result|controller|consolidation_type|decision)="[^"]*",?)*\})? `)
-
-// Publishable keeps the series about the attempt's own objects, and those about none.
-func (g *guest) Publishable(scrape []byte) (kept []byte) {
-	for line := range bytes.Lines(scrape) {
-		if impersonal.Match(line) || bytes.Contains(line, []byte(g.namespace)) {
-			kept = append(kept, line...)
-		}
-	}
-	return kept
 }

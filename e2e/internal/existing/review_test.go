@@ -5,6 +5,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -24,12 +25,22 @@ func TestClustersObstaclesExcuseAFailure(t *testing.T) {
 		g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
 		guest.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
 		b.Event(&corev1.Pod{ObjectMeta: historytest.Meta("pod")}, "anyone", event[0], event[1])
-		if _, err := guest.Review(b.History); excuse == "" {
+		if err := guest.Review(b.History).Obstacle; excuse == "" {
 			g.Expect(err).NotTo(HaveOccurred())
 		} else {
 			g.Expect(err).To(MatchError(MatchRegexp(excuse)))
 		}
 	}
+}
+
+func TestRefusalThatWasOvercomeIsNoObstacle(t *testing.T) {
+	g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
+	replicas := &appsv1.ReplicaSet{ObjectMeta: historytest.Meta("app")}
+	b.Event(replicas, "anyone", "FailedCreate", "no service account yet")
+	b.Event(replicas, "anyone", "SuccessfulCreate", "")
+	g.Expect(guest.Review(b.History).Obstacle).To(Succeed())
+	b.Event(replicas, "anyone", "FailedCreate", "exceeded quota")
+	g.Expect(guest.Review(b.History).Obstacle).To(MatchError(ContainSubstring("exceeded quota")))
 }
 
 func TestAuditLogWithoutKarpenterIsUnsound(t *testing.T) {
@@ -52,6 +63,7 @@ func TestHintNamesTheContextThatWasUsed(t *testing.T) {
 
 func TestOnlyTheAttemptsOwnSeriesArePublished(t *testing.T) {
 	const kept = "total 1\npasses{reason=\"empty\",le=\"1\"} 2\ndisrupted{nodepool=\"plumbline-x-pool\"} 3\n"
-	published := newTestGuest(t).Publishable([]byte(kept + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
+	const daemon = `pods_state{name="theirs",namespace="kube-system",nodepool="plumbline-x-pool"} 1` + "\n"
+	published := newTestGuest(t).Publishable([]byte(kept + daemon + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
 	NewWithT(t).Expect(string(published)).To(Equal(kept))
 }

@@ -103,9 +103,6 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 		p.Provider = "kwok"
 	}
 	g := c.newGuest()
-	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "trial"}}
-	pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: kind.Group, Kind: kind.Kind, Name: attempt.NodeClassName}
-	pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{}
 	try := func(flag string, object client.Object) error {
 		err := g.Confine(object)
 		if err == nil {
@@ -116,7 +113,15 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 		}
 		return about("trying "+flag, err)
 	}
-	return errors.Join(try("--node-class "+p.NodeClassFile, g.NodeClass()), try("--node-pool "+p.NodePoolFile, pool))
+	return errors.Join(try("--node-class "+p.NodeClassFile, g.NodeClass()), try("--node-pool "+p.NodePoolFile, p.emptyPool()))
+}
+
+// emptyPool is the least that a spec's pool has before it is confined.
+func (p *Plan) emptyPool() *karpv1.NodePool {
+	kind, pool := p.NodeClass.GroupVersionKind(), &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "trial"}}
+	pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: kind.Group, Kind: kind.Kind, Name: attempt.NodeClassName}
+	pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{}
+	return pool
 }
 
 // eventsApart reports whether Events have their own etcd. With one etcd, three lists in a row have versions that never fall.

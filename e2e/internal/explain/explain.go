@@ -21,9 +21,9 @@ const (
 
 // Whose fault it is.
 const (
-	FaultProduct = "product: every process was alive and the history has no gap"
+	FaultProduct = "product: the rest of the cluster kept working, and the history has no gap"
 	// FaultProductOrCluster is for a cluster whose processes plumbline does not watch.
-	FaultProductOrCluster = "product, unless the cluster is unwell: the history has no gap, but its processes are not plumbline's to watch"
+	FaultProductOrCluster = "product, unless the cluster is unwell: its API server kept working and the history has no gap, but its other processes are not plumbline's to watch"
 	FaultEnvironment      = "environment: the run broke, so there is no verdict on this behaviour"
 	FaultSpec             = "spec: this says nothing about Karpenter"
 )

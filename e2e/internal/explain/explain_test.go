@@ -52,7 +52,7 @@ func TestStoryShowsTheSubjectAndItsMachine(t *testing.T) {
 expected  this
 observed  that
           and more
-fault     product: every process was alive and the history has no gap
+fault     product: the rest of the cluster kept working, and the history has no gap
 history     +1.0s  NodeClaim claim  created
             +5.0s  NodeClaim claim  Drifted=True (NodePoolDrifted)
             +8.0s  NodeClaim claim  deletionTimestamp set; generation 1 -> 2   <- breach

@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
-	"github.com/google/renameio/v2"
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -31,16 +28,10 @@ var (
 	validShare = regexp.MustCompile(`^(\d{1,3}|(100|\d{1,2})%)$`)
 )
 
-// Save writes the case in one step.
-func (c Case) Save(path string) error {
-	content, err := json.MarshalIndent(c, "", "  ")
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o755)
-	}
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, append(content, '\n'), 0o644, renameio.WithTempDir(filepath.Dir(path)))
+// JSON is the case as it is saved.
+func (c Case) JSON() []byte {
+	content, _ := json.MarshalIndent(c, "", "  ") // it has only strings, numbers and lists
+	return append(content, '\n')
 }
 
 // Load reads a case that was saved, and perhaps edited since.

@@ -20,8 +20,11 @@ const (
 	endlessAfter = 12 * time.Minute
 )
 
-// Settles names the rule that a case has besides the invariants.
-const Settles = "settles"
+// The rules that a case has besides the invariants.
+const (
+	Settles      = "settles"
+	KeepsRunning = "keeps-running"
+)
 
 // awaitStart returns as soon as all pods run.
 func (p *player) awaitStart(ctx context.Context) error {

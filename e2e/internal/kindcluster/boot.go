@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 	"github.com/plumbline/plumbline/e2e/internal/registration"
@@ -22,7 +24,7 @@ import (
 // The components besides the control plane's.
 const (
 	kwok         = "kwok"
-	karpenter    = "karpenter"
+	karpenter    = health.Karpenter
 	simulatedAWS = toolchain.SimulatorProgram
 )
 
@@ -37,6 +39,9 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	if c.api, err = kube.NewClient(c.admin); err != nil {
+		return err
+	}
+	if c.adminHTTP, err = rest.HTTPClientFor(c.admin); err != nil {
 		return err
 	}
 	if c.leader, err = leader.NewFinder(c.admin); err != nil {
@@ -76,12 +81,18 @@ func (c *Cluster) furnish(ctx context.Context) error {
 	if err := c.installCloud(ctx); err != nil {
 		return err
 	}
-	if err := c.installKarpenter(ctx); err != nil {
-		return err
-	}
 	if err := kube.Poll(ctx, kwok, readyTimeout, func(ctx context.Context) error {
 		return c.containers.track(ctx, kwok, metav1.NamespaceSystem, kwok)
 	}); err != nil {
+		return err
+	}
+	// Karpenter comes last, so that a crash at its start is one on a working cluster.
+	for _, check := range c.platformChecks() {
+		if err := kube.Poll(ctx, check.Component, readyTimeout, check.Ask); err != nil {
+			return err
+		}
+	}
+	if err := c.installKarpenter(ctx); err != nil {
 		return err
 	}
 	return kube.Poll(ctx, "kind's volume provisioner to go", readyTimeout, c.storageRemoved)

@@ -5,15 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
@@ -49,15 +53,18 @@ type Cluster struct {
 	nodeIP, simulatorIP string
 
 	admin      *rest.Config
+	adminHTTP  *http.Client
 	api        client.Client
 	leader     *leader.Finder
 	containers *containers
 	simulator  *aws.Client
 	// charted is Karpenter's Deployment as Helm made it.
-	charted *appsv1.Deployment
+	charted      *appsv1.Deployment
+	karpenterPod atomic.Pointer[corev1.Pod]
 }
 
-// Create returns a cluster once Karpenter leads in it. The name is the one that `plumbline down` knows it by.
+// Create returns a cluster once Karpenter leads in it, or has crashed, which [Cluster.Alive] then says.
+// The name is the one that `plumbline down` knows it by.
 func Create(ctx context.Context, name string, provider release.Provider, parts toolchain.KindParts) (*Cluster, error) {
 	dir, err := clusterdir.Create(name)
 	if err != nil {
@@ -66,7 +73,7 @@ func Create(ctx context.Context, name string, provider release.Provider, parts t
 	c := &Cluster{parts: parts, onAWS: provider == release.AWS, dir: dir}
 	c.kindName = clusterdir.ContainerPrefix + strings.TrimRight(name[:min(len(name), maxNameLength)], "-") + "-" + rand.String(6)
 	c.node = c.kindName + "-control-plane"
-	if err := c.boot(ctx); err != nil {
+	if err := c.boot(ctx); err != nil && !health.IsCrash(err) {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 
@@ -92,9 +93,20 @@ func (c *containers) mourn() {
 	defer c.mu.Unlock()
 	for component, id := range c.ids {
 		if status, ended := c.exits[id]; ended && c.alive.Err() == nil {
-			c.die(fmt.Errorf("%s ended (exit status %d)%s", component, status, c.logs.endOf(component)))
+			c.die(c.causeOfDeath(component, int(status)))
 		}
 	}
+}
+
+func (c *containers) causeOfDeath(component string, status int) error {
+	end := c.logs.endOf(component)
+	if component == karpenter {
+		log, _ := os.ReadFile(c.logs.pathOf(component)) // without it, the status alone decides
+		if crash := health.Crash(status, string(log)); crash != nil {
+			return crash
+		}
+	}
+	return fmt.Errorf("%s ended (exit status %d)%s", component, status, end)
 }
 
 // track follows the newest container of a pod as a component, unless that is tracked already. It fails if none has started.

@@ -20,13 +20,23 @@ import (
 // BuiltImage stands for the node image that plumbline builds.
 const BuiltImage = "build"
 
+const repository = "kindest/node:"
+
+// officialImages are those that the notes of our kind release list, for each minor version that plumbline knows.
+var officialImages = []string{
+	defaults.Image,
+	repository + "v1.36.4@sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed",
+	repository + "v1.35.8@sha256:07b2536e30b803ed61d1677a79df6115f798ce64c80f9e22f6ed45afd09323c0",
+}
+
 // OfficialImage names kind's image for a Kubernetes version. kind does not publish one for every patch, so unless
 // that exact one is wanted, it is the image of the same minor version that our kind release pins by its digest.
 func OfficialImage(kubernetes string, exact bool) string {
-	const repository = "kindest/node:"
-	tag, _, _ := strings.Cut(defaults.Image, "@")
-	if pinned := strings.TrimPrefix(tag, repository); pinned == kubernetes || !exact && semver.MajorMinor(pinned) == semver.MajorMinor(kubernetes) {
-		return defaults.Image
+	for _, image := range officialImages {
+		pinned, _, _ := strings.Cut(strings.TrimPrefix(image, repository), "@")
+		if pinned == kubernetes || !exact && semver.MajorMinor(pinned) == semver.MajorMinor(kubernetes) {
+			return image
+		}
 	}
 	return repository + kubernetes
 }

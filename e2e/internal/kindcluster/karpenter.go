@@ -75,6 +75,7 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 		if err := c.trackPod(ctx, karpenter, pod); err != nil {
 			return err
 		}
+		c.karpenterPod.Store(pod)
 		if _, err := c.leader.Get(ctx, pod, leader.HealthPort, "/readyz"); err != nil {
 			return fmt.Errorf("its pod is not ready: %w", err)
 		}

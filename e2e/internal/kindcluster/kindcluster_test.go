@@ -12,7 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 func TestOnlyAMainProcessEndsItsContainer(t *testing.T) {
@@ -76,7 +78,25 @@ func TestOfficialImageIsPinnedWhereKindKnowsIt(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(OfficialImage("v1.37.2", false)).To(HavePrefix("kindest/node:v1.37.0@sha256:"))
 	g.Expect(OfficialImage("v1.37.2", true)).To(Equal("kindest/node:v1.37.2"))
-	g.Expect(OfficialImage("v1.36.7", false)).To(Equal("kindest/node:v1.36.7"))
+	g.Expect(OfficialImage("v1.36.7", false)).To(HavePrefix("kindest/node:v1.36.4@sha256:"))
+	g.Expect(OfficialImage("v1.35.8", true)).To(HavePrefix("kindest/node:v1.35.8@sha256:"))
+	for _, known := range release.KubernetesVersions() {
+		g.Expect(OfficialImage(known, false)).To(MatchRegexp(`@sha256:[0-9a-f]{64}$`))
+	}
+	g.Expect(release.Kind).To(Equal("v0.33.0"), "another release of kind lists other images")
+}
+
+func TestAuditLogIsNeverRotated(t *testing.T) {
+	patches := (&Cluster{dir: &clusterdir.Dir{}}).kindConfig().KubeadmConfigPatches
+	NewWithT(t).Expect(patches[0]).To(MatchRegexp(`audit-log-maxsize: "[1-9]\d{6,}"`), "0 stands for 100 MB up to Kubernetes 1.35")
+}
+
+func TestEngineThatCannotSeeOurFilesIsNamed(t *testing.T) {
+	g, bin := NewWithT(t), t.TempDir()
+	const refusal = `docker: Error response from daemon: invalid mount config for type "bind": bind source path does not exist: /cache`
+	g.Expect(os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\necho '"+refusal+"' >&2; exit 125"), 0o755)).To(Succeed())
+	t.Setenv("PATH", bin)
+	g.Expect(checkSharedFiles(t.Context(), "image", "/cache")).To(MatchError(MatchRegexp(`cannot see plumbline's files in /cache, .*docker.sock.*PLUMBLINE_CACHE`)))
 }
 
 func TestStandInAsksForLessOnlyForOurContainers(t *testing.T) {

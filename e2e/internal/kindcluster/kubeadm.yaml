@@ -7,15 +7,15 @@ apiServer:
   extraArgs:
     audit-policy-file: /plumbline/audit-policy.yaml
     audit-log-path: /plumbline/audit.log
-    # Rotation would take the file away from under the recorder.
-    audit-log-maxsize: "0"
+    audit-log-maxsize: "$AUDIT_LOG_MAX_SIZE"
   extraVolumes:
     - {name: plumbline, hostPath: /plumbline, mountPath: /plumbline}
 # With one of each, an election adds nothing but a way to die on a busy machine.
+# The API server's proxy asks for their health at the node's address.
 controllerManager:
-  extraArgs: {leader-elect: "false", kube-api-qps: "200", kube-api-burst: "400", allocate-node-cidrs: "false"}
+  extraArgs: {leader-elect: "false", bind-address: 0.0.0.0, kube-api-qps: "200", kube-api-burst: "400", allocate-node-cidrs: "false"}
 scheduler:
-  extraArgs: {leader-elect: "false", kube-api-qps: "200", kube-api-burst: "400"}
+  extraArgs: {leader-elect: "false", bind-address: 0.0.0.0, kube-api-qps: "200", kube-api-burst: "400"}
 ---
 kind: InitConfiguration
 # This list replaces kind's. No pod of ours uses a Service, and a pending one would have Karpenter launch a node.

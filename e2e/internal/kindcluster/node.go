@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,9 +16,9 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/realnode"
-	"github.com/plumbline/plumbline/kwok/stages"
 )
 
 const createTimeout = 10 * time.Minute
@@ -39,7 +40,7 @@ func (c *Cluster) writeFiles() error {
 	return errors.Join(
 		os.Mkdir(c.dir.Path(logsDir), 0o700), os.Mkdir(c.dir.Path(sharedDir), 0o755), os.Mkdir(c.dir.Path(networkDir), 0o755),
 		os.WriteFile(c.dir.Path(sharedDir+"/audit-policy.yaml"), history.AuditPolicy(), 0o644),
-		os.WriteFile(c.dir.Path(sharedDir+"/"+stagesFile), []byte(stages.Config()), 0o644),
+		os.WriteFile(c.dir.Path(sharedDir+"/"+stagesFile), kube.KwokConfig(), 0o644),
 		// Left to the API server, the file would be for root's eyes only.
 		os.WriteFile(c.AuditLog(), nil, 0o644),
 		os.WriteFile(c.dir.Path(networkDir+"/10-plumbline.conflist"), networkConfig, 0o644))
@@ -55,7 +56,7 @@ func (c *Cluster) kindConfig() *v1alpha4.Cluster {
 			PodSubnet:         "10.245.0.0/16",
 			DisableDefaultCNI: true, KubeProxyMode: "none",
 		},
-		KubeadmConfigPatches: strings.Split(kubeadmPatches, "---\n"),
+		KubeadmConfigPatches: strings.Split(strings.ReplaceAll(kubeadmPatches, "$AUDIT_LOG_MAX_SIZE", kube.AuditLogMaxSize), "---\n"),
 		Nodes: []v1alpha4.Node{{
 			Role: v1alpha4.ControlPlaneRole, Image: c.parts.NodeImage,
 			Labels: map[string]string{realnode.Label: "true"},
@@ -67,11 +68,28 @@ func (c *Cluster) kindConfig() *v1alpha4.Cluster {
 	}
 }
 
+// checkSharedFiles refuses an engine that does not see this machine's files. It would mount an empty folder, and the node would never start.
+// Unlike the volume that kind asks for, a bind mount creates nothing on the engine's machine.
+func checkSharedFiles(ctx context.Context, image, dir string) error {
+	mount := `--mount=type=bind,readonly,target=/shared,"source=` + strings.ReplaceAll(dir, `"`, `""`) + `"`
+	_, err := runBriefly(ctx, mount, "--entrypoint=cat", "--", image, "/shared/"+stagesFile)
+	if err != nil && notShared.MatchString(err.Error()) {
+		return fmt.Errorf("the Docker engine cannot see plumbline's files in %s, as when plumbline runs in a container with docker.sock mounted; "+
+			"set %s to a folder that has the same path for both, or use --cluster local, which needs no Docker\n%w", dir, toolchain.CacheVariable, err)
+	}
+	return err
+}
+
+var notShared = regexp.MustCompile(`(?i)source path does not exist|no such file|not shared from the host`)
+
 // createNode has kind start the container and run kubeadm in it.
 func (c *Cluster) createNode(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, createTimeout, fmt.Errorf("kind was not done after %s", createTimeout))
 	defer cancel()
 	if err := errors.Join(c.writeFiles(), fitEngine(ctx, c.parts.NodeImage), c.dir.Claim(c.node)); err != nil {
+		return err
+	}
+	if err := checkSharedFiles(ctx, c.parts.NodeImage, c.dir.Path(sharedDir)); err != nil {
 		return err
 	}
 	var createErr error

@@ -59,7 +59,7 @@ func (c *Cluster) kwokObjects() []client.Object {
 			Volumes:     []corev1.Volume{{Name: "shared", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: sharedMount}}}},
 			Containers: []corev1.Container{{
 				Name: kwok, Image: toolchain.KwokImage, ImagePullPolicy: corev1.PullNever,
-				Args: kube.KwokFlags(sharedMount + "/" + stagesFile), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
+				Args: kube.KwokFlags(sharedMount+"/"+stagesFile, ":"+kwokPort), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
 				VolumeMounts: []corev1.VolumeMount{{Name: "shared", MountPath: sharedMount, ReadOnly: true}},
 			}},
 		}})

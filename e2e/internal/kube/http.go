@@ -15,6 +15,12 @@ func Fetch(ctx context.Context, httpClient *http.Client, url string) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
+	// Errors quote the URL, and a user name alone may be a token.
+	if user := request.URL.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+		request.URL.User = nil
+	}
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return nil, err
@@ -22,7 +28,7 @@ func Fetch(ctx context.Context, httpClient *http.Client, url string) ([]byte, er
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s answered %s: %s", request.URL.Redacted(), response.Status, text.Line(string(body), 200))
+		err = fmt.Errorf("%s answered %s: %s", request.URL, response.Status, text.Line(string(body), 200))
 	}
 	return body, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,6 +75,23 @@ func (f *Finder) Get(ctx context.Context, pod *corev1.Pod, portName, path string
 		}
 	}
 	return nil, fmt.Errorf("the pod %s has no port named %s", pod.Name, portName)
+}
+
+// Container names the controller among a pod's containers, by its port.
+func Container(pod *corev1.Pod) string {
+	for _, container := range pod.Spec.Containers {
+		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == HealthPort }) {
+			return container.Name
+		}
+	}
+	return pod.Spec.Containers[0].Name
+}
+
+// Log returns the end of a container's log, or of that of its previous run.
+func (f *Finder) Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) ([]byte, error) {
+	// A fatal error prints the stack of every goroutine after its first line.
+	const lines = 100_000
+	return f.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(lines))}).DoRaw(ctx)
 }
 
 // Metrics scrapes the leader.

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // The fields of an [Entry].
@@ -43,7 +44,7 @@ type Field struct {
 
 // ReadFile reads a matrix file. It checks its form, and leaves the values to the caller.
 func ReadFile(path string) ([]Entry, error) {
-	content, err := os.ReadFile(path)
+	content, err := text.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,9 @@ func (f *Folder) claim(dir string) error {
 		}
 	}
 	for _, cell := range f.record.Plan.Share(f.record.Shard) {
-		if _, err := f.record.column(cell); err != nil {
+		if info, err := os.Lstat(f.Path(cell)); err == nil && !info.IsDir() {
+			errs = append(errs, fmt.Errorf("its %s is a file or a symbolic link, where plumbline needs a folder", cell.Name))
+		} else if _, err := f.record.column(cell); err != nil {
 			errs = append(errs, fmt.Errorf("%w; remove %s to run that cell again", err, f.Path(cell)))
 		}
 	}

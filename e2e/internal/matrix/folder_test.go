@@ -25,7 +25,7 @@ func writeResults(t *testing.T, dir string, cell Cell, status report.Status, sta
 	t.Helper()
 	g, run := NewWithT(t), cell.missing("").Run
 	run.SchemaVersion, run.Started, run.Specs = report.SchemaVersion, time.Unix(started, 0), []report.Result{{ID: cell.Specs[0], Status: status}}
-	folder, err := report.OpenFolder(dir)
+	folder, err := report.OpenFolder(dir, report.Layout{})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer folder.Close()
 	g.Expect(folder.Write(run)).To(Succeed())

@@ -13,8 +13,8 @@ import (
 
 // guardScript waits on a pipe that only this process holds open. However we die, SIGKILL included,
 // the pipe closes and the guard kills its process group. Unlike a parent-death signal, this works on macOS too.
-// It ignores the SIGINT with which [Run] asks the rest of its group to end.
-const guardScript = `trap '' INT; read -r order; [ "$order" = release ] || kill -s KILL 0`
+// It ignores the SIGINT with which [Run] asks the rest of its group to end, and the SIGHUP that an orphaned group gets if a member is stopped.
+const guardScript = `trap '' INT HUP; read -r order; [ "$order" = release ] || kill -s KILL 0`
 
 // Group is a process group that dies with this process. Ctrl-C on the terminal does not reach it.
 type Group struct {

@@ -49,10 +49,10 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
-// Succeeded waits for the process to end, and reports whether its exit status was 0.
-func (p *Process) Succeeded() bool {
+// ExitCode waits for the process to end, and returns its exit status, or -1 if a signal ended it.
+func (p *Process) ExitCode() int {
 	<-p.done
-	return p.cmd.ProcessState.Success()
+	return p.cmd.ProcessState.ExitCode()
 }
 
 // Obituary waits for the process to end, and says how it did, with the end of its log.

@@ -69,7 +69,7 @@ func TestReleasedGroupLivesOn(t *testing.T) {
 	g.Expect(group.Release()).To(Succeed())
 	group.Kill()
 	g.Expect(input.Close()).To(Succeed())
-	g.Expect(child.Succeeded()).To(BeTrue())
+	g.Expect(child.ExitCode()).To(BeZero())
 	g.Expect(group.Start("late", exec.Command("true"), os.DevNull)).Error().To(MatchError(ContainSubstring("has ended")))
 }
 

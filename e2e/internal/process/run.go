@@ -23,7 +23,7 @@ func Run(ctx context.Context, name string, cmd *exec.Cmd, logPath string) error 
 	}
 	select {
 	case <-running.Done():
-		if !running.Succeeded() {
+		if running.ExitCode() != 0 {
 			return running.Obituary()
 		}
 		return nil

@@ -50,6 +50,8 @@ func (r *Result) entryOf(t Trial) report.Result {
 		Title: fmt.Sprintf("%s %s, then %s", lo.Ternary(t.Side == From, "restarting", "upgrading to"), r.label(t.Side), t.Drill.Doing()),
 	}
 	switch harm := r.harm(func(d Difference) bool { return d.drill() == t.Drill }); {
+	case t.Crashed != "":
+		entry.Status, entry.Reason, entry.Explanation = report.Failed, text.Line(t.Error, lineWidth), t.Error
 	case t.Error != "":
 		entry.Status, entry.Reason, entry.Explanation = report.Errored, text.Line(t.Error, lineWidth), t.Error
 	case t.Side == To && harm != "":

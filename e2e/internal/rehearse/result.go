@@ -25,6 +25,8 @@ const (
 	// Different has differences, and none of them is for the worse.
 	Different Verdict = "different"
 	Worse     Verdict = "worse"
+	// Crashed says that a controller, of either release, panicked or exited by itself.
+	Crashed Verdict = "crashed"
 	// NothingRan says that no pool got a node, so nothing can be said.
 	NothingRan Verdict = "nothing-ran"
 	// Inconclusive says that a trial broke, or did not settle.
@@ -94,7 +96,9 @@ type Trial struct {
 	// Folder holds the evidence, and is relative to rehearsal.json.
 	Folder string `json:"folder"`
 	// Error says why the trial has no phases. It also has none after one that did not settle.
-	Error   string        `json:"error,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Crashed is the version of a controller that panicked, or exited by itself. Error then has its last words.
+	Crashed string        `json:"crashed,omitempty"`
 	SetUp   observe.Phase `json:"setUp,omitzero"`
 	Upgrade observe.Phase `json:"upgrade,omitzero"`
 	Drilled observe.Phase `json:"drilled,omitzero"`

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -24,6 +24,21 @@ const (
 	// podsPerCore is what the clusters that run at a time may have between them, unless the user says how many may.
 	podsPerCore = 3000
 )
+
+func folderOf(drill trial.Drill, side Side, attempt int) string {
+	return fmt.Sprintf("%s/%s-%d", drill, side, attempt)
+}
+
+// Layout is what [Rehearsal.Run] may write into its folder.
+func (r *Rehearsal) Layout() report.Layout {
+	layout := report.Layout{Cluster: site.TypeLocal, Provider: string(r.result.Provider)}
+	for _, drill := range trial.Drills() {
+		for i := range attempts {
+			layout.Folders = append(layout.Folders, folderOf(drill, From, i+1), folderOf(drill, To, i+1))
+		}
+	}
+	return layout
+}
 
 // Run makes the trials, and writes the result and its reports into a folder. It returns a result even with an error.
 func (r *Rehearsal) Run(ctx context.Context, folder *report.Folder) (*Result, error) {
@@ -73,14 +88,14 @@ func (r *runner) run(ctx context.Context) (err error) {
 	return r.perform(ctx, r.enlist(doubtful, 2, attempts))
 }
 
-// enlist adds trials to the result, and saves that, so that the next run can clear away their evidence even if this one is killed.
+// enlist adds trials to the result, and saves that, so that even a run that is killed says what it had not finished.
 func (r *runner) enlist(drills []trial.Drill, firstAttempt, lastAttempt int) []*Trial {
 	earlier := len(r.result.Trials)
 	for _, drill := range drills {
 		for attempt := firstAttempt; attempt <= lastAttempt; attempt++ {
 			for _, side := range []Side{From, To} {
 				t := Trial{Side: side, Drill: drill, Attempt: attempt, Error: "it was not finished"}
-				t.Folder = fmt.Sprintf("%s/%s-%d", drill, side, attempt)
+				t.Folder = folderOf(drill, side, attempt)
 				r.result.Trials = append(r.result.Trials, t)
 			}
 		}
@@ -102,12 +117,14 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 		group.Go(func() error {
 			outcome, err := trial.Run(running, trial.Order{
 				Plan: r.result.plan, Kubernetes: r.Site.Local.Order.Kubernetes, From: r.built[From], To: r.built[t.Side], Drill: t.Drill, Timeout: r.Timeout,
-				Booted: func() { <-boots }, Evidence: filepath.Join(r.folder.Path, filepath.FromSlash(t.Folder)), Progress: func(doing string) { r.say(t, doing) },
+				Booted: func() { <-boots }, Evidence: report.Evidence{Artifacts: r.folder.Path, Folder: t.Folder}, Progress: func(doing string) { r.say(t, doing) },
 			})
 			switch {
 			case err == nil:
 				r.take(t, outcome)
 				return nil
+			case outcome.Crashed != "":
+				t.Crashed = outcome.Crashed
 			case ctx.Err() != nil:
 				err = errors.New("interrupted")
 			case running.Err() != nil:

@@ -29,7 +29,10 @@ func (r *Result) judge() {
 	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
 	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && t.Error != errStopped.Error() })
 	from, to := r.label(From), r.label(To)
+	crash, crashed := lo.Find(r.Trials, func(t Trial) bool { return t.Crashed != "" })
 	switch {
+	case crashed:
+		r.Verdict, r.Summary = Crashed, fmt.Sprintf("%s crashed in %s", crash.Crashed, crash.Folder)
 	case worse > 0:
 		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, text.Counted(worse, "way"))
 	case inDoubt:

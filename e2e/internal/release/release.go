@@ -140,3 +140,6 @@ func (p Provider) checkout(path string) (Karpenter, error) {
 	}
 	return Karpenter{Checkout: dir, AWS: p == AWS}, nil
 }
+
+// IsFullVersion reports whether a version, as a user wrote it, names its patch.
+func IsFullVersion(written string) bool { return strings.Count(written, ".") >= 2 }

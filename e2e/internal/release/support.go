@@ -9,7 +9,7 @@ import (
 
 // oldestSupported is Karpenter's compatibility table (karpenter.sh/docs/upgrading/compatibility): the oldest release for each Kubernetes.
 var oldestSupported = map[string]string{
-	"v1.30": "v1.0", "v1.31": "v1.0.5", "v1.32": "v1.2", "v1.33": "v1.5", "v1.34": "v1.6", "v1.35": "v1.9", "v1.36": "v1.13",
+	"v1.30": "v1.0", "v1.31": "v1.0.5", "v1.32": "v1.2", "v1.33": "v1.5", "v1.34": "v1.6", "v1.35": "v1.9", "v1.36": "v1.13", "v1.37": "v1.15",
 }
 
 // Unsupported says why a pair is outside Karpenter's compatibility table. It is empty for one inside, and if either name is no version.

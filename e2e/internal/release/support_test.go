@@ -10,11 +10,12 @@ func TestPairsOutsideTheCompatibilityTableAreMarked(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(Unsupported("v1.8.2", "v1.35.11")).To(HaveSuffix("wants 1.9 or later on Kubernetes 1.35"))
 	g.Expect(Unsupported("v1.12.1", "v1.36.7-eks-1")).To(HaveSuffix("wants 1.13 or later on Kubernetes 1.36"))
-	g.Expect(Unsupported("v1.15.2", "v1.37.2")).To(HaveSuffix("names no release for Kubernetes 1.37"))
-	for _, pair := range []Pair{{"v1.9.0", "v1.35.11"}, {"v1.15.2", "v1.36.7"}, {"v1.0.8", "v1.31.0"}, {"", "v1.35.11"}, {"v1.15.2", "unknown"}} {
+	g.Expect(Unsupported("v1.14.3", "v1.37.2")).To(HaveSuffix("wants 1.15 or later on Kubernetes 1.37"))
+	g.Expect(Unsupported("v1.15.2", "v1.38.0")).To(HaveSuffix("names no release for Kubernetes 1.38"))
+	for _, pair := range []Pair{{DefaultKarpenter, DefaultKubernetes}, {"v1.9.0", "v1.35.11"}, {"v1.15.2", "v1.36.7"}, {"v1.0.8", "v1.31.0"}, {"", "v1.35.11"}, {"v1.15.2", "unknown"}} {
 		g.Expect(Unsupported(pair.Karpenter, pair.Kubernetes)).To(BeEmpty(), "%v", pair)
 	}
-	for karpenter, nearest := range map[string]string{"v1.0.8": "v1.35.11", "v1.12.1": "v1.35.11", "v1.14.3": "v1.36.7", "/checkout": "v1.36.7"} {
+	for karpenter, nearest := range map[string]string{"v1.0.8": "v1.35.11", "v1.12.1": "v1.35.11", "v1.14.3": "v1.36.7", "/checkout": "v1.37.2"} {
 		g.Expect(NearestKubernetes(karpenter)).To(Equal(nearest), karpenter)
 	}
 }

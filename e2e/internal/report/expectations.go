@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -19,7 +18,7 @@ type Expectations map[string]Status
 
 // ReadExpectations reads a YAML file with a line "id: status" for each spec.
 func ReadExpectations(path string) (Expectations, error) {
-	content, err := os.ReadFile(path)
+	content, err := text.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

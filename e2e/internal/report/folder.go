@@ -7,7 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -22,25 +25,6 @@ const (
 	pageFile    = "report.html"
 )
 
-// The files in an attempt's folder, besides each component's log.
-const (
-	HistoryFile  = "history.jsonl"
-	TimelineFile = "timeline.txt"
-	FailureFile  = "failure.txt"
-	OutputFile   = "output.log"
-	CaseFile     = "case.json"
-)
-
-// evidenceFiles are all that a run writes into an attempt's folder, and so all that the next run may remove.
-var evidenceFiles = []string{
-	HistoryFile, TimelineFile, FailureFile, OutputFile, CaseFile,
-	"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log",
-	"kubelet.log", "containerd.log", "aws.log",
-}
-
-// WorkerLog names the file with what a worker printed.
-func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
-
 // Folder is an artifacts folder that one run holds.
 type Folder struct {
 	// Path is absolute.
@@ -49,8 +33,8 @@ type Folder struct {
 }
 
 // OpenFolder takes an artifacts folder, and clears out an earlier run's evidence so that it cannot be taken for this one's.
-// Files that plumbline did not write are left alone.
-func OpenFolder(path string) (*Folder, error) {
+// Files that plumbline did not write are left alone. If one is in the run's way, nothing is changed.
+func OpenFolder(path string, layout Layout) (*Folder, error) {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return nil, err
 	}
@@ -58,7 +42,7 @@ func OpenFolder(path string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.clear(); err != nil {
+	if err := f.clear(layout); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -82,23 +66,19 @@ func hold(path string) (*Folder, error) {
 	} else if !locked {
 		return nil, errors.New("another plumbline is writing to it")
 	}
-	if err := errors.Join(f.mayReplace(summaryFile), f.mayReplace(pageFile)); err != nil {
+	if err := errors.Join(f.mayReplace(summaryFile), f.mayReplace(pageFile), f.mayReplace(junitFile)); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Folder) clear() error {
+func (f *Folder) clear(layout Layout) error {
 	earlier, err := Read(f.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Lstat(filepath.Join(f.Path, junitFile)); err == nil {
-			return foreign(junitFile)
-		}
-	} else if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(f.mayReplace(CRDsFile), f.mayReplace(RehearsalFile)); err != nil {
+	if err := errors.Join(f.mayReplace(resultsFile), f.mayReplace(CRDsFile), f.mayReplace(RehearsalFile), f.mayReplace(writtenFile)); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(f.Path)
@@ -106,30 +86,24 @@ func (f *Folder) clear() error {
 		return err
 	}
 	defer root.Close()
-	for name := range signatures {
+	own, err := listedFiles(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		own = inferredFiles(root, earlier)
+	} else if err != nil {
+		return err
+	}
+	if err := layout.collisions(root, own); err != nil {
+		return err
+	}
+	for _, name := range append(own, summaryFile, pageFile, CRDsFile, RehearsalFile) {
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-	}
-	for i, result := range earlier.Specs {
-		// There are never more workers than attempts.
-		if err := root.Remove(WorkerLog(i + 1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		folder := filepath.Clean(filepath.FromSlash(result.Folder))
-		if folder == "." || !filepath.IsLocal(folder) {
-			continue
-		}
-		for _, name := range evidenceFiles {
-			if err := root.Remove(filepath.Join(folder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-		for ; folder != "."; folder = filepath.Dir(folder) {
+		for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
 			_ = root.Remove(folder) // one that holds anything else stays
 		}
 	}
-	return nil
+	return f.replace(writtenFile, []byte(writtenSignature))
 }
 
 // Write replaces results.json and junit.xml, each in one step.
@@ -149,42 +123,52 @@ func (f *Folder) replace(name string, content []byte) error {
 	return renameio.WriteFile(filepath.Join(f.Path, name), content, 0o644, renameio.WithTempDir(f.Path))
 }
 
-// signatures are how plumbline's own reports begin. Their names are common, so a results.json beside them proves nothing.
-var signatures = map[string]string{summaryFile: summarySignature, pageFile: pageSignature, CRDsFile: crdsSignature, RehearsalFile: crdsSignature}
+// signatures are what plumbline's own files have near their start. Their names are common, so a results.json beside them proves nothing.
+var signatures = map[string]*regexp.Regexp{
+	summaryFile: beginning(summarySignature), pageFile: beginning(pageSignature), CRDsFile: beginning(crdsSignature), RehearsalFile: beginning(crdsSignature),
+	writtenFile: beginning(writtenSignature),
+	junitFile:   regexp.MustCompile(`^[^>]*>\s*<testsuites [^>]*>\s*<testsuite name="plumbline" package="plumbline"`),
+	// Reading it has shown whose it is.
+	resultsFile: beginning(""),
+}
+
+func beginning(signature string) *regexp.Regexp {
+	return regexp.MustCompile("^" + regexp.QuoteMeta(signature))
+}
 
 func (f *Folder) mayReplace(name string) error {
-	if signature, signed := signatures[name]; signed {
-		return checkSignature(filepath.Join(f.Path, name), signature)
-	}
-	return nil
+	return checkSignature(filepath.Join(f.Path, name), signatures[name])
 }
 
 // checkSignature refuses a file that exists and does not begin as plumbline's does.
-func checkSignature(path, signature string) error {
-	name := filepath.Base(path)
+func checkSignature(path string, signature *regexp.Regexp) error {
+	dir, name := filepath.Split(path)
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
-	case !info.Mode().IsRegular():
-		return foreign(name)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	start := make([]byte, len(signature))
-	if _, err := io.ReadFull(text.Decode(file), start); err != nil || string(start) != signature {
+	case !info.Mode().IsRegular() || !signature.MatchString(startOf(os.DirFS(filepath.Clean(dir)), name)):
 		return foreign(name)
 	}
 	return nil
 }
 
+// startOf returns enough of a file to tell whose it is, or "" if it cannot be read.
+func startOf(folder fs.FS, name string) string {
+	const enough = 1024
+	file, err := folder.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(text.Decode(file), enough))
+	return strings.ReplaceAll(string(start), "\r\n", "\n")
+}
+
 func foreign(name string) error {
-	return fmt.Errorf("it holds a %s that plumbline did not write", name)
+	return fmt.Errorf("it holds a %s that plumbline did not write; move it, or name another folder", name)
 }
 
 // Page is the path of report.html.

@@ -93,7 +93,7 @@ func (g Grid) Headline() string {
 
 // CheckGridFolder refuses a folder in which a grid would replace someone else's file.
 func CheckGridFolder(dir string) error {
-	return errors.Join(checkSignature(filepath.Join(dir, GridSummaryFile), summarySignature), checkSignature(filepath.Join(dir, GridPageFile), pageSignature))
+	return errors.Join(checkSignature(filepath.Join(dir, GridSummaryFile), beginning(summarySignature)), checkSignature(filepath.Join(dir, GridPageFile), beginning(pageSignature)))
 }
 
 // Write replaces grid.md and grid.html in a folder, each in one step. It marks the errors that are the folder's fault as bad input.

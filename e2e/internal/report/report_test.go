@@ -50,36 +50,11 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 		HaveField("Error.Message", "died"), HaveField("Skipped.Message", "lacks"), HaveField("Skipped", Not(BeNil()))))
 }
 
-func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
-	g := NewWithT(t)
-	parent := t.TempDir()
-	dir := filepath.Join(parent, "artifacts")
-	first, err := OpenFolder(dir)
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(first.Write(Run{SchemaVersion: SchemaVersion, Specs: []Result{{Folder: "a/old"}, {Folder: "b/noted"}, {Folder: ".."}, {Folder: ""}}})).To(Succeed())
-	users := []string{filepath.Join(dir, "b/noted/notes.txt"), filepath.Join(dir, "karpenter.log"), filepath.Join(parent, "karpenter.log")}
-	for _, path := range append(users, filepath.Join(dir, WorkerLog(2)), filepath.Join(dir, "a/old", FailureFile), filepath.Join(dir, "b/noted", HistoryFile)) {
-		put(t, path, "content")
-	}
-	g.Expect(WriteCRDs(dir, CRDs{})).To(Succeed())
-	g.Expect(OpenFolder(dir)).Error().To(MatchError("another plumbline is writing to it"))
-	first.Close()
-
-	second, err := OpenFolder(dir)
-	g.Expect(err).NotTo(HaveOccurred())
-	defer second.Close()
-	g.Expect(users).To(HaveEach(BeARegularFile()))
-	g.Expect(filepath.Join(dir, WorkerLog(2))).NotTo(BeAnExistingFile())
-	g.Expect(filepath.Join(dir, CRDsFile)).NotTo(BeAnExistingFile())
-	g.Expect(filepath.Join(dir, "a")).NotTo(BeADirectory())
-	g.Expect(filepath.Join(dir, "b/noted", HistoryFile)).NotTo(BeAnExistingFile())
-}
-
 func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
 	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}, {CRDsFile, "{}"}} {
 		dir := t.TempDir()
 		put(t, filepath.Join(dir, test[0]), test[1])
-		NewWithT(t).Expect(OpenFolder(dir)).Error().To(MatchError(ContainSubstring(test[0])))
+		NewWithT(t).Expect(OpenFolder(dir, Layout{})).Error().To(MatchError(ContainSubstring(test[0])))
 	}
 }
 

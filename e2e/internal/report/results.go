@@ -120,6 +120,8 @@ type Failure struct {
 	Subject history.Ref `json:"subject,omitzero"`
 	// Invariant names the broken invariant, and is empty for the spec's own assertion.
 	Invariant string `json:"invariant,omitempty"`
+	// Crash says that Karpenter panicked, or exited by itself.
+	Crash bool `json:"crash,omitempty"`
 }
 
 // Issue is a bug in Karpenter.

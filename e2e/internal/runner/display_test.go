@@ -17,7 +17,7 @@ import (
 // halfway returns a board on which one attempt has failed, and another is under way.
 func halfway(t *testing.T, progress io.Writer) *scoreboard {
 	t.Helper()
-	folder, err := report.OpenFolder(t.TempDir())
+	folder, err := report.OpenFolder(t.TempDir(), report.Layout{})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(folder.Close)
 	first := report.Result{ID: "a/first", Folder: "a/first", Status: report.Errored, Reason: unfinished}

@@ -1,22 +1,31 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
 	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
 // casesEach is how many cases a worker plays before it and its cluster are replaced.
 const casesEach = 50
+
+const casesFolder = "cases"
+
+// ExplorationLayout is what [Explore] may write into the artifacts folder.
+func ExplorationLayout(config Config) report.Layout {
+	return report.Layout{Cluster: config.Site.Cluster, Provider: config.Site.Provider, Folders: []string{"explore/seed-*", "explore/replay", "shrink/seed-*", casesFolder}}
+}
 
 // Exploration says which cases to play.
 type Exploration struct {
@@ -32,7 +41,7 @@ type Exploration struct {
 
 // Finding is one way in which cases failed.
 type Finding struct {
-	// Rule is the invariant that broke, or [explore.Settles].
+	// Rule is the invariant that broke, [explore.Settles] or [explore.KeepsRunning].
 	Rule  string
 	Seeds []uint64
 	// Smallest is the lightest case that was seen to fail in this way, File holds it, and Result is how it failed.
@@ -54,7 +63,9 @@ type explorer struct {
 	pool *pool
 	// played has the case of each of the run's results.
 	played []explore.Case
-	err    error
+	// kept has the file that this run has made for each name.
+	kept map[string]string
+	err  error
 }
 
 // Explore plays cases. It saves each that fails, and shrinks one for each rule that broke.
@@ -64,7 +75,7 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 			return err
 		}
 		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Site.Clusters)
-		e := &explorer{Exploration: plan}
+		e := &explorer{Exploration: plan, kept: map[string]string{}}
 		err := withPool(ctx, config, board, casesEach, func(p *pool) {
 			e.pool = p
 			explored.Cases = e.search(ctx)
@@ -99,12 +110,12 @@ func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ expl
 		if !more || e.err != nil {
 			return order, false
 		}
-		file := filepath.Join(e.pool.config.Artifacts.Path, filepath.FromSlash(id), report.CaseFile)
-		if e.err = c.Save(file); e.err != nil {
+		evidence := report.Evidence{Artifacts: e.pool.config.Artifacts.Path, Folder: id}
+		if e.err = evidence.WriteFile(report.CaseFile, c.JSON()); e.err != nil {
 			return order, false
 		}
 		e.played = append(e.played, c)
-		order = worker.Order{Result: report.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(file)}
+		order = worker.Order{Result: report.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(evidence.Path(report.CaseFile))}
 		e.pool.board.enlist(order.Result)
 		return order, true
 	})
@@ -115,6 +126,9 @@ func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ expl
 func ruleOf(result report.Result) string {
 	if result.Status != report.Failed {
 		return ""
+	}
+	if result.Failure.Crash {
+		return explore.KeepsRunning
 	}
 	return cmp.Or(result.Failure.Invariant, explore.Settles)
 }
@@ -138,11 +152,19 @@ func (e *explorer) gather(results []report.Result) (findings []*Finding) {
 	return findings
 }
 
-// keep saves a case where no later run clears it away.
+// keep saves a case where no later run clears it away, or replaces it.
 func (e *explorer) keep(c explore.Case, name string) string {
-	file := filepath.Join(e.pool.config.Artifacts.Path, "cases", name+".json")
-	e.err = cmp.Or(e.err, c.Save(file))
-	return file
+	cases, content := report.Evidence{Artifacts: e.pool.config.Artifacts.Path, Folder: casesFolder}, c.JSON()
+	if earlier, superseded := e.kept[name]; superseded {
+		e.err = cmp.Or(e.err, os.Remove(earlier))
+		delete(e.kept, name)
+	}
+	file := name + ".json"
+	if stored, err := text.ReadJSON[explore.Case](cases.Path(file)); err != nil || !bytes.Equal(stored.JSON(), content) {
+		file = cases.FreeName(file)
+		e.err, e.kept[name] = cmp.Or(e.err, cases.Keep(file, content)), cases.Path(file)
+	}
+	return cases.Path(file)
 }
 
 func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.Time) {

@@ -36,6 +36,12 @@ type Config struct {
 	Rerun func(id string) string
 }
 
+// Layout is what [Run] will write into the artifacts folder.
+func (c Config) Layout() report.Layout {
+	folders := lo.Map(longestFirst(c), func(attempt report.Result, _ int) string { return attempt.Folder })
+	return report.Layout{Cluster: c.Site.Cluster, Provider: c.Site.Provider, Folders: folders}
+}
+
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
 func Run(ctx context.Context, config Config) (report.Run, error) {
 	return onBoard(ctx, config, func(board *scoreboard) error {

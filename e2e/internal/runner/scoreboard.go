@@ -102,7 +102,7 @@ func (b *scoreboard) enlist(attempt report.Result) {
 	b.run.Specs = append(b.run.Specs, attempt)
 	b.mu.Unlock()
 	b.tell("", func(d *display) { d.total++ })
-	_ = b.save() // so that the next run can clear away its evidence; its result's save reports what is wrong
+	_ = b.save() // so that even a killed run lists it; its result's save reports what is wrong
 }
 
 // since returns the results from this one on.

@@ -4,25 +4,32 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"time"
+
+	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
-// stopTimeout is how long a worker gets to save its evidence and remove its cluster.
-const stopTimeout = time.Minute
+const (
+	// stopTimeout is how long a worker gets to save its evidence and remove its cluster.
+	stopTimeout = time.Minute
+	// silenceLimit is how long it may go without a heartbeat.
+	silenceLimit = 9 * worker.HeartbeatInterval
+)
 
 // workerProcess is this program, started again as a worker.
 type workerProcess struct {
 	process          *process.Process
 	orders, messages *os.File
 	decoder          *json.Decoder
+	evidence         report.Evidence
 	log              string
 	timeout          time.Duration
 }
@@ -46,9 +53,11 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 	cmd := exec.Command(self, args...)
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
 	cmd.ExtraFiles = []*os.File{theirOrders, theirMessages}
-	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout,
-		log: filepath.Join(plan.Artifacts, report.WorkerLog(lane))}
-	if w.process, err = group.Start("the worker", cmd, w.log); err != nil {
+	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout, evidence: report.Evidence{Artifacts: plan.Artifacts}}
+	if w.log, err = w.evidence.Reserve(report.WorkerLog(lane)); err == nil {
+		w.process, err = group.Start("the worker", cmd, w.evidence.Path(w.log))
+	}
+	if err != nil {
 		return nil, errors.Join(err, orders.Close(), messages.Close())
 	}
 	_ = json.NewEncoder(orders).Encode(plan) // a worker that is gone shows in its first order
@@ -62,14 +71,24 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		w.awaitExit()
 	})()
 	// A worker ends a spec that hangs. This ends a worker that does.
-	defer time.AfterFunc(w.timeout+w.timeout/3, w.process.Kill).Stop()
+	defer time.AfterFunc(w.timeout+w.timeout/3, w.kill).Stop()
+	dog := newWatchdog(silenceLimit, w.kill)
+	defer dog.stop()
 	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
 		var message worker.Message
-		if err = w.decoder.Decode(&message); err == nil {
-			if notify(message); message.Result != nil {
-				return *message.Result, nil
-			}
+		if err = w.decoder.Decode(&message); err != nil {
+			break
 		}
+		dog.feed()
+		if !message.Heartbeat {
+			notify(message)
+		}
+		if message.Result != nil {
+			return *message.Result, nil
+		}
+	}
+	if dog.bit() {
+		return report.Result{}, fmt.Errorf("plumbline's worker was silent for %s, and was replaced", silenceLimit)
 	}
 	w.awaitExit()
 	return report.Result{}, w.process.Obituary()
@@ -80,8 +99,9 @@ func (w *workerProcess) dismiss() {
 	w.orders.Close()
 	w.awaitExit()
 	w.messages.Close()
-	if info, err := os.Stat(w.log); err == nil && info.Size() == 0 {
-		_ = os.Remove(w.log)
+	_ = w.evidence.Seal(w.log) // the results' next save reports a full disk
+	if info, err := os.Stat(w.evidence.Path(w.log)); err == nil && info.Size() == 0 {
+		_ = os.Remove(w.evidence.Path(w.log))
 	}
 }
 
@@ -89,6 +109,15 @@ func (w *workerProcess) awaitExit() {
 	select {
 	case <-w.process.Done():
 	case <-time.After(stopTimeout):
-		w.process.Kill()
+		w.kill()
 	}
+}
+
+// kill first wakes the worker's children, which may be frozen with it. Among them are the guards that end its clusters.
+func (w *workerProcess) kill() {
+	children, _ := (&ps.Process{Pid: int32(w.process.PID())}).Children() // it may have none
+	for _, child := range children {
+		_ = child.Resume()
+	}
+	w.process.Kill()
 }

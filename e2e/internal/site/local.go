@@ -89,7 +89,7 @@ func (l *Local) open(ctx context.Context, name string, older start) (Cluster, er
 		binaries.ControlPlane = l.Older.ControlPlane
 	}
 	cluster := local.NewProvider()
-	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(binaries.Karpenter))
+	cluster.WithName(name).WithVersion(l.Order.Kubernetes).WithPath(binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(binaries.Karpenter), local.WithRetain())
 	if l.Order.Karpenter.AWS {
 		cluster.WithOpts(local.WithAWS())
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
@@ -37,8 +38,8 @@ type Facts struct {
 	Cluster, Provider, Karpenter, Kubernetes string
 	// Core and OlderCore are what the AWS provider embeds, under test and before an upgrade. Survey fills them in.
 	Core, OlderCore string
-	// KubernetesNamed says that the user asked for that version, so that no other will do.
-	KubernetesNamed bool
+	// KubernetesAsked is the version as the user wrote it, if they did. Any patch will do for a minor version, and no other for a full one.
+	KubernetesAsked string
 	// UpgradeFrom is what the specs that upgrade start on.
 	UpgradeFrom release.Pair
 	Lacks       capability.Lacks
@@ -143,7 +144,7 @@ func (s *Site) Build(ctx context.Context, progress io.Writer) error {
 	return s.ofType().build(ctx, &s.Facts, progress)
 }
 
-// Open returns a cluster that is ready for a spec with these needs.
+// Open returns a cluster that is ready for a spec with these needs, or one whose Karpenter crashed as it started, which its Alive says.
 func (s *Site) Open(ctx context.Context, name string, needs ...capability.Capability) (Cluster, error) {
 	return s.ofType().open(ctx, name, startFor(needs))
 }
@@ -163,8 +164,9 @@ func (s *Site) CleanUpCommand() string {
 
 // runs notes the Kubernetes version that the user's binaries or image turn out to be.
 func (f *Facts) runs(kubernetes, source string) error {
-	if f.KubernetesNamed && kubernetes != f.Kubernetes {
-		return fault.BadInput(fmt.Errorf("--kubernetes is %s, but %s has %s", f.Kubernetes, source, kubernetes))
+	matches := kubernetes == f.Kubernetes || !release.IsFullVersion(f.KubernetesAsked) && semver.MajorMinor(kubernetes) == semver.MajorMinor(f.Kubernetes)
+	if f.KubernetesAsked != "" && !matches {
+		return fault.BadInput(fmt.Errorf("--kubernetes is %s, but %s has %s", f.KubernetesAsked, source, kubernetes))
 	}
 	f.Kubernetes = kubernetes
 	return nil

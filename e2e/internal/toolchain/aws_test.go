@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -27,9 +28,9 @@ func TestTheCoreOfACheckoutIsTheOneThatItBuilds(t *testing.T) {
 		requiresCore + "replace sigs.k8s.io/karpenter => example.test/fork v1.2.3\n":      CheckoutVersion,
 		requiresCore + "replace sigs.k8s.io/karpenter => ../core\n":                       CheckoutVersion,
 	} {
-		g.Expect(CoreOf(t.Context(), awsCheckout(t, directives))).To(Equal(core), directives)
+		g.Expect(CoreOf(t.Context(), awsCheckout(t, directives), io.Discard)).To(Equal(core), directives)
 	}
-	_, err := CoreOf(t.Context(), awsCheckout(t, ""))
+	_, err := CoreOf(t.Context(), awsCheckout(t, ""), io.Discard)
 	g.Expect(err).To(MatchError(ContainSubstring("does not require sigs.k8s.io/karpenter")))
 }
 
@@ -41,7 +42,6 @@ func TestAnEditOfAReplacedCoreRebuildsTheProvider(t *testing.T) {
 		g.Expect(os.WriteFile(filepath.Join(core, "core.go"), []byte(source), 0o644)).To(Succeed())
 		r, err := karpenterRecipe(checkout)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(r.key()).To(MatchRegexp(keyPattern.String()))
 		return r.key()
 	}
 	g.Expect(keyWith("package one")).NotTo(Equal(keyWith("package two")))

@@ -91,7 +91,7 @@ func TestInterruptedBuildLeavesTheCacheUsable(t *testing.T) {
 	g.Expect(os.ReadDir(filepath.Join(dir, "bin"))).To(BeEmpty())
 
 	// A killed build does not get to tidy up.
-	writeTree(t, filepath.Join(dir, "build", r.key()), map[string]string{"output/renamed": "half a program", "module/go.mod": "half"})
+	writeTree(t, filepath.Join(dir, "build", r.key()), map[string]string{"work/output/renamed": "half a program", "work/module/go.mod": "half"})
 	built, err := cache{dir, io.Discard}.ensure(t.Context(), r)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(exec.Command(filepath.Join(built, "renamed")).CombinedOutput()).To(BeEquivalentTo("v0.1.0"))
@@ -146,11 +146,23 @@ func TestCheckoutsKeyFollowsItsSources(t *testing.T) {
 	g.Expect(keyWith(map[string]string{"pkg/apis/crds/a.yaml": "kind: x"})).NotTo(Equal(edited))
 }
 
-func TestAGoThatIsTooOldGetsItsRemedy(t *testing.T) {
+func TestUnmarkedFolderInABuildsWayIsLeftAlone(t *testing.T) {
+	for _, parent := range []string{finishedDir, unfinishedDir} {
+		t.Run(parent, func(t *testing.T) {
+			g, c, r := NewWithT(t), cache{dir: t.TempDir(), progress: io.Discard}, tiny(t, printsVersion)
+			theirs := writeTree(t, filepath.Join(c.dir, parent, r.key()), map[string]string{"work/notes": "mine"})
+			g.Expect(c.ensure(t.Context(), r)).Error().To(MatchError(ContainSubstring("lacks plumbline's marker")))
+			g.Expect(filepath.Join(theirs, "work/notes")).To(BeARegularFile())
+		})
+	}
+}
+
+func TestKubectlIsBuiltOnlyIfItIsOrdered(t *testing.T) {
 	g := NewWithT(t)
-	bin := t.TempDir()
-	g.Expect(os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho '{\"Error\": \"m@v1.0.0 requires go >= 1.99\"}'\nexit 1"), 0o755)).To(Succeed())
-	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	_, err := newScratch(t.Context(), recipe{module: "m", version: "v1.0.0"}, t.TempDir())
-	g.Expect(err).To(MatchError(MatchRegexp(`requires go >= 1.99; .*GOTOOLCHAIN=auto`)))
+	t.Setenv(CacheVariable, t.TempDir())
+	order := Order{Kubernetes: release.DefaultKubernetes, Karpenter: release.Karpenter{Version: release.DefaultKarpenter}}
+	g.Expect(controlPlaneRecipe(order.Kubernetes).programs).NotTo(HaveKey("kubectl"))
+	g.Expect(Binaries{}.Backlog(order)).To(HaveField("Names", HaveLen(3)))
+	order.Kubectl = true
+	g.Expect(Binaries{}.Backlog(order)).To(HaveField("Names", ContainElement(HavePrefix("kubectl"))))
 }

@@ -79,7 +79,7 @@ var noticed sync.Map
 func newGoCommand(ctx context.Context, progress io.Writer) (goCommand, error) {
 	chosen, err := FindGo(ctx)
 	if err != nil {
-		return goCommand{}, fmt.Errorf("plumbline builds its components with Go, and none on the PATH runs: %w", err)
+		return goCommand{}, fmt.Errorf("plumbline builds its components with Go, which is not on the PATH or does not run: %w", err)
 	}
 	if chosen.Used == chosen.Installed {
 		return goCommand{"go", []string{"GOTOOLCHAIN=auto"}}, nil

@@ -98,7 +98,7 @@ func TestColdBuildSaysHowLongAndNamesTheShortcuts(t *testing.T) {
 	order := Order{Kubernetes: release.DefaultKubernetes, Karpenter: release.Karpenter{Version: release.DefaultKarpenter}}
 	_, err := Binaries{}.Complete(t.Context(), order, &progress)
 	g.Expect(err).To(MatchError(ContainSubstring("Go, which is not on the PATH")))
-	g.Expect(progress.String()).To(MatchRegexp(`^not cached yet: Karpenter .*, Kubernetes v1.37.2; .* about 15 min.*\n.*--prebuilt.*--binaries`))
+	g.Expect(progress.String()).To(MatchRegexp(`^not cached yet: Karpenter .*, Kubernetes v1.37.2; .* about 13 min.*\n.*--prebuilt.*--binaries`))
 
 	progress.Reset()
 	_, err = KindParts{}.Complete(t.Context(), order, &progress)

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -39,7 +40,7 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 	}
 	if b.last != nil {
 		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil {
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || errors.Is(err, attempt.ErrKarpenterDown) {
 				return nil, err
 			}
 			progress("replacing the cluster, which could not be reset: " + text.Line(err.Error(), 200))
@@ -61,7 +62,7 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 	brief.Origin, brief.Target = b.site.Versions(spec.Needs)
 	brief.WaitLimit, brief.OlderRelease = b.site.WaitLimit, b.site.OlderRelease()
 	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
-		return nil, attempt.Diagnose(b.cluster, err)
+		return nil, err
 	}
 	b.last.KarpenterLog = b.karpenterLog
 	return b.last, nil
@@ -84,8 +85,8 @@ func (b *bench) unsavedKarpenterLog(paths []string) ([]byte, error) {
 	return log[min(b.logged[paths[i]], int64(len(log))):], err
 }
 
-// saveLogs copies into dir what each log has gained since the last call. It returns Karpenter's even from a full disk, as a verdict may rest on it.
-func (b *bench) saveLogs(dir string) (karpenterLog []byte, _ error) {
+// saveLogs copies what each log has gained since the last call. It returns Karpenter's even from a full disk, as a verdict may rest on it.
+func (b *bench) saveLogs(evidence report.Evidence) (karpenterLog []byte, _ error) {
 	if b.cluster == nil {
 		return nil, nil
 	}
@@ -93,14 +94,14 @@ func (b *bench) saveLogs(dir string) (karpenterLog []byte, _ error) {
 	errs := []error{err}
 	karpenterLog, _ = b.unsavedKarpenterLog(paths) // its copy reports what is wrong
 	for _, path := range paths {
-		b.logged[path], err = copyFrom(path, b.logged[path], filepath.Join(dir, filepath.Base(path)))
+		b.logged[path], err = copyFrom(path, b.logged[path], evidence)
 		errs = append(errs, err)
 	}
 	return karpenterLog, cmp.Or(errs...)
 }
 
 // copyFrom returns where the log ended, even if the copy failed: none of it is the next attempt's.
-func copyFrom(path string, offset int64, dest string) (end int64, _ error) {
+func copyFrom(path string, offset int64, evidence report.Evidence) (end int64, _ error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return offset, err
@@ -109,12 +110,10 @@ func copyFrom(path string, offset int64, dest string) (end int64, _ error) {
 	if end, err = source.Seek(0, io.SeekEnd); err != nil {
 		return offset, err
 	}
-	target, err := os.Create(dest)
-	if err != nil {
-		return end, err
-	}
-	_, err = io.Copy(target, io.NewSectionReader(source, offset, max(end-offset, 0)))
-	return end, errors.Join(err, target.Close())
+	return end, evidence.Write(filepath.Base(path), func(target io.Writer) error {
+		_, err := io.Copy(target, io.NewSectionReader(source, offset, max(end-offset, 0)))
+		return err
+	})
 }
 
 // keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,9 +14,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
 // besidesShown limits the further broken invariants that a story lists. They often echo the first.
@@ -31,7 +29,11 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		return
 	}
 	result := j.Result
-	ending, ended := attempt.Ending{Unsound: j.unready}, time.Now()
+	ending, ended := attempt.Ending{Review: attempt.Review{Unsound: j.unready}}, time.Now()
+	redact := func(message string) string { return message }
+	if crash, crashed := errors.AsType[*health.CrashError](j.unready); crashed {
+		ending = attempt.Ending{Crash: crash}
+	}
 	if j.attempt != nil {
 		result.Seconds = report.Seconds(ended.Sub(j.began))
 		result.Boundaries = j.attempt.Boundaries()
@@ -40,42 +42,28 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		if completed {
 			w.progress("tearing down")
 		}
-		if ending = j.attempt.End(ctx, completed); ctx.Err() != nil {
-			outcome.State = types.SpecStateInterrupted
-		}
+		ending, redact = j.attempt.End(ctx, completed), j.attempt.Terms.Redact
 	}
-	dir := filepath.Join(w.plan.Artifacts, filepath.FromSlash(result.Folder))
-	karpenterLog, saveErr := w.saveEvidence(dir, ending.History, outcome.CapturedGinkgoWriterOutput)
-	v := judge(outcome, ending)
-	if v.status != report.Errored {
-		v = v.upholding(invariant.Check(ending.History), ending)
+	if ctx.Err() != nil {
+		outcome.State = types.SpecStateInterrupted
 	}
-	if v.status == report.Failed {
-		if v = v.excuse(karpenterLog); ending.Excuse != nil {
-			v = broken(ending.Excuse)
-		}
+	evidence := report.Evidence{Artifacts: w.plan.Artifacts, Folder: result.Folder}
+	karpenterLog, saveErr := w.bench.saveLogs(evidence)
+	// The verdict rests on all that was said. Only what is published of it is redacted.
+	v := decide(outcome, ending, karpenterLog).given(j.issues).redacted(redact)
+	if j.attempt != nil && j.attempt.Terms.Shared() {
+		ending.History.EditMessages(redact)
 	}
-	if v = v.given(j.issues); saveErr != nil && (v.status == report.Passed || v.status == report.KnownIssue) {
+	saveErr = cmp.Or(saveErr, saveRecord(evidence, ending.History, redact(outcome.CapturedGinkgoWriterOutput)))
+	if saveErr != nil && (v.status == report.Passed || v.status == report.KnownIssue) {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}
-	result.Status, result.Reason = v.status, v.reason()
-	if v.issue != nil {
-		result.KnownIssue = new(v.issue.Reported())
-	}
-	if v.blamesKarpenter() {
-		result.Failure = &report.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant}
-		if v.breach != nil {
-			result.Failure.Time = v.breach.Time
-		}
-		if v.subject == (history.Ref{}) && len(ending.Subjects) == 1 {
-			result.Failure.Subject = ending.Subjects[0]
-		}
-	}
+	v.fill(&result, ending, ended)
 	if v.fault != "" {
 		story := w.story(j, v, outcome, ending)
-		story.Evidence, story.KarpenterLog = dir, karpenterLog
+		story.Evidence, story.KarpenterLog = evidence.Path(""), karpenterLog
 		result.Explanation = story.String()
-		saveErr = errors.Join(saveErr, os.WriteFile(filepath.Join(dir, report.FailureFile), []byte(result.Explanation), 0o644))
+		saveErr = errors.Join(saveErr, evidence.WriteFile(report.FailureFile, []byte(result.Explanation)))
 	}
 	if saveErr != nil {
 		w.progress("the evidence is incomplete: " + saveErr.Error())
@@ -84,7 +72,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	var err error
 	if v.status == report.Failed && w.plan.Keep {
 		result.Kubeconfig, err = w.bench.keep()
-	} else if v.status == report.Errored {
+	} else if v.status == report.Errored || v.crash {
 		err = w.bench.destroy()
 	}
 	if err != nil {
@@ -93,21 +81,38 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	message := Message{Result: &result}
 	if wrong, is := errors.AsType[*attempt.WrongVersionError](errors.Join(j.unready, ending.Cause)); is {
 		message.Halt, result.Reported = wrong.Error(), cmp.Or(result.Reported, wrong.Reported)
+	} else if errors.Is(j.unready, attempt.ErrKarpenterDown) {
+		message.Halt = attempt.ErrKarpenterDown.Error()
 	}
 	w.send(message)
 }
 
-func (w *worker) saveEvidence(dir string, h *history.History, output string) (karpenterLog []byte, _ error) {
-	folderErr := os.MkdirAll(dir, 0o755)
-	karpenterLog, logsErr := w.bench.saveLogs(dir)
-	errs := []error{folderErr, logsErr}
+// fill puts the verdict into a result.
+func (v verdict) fill(result *report.Result, ending attempt.Ending, ended time.Time) {
+	result.Status, result.Reason = v.status, v.reason()
+	if v.issue != nil {
+		result.KnownIssue = new(v.issue.Reported())
+	}
+	if !v.blamesKarpenter() {
+		return
+	}
+	result.Failure = &report.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant, Crash: v.crash}
+	if v.breach != nil {
+		result.Failure.Time = v.breach.Time
+	}
+	if v.subject == (history.Ref{}) && len(ending.Subjects) == 1 {
+		result.Failure.Subject = ending.Subjects[0]
+	}
+}
+
+func saveRecord(evidence report.Evidence, h *history.History, output string) (err error) {
 	if output != "" {
-		errs = append(errs, os.WriteFile(filepath.Join(dir, report.OutputFile), []byte(output), 0o644))
+		err = evidence.WriteFile(evidence.FreeName(report.OutputFile), []byte(output))
 	}
 	if h != nil {
-		errs = append(errs, report.WriteHistory(dir, h))
+		err = cmp.Or(err, evidence.WriteHistory(h))
 	}
-	return karpenterLog, cmp.Or(errs...)
+	return err
 }
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {

@@ -18,6 +18,9 @@ const (
 	messagesFD = 4
 )
 
+// HeartbeatInterval is how often a worker shows that its process runs.
+const HeartbeatInterval = 5 * time.Second
+
 // Plan is what all of a run's attempts share.
 type Plan struct {
 	Site *site.Site
@@ -41,6 +44,8 @@ type Order struct {
 
 // Message reports on the current order.
 type Message struct {
+	// Heartbeat comes alone, and at any time.
+	Heartbeat bool `json:",omitempty"`
 	// Started says that the cluster is ready and the spec has begun.
 	Started  bool           `json:",omitempty"`
 	Progress string         `json:",omitempty"`

@@ -38,6 +38,8 @@ type verdict struct {
 	subject history.Ref
 	// invariant names the rule that was broken, if that is the failure.
 	invariant string
+	// timedOut says that the failure is a wait that ran out, and crash that it is the end of Karpenter's process.
+	timedOut, crash bool
 	// besides are the other rules that were broken.
 	besides []verdict
 	// issue is the upstream bug that the failure is, or that a pass failed to show.
@@ -52,6 +54,8 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 		return verdict{status: report.Errored, observed: "interrupted"}
 	case ending.Unsound != nil:
 		return broken(ending.Unsound)
+	case ending.Crash != nil:
+		return verdict{status: report.Failed, fault: explain.FaultProduct, crash: true, expected: "Karpenter to keep running", observed: "it " + ending.Crash.Details()}
 	case outcome.State.Is(types.SpecStatePanicked):
 		return mistaken("the spec panicked: " + outcome.Failure.ForwardedPanic)
 	case outcome.State.Is(types.SpecStateTimedout):
@@ -61,7 +65,10 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case asserted && errors.Is(failure, reconcile.ErrNoObservedGeneration) && !slices.Contains([]string{"NodePool", "NodeClaim"}, failure.Subject.Kind):
 		return mistaken(failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands")
 	case asserted:
-		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(), breach: failure.Breach, subject: failure.Subject}
+		return verdict{
+			status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(),
+			breach: failure.Breach, subject: failure.Subject, timedOut: failure.TimedOut,
+		}
 	case errors.Is(ending.Cause, reconcile.ErrMisuse):
 		return mistaken(ending.Cause.Error())
 	case ending.Cause != nil:

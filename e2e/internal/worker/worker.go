@@ -88,6 +88,11 @@ func serve() error {
 		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
 	}
 	w.bench = &bench{site: w.plan.Site}
+	go func() {
+		for range time.Tick(HeartbeatInterval) {
+			w.send(Message{Heartbeat: true})
+		}
+	}()
 
 	log.SetLogger(logr.Discard())
 	formatter.ColorableStdOut = io.Discard // the parent does the reporting
@@ -144,7 +149,7 @@ func (w *worker) runNext(ctx context.Context) {
 	// The context outlives the body, as a DeferCleanup may use it.
 	running, end := context.WithCancelCause(reconcile.WithDefaultTimeout(context.WithoutCancel(ctx), w.plan.Site.WaitLimit))
 	ginkgo.DeferCleanup(func() { end(nil) })
-	alive := j.attempt.Cluster.Alive()
+	alive := j.attempt.Alive()
 	stopWatching := context.AfterFunc(alive, func() { end(context.Cause(alive)) })
 	ginkgo.DeferCleanup(func() { stopWatching() })
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()

@@ -2,6 +2,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -49,7 +52,7 @@ type Order struct {
 	// Booted is called once the cluster has started, or failed to.
 	Booted func()
 	// Evidence is the folder for the history and the logs.
-	Evidence string
+	Evidence report.Evidence
 	Progress func(string)
 }
 
@@ -60,11 +63,14 @@ type Outcome struct {
 	Refused, Substitutions []plan.Note
 	// Reserved is how many nodes the reservations have room for.
 	Reserved int
+	// Crashed is the version of a controller that ended by itself while all else worked. It comes with an error.
+	Crashed string
 }
 
 type trial struct {
 	Order
 	cluster   *local.Cluster
+	health    *health.Monitor
 	api       client.Client
 	recorder  *history.Recorder
 	state     *observe.State
@@ -90,11 +96,16 @@ func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
 	if err := t.boot(ctx); err != nil {
 		return outcome, errors.Join(err, t.saveEvidence(nil))
 	}
+	t.health = health.Watch(t.cluster)
 	alive, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(t.cluster.Alive(), cancel)()
-	if err = t.perform(alive); ctx.Err() == nil {
-		err = attempt.Diagnose(t.cluster, err)
+	defer context.AfterFunc(t.health.Alive(), cancel)()
+	if err = t.prepare(alive); err == nil {
+		err = t.perform(alive)
+	}
+	outcome.Crashed, err = t.diagnose(ctx, err)
+	if t.recorder == nil {
+		return outcome, errors.Join(err, t.saveEvidence(nil))
 	}
 	h := t.recorder.Stop()
 	if jump := attempt.ClockJump(h.Start, time.Now()); err == nil && jump > maxClockJump {
@@ -117,13 +128,32 @@ func (t *trial) boot(ctx context.Context) (err error) {
 		return context.Cause(ctx)
 	}
 	t.Progress("starting a cluster")
-	t.cluster.WithName("rehearse-" + rand.String(6)).WithVersion(t.Kubernetes).WithPath(t.From.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(t.From.Binaries.Karpenter))
+	t.cluster.WithName("rehearse-"+rand.String(6)).WithVersion(t.Kubernetes).WithPath(t.From.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(t.From.Binaries.Karpenter), local.WithRetain())
 	if t.Plan.Provider == release.AWS {
 		t.cluster.WithOpts(local.WithAWS())
 	}
-	if _, err = t.cluster.Create(ctx); err != nil {
-		return err
+	t.running = t.From
+	_, err = t.cluster.Create(ctx)
+	return err
+}
+
+// diagnose returns the death or the hang of a component if there was one, and otherwise err, which is likely just its echo.
+func (t *trial) diagnose(ctx context.Context, err error) (crashed string, _ error) {
+	switch report := t.health.Stop(ctx); {
+	case ctx.Err() != nil || fault.IsBadInput(err):
+		return "", cmp.Or(err, context.Cause(ctx))
+	case report.Crash == nil:
+		return "", cmp.Or(report.Broken, err)
+	default:
+		if unimplemented := attempt.UnimplementedCall(ctx, t.cluster.AWS()); unimplemented != nil {
+			return "", unimplemented
+		}
+		return t.running.Version, report.Crash
 	}
+}
+
+// prepare seeds the cloud, starts the first release with its settings, and starts recording.
+func (t *trial) prepare(ctx context.Context) (err error) {
 	if t.api, err = kube.NewClient(t.cluster.KubernetesRestConfig()); err != nil {
 		return err
 	}
@@ -131,7 +161,7 @@ func (t *trial) boot(ctx context.Context) (err error) {
 		return fmt.Errorf("seeding the simulated cloud: %w", err)
 	}
 	// The controller asks for instance types only as it starts.
-	if err := t.cluster.StopKarpenter(ctx); err != nil {
+	if err := t.stop(ctx); err != nil {
 		return err
 	}
 	if err := t.start(ctx, t.From); err != nil {
@@ -192,12 +222,12 @@ func (t *trial) step(doing string) {
 
 // saveEvidence leaves out the audit log, whose writes the history has.
 func (t *trial) saveEvidence(h *history.History) error {
-	errs := []error{os.MkdirAll(t.Evidence, 0o755)}
+	var errs []error
 	for _, path := range t.cluster.Logs() {
-		errs = append(errs, copyFile(path, filepath.Join(t.Evidence, filepath.Base(path))))
+		errs = append(errs, t.saveLog(path))
 	}
 	if h != nil {
-		errs = append(errs, report.WriteHistory(t.Evidence, h))
+		errs = append(errs, t.Evidence.WriteHistory(h))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("saving the evidence: %w", err)
@@ -205,10 +235,10 @@ func (t *trial) saveEvidence(h *history.History) error {
 	return nil
 }
 
-func copyFile(from, to string) error {
-	content, err := os.ReadFile(from)
+func (t *trial) saveLog(path string) error {
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, content, 0o644)
+	return t.Evidence.WriteFile(filepath.Base(path), content)
 }

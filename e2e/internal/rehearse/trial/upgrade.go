@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -33,7 +34,7 @@ func (t *trial) upgrade(ctx context.Context) error {
 // thaw gives the pools their budgets back and makes the overdue nodes so, while no controller runs.
 func (t *trial) thaw(ctx context.Context) error {
 	t.goal.Frozen = false
-	if err := t.cluster.StopKarpenter(ctx); err != nil {
+	if err := t.stop(ctx); err != nil {
 		return err
 	}
 	if err := t.setBudgets(ctx, (*plan.Pool).BudgetsApplied); err != nil {
@@ -42,9 +43,16 @@ func (t *trial) thaw(ctx context.Context) error {
 	return t.makeOverdue(ctx, lo.FilterMap(t.stock.Claims, func(c plan.Claim, _ int) (string, bool) { return c.Name, c.Overdue }))
 }
 
+func (t *trial) stop(ctx context.Context) error {
+	t.health.Pause(health.Karpenter)
+	return t.cluster.StopKarpenter(ctx)
+}
+
 // start replaces the controller that runs, if one does.
 func (t *trial) start(ctx context.Context, next Release) error {
 	t.running = next
+	t.health.Pause(health.Karpenter)
+	defer t.health.Resume(health.Karpenter)
 	if err := t.cluster.SwapKarpenter(ctx, next.Binaries.Karpenter, next.Settings); err != nil {
 		if death := context.Cause(t.cluster.Alive()); death != nil && len(next.Settings) > 0 && refusedOptions.MatchString(death.Error()) {
 			return fault.BadInput(fmt.Errorf("%s does not start with its settings: %w", next.Version, death))

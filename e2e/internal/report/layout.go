@@ -1,0 +1,67 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+// The files in an attempt's folder, besides each component's log.
+const (
+	HistoryFile  = "history.jsonl"
+	TimelineFile = "timeline.txt"
+	FailureFile  = "failure.txt"
+	OutputFile   = "output.log"
+	CaseFile     = "case.json"
+)
+
+// WorkerLog names the file with what a worker printed.
+func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
+
+// Layout says what a run may write, so that a collision is found before anything changes.
+type Layout struct {
+	Cluster, Provider string
+	// Folders are those of the attempts. The last part of one may be a pattern.
+	Folders []string
+}
+
+func (l Layout) logs() []string {
+	if l.Cluster == "existing" {
+		return nil
+	}
+	logs := []string{"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log"}
+	if l.Cluster == "kind" {
+		logs = append(logs, "kubelet.log", "containerd.log")
+	}
+	if release.Provider(l.Provider) == release.AWS {
+		logs = append(logs, "aws.log")
+	}
+	return logs
+}
+
+// collisions finds what is in the run's way, apart from its own earlier files.
+func (l Layout) collisions(root *os.Root, own []string) error {
+	names := append(l.logs(), HistoryFile, TimelineFile, FailureFile, CaseFile)
+	var errs []error
+	for _, pattern := range l.Folders {
+		folders, _ := fs.Glob(root.FS(), pattern) // the patterns are ours
+		for _, folder := range append(folders, pattern) {
+			errs = append(errs, checkFolder(root, folder))
+		}
+		for _, folder := range folders {
+			for _, name := range names {
+				if _, err := root.Lstat(path.Join(folder, name)); err == nil && !slices.Contains(own, path.Join(folder, name)) {
+					errs = append(errs, foreign(path.Join(folder, name)))
+				}
+			}
+		}
+	}
+	return errors.Join(lo.UniqBy(lo.Compact(errs), error.Error)...)
+}

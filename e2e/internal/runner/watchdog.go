@@ -1,0 +1,36 @@
+package runner
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// watchdog bites unless it is fed in time. It counts the seconds in which it runs, so a freeze of this process does not set it off.
+type watchdog struct {
+	hungry atomic.Int64
+	bitten atomic.Bool
+	stop   context.CancelFunc
+}
+
+func newWatchdog(limit time.Duration, bite func()) *watchdog {
+	ctx, stop := context.WithCancel(context.Background())
+	w := &watchdog{stop: stop}
+	go func() {
+		for time.Duration(w.hungry.Load()) < limit {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+				w.hungry.Add(int64(time.Second))
+			}
+		}
+		w.bitten.Store(true)
+		bite()
+	}()
+	return w
+}
+
+func (w *watchdog) feed() { w.hungry.Store(0) }
+
+func (w *watchdog) bit() bool { return w.bitten.Load() }

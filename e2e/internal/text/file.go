@@ -1,0 +1,27 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"os"
+)
+
+// maxFileBytes is far beyond any file of settings, and little enough to parse.
+const maxFileBytes = 4 << 20
+
+// ReadFile returns the text of a user's small file, which may be a pipe. One with no end, such as /dev/zero, is an error.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(Decode(file), maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	return content, nil
+}
