@@ -38,7 +38,7 @@ func TestKarpentersCrashIsAFailure(t *testing.T) {
 	m.Expect(m.read("crash/in-a-spec/timeline.txt")).To(ContainSubstring("Pod pod"))
 	m.Expect(m.read("results.json")).To(ContainSubstring(`"crash": true`))
 
-	kept := regexp.MustCompile(`\S+/admin\.kubeconfig`).FindAllString(stdout, -1)
+	kept := regexp.MustCompile(`/\S+/kubeconfig`).FindAllString(stdout, -1)
 	m.Expect(kept).To(HaveLen(2))
 	for _, kubeconfig := range kept {
 		m.Expect(running(workingIn(t, filepath.Dir(kubeconfig)))).To(ContainElements("etcd", "kube-apiserver"))

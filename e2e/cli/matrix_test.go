@@ -43,8 +43,8 @@ func TestMatrixPlansFromFlags(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, checkoutFiles)
 	g.Expect(cellNames(t, "")).To(And(HaveLen(10), ContainElements("v1.15.2-on-v1.37.2-local-smoke", "v1.0.8-on-v1.35.11-local-smoke")))
-	g.Expect(cellNames(t, "--karpenter 1.15,./fork,v1.15.2 --kubernetes nearest,1.37 --focus long")).To(Equal([]string{
-		"v1.15.2-on-v1.37.2-local-focus", "v1.15.2-on-v1.37.2-local-focus", "checkout-fork-on-v1.37.2-local-focus", "checkout-fork-on-v1.37.2-local-focus",
+	g.Expect(cellNames(t, "--karpenter 1.15,./fork,v1.15.2 --kubernetes nearest,1.36 --focus long")).To(Equal([]string{
+		"v1.15.2-on-v1.37.2-local-focus", "v1.15.2-on-v1.36.7-local-focus", "checkout-fork-on-v1.37.2-local-focus", "checkout-fork-on-v1.36.7-local-focus",
 	}))
 	g.Expect("artifacts").NotTo(BeADirectory())
 }
