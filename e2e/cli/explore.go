@@ -52,7 +52,7 @@ func exploreCommand() *cobra.Command {
 				err = survey(command.Context(), &config)
 			}
 			if err == nil {
-				config.Artifacts, err = openArtifacts(f.artifacts, runner.ExplorationLayout(config))
+				config.Artifacts, err = openArtifacts(f.artifacts, f.Layout(config, f.artifacts))
 			}
 			if err != nil {
 				return badInput(printable(err))

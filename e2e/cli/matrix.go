@@ -39,7 +39,9 @@ func matrixCommand() *cobra.Command {
 			if err != nil {
 				return brokenEnvironment(fmt.Errorf("reading this program, to tell its results from another's: %w", err))
 			}
-			folder, err := matrix.Open(flags.artifacts, work.plan, work.shard.Index, build)
+			folder, err := matrix.Open(flags.artifacts, work.plan, work.shard.Index, build, func(folder *matrix.Folder) error {
+				return work.checkCellFolders(folder, flags.fresh)
+			})
 			if err != nil {
 				return badInput(fmt.Errorf("--artifacts %s cannot be used: %w", flags.artifacts, err))
 			}
@@ -50,6 +52,19 @@ func matrixCommand() *cobra.Command {
 	}
 	flags.declare(command.Flags())
 	return command
+}
+
+// checkCellFolders finds what is in the way of a cell that is to run.
+func (w workload) checkCellFolders(folder *matrix.Folder, fresh bool) (err error) {
+	for _, cell := range w.cells {
+		if !fresh && folder.Outcome(cell.Cell).Settled() {
+			continue
+		}
+		if collision := report.CheckFolder(folder.Path(cell.Cell), cell.config.Layout()); collision != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", cell.Name, collision))
+		}
+	}
+	return err
 }
 
 // shardRun is one shard at work in its folder.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
 	"github.com/plumbline/plumbline/e2e/internal/matrix"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
@@ -263,6 +264,9 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 			Repeat: config.Repeat, Specs: lo.Map(config.Specs, func(spec catalog.Spec, _ int) string { return spec.ID }),
 		},
 	}}
+	if place.Kind != nil && cell.NodeImage == "" {
+		cell.Kubernetes = kindcluster.VersionOf(place.Kind.NodeImage)
+	}
 	cell.Sources, err = f.sourcesOf(place.Karpenter)
 	return cell, err
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -181,4 +182,29 @@ func TestReportMergesSingleRunsWithOut(t *testing.T) {
 		g.Expect(code).To(Equal(exitBadInput))
 	}
 	g.Expect(os.ReadFile("mine/grid.md")).To(BeEquivalentTo("my notes"))
+}
+
+func TestCellOnKindIsNamedAfterItsImage(t *testing.T) {
+	NewWithT(t).Expect(cellNames(t, "--cluster kind --karpenter 1.14 --kubernetes nearest,1.36,1.36.7")).
+		To(Equal([]string{"v1.14.3-on-v1.36.4-kind-smoke", "v1.14.3-on-v1.36.7-kind-smoke"}))
+}
+
+func TestFileInTheWayIsRefusedBeforeAnythingChanges(t *testing.T) {
+	for command, file := range map[string]string{
+		"run":                           "area/quick/karpenter.log",
+		"matrix --karpenter 1.0,1.15":   "v1.15.2-on-v1.37.2-local-smoke/area/quick/karpenter.log",
+		"explore --seed 1":              "explore/seed-7/case.json",
+		"explore --seed 7 --duration 0": "cases",
+	} {
+		t.Run(command, func(t *testing.T) {
+			g := NewWithT(t)
+			onBareMachine(t, "")
+			path := filepath.Join("mine", file)
+			g.Expect(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644))).To(Succeed())
+			code, _, stderr := plumbline(t, command+" --artifacts mine")
+			g.Expect(stderr).To(ContainSubstring(filepath.Base(file)))
+			g.Expect(code).To(Equal(exitBadInput))
+			g.Expect(os.ReadDir("mine")).To(HaveLen(1))
+		})
+	}
 }

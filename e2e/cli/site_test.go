@@ -36,8 +36,8 @@ func TestKindSaysWhatIsMissingAndWhatToDo(t *testing.T) {
 	for docker, complaint := range map[string]string{
 		"": `no docker on the PATH; install it, or use --cluster local`,
 		`echo "Cannot connect to the Docker daemon" >&2; exit 1`:                     `does not answer \(docker info: Cannot connect to the Docker daemon\); start it`,
-		`[ $1 = info ] && echo '{"host": {"buildahVersion": "1.28.2"}}'`:             `the docker on the PATH is podman's shim`,
-		`echo "Emulate Docker CLI using podman." >&2; exit 125`:                      `podman's shim, which plumbline cannot drive; install Docker`,
+		`echo "podman version 4.3.1"`:                                                `the docker on the PATH is podman's shim`,
+		`echo "docker version 5.2.0"`:                                                `podman's shim, which plumbline cannot drive; install Docker`,
 		`[ $1 = context ] && echo ssh://elsewhere.invalid; exit 0`:                   `DOCKER_HOST or the Docker context names another; unset it`,
 		answeringDocker + `echo "manifest unknown" >&2; exit 1`:                      `kindest/node:v1.37.0@sha256:\w+ cannot be pulled \(docker pull: manifest unknown\)\nuse --node-image build`,
 		answeringDocker + `[ $1 = image ] && exit; echo "no space left" >&2; exit 1`: `trying the node image .*: docker run: no space left`,

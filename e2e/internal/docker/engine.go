@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,11 +8,15 @@ import (
 	"net"
 	"net/url"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 )
 
 const answerTimeout = 30 * time.Second
+
+// podmanVersion matches podman's answer, in which it names itself as it was called. Docker's begins with a capital.
+var podmanVersion = regexp.MustCompile(`^(podman\S*|docker) version `)
 
 // Engine is what `docker info` says of the machine that containers run on, which on macOS is a virtual one.
 type Engine struct {
@@ -33,15 +36,14 @@ func Inspect(ctx context.Context) (Engine, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, fmt.Errorf("no answer in %s", answerTimeout))
 	defer cancel()
+	if version, _ := Run(ctx, "--version"); podmanVersion.Match(version) {
+		return engine, errors.New("kind needs Docker, and the docker on the PATH is podman's shim, which plumbline cannot drive; install Docker" + otherwise)
+	}
 	// This reads only the client's settings, so an engine elsewhere is never called.
 	if endpoint, err := Run(ctx, "context", "inspect", "--format={{.Endpoints.docker.Host}}"); err == nil && !onThisMachine(string(endpoint)) {
 		return engine, errors.New("kind needs a Docker engine on this machine, and DOCKER_HOST or the Docker context names another; unset it" + otherwise)
 	}
 	info, err := Run(ctx, "info", "--format={{json .}}")
-	// Only podman reports on buildah. One that cannot answer is known by the banner of its shim.
-	if bytes.Contains(info, []byte(`"buildahVersion"`)) || err != nil && strings.Contains(err.Error(), "using podman") {
-		return engine, errors.New("kind needs Docker, and the docker on the PATH is podman's shim, which plumbline cannot drive; install Docker" + otherwise)
-	}
 	if err == nil {
 		err = json.Unmarshal(info, &engine)
 	}

@@ -20,8 +20,12 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/leader"
 )
 
-// karpenterTimeout outlasts a change of leader.
-const karpenterTimeout = 45 * time.Second
+const (
+	// karpenterTimeout outlasts a change of leader.
+	karpenterTimeout = 45 * time.Second
+	// probeTimeout is too short to count as a stall.
+	probeTimeout = 2 * time.Second
+)
 
 // awaitKarpenter wants Karpenter to take up a pool that can launch nothing. That shows it to be up however it is deployed.
 func (c *Cluster) awaitKarpenter(ctx context.Context) error {
@@ -53,13 +57,18 @@ type leaderWatch struct {
 	find    sync.Once
 	// first is nil for a Karpenter that runs outside the cluster.
 	first *corev1.Pod
+	// reachable says that its health can be asked for, which a network policy or a role may forbid.
+	reachable bool
 }
 
 func (w *leaderWatch) ask(ctx context.Context) error {
 	c := w.cluster
 	w.find.Do(func() {
 		if pod, err := c.leader.Pod(ctx); err == nil {
-			w.first = pod
+			probing, cancel := context.WithTimeout(ctx, probeTimeout)
+			defer cancel()
+			_, err = c.leader.Get(probing, pod, leader.HealthPort, "/healthz")
+			w.first, w.reachable = pod, err == nil
 		}
 	})
 	if w.first == nil {
@@ -80,6 +89,10 @@ func (w *leaderWatch) ask(ctx context.Context) error {
 				c.die(c.causeOfDeath(ctx, &pod, now, int(ended.ExitCode)))
 			}
 		}
+	}
+	if err == nil && w.reachable {
+		// A pod's status lags behind its end. Until it tells, this keeps the verdict waiting.
+		_, err = c.leader.Get(ctx, w.first, leader.HealthPort, "/healthz")
 	}
 	return err
 }

@@ -3,7 +3,7 @@ package existing
 import (
 	"bytes"
 	"regexp"
-	"slices"
+	"strings"
 )
 
 const withheld = "(withheld, as it may tell of the cluster's own objects)"
@@ -32,8 +32,14 @@ var (
 	// nodeTaint matches how the scheduler quotes a taint of any node, up to Kubernetes 1.34.
 	nodeTaint = regexp.MustCompile(`taint \{[^}]*\}?`)
 	// namespaced matches a pod or a PDB, such as one that holds a spec's node. The prefix of a label's key has dots, and does not match.
-	namespaced = regexp.MustCompile(`(^|[^\w./-])([a-z][a-z0-9-]*)/[a-z0-9][\w.:-]*`)
+	namespaced = regexp.MustCompile(`(^|[^\w./-])([a-z0-9][a-z0-9-]*)/[a-z0-9][\w.:-]*`)
+	// holdsANode matches the messages in which Karpenter may name one.
+	holdsANode = regexp.MustCompile(`(?i)\b(pods?|pdbs?|PodDisruptionBudgets?)\b`)
+	fraction   = regexp.MustCompile(`^\W?\d+/\d+$`)
 )
+
+// nomination begins a message that names a spec's own node as KIND/NAME.
+const nomination = "Pod should schedule on"
 
 // Redact takes the user's objects out of a message about the spec's.
 func (g *guest) Redact(message string) string {
@@ -41,18 +47,14 @@ func (g *guest) Redact(message string) string {
 		message = everyPool.ReplaceAllString(message, "$1 "+withheld)
 	}
 	message = nodeTaint.ReplaceAllString(message, "taint {withheld}")
-	if !holdsANode.MatchString(message) {
+	if !holdsANode.MatchString(message) || strings.HasPrefix(message, nomination) {
 		return message
 	}
 	return namespaced.ReplaceAllStringFunc(message, func(match string) string {
 		parts := namespaced.FindStringSubmatch(match)
-		// A nomination names a spec's own node in the same form.
-		if slices.Contains([]string{g.namespace, "node", "nodeclaim"}, parts[2]) {
+		if parts[2] == g.namespace || fraction.MatchString(match) {
 			return match
 		}
 		return parts[1] + "withheld"
 	})
 }
-
-// holdsANode matches the messages in which Karpenter names a pod or a PDB.
-var holdsANode = regexp.MustCompile(`(?i)\b(pods?|pdbs?|PodDisruptionBudgets?)\b`)

@@ -59,7 +59,7 @@ func TestMessagesLoseTheUsersObjects(t *testing.T) {
 		"Not all pods would schedule, default/theirs => did not tolerate taint (taint=a=b)":            "Not all pods would schedule " + withheld,
 		"0/3 nodes are available: 1 node(s) had untolerated taint {team: theirs}.":                     "0/3 nodes are available: 1 node(s) had untolerated taint {withheld}.",
 		`Pod has "karpenter.sh/do-not-disrupt" annotation (Pod=kube-system/theirs)`:                    `Pod has "karpenter.sh/do-not-disrupt" annotation (Pod=withheld)`,
-		`pdb "default/theirs" prevents pod evictions`:                                                  `pdb "withheld" prevents pod evictions`,
+		`pdb "3scale/theirs" prevents pod evictions`:                                                   `pdb "withheld" prevents pod evictions`,
 		`pdb "plumbline-x/ours" prevents pod evictions`:                                                `pdb "plumbline-x/ours" prevents pod evictions`,
 		"Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1":                   "Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1",
 	} {

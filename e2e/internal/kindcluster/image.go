@@ -33,12 +33,17 @@ var officialImages = []string{
 // that exact one is wanted, it is the image of the same minor version that our kind release pins by its digest.
 func OfficialImage(kubernetes string, exact bool) string {
 	for _, image := range officialImages {
-		pinned, _, _ := strings.Cut(strings.TrimPrefix(image, repository), "@")
-		if pinned == kubernetes || !exact && semver.MajorMinor(pinned) == semver.MajorMinor(kubernetes) {
+		if pinned := VersionOf(image); pinned == kubernetes || !exact && semver.MajorMinor(pinned) == semver.MajorMinor(kubernetes) {
 			return image
 		}
 	}
 	return repository + kubernetes
+}
+
+// VersionOf returns the Kubernetes version of an [OfficialImage].
+func VersionOf(official string) string {
+	version, _, _ := strings.Cut(strings.TrimPrefix(official, repository), "@")
+	return version
 }
 
 // CheckImageName rejects what cannot be an image's name.

@@ -37,7 +37,8 @@ func OwnBuild() (string, error) {
 }
 
 // Open takes a folder for a shard. It withdraws the records of other plans and builds, and leaves every cell's folder as it is.
-func Open(dir string, plan Plan, shard int, build string) (*Folder, error) {
+// It changes nothing unless the folder passes all further checks.
+func Open(dir string, plan Plan, shard int, build string, checks ...func(*Folder) error) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -50,14 +51,14 @@ func Open(dir string, plan Plan, shard int, build string) (*Folder, error) {
 	} else if !locked {
 		return nil, errors.New("another plumbline is writing to it")
 	}
-	if err := f.claim(dir); err != nil {
+	if err := f.claim(dir, checks); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Folder) claim(dir string) error {
+func (f *Folder) claim(dir string, checks []func(*Folder) error) error {
 	if report.IsRunFolder(dir) {
 		return errors.New("it holds the results.json of a single run; name another, such as one inside it")
 	}
@@ -78,6 +79,11 @@ func (f *Folder) claim(dir string) error {
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
+	}
+	for _, check := range checks {
+		if err := check(f); err != nil {
+			return err
+		}
 	}
 	for _, path := range outdated {
 		if err := os.Remove(path); err != nil {

@@ -73,12 +73,45 @@ func hold(path string) (*Folder, error) {
 	return f, nil
 }
 
-func (f *Folder) clear(layout Layout) error {
-	earlier, err := Read(f.Path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+// CheckFolder says why [OpenFolder] would refuse a folder, and changes nothing.
+func CheckFolder(path string, layout Layout) error {
+	f, err := hold(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
+	defer f.Close()
+	_, err = f.earlierEvidence(layout)
+	return err
+}
+
+// earlierEvidence returns the files that an earlier run wrote, or what else is in this one's way.
+func (f *Folder) earlierEvidence(layout Layout) ([]string, error) {
+	earlier, err := Read(f.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	if err := errors.Join(f.mayReplace(resultsFile), f.mayReplace(CRDsFile), f.mayReplace(RehearsalFile), f.mayReplace(writtenFile)); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	own, err := listedFiles(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		own = inferredFiles(root, earlier)
+	} else if err != nil {
+		return nil, err
+	}
+	return own, layout.collisions(root, own)
+}
+
+func (f *Folder) clear(layout Layout) error {
+	own, err := f.earlierEvidence(layout)
+	if err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(f.Path)
@@ -86,15 +119,6 @@ func (f *Folder) clear(layout Layout) error {
 		return err
 	}
 	defer root.Close()
-	own, err := listedFiles(root)
-	if errors.Is(err, fs.ErrNotExist) {
-		own = inferredFiles(root, earlier)
-	} else if err != nil {
-		return err
-	}
-	if err := layout.collisions(root, own); err != nil {
-		return err
-	}
 	for _, name := range append(own, summaryFile, pageFile, CRDsFile, RehearsalFile) {
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

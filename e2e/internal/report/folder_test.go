@@ -15,7 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-var twoSpecs = Layout{Cluster: "local", Folders: []string{"api/defaults", "gpu/selects", "explore/seed-*"}}
+var twoSpecs = Layout{Cluster: "local", Folders: []string{"api/defaults", "gpu/selects", "explore/seed-7"}}
 
 // snapshot has the content of each file, and the target of each link.
 func snapshot(t *testing.T, dir string) map[string]string {

@@ -3,7 +3,6 @@ package report
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -28,7 +27,7 @@ func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
 // Layout says what a run may write, so that a collision is found before anything changes.
 type Layout struct {
 	Cluster, Provider string
-	// Folders are those of the attempts. The last part of one may be a pattern.
+	// Folders are those of the attempts.
 	Folders []string
 }
 
@@ -50,16 +49,11 @@ func (l Layout) logs() []string {
 func (l Layout) collisions(root *os.Root, own []string) error {
 	names := append(l.logs(), HistoryFile, TimelineFile, FailureFile, CaseFile)
 	var errs []error
-	for _, pattern := range l.Folders {
-		folders, _ := fs.Glob(root.FS(), pattern) // the patterns are ours
-		for _, folder := range append(folders, pattern) {
-			errs = append(errs, checkFolder(root, folder))
-		}
-		for _, folder := range folders {
-			for _, name := range names {
-				if _, err := root.Lstat(path.Join(folder, name)); err == nil && !slices.Contains(own, path.Join(folder, name)) {
-					errs = append(errs, foreign(path.Join(folder, name)))
-				}
+	for _, folder := range l.Folders {
+		errs = append(errs, checkFolder(root, folder))
+		for _, name := range names {
+			if _, err := root.Lstat(path.Join(folder, name)); err == nil && !slices.Contains(own, path.Join(folder, name)) {
+				errs = append(errs, foreign(path.Join(folder, name)))
 			}
 		}
 	}

@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -20,12 +23,10 @@ import (
 // casesEach is how many cases a worker plays before it and its cluster are replaced.
 const casesEach = 50
 
-const casesFolder = "cases"
-
-// ExplorationLayout is what [Explore] may write into the artifacts folder.
-func ExplorationLayout(config Config) report.Layout {
-	return report.Layout{Cluster: config.Site.Cluster, Provider: config.Site.Provider, Folders: []string{"explore/seed-*", "explore/replay", "shrink/seed-*", casesFolder}}
-}
+const (
+	casesFolder = "cases"
+	replayID    = "explore/replay"
+)
 
 // Exploration says which cases to play.
 type Exploration struct {
@@ -37,6 +38,27 @@ type Exploration struct {
 	Replay *explore.Case
 	// Rerun returns the command that plays a saved case again.
 	Rerun func(file string) string
+}
+
+// caseFolder matches the folder of a generated case, or of a try at shrinking it.
+var caseFolder = regexp.MustCompile(`^(?:explore|shrink)/seed-(\d+)(?:-try-\d+)?$`)
+
+// Layout is what [Explore] may write. How far the seeds will go is not known, so of their folders it names those that exist.
+func (e Exploration) Layout(config Config, artifacts string) report.Layout {
+	layout := report.Layout{Cluster: config.Site.Cluster, Provider: config.Site.Provider, Folders: []string{casesFolder, replayID}}
+	if e.Replay != nil {
+		return layout
+	}
+	layout.Folders = []string{casesFolder, "explore", "shrink"}
+	existing, _ := fs.Glob(os.DirFS(artifacts), "*/seed-*") // the pattern is valid
+	for _, folder := range existing {
+		if match := caseFolder.FindStringSubmatch(folder); match != nil {
+			if seed, err := strconv.ParseUint(match[1], 10, 64); err == nil && (seed == e.Seed || seed > e.Seed && e.Duration > 0) {
+				layout.Folders = append(layout.Folders, folder)
+			}
+		}
+	}
+	return layout
 }
 
 // Finding is one way in which cases failed.
@@ -93,7 +115,7 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 
 func (e *explorer) search(ctx context.Context) []report.Result {
 	if e.Replay != nil {
-		return e.play(ctx, func(i int) (string, explore.Case, bool) { return "explore/replay", *e.Replay, i == 0 })
+		return e.play(ctx, func(i int) (string, explore.Case, bool) { return replayID, *e.Replay, i == 0 })
 	}
 	deadline := time.Now().Add(e.Duration)
 	return e.play(ctx, func(i int) (string, explore.Case, bool) {

@@ -8,9 +8,9 @@ import (
 
 // watchdog bites unless it is fed in time. It counts the seconds in which it runs, so a freeze of this process does not set it off.
 type watchdog struct {
-	hungry atomic.Int64
-	bitten atomic.Bool
-	stop   context.CancelFunc
+	hungry         atomic.Int64
+	eating, bitten atomic.Bool
+	stop           context.CancelFunc
 }
 
 func newWatchdog(limit time.Duration, bite func()) *watchdog {
@@ -22,7 +22,9 @@ func newWatchdog(limit time.Duration, bite func()) *watchdog {
 			case <-ctx.Done():
 				return
 			case <-time.After(time.Second):
-				w.hungry.Add(int64(time.Second))
+				if !w.eating.Load() {
+					w.hungry.Add(int64(time.Second))
+				}
 			}
 		}
 		w.bitten.Store(true)
@@ -31,6 +33,12 @@ func newWatchdog(limit time.Duration, bite func()) *watchdog {
 	return w
 }
 
-func (w *watchdog) feed() { w.hungry.Store(0) }
+// feed starts the count again, from when meanwhile returns.
+func (w *watchdog) feed(meanwhile func()) {
+	w.eating.Store(true)
+	defer w.eating.Store(false)
+	w.hungry.Store(0)
+	meanwhile()
+}
 
 func (w *watchdog) bit() bool { return w.bitten.Load() }

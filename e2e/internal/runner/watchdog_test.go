@@ -17,8 +17,9 @@ func TestSilentWorkerIsNoticedWithinAMinute(t *testing.T) {
 		defer dog.stop()
 		for range 1000 {
 			time.Sleep(worker.HeartbeatInterval)
-			dog.feed()
+			dog.feed(func() {})
 		}
+		dog.feed(func() { time.Sleep(time.Hour) })
 		g.Expect(dog.bit()).To(BeFalse())
 		hung := time.Now()
 		g.Expect((<-bitten).Sub(hung)).To(BeNumerically("<", time.Minute))

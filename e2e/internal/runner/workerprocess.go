@@ -79,10 +79,12 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		if err = w.decoder.Decode(&message); err != nil {
 			break
 		}
-		dog.feed()
-		if !message.Heartbeat {
-			notify(message)
-		}
+		// Showing a message may block, as on a terminal after Ctrl-S, and that is not the worker's silence.
+		dog.feed(func() {
+			if !message.Heartbeat {
+				notify(message)
+			}
+		})
 		if message.Result != nil {
 			return *message.Result, nil
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -39,7 +40,8 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 		}
 	}
 	if b.last != nil {
-		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil {
+		// A crash as Karpenter restarts is left for the next attempt to find.
+		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil && !health.IsCrash(err) {
 			if ctx.Err() != nil || errors.Is(err, attempt.ErrKarpenterDown) {
 				return nil, err
 			}

@@ -17,8 +17,8 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 	v := judge(outcome, ending)
 	switch {
 	case v.crash:
-		// What a crash left half done would only echo it.
-		return v
+		// What a crash left half done would only echo it. The simulated cloud panics on a setting that it refuses.
+		return v.excuse([]byte(ending.Crash.Panic))
 	case v.status == report.Errored:
 		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.Unsound == nil {
 			v.observed = ending.Stall.Error() + "\nbesides: " + v.observed

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/historytest"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 func TestWhatExcusesAFailure(t *testing.T) {
@@ -37,6 +38,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 		"a late set-up after a stall":             {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, report.Errored, "kwok was silent"},
 		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, report.Passed, ""},
 		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, report.Failed, "crashed with panic: boom"},
+		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, report.Errored, "misconfigured"},
 		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: attempt.Review{Unsound: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
 	} {
 		t.Run(name, func(t *testing.T) {
