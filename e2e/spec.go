@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/onsi/ginkgo/v2/types"
+
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 )
@@ -13,6 +15,8 @@ import (
 type Spec struct {
 	// ID is area/name, in lower-case words joined by dashes. Scripts rely on it, so it never changes.
 	ID string
+	// Area is the part of Karpenter that the spec checks, if its id does not begin with that. Ginkgo groups and labels the spec by it.
+	Area string
 	// Title states the behaviour in one sentence.
 	Title string
 	// Smoke puts the spec in the smoke suite.
@@ -47,7 +51,7 @@ type Spec struct {
 //	var _ = e2e.Register(e2e.Spec{...})
 func Register(spec Spec) bool {
 	entry := catalog.Spec{
-		ID: spec.ID, Title: spec.Title, Smoke: spec.Smoke, Scale: spec.Scale, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
+		Location: types.NewCodeLocation(1), ID: spec.ID, Area: spec.Area, Title: spec.Title, Smoke: spec.Smoke, Scale: spec.Scale, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
 		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
 	}
 	if spec.Run != nil {

@@ -20,9 +20,12 @@ func TestMain(m *testing.M) {
 		registerImpatient()
 		registerCrashes()
 		registerFailingGuests()
-		cli.Main()
+		if os.Getenv(asPlumbline) != asSuite {
+			cli.Main()
+		}
+	} else {
+		registerWorld()
 	}
-	registerWorld()
 	m.Run()
 }
 

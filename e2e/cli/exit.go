@@ -69,12 +69,20 @@ type gate struct {
 	expected report.Expectations
 }
 
+// differences says how a run departs from --expect, if it does.
+func (g gate) differences(run report.Run) error {
+	if changes := g.expected.Changes(run); len(changes) > 0 {
+		return errors.New("the run differs from --expect:\n  " + strings.Join(changes, "\n  "))
+	}
+	return nil
+}
+
 // outcomeOf ranks a failure above a broken environment, so that a job that retries on 3 cannot retry a failure away.
 func (g gate) outcomeOf(run report.Run, broken error) error {
 	skipped := run.Count(report.Skipped)
-	switch changes := g.expected.Changes(run); {
-	case len(changes) > 0:
-		return &exitError{exitFailed, errors.Join(broken, errors.New("the run differs from --expect:\n  "+strings.Join(changes, "\n  ")))}
+	switch differences := g.differences(run); {
+	case differences != nil:
+		return &exitError{exitFailed, errors.Join(broken, differences)}
 	case g.expected == nil && run.Count(report.Failed) > 0:
 		return &exitError{exitFailed, broken}
 	case fault.IsBadInput(broken):

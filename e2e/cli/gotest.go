@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
@@ -23,8 +24,11 @@ import (
 // windDown is the time left to an interrupted run before `go test` would kill it.
 const windDown = 20 * time.Second
 
-// Test is `plumbline run` for `go test`: it runs the registered specs in parallel, as subtests of t named by their ids.
-// Args are run's flags. By default it runs all specs, or with -short the smoke suite. Call it from a top-level test.
+// Test is `plumbline run` for `ginkgo` and `go test`. Call it from a top-level test.
+// Args are run's flags. By default it runs all specs, or with -short the smoke suite.
+//
+// Given any of Ginkgo's flags, it is a Ginkgo suite with a Describe for each area, and a labelled It for each spec.
+// Otherwise it runs the specs in parallel, as subtests of t named by their ids.
 func Test(t *testing.T, args ...string) {
 	t.Helper()
 	worker.ServeIfWorker()
@@ -43,7 +47,19 @@ func Test(t *testing.T, args ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	config.WorkerArgs = []string{"-test.run=^" + regexp.QuoteMeta(t.Name()) + "$"}
+	switch {
+	case hasGinkgoFlags():
+		runGinkgo(t, &flags, config)
+	case startedByGinkgo():
+		t.Fatal(`ginkgo has dropped its flags, as it knows a suite by an import; add this to the test's file: import _ "github.com/onsi/ginkgo/v2"`)
+	default:
+		runSubtests(t, &flags, config)
+	}
+}
 
+func runSubtests(t *testing.T, flags *runFlags, config runner.Config) {
+	t.Helper()
 	// A subtest that -run selects enters its spec, and resumes once this function has run them all and returned.
 	var run report.Run
 	offered := config.Specs
@@ -58,89 +74,95 @@ func Test(t *testing.T, args ...string) {
 	if len(config.Specs) == 0 {
 		return
 	}
+	ctx, cancel := beforeDeadline(t.Context(), t)
+	defer cancel()
 	config.Progress = t.Output()
-	if err := survey(t.Context(), &config); err != nil {
-		t.Fatal(err)
-	}
-	if !set.Changed("artifacts") {
-		flags.artifacts = evidenceKeptOnFailure(t)
-	}
-	if config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout()); err != nil {
+	if err := flags.prepareTest(ctx, t, &config); err != nil {
 		t.Fatal(err)
 	}
 	defer config.Artifacts.Close()
-	config.WorkerArgs = []string{"-test.run=^" + regexp.QuoteMeta(t.Name()) + "$"}
 	config.Rerun = func(id string) string {
-		return rerunTest(t, id) + " -args -- " + flags.target.rerunFlags(config.Site, id)
+		subtest := "^" + strings.ReplaceAll(t.Name()+"/"+id, "/", "$/^") + "$"
+		return fmt.Sprintf("go test %s -run %s -args -- %s", testedPackage(), text.ShellWord(subtest), flags.target.rerunFlags(config.Site, id))
 	}
-
-	ctx := t.Context()
-	if deadline, ok := t.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, deadline.Add(-windDown), errors.New("go test's -timeout is about to expire; a first build needs -timeout 0"))
-		defer cancel()
-	}
-	if run, err = runner.Run(ctx, config); err != nil {
+	run, err := runner.Run(ctx, config)
+	if err := errors.Join(err, flags.differences(run)); err != nil {
 		t.Error(err)
-	}
-	if changes := flags.expected.Changes(run); len(changes) > 0 {
-		t.Errorf("the run differs from --expect:\n%s", strings.Join(changes, "\n"))
 	}
 }
 
 func reportTo(t *testing.T, run report.Run, id string, g gate) {
 	t.Helper()
-	var ran bool
-	var skip string
-	for _, result := range run.Specs {
-		if result.ID != id {
-			continue
-		}
-		ran = true
-		switch result.Status {
-		case report.Passed:
-		case report.Failed, report.Errored:
-			say := t.Errorf
-			if result.Status == g.expected[id] {
-				say = t.Logf
-			}
-			say("%s: %s\n%s", result.Status, result.Reason, result.Explanation)
-		case report.Skipped, report.KnownIssue:
-			skip = fmt.Sprintf("%s: %s", result.Status, result.Reason)
-		}
-		if result.Kubeconfig != "" {
-			t.Log("export KUBECONFIG=" + text.ShellWord(result.Kubeconfig))
-		}
-	}
-	switch {
-	case !ran:
+	results := lo.Filter(run.Specs, func(result report.Result, _ int) bool { return result.ID == id })
+	if len(results) == 0 {
 		t.Error("not run")
-	case skip != "" && g.failOnSkip:
-		t.Error(skip)
-	case skip != "":
-		t.Skip(skip)
 	}
-}
-
-func evidenceKeptOnFailure(t *testing.T) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "plumbline-artifacts-")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if !t.Failed() {
-			_ = os.RemoveAll(dir)
+	skipped := false
+	for _, result := range results {
+		outcome := g.testOutcome(result)
+		skipped = skipped || outcome.skips
+		if outcome.fails {
+			t.Error(outcome.message)
+		} else if outcome.message != "" {
+			t.Log(outcome.message)
 		}
-	})
-	return dir
+	}
+	if skipped {
+		t.SkipNow()
+	}
 }
 
-func rerunTest(t *testing.T, id string) string {
-	t.Helper()
-	pkg := "."
-	if info, ok := debug.ReadBuildInfo(); ok {
-		pkg = strings.TrimSuffix(info.Path, ".test")
+// testOutcome is what a result is to a test, which has no status for a known issue or a broken environment.
+type testOutcome struct {
+	fails, skips bool
+	message      string
+}
+
+func (g gate) testOutcome(result report.Result) (outcome testOutcome) {
+	switch result.Status {
+	case report.Passed:
+	case report.Failed, report.Errored:
+		outcome = testOutcome{fails: result.Status != g.expected[result.ID], message: fmt.Sprintf("%s: %s\n%s", result.Status, result.Reason, result.Explanation)}
+	case report.Skipped, report.KnownIssue:
+		fails := g.failOnSkip && result.Status == report.Skipped
+		outcome = testOutcome{fails: fails, skips: !fails, message: fmt.Sprintf("%s: %s", result.Status, result.Reason)}
 	}
-	return fmt.Sprintf("go test %s -run %s", pkg, text.ShellWord("^"+strings.ReplaceAll(t.Name()+"/"+id, "/", "$/^")+"$"))
+	if result.Kubeconfig != "" {
+		outcome.message += "\nexport KUBECONFIG=" + text.ShellWord(result.Kubeconfig)
+	}
+	return outcome
+}
+
+// prepareTest surveys the site, and opens the artifacts folder. Unless one was named, it is temporary, and stays only if the test fails.
+func (f *runFlags) prepareTest(ctx context.Context, t *testing.T, config *runner.Config) (err error) {
+	if err := survey(ctx, config); err != nil {
+		return err
+	}
+	if !f.flags.Changed("artifacts") {
+		if f.artifacts, err = os.MkdirTemp("", "plumbline-artifacts-"); err != nil {
+			return err
+		}
+		t.Cleanup(func() {
+			if !t.Failed() {
+				_ = os.RemoveAll(f.artifacts)
+			}
+		})
+	}
+	config.Artifacts, err = openArtifacts(f.artifacts, config.Layout())
+	return err
+}
+
+// beforeDeadline ends a run while it can still clean up.
+func beforeDeadline(ctx context.Context, t *testing.T) (context.Context, context.CancelFunc) {
+	if deadline, limited := t.Deadline(); limited {
+		return context.WithDeadlineCause(ctx, deadline.Add(-windDown), errors.New("go test's -timeout is about to expire; a first build or a long run needs -timeout 0"))
+	}
+	return context.WithCancel(ctx)
+}
+
+func testedPackage() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return strings.TrimSuffix(info.Path, ".test")
+	}
+	return "."
 }

@@ -42,7 +42,7 @@ func listCommand() *cobra.Command {
 	providerFlag(command.Flags(), &provider)
 	command.Flags().StringVar(&format, "format", "text", "text or json")
 	command.Flags().BoolVar(&mutants, "mutants", false, "list the seeded faults that --mutant takes, instead of specs")
-	for _, selecting := range []string{"suite", "focus", "provider"} {
+	for _, selecting := range []string{"suite", "focus", "label-filter", "provider"} {
 		command.MarkFlagsMutuallyExclusive("mutants", selecting)
 	}
 	return command
@@ -65,6 +65,7 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 		ID          string                  `json:"id"`
 		Title       string                  `json:"title"`
 		Smoke       bool                    `json:"smoke"`
+		Labels      []string                `json:"labels"`
 		Needs       []capability.Capability `json:"needs,omitempty"`
 		Releases    release.Set             `json:"releases,omitempty"`
 		Differences []catalog.Difference    `json:"differences,omitempty"`
@@ -74,7 +75,7 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 	}
 	entries := make([]entry, len(specs))
 	for i, spec := range specs {
-		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Needs, spec.Releases, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
+		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Labels(), spec.Needs, spec.Releases, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
 	}
 	return writeList(w, entries)
 }

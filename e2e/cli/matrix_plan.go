@@ -170,9 +170,9 @@ func checkValue(provider release.Provider, field, value string) (err error) {
 	case matrix.FieldUpgradeFrom:
 		_, err = provider.ParseOrigin(value)
 	case matrix.FieldSuite:
-		_, err = selectFor(string(provider), value, "")
+		_, err = new(selectionFlags).selectIn(string(provider), value)
 	case matrix.FieldFocus:
-		_, err = selectByFocus(string(provider), value)
+		_, err = (&selectionFlags{focus: value}).searchAll(string(provider))
 	case matrix.FieldKubernetes:
 		if _, unknown := release.ParseKubernetes(value); unknown != nil && strings.TrimSpace(value) != nearest {
 			err = fmt.Errorf("%w, or %s", unknown, nearest)

@@ -37,8 +37,8 @@ func (f *runFlags) planUpgrade(place *site.Site) ([]catalog.Spec, error) {
 		return slices.ContainsFunc(spec.Needs, func(need capability.Capability) bool { return asked[need] })
 	}
 	specs, err := f.specs(place.Provider)
-	if f.focus == "" && !f.flags.Changed("suite") {
-		specs, err = selectFor(place.Provider, catalog.SuiteAll, "")
+	if !f.narrowed() && !f.flags.Changed("suite") {
+		specs, err = f.selectIn(place.Provider, catalog.SuiteAll)
 		specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool {
 			return !upgrades(spec) && (capability.Upgrades(spec.Needs) || !strings.HasPrefix(spec.ID, upgradeArea))
 		})

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onsi/ginkgo/v2/types"
+
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -23,6 +25,7 @@ var validID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*/[a-z0-9]+(-[a-z0-9]+)*
 // Spec is a registered spec. Package e2e describes its fields.
 type Spec struct {
 	ID          string
+	Area        string
 	Title       string
 	Smoke       bool
 	Scale       bool
@@ -35,6 +38,8 @@ type Spec struct {
 	KnownIssues []KnownIssue
 	Caveat      string
 	Run         func(context.Context, *attempt.Attempt)
+	// Location is where the spec is registered.
+	Location types.CodeLocation
 }
 
 // Difference is what some releases do instead of what a spec's title says.
@@ -79,6 +84,9 @@ func (k KnownIssue) validate() error {
 func (s Spec) validate() error {
 	if !validID.MatchString(s.ID) {
 		return fmt.Errorf("the spec id %q is not of the form area/name, in lower-case words joined by dashes", s.ID)
+	}
+	if !validID.MatchString(s.About() + "/name") {
+		return fmt.Errorf("the spec %s: its Area %q is not lower-case words joined by dashes", s.ID, s.Area)
 	}
 	if s.Title == "" || s.Run == nil {
 		return fmt.Errorf("the spec %s needs a Title and a Run", s.ID)

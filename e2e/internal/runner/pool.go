@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
 
-	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
@@ -52,7 +49,7 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	site := config.Site
 	p := &pool{
 		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		plan: worker.Plan{Site: site, Artifacts: config.Artifacts.Path, Keep: config.Keep, Attempts: ordersEach, Timeout: worker.TimeoutFor(config.Specs)},
+		plan: config.plan(ordersEach),
 	}
 	board.startClock()
 	defer board.goLive()()
@@ -80,10 +77,12 @@ func (p *pool) drain(ctx context.Context, source Source) {
 		return source()
 	}
 	var lanes sync.WaitGroup
-	for lane := range p.config.Site.Clusters {
+	for i := range p.config.Site.Clusters {
 		lanes.Go(func() {
+			lane := &Lane{Plan: p.plan, Group: p.group, WorkerArgs: p.config.WorkerArgs, Number: i + 1}
+			defer lane.Close()
 			for more := true; more; {
-				more = p.employ(ctx, lane+1, next)
+				more = p.runNext(ctx, lane, next)
 			}
 		})
 	}
@@ -96,56 +95,29 @@ func (p *pool) halt(why error) {
 	p.halted = cmp.Or(p.halted, why)
 }
 
-// employ starts a worker and feeds it orders. It reports whether there may be more, for another worker.
-func (p *pool) employ(ctx context.Context, lane int, next Source) bool {
-	p.booting <- struct{}{}
-	booted := sync.OnceFunc(func() { <-p.booting })
+// runNext reports whether there was an order to run.
+func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
+	booted := func() {}
+	if lane.worker == nil {
+		p.booting <- struct{}{}
+		booted = sync.OnceFunc(func() { <-p.booting })
+	}
 	defer booted()
-
-	var w *workerProcess
-	for range p.plan.Attempts {
-		order, more := next()
-		if !more {
-			return false
-		}
-		attempt := order.Result
-		p.board.deal(attempt)
-		var err error
-		if w == nil {
-			if w, err = startWorker(p.group, p.config.WorkerArgs, p.plan, lane); err == nil {
-				defer w.dismiss()
-			}
-		}
-		var result report.Result
-		if err == nil {
-			result, err = w.run(ctx, order, func(message worker.Message) {
-				switch {
-				case message.Halt != "":
-					p.halt(errors.New(message.Halt))
-				case message.Started:
-					booted()
-					p.board.begin(attempt)
-				case message.Result == nil:
-					p.board.show(attempt, message.Progress)
-				}
-			})
-		}
-		booted()
-		if err != nil {
-			p.board.enter(lost(ctx, attempt, err))
-			break
-		}
-		p.board.enter(result)
+	order, more := next()
+	if !more {
+		return false
 	}
+	p.board.deal(order.Result)
+	p.board.enter(lane.Run(ctx, order, func(message worker.Message) {
+		switch {
+		case message.Halt != "":
+			p.halt(errors.New(message.Halt))
+		case message.Started:
+			booted()
+			p.board.begin(order.Result)
+		case message.Result == nil:
+			p.board.show(order.Result, message.Progress)
+		}
+	}))
 	return true
-}
-
-// lost is the result of an attempt whose worker gave none.
-func lost(ctx context.Context, attempt report.Result, err error) report.Result {
-	attempt.Status, attempt.Reason = report.Errored, "interrupted"
-	if ctx.Err() == nil {
-		attempt.Reason, _, _ = strings.Cut(err.Error(), "\n")
-		attempt.Explanation = explain.Story{Headline: "ERRORED " + attempt.ID, Observed: err.Error(), Fault: explain.FaultEnvironment}.String()
-	}
-	return attempt
 }

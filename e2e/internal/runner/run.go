@@ -42,6 +42,10 @@ func (c Config) Layout() report.Layout {
 	return report.Layout{Cluster: c.Site.Cluster, Provider: c.Site.Provider, Folders: folders}
 }
 
+func (c Config) plan(attemptsEach int) worker.Plan {
+	return worker.Plan{Site: c.Site, Artifacts: c.Artifacts.Path, Keep: c.Keep, Attempts: attemptsEach, Timeout: worker.TimeoutFor(c.Specs)}
+}
+
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
 func Run(ctx context.Context, config Config) (report.Run, error) {
 	return onBoard(ctx, config, func(board *scoreboard) error {
@@ -62,11 +66,8 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 // onBoard keeps the results of some work on disk, and publishes them however it ends.
 func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (report.Run, error) {
 	board := newScoreboard(config)
-	if err := board.save(); err != nil {
+	if err := board.open(); err != nil {
 		return board.close("the results could not be written"), err
-	}
-	for _, remark := range board.run.Remarks() {
-		fmt.Fprintln(config.Progress, "note:", remark)
 	}
 	err := work(board)
 	run := board.close(fmt.Sprint(err))
@@ -91,20 +92,25 @@ func attempts(config Config) []report.Result {
 	results := []report.Result{}
 	for _, spec := range config.Specs {
 		for number := 1; number <= config.Repeat; number++ {
-			folder := spec.ID
+			result := AttemptAt(spec, config.Site)
 			if config.Repeat > 1 {
-				folder = path.Join(folder, fmt.Sprintf("attempt-%d", number))
-			}
-			result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: number, Folder: folder}
-			if result.Reason = spec.SkipReason(config.Site.Release(), config.Site.Lacks); result.Reason != "" {
-				result.Status = report.Skipped
-			} else {
-				result.Differences = spec.DifferencesOf(config.Site.Release())
+				result.Attempt, result.Folder = number, path.Join(result.Folder, fmt.Sprintf("attempt-%d", number))
 			}
 			results = append(results, result)
 		}
 	}
 	return results
+}
+
+// AttemptAt returns the first attempt at a spec, yet to be made, or skipped if the site cannot run it.
+func AttemptAt(spec catalog.Spec, place *site.Site) report.Result {
+	result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(place.Release(), place.Lacks)}
+	if result.Reason != "" {
+		result.Status = report.Skipped
+	} else {
+		result.Differences = spec.DifferencesOf(place.Release())
+	}
+	return result
 }
 
 // longestFirst orders the attempts to be made so that the short ones fill the time that the long ones take.

@@ -49,6 +49,17 @@ func newScoreboard(config Config) *scoreboard {
 	}}
 }
 
+// open saves the results before there are any, and shows what must go with them.
+func (b *scoreboard) open() error {
+	if err := b.save(); err != nil {
+		return err
+	}
+	for _, remark := range b.run.Remarks() {
+		fmt.Fprintln(b.progress, "note:", remark)
+	}
+	return nil
+}
+
 func (b *scoreboard) startClock() { b.clock = time.Now() }
 
 // goLive replaces the plain lines with a display, if progress goes to a terminal, until the function that it returns is called.
@@ -130,11 +141,16 @@ func (b *scoreboard) interrupt(line string) {
 	b.tell(line, func(d *display) { d.end(live.Line{{Colour: live.Yellow, Text: line}}) })
 }
 
-func (b *scoreboard) enter(result report.Result) {
+func (b *scoreboard) record(result report.Result) {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.run.Specs[slices.IndexFunc(b.run.Specs, func(r report.Result) bool { return r.Folder == result.Folder })] = result
 	b.finished++
-	b.mu.Unlock()
+}
+
+// enter records a result, shows it and saves it.
+func (b *scoreboard) enter(result report.Result) {
+	b.record(result)
 	b.tell(b.plain(result, fmt.Sprintf("%s in %.1fs %s", strings.ToUpper(string(result.Status)), result.Seconds, result.Reason)),
 		func(d *display) { d.finish(b.run.Name(result), result) })
 	if err := b.save(); err != nil {
