@@ -97,9 +97,12 @@ func TestKindUpRunsTheChart(t *testing.T) {
 	// As someone else's cluster, it shows its Karpenter's version and metrics by the lease.
 	provider, err := filepath.Abs("testdata/provider.yaml")
 	m.Expect(err).NotTo(HaveOccurred())
-	stdout, _ = m.run(0, append(strings.Fields(regexp.MustCompile(`run --cluster existing .*`).FindString(hint)),
-		"--node-pool", provider, "--focus", "guest/drains", "--fail-on-skip")...)
+	asGuest := strings.Fields(regexp.MustCompile(`run --cluster existing .*`).FindString(hint))
+	stdout, _ = m.run(0, append(asGuest, "--node-pool", provider, "--focus", "guest/drains", "--fail-on-skip")...)
 	m.Expect(stdout).To(HaveSuffix("(Karpenter v1.15.2, Kubernetes v1.37.2, existing)\n"))
+	stdout, _ = m.run(1, append(asGuest, "--focus", "crash/in-a-spec")...)
+	m.Expect(m.results()).To(ConsistOf(crashed("in-a-spec")))
+	m.Expect(stdout).To(MatchRegexp(`scheduling/requirement\.go:\d+`))
 
 	m.run(0, "down", "play")
 	m.expectNothingLeft()

@@ -135,6 +135,7 @@ func (g gate) testOutcome(result report.Result) (outcome testOutcome) {
 
 // prepareTest surveys the site, and opens the artifacts folder. Unless one was named, it is temporary, and stays only if the test fails.
 func (f *runFlags) prepareTest(ctx context.Context, t *testing.T, config *runner.Config) (err error) {
+	t.Helper()
 	if err := survey(ctx, config); err != nil {
 		return err
 	}
@@ -154,6 +155,7 @@ func (f *runFlags) prepareTest(ctx context.Context, t *testing.T, config *runner
 
 // beforeDeadline ends a run while it can still clean up.
 func beforeDeadline(ctx context.Context, t *testing.T) (context.Context, context.CancelFunc) {
+	t.Helper()
 	if deadline, limited := t.Deadline(); limited {
 		return context.WithDeadlineCause(ctx, deadline.Add(-windDown), errors.New("go test's -timeout is about to expire; a first build or a long run needs -timeout 0"))
 	}
