@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -141,7 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/invalid-schedule",
-	Title: "The API server accepts a schedule that Karpenter cannot parse, and the pool then allows no disruption, whatever that budget's size and reasons",
+	Title: "The API server accepts a schedule that Karpenter cannot parse, and the pool is then Ready but allows no disruption, whatever that budget's size and reasons",
 	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
@@ -176,6 +177,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Never(ctx, pool, reconcile.BudgetBlocked(reason))
 		}
 		s.AwaitMetric(ctx, e2e.EligibleNodes(reason), 1)
+		s.Await(ctx, pool, reconcile.True("ValidationSucceeded"), reconcile.True("Ready"))
 
 		By("listing the same days, instead of a range that wraps")
 		release := s.Update(ctx, pool, emptyNodesOn("fri,sat,sun,mon"))
@@ -224,6 +226,44 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, healthy.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
 		s.Await(ctx, healthy.Claim, reconcile.DisruptedFor(reason), reconcile.Deleting().After(release))
 		s.Update(ctx, sick.Node, fixtures.AllowDisruption)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "budgets/deleting-node-consumes",
+	Title: "A node that was deleted by hand uses up its pool's budget for as long as its drain is stuck, and so holds an empty node",
+	Takes: 95 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool, controlPool := fixtures.NodePool("pool", fixtures.Budget("1"), fixtures.ConsolidateWhenEmpty()), fixtures.NodePool("control", fixtures.Budget("1"))
+		guarded := fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt())
+		leaving, bystander := fixtures.Pod("leaving", fixtures.On(pool), fixtures.ApartFrom(guarded)), fixtures.Pod("bystander", fixtures.On(controlPool))
+		s.Create(ctx, pool, controlPool, guarded, bystander)
+		stuck, control := s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, bystander)
+		s.Create(ctx, leaving)
+		empty := s.AwaitRunning(ctx, leaving)
+
+		By("deleting the claim that a pod holds, and emptying another node in each pool")
+		s.Delete(ctx, stuck.Claim)
+		s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
+		for _, pod := range []*corev1.Pod{leaving, bystander} {
+			s.Delete(ctx, pod)
+			s.Await(ctx, pod, reconcile.Deleted())
+		}
+		offerForConsolidation(ctx, s, pool, []e2e.Placement{empty})
+		offerForConsolidation(ctx, s, controlPool, []e2e.Placement{control})
+		start := startConsolidating(ctx, s, empty, control)
+
+		By("seeing Karpenter remove only the other pool's empty node")
+		s.Await(ctx, control.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted().After(start))
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, empty.Claim, reconcile.Deleting())
+		s.Never(ctx, empty.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
+
+		By("letting the drain end")
+		release := s.Update(ctx, stuck.Pod, fixtures.AllowDisruption)
+		s.Await(ctx, stuck.Node, reconcile.Deleted().After(release))
+		s.Await(ctx, empty.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
 	},
 })
 

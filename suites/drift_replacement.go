@@ -2,6 +2,8 @@ package suites
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -130,6 +133,59 @@ var _ = e2e.Register(e2e.Spec{
 		release := s.Update(ctx, pool, fixtures.Budget("100%"))
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
 		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:     "drift/retries-oldest-first",
+	Title:  "Of two pools' drifted nodes Karpenter takes the one that drifted first, and keeps trying it while its replacements fail for lack of capacity",
+	Takes:  30 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	Caveat: "The other node gets its turn only if a pass comes before a failure is rolled back. That is chance and can take minutes, so its wait is not asserted.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const failures = 4
+		types := slices.DeleteFunc(stockTypesWithCPUs(1, 2, 4, 8), func(name string) bool { return !strings.HasSuffix(name, "amd64-linux") })
+		healthy := fixtures.NodePool("healthy", fixtures.CapacityTypes(karpv1.CapacityTypeSpot))
+		short := fixtures.NodePool("short", fixtures.InstanceTypes(types...))
+		pools := []*karpv1.NodePool{healthy, short}
+		_, old := runOneAppOnEach(ctx, s, pools)
+		oldest := old[1]
+
+		By("running out of each offering of one pool, which a launch finds out one at a time")
+		var shortages []cloud.Change
+		for _, name := range types {
+			for _, zone := range []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD} {
+				shortages = append(shortages, cloud.RunOutOf(cloud.Shortage{InstanceType: name, Zone: zone, CapacityType: karpv1.CapacityTypeOnDemand}))
+			}
+		}
+		s.Steer(ctx, shortages...)
+
+		By("drifting both nodes, that pool's an hour earlier, and offering them together")
+		// An edit leaves a pool unready for a moment, in which Karpenter would pass over its node.
+		for i, pool := range pools {
+			s.Update(ctx, old[i].Node, fixtures.ForbidDisruption)
+			edit := s.Update(ctx, pool, fixtures.Drift())
+			s.Await(ctx, old[i].Claim, reconcile.True("Drifted").After(edit))
+			s.Await(ctx, pool, reconcile.True("Ready"))
+		}
+		s.StopKarpenter(ctx)
+		s.UpdateStatus(ctx, oldest.Claim, fixtures.Backdate("Drifted", time.Hour))
+		for _, node := range old {
+			s.Update(ctx, node.Node, fixtures.AllowDisruption)
+		}
+		start := s.StartKarpenter(ctx)
+
+		By("seeing Karpenter begin with the older drift, and come back to it after each failure")
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, start), reconcile.InPool(short))
+		s.AwaitEver[*karpv1.NodeClaim](ctx, failures, reconcile.InPool(short), reconcile.Event("InsufficientCapacityError"))
+		s.Never(ctx, oldest.Claim, reconcile.Deleting())
+
+		By("ending the shortage")
+		release := s.Steer(ctx, cloud.Restock())
+		s.Await(ctx, oldest.Claim, reconcile.Deleting().After(release))
+		for _, node := range old {
+			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
+		}
 	},
 })
 

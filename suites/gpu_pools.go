@@ -109,6 +109,42 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
+	ID:     "gpu/hidden-never-times-out",
+	Title:  "A node that does not advertise its GPUs is kept, even after a day and with no pod waiting for it, and is removed as empty only once it has initialized",
+	Takes:  35 * time.Second,
+	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Caveat: "The day is played by backdating the claim's conditions, so a limit that counted from its creation would not show.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const day = 24 * time.Hour
+		s.Steer(ctx, cloud.WithholdDevicePlugin())
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith1), fixtures.ConsolidateAfter(0))
+		pod := fixtures.Pod("training", fixtures.On(pool), fixtures.GPUs(1))
+		launch := s.Create(ctx, pool, pod)
+		claim, node := s.AwaitNew[*karpv1.NodeClaim](ctx, launch), s.AwaitNew[*corev1.Node](ctx, launch)
+		s.Await(ctx, claim, reconcile.True("Registered"), reconcile.Reason("Initialized", "ResourceNotRegistered"))
+
+		By("deleting the pod, and letting a day pass")
+		s.StopKarpenter(ctx)
+		s.Delete(ctx, pod)
+		s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", day), fixtures.Backdate("Registered", day), fixtures.Backdate("Initialized", day), fixtures.Backdate("Ready", day))
+		start := s.StartKarpenter(ctx)
+
+		By("seeing Karpenter look at the claim, and keep it")
+		s.AwaitMetricAtLeast(ctx, reconcilesOf("nodeclaim.lifecycle"), 1)
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, claim, reconcile.Deleting())
+		s.Await(ctx, claim, reconcile.Event("DisruptionBlocked", "isn't initialized").After(start))
+
+		By("advertising the GPU")
+		s.Update(ctx, node, fixtures.ForbidDisruption)
+		release := s.UpdateStatus(ctx, node, fixtures.AdvertiseGPUs(1))
+		s.Await(ctx, claim, reconcile.True("Initialized").After(release), reconcile.True("Consolidatable"))
+		startConsolidating(ctx, s, e2e.Placement{Node: node})
+		s.Await(ctx, claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/dedicated-pool",
 	Title:  "A tainted GPU pool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
 	Takes:  30 * time.Second,
