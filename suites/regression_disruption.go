@@ -23,10 +23,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A node is not empty while it runs a pod, however low that pod's deletion cost or priority",
 	Takes: 65 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
-	KnownIssues: []e2e.KnownIssue{{
-		Releases: "1.14 - 1.15.0", Summary: "A node whose pods cost nothing to evict is removed as empty, with no replacement",
-		Symptom: `^expected NodeClaim (cheap|lowly)-\w+ never to be deleted`,
-	}},
+	Differences: []e2e.Difference{
+		{Releases: "1.14 - 1.15.0", Behaviour: "A node whose pods cost nothing to evict is removed as empty, without waiting for a replacement"},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// No node is cheaper than these, so only emptiness could remove them.
 		smallest := fixtures.InstanceTypes(fixtures.TypeWith1CPU)
@@ -49,6 +48,18 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		start := startConsolidating(ctx, s, nodes...)
 
+		if s.On("1.14 - 1.15.0") {
+			By("seeing Karpenter remove all three as empty")
+			for _, node := range nodes {
+				s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(start))
+			}
+			for i, node := range busy {
+				next := s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(pools[i]))[1]
+				s.ExpectOrder(s.First(ctx, node.Claim, reconcile.Deleting()), s.First(ctx, next, reconcile.True("Initialized")))
+			}
+			return
+		}
+
 		By("seeing Karpenter remove the empty node alone")
 		s.Await(ctx, empty.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted().After(start))
 		s.ExpectUntouched(ctx, busy...)
@@ -67,10 +78,9 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Consolidation moves no pod onto a node that is still within its pool's consolidateAfter",
 	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	KnownIssues: []e2e.KnownIssue{{
-		Number: 3006, Releases: "<=1.13", Summary: "consolidateAfter holds only for the node that is removed, and not for the one that takes its pods",
-		Symptom: `^expected NodeClaim source-\w+ never to be deleted`,
-	}},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "consolidateAfter holds only for the node that is removed, and not for the one that takes its pods"},
+	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		shared := fixtures.TemplateLabel("team", "shared")
 		source := fixtures.NodePool("source", shared, fixtures.InstanceTypes(fixtures.TypeWith1CPU))
@@ -86,16 +96,20 @@ var _ = e2e.Register(e2e.Spec{
 		offerForConsolidation(ctx, s, source, []e2e.Placement{old})
 		start := startConsolidating(ctx, s, old)
 
-		By("seeing Karpenter consider it, and decline")
-		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, old)
-		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable").After(start))
+		if s.On(">=1.14") {
+			By("seeing Karpenter consider it, and decline")
+			s.AwaitDisruptionPasses(ctx)
+			s.ExpectUntouched(ctx, old)
+			s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable").After(start))
 
-		By("ending the destination's wait")
-		s.Update(ctx, old.Node, fixtures.ForbidDisruption)
-		offerForConsolidation(ctx, s, destination, nil)
-		release := startConsolidating(ctx, s, old)
-		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+			By("ending the destination's wait")
+			s.Update(ctx, old.Node, fixtures.ForbidDisruption)
+			offerForConsolidation(ctx, s, destination, nil)
+			start = startConsolidating(ctx, s, old)
+		}
+
+		By("seeing the pod move")
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(start))
 		s.Await(ctx, old.Pod, reconcile.Deleting())
 		Expect(s.AwaitRunning(ctx, app).Node.Name).To(Equal(roomy.Node.Name), "the pod's new node")
 	},

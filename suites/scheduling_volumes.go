@@ -39,7 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
-		Releases: "<=1.11", Summary: "Only the first term of a volume's node affinity is read",
+		Number: 2743, Releases: "<=1.12.0", Summary: "Only the first term of a volume's node affinity is read",
 		Symptom: `^expected the claims for the pod with the volume .*to have length 1`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

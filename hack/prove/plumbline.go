@@ -52,7 +52,10 @@ func (p plumbline) warm(ctx context.Context, flags ...string) error {
 	return cmd.Run()
 }
 
-type listedSpec struct{ ID string }
+type listedSpec struct {
+	ID          string
+	KnownIssues []struct{}
+}
 
 type result struct {
 	ID, Status, Reason string
