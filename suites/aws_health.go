@@ -24,14 +24,14 @@ const (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/node-registration-healthy",
-	Title:  "Two instances that never join make a pool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the pool or its class resets it",
-	Takes:  70 * time.Second,
-	Caveat: lostJoinCaveat,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
+	ID:    "aws/node-registration-healthy",
+	Title: "Two instances that never join make a pool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the pool or its class resets it",
+	Takes: 70 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One instance is enough, either way."},
 	},
+	KnownIssues: []e2e.KnownIssue{lostJoin},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = registrationHealthy
 		failures, successes := 2, int32(3)
@@ -69,14 +69,14 @@ var _ = e2e.Register(e2e.Spec{
 			last = s.Update(ctx, app, fixtures.Replicas(joined+1))
 			s.AwaitAllRunning(ctx, app)
 		}
-		awaitHealthyByJoin(ctx, s, pool, app, last)
+		expectHealthyByJoin(ctx, s, pool, last)
 
 		By("editing the pool")
 		edit := s.Update(ctx, pool, fixtures.Weight(10))
 		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
 
 		By("letting one more instance join, and editing the class")
-		awaitHealthyByJoin(ctx, s, pool, app, s.Update(ctx, app, fixtures.Replicas(*app.Spec.Replicas+1)))
+		expectHealthyByJoin(ctx, s, pool, s.Update(ctx, app, fixtures.Replicas(*app.Spec.Replicas+1)))
 		edit = s.Update(ctx, s.AWS().NodeClass(), sameSecurityGroupByID())
 		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
 	},

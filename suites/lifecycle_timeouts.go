@@ -83,20 +83,19 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/registration-health",
-	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching, and an edit of its class resets that",
+	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching; an edit of its class resets that, and a node that joins makes it True",
 	Takes:    35 * time.Second,
 	Releases: ">=1.5",
-	Caveat:   lostJoinCaveat,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One failure is enough"},
 	},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
+	KnownIssues: []e2e.KnownIssue{lostJoin},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = registrationHealthy
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
-		last := s.Create(ctx, pool, app)
+		last := s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool)))
 		s.Await(ctx, pool, reconcile.Unknown(health), reconcile.True("Ready"))
 
 		failures := 2
@@ -123,7 +122,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, pool, reconcile.Unknown(health).After(fix))
 
 		By("making way for a claim that registers")
-		awaitHealthyByJoin(ctx, s, pool, app, s.Delete(ctx, doomed))
+		expectHealthyByJoin(ctx, s, pool, s.Delete(ctx, doomed))
 	},
 })
 

@@ -4,48 +4,64 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	appsv1 "k8s.io/api/apps/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
-	"github.com/plumbline/plumbline/fixtures"
 )
 
 const (
 	registrationHealthy = "NodeRegistrationHealthy"
-	lostJoinCaveat      = "Karpenter forgets a join if its write to the pool meets a conflict. Where the audit log shows that, the next join must count."
+	joinMetConflict     = "Karpenter's write of its status got a 409 as the node registered"
 )
 
-// awaitHealthyByJoin wants the first claim since the mark to register, and so to make the pool's registration healthy.
-// Karpenter does not repeat a refused write of that, so only then the app, which needs a node for each pod, is given another.
-func awaitHealthyByJoin(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, app *appsv1.Deployment, since history.Mark) {
-	GinkgoHelper()
-	for {
-		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, since)
-		// Karpenter judges the pool before it reports the claim as registered.
-		s.Await(ctx, claim, reconcile.True("Registered"))
-		healthy := reconcile.True(registrationHealthy).After(since)
-		if s.Check(ctx, pool, healthy) == nil {
-			s.Await(ctx, pool, healthy)
-			return
-		}
-		s.Await(ctx, pool, healthWriteRefused(s.First(ctx, claim, reconcile.HasCondition("Launched"))))
-		since = s.Update(ctx, app, fixtures.Replicas(*app.Spec.Replicas+1))
-	}
+var lostJoin = e2e.KnownIssue{
+	Releases: ">=1.4", Race: true, Symptom: joinMetConflict + "$",
+	Summary: "A join is forgotten if Karpenter's write to the pool meets a conflict, so the condition stays as it was until another node joins",
 }
 
-func healthWriteRefused(since history.Mark) reconcile.Condition {
-	wants := "to have " + registrationHealthy + "=True once a node has joined, unless Karpenter's write met a conflict"
-	return reconcile.InHistory(wants, func(h *history.History, pool history.Ref) error {
-		for _, record := range h.Requests(pool) {
-			if r := record.Request; r.User == history.KarpenterUser && r.Subresource == "status" && r.Code == http.StatusConflict && record.After(since) {
-				return nil
-			}
+// expectHealthyByJoin wants the first claim since the mark to register, and so to make the pool's registration healthy.
+func expectHealthyByJoin(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, since history.Mark) {
+	GinkgoHelper()
+	claim := s.AwaitNew[*karpv1.NodeClaim](ctx, since)
+	// Karpenter labels the Node, then judges the pool, and only then reports the claim as registered.
+	registered := s.First(ctx, claim, reconcile.True("Registered"))
+	healthy := reconcile.True(registrationHealthy).After(since)
+	if s.Check(ctx, pool, healthy) == nil {
+		return
+	}
+	node := nodeNamedBy(ctx, s, claim)
+	labelled := s.First(ctx, node, reconcile.HasLabel(karpv1.NodeRegisteredLabelKey, "true"))
+	s.Expect(ctx, pool, reconcile.InHistory("to have "+registrationHealthy+"=True once a node has joined", func(h *history.History, pool history.Ref) error {
+		from, until := timeOfWrite(h, history.RefOf(node), labelled), timeOfWrite(h, history.RefOf(claim), registered)
+		if !from.IsZero() && statusConflictBetween(h, pool, from, until) {
+			return errors.New(joinMetConflict)
 		}
-		return errors.New("it does not, and no write was refused")
-	})
+		return errors.New("it does not, and the audit log shows no conflict that explains it")
+	}))
+}
+
+// timeOfWrite is when the API server got the request that made the marked version, or zero if the audit log lacks it.
+// The mark's own time is that of a watch, which may lag behind the requests that follow.
+func timeOfWrite(h *history.History, subject history.Ref, mark history.Mark) time.Time {
+	for _, record := range h.Requests(subject) {
+		if record.Request.Version == mark.Version {
+			return record.Time
+		}
+	}
+	return time.Time{}
+}
+
+func statusConflictBetween(h *history.History, subject history.Ref, from, until time.Time) bool {
+	for _, record := range h.Requests(subject) {
+		r := record.Request
+		if r.User == history.KarpenterUser && r.Subresource == "status" && r.Code == http.StatusConflict && record.Time.After(from) && record.Time.Before(until) {
+			return true
+		}
+	}
+	return false
 }
