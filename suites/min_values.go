@@ -21,32 +21,32 @@ import (
 const simulatedFamilies = 4
 
 var _ = e2e.Register(e2e.Spec{
-	ID:          "min-values/kept-on-claim",
-	Title:       "A pool's minValues stays on its claims, which offer the provider that much variety and are marked as not relaxed",
-	Takes:       5 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
-	Differences: []e2e.Difference{{Releases: "<=1.5", Behaviour: "Claims are not marked, since minValues is never relaxed."}},
-	Caveat:      "The simulated cloud has too few types for a claim's list to be cut, so it spans every family with or without minValues.",
+	ID:    "min-values/kept-on-claim",
+	Title: "A pool's minValues stays on its claims, and pods are split over more claims where sharing one would leave it too little variety",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{
-			Key: kwokv1.InstanceFamilyLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{"c", "s", "m"}, MinValues: new(2),
-		}))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		claim := s.AwaitRunning(ctx, app).Claim
+		// One pod fits a type of either family, and two together only the largest type.
+		types := fixtures.InstanceTypes(fixtures.TypeWith2CPUs, "s-2x-amd64-linux", fixtures.TypeWith4CPUs)
+		pool, control := fixtures.NodePool("pool", types, atLeastFamilies(2)), fixtures.NodePool("control", types)
+		varied := fixtures.Replicated("varied", 2, fixtures.On(pool), fixtures.CPU("1500m"))
+		packed := fixtures.Replicated("packed", 2, fixtures.On(control), fixtures.CPU("1500m"))
+		s.Create(ctx, varied, packed)
+		awaitUnschedulablePods(ctx, s, 4)
+		s.Create(ctx, pool, control)
+		s.AwaitAllRunning(ctx, varied)
+		s.AwaitAllRunning(ctx, packed)
 
-		By("reading the claim's requirements")
-		Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(2)), "the claim's minValues")
-		families := sets.New[string]()
-		for _, instanceType := range requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values {
-			family, _, _ := strings.Cut(instanceType, "-")
-			families.Insert(family)
-		}
-		Expect(families.Len()).To(BeNumerically(">=", 2), "the number of families among the claim's instance types")
-		if s.On(">=1.6") {
-			s.Expect(ctx, claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "false"))
-		} else {
-			s.Never(ctx, claim, reconcile.HasAnnotation(karpv1.NodeClaimMinValuesRelaxedAnnotationKey))
+		By("seeing the pool without minValues put both pods on a claim of one family")
+		claims := s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(control))
+		Expect(claims).To(HaveLen(1), "the claims without minValues")
+		Expect(familiesOffered(claims[0])).To(ConsistOf("c"), "the families of %s", claims[0].Name)
+
+		By("seeing the pool with minValues give each pod a claim of two")
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the claims with minValues")
+		for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
+			Expect(familiesOffered(claim)).To(ConsistOf("c", "s"), "the families of %s", claim.Name)
+			Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(2)), "the minValues of %s", claim.Name)
 		}
 	},
 })
@@ -106,6 +106,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "true"))
 		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_nodeclaims_created_total"}.Of(pool).With("min_values_relaxed", "true"), 1)
 		Expect(familyMinValues(s.Latest(ctx, pool).Spec.Template.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies+1)), "the pool's minValues")
+
+		By("seeing a minValues that can be met marked as not relaxed")
+		_, met := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("met", atLeastFamilies(simulatedFamilies))})
+		s.Expect(ctx, met[0].Claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "false"))
 	},
 })
 
@@ -117,4 +121,14 @@ func atLeastFamilies(count int) fixtures.PoolOption {
 
 func familyMinValues(requirements []karpv1.NodeSelectorRequirementWithMinValues) *int {
 	return requirementOn(requirements, kwokv1.InstanceFamilyLabelKey).MinValues
+}
+
+// familiesOffered names the families of the instance types among which a claim lets the provider choose.
+func familiesOffered(claim *karpv1.NodeClaim) []string {
+	families := sets.New[string]()
+	for _, instanceType := range requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values {
+		family, _, _ := strings.Cut(instanceType, "-")
+		families.Insert(family)
+	}
+	return sets.List(families)
 }
