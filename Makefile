@@ -44,7 +44,7 @@ smoke: bin/plumbline
 
 ## quick: the areas whose specs wait out none of Karpenter's long timers
 quick: bin/plumbline
-	bin/plumbline run --artifacts artifacts/quick --focus '^(api|limits|min-values|preferences|scheduling|weights)/|^known/(bad|burst|daemonset|second)'
+	bin/plumbline run --artifacts artifacts/quick --focus '^(api|limits|min-values|preferences|scheduling|weights)/|^known/(burst|daemonset|second)'
 
 ## aws: the aws/ specs
 aws: bin/plumbline

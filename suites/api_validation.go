@@ -2,12 +2,14 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -155,5 +157,44 @@ func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, field string, trial
 		} else {
 			expectInvalid(answer, "a pool with "+trial.with, field, trial.refusal)
 		}
+	}
+}
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/bad-duration-accepted",
+	Area:  "api",
+	Title: "The API server refuses an expireAfter or consolidateAfter that only begins like a duration, or only ends like Never",
+	Takes: 5 * time.Second,
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2055, Releases: "<=1.3", Summary: "A duration such as 1hr is stored, and the controller can then decode no object of that kind",
+		Symptom: `^expected the API server to accept only a NodePool that Karpenter can decode, but .*1hr`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool, claim := fixtures.NodePool("pool"), fixtures.NodeClaim("claim")
+		for _, field := range []struct {
+			path string
+			try  func(value string) error
+		}{
+			{"spec.template.spec.expireAfter", trying(ctx, s, pool, `{"spec":{"template":{"spec":{"expireAfter":%q}}}}`)},
+			{"spec.disruption.consolidateAfter", trying(ctx, s, pool, `{"spec":{"disruption":{"consolidateAfter":%q}}}`)},
+			{"spec.expireAfter", trying(ctx, s, claim, `{"spec":{"expireAfter":%q}}`)},
+		} {
+			By("trying values for " + field.path)
+			for _, value := range []string{"1h", "1h30m", "Never"} {
+				Expect(field.try(value)).To(Succeed(), "the answer to %s: %s", field.path, value)
+			}
+			for _, value := range []string{"1hr", "1h30", "30m later", "1dNever"} {
+				expectInvalid(field.try(value), field.path+": "+value, field.path)
+			}
+		}
+	},
+})
+
+// trying returns a dry run of an object, with a value put into the patch.
+func trying[T client.Object](ctx context.Context, s *e2e.Scenario, object T, patch string) func(value string) error {
+	return func(value string) error {
+		GinkgoHelper()
+		_, answer := s.DryRun(ctx, object, fmt.Sprintf(patch, value))
+		return answer
 	}
 }

@@ -153,3 +153,33 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, pool, disruptedAtOnceAtMost(intstr.FromInt32(3)))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/false-budget-events",
+	Area:  "budgets",
+	Title: "A pool with no nodes gets no event that blames its budget, whatever that budget is",
+	Takes: 35 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1854, Releases: "1.0", Summary: "A pool with no nodes is reported as blocked by its budget",
+		Symptom: `^expected NodePool unused-\w+ never to get the event DisruptionBlocked`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		blocked := reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted)
+		byShare, closed := fixtures.NodePool("unused-share", fixtures.Budget("10%")), fixtures.NodePool("unused-closed", fixtures.Budget("0"))
+		control := fixtures.NodePool("control", fixtures.Budget("0"))
+		createPoolsUntilReady(ctx, s, byShare, closed)
+		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
+
+		By("drifting a node, so that Karpenter works out every pool's budget")
+		edit := editAndRestart(ctx, s, fixtures.Drift(), control)
+		s.Await(ctx, control, blocked.After(edit))
+		s.AwaitDisruptionPasses(ctx)
+		s.Never(ctx, byShare, reconcile.Event("DisruptionBlocked"))
+		s.Never(ctx, closed, reconcile.Event("DisruptionBlocked"))
+
+		By("giving the pool with the zero budget a node")
+		release := s.Create(ctx, fixtures.Deployment("late", fixtures.On(closed)))
+		s.Await(ctx, closed, blocked.After(release))
+	},
+})

@@ -125,3 +125,73 @@ var _ = e2e.Register(e2e.Spec{
 func disruptionTargetFor(reason string) reconcile.Condition {
 	return reconcile.Reason(string(corev1.DisruptionTarget), reason).WithoutGeneration()
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/spare-node-for-blocked-pod",
+	Area:  "drain",
+	Title: "A do-not-disrupt pod on a deleted claim or Node gets no spare node until it may leave",
+	Takes: 20 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",
+		Symptom: `^expected the claims of by-(claim|node) while its pod cannot leave`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pools := []*karpv1.NodePool{fixtures.NodePool("by-claim"), fixtures.NodePool("by-node")}
+		_, held := runOneAppOnEach(ctx, s, pools, fixtures.DoNotDisrupt())
+
+		By("deleting one claim and the other Node, and seeing both drains stick")
+		s.Delete(ctx, held[0].Claim)
+		s.Delete(ctx, held[1].Node)
+		for _, stuck := range held {
+			s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
+		}
+
+		By("seeing Karpenter serve a later pod, and pass over these")
+		awaitLaterPodServed(ctx, s)
+		for i, pool := range pools {
+			Expect(claimsEverIn(ctx, s, pool)).To(ConsistOf(held[i].Claim.Name), "the claims of %s while its pod cannot leave", pool.Name)
+		}
+
+		By("letting the pods go")
+		release := s.Update(ctx, held[0].Pod, fixtures.AllowDisruption)
+		s.Update(ctx, held[1].Pod, fixtures.AllowDisruption)
+		for i, pool := range pools {
+			awaitDrainAfter(ctx, s, held[i], release)
+			s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(pool))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/daemonset-evicted-early",
+	Area:  "drain",
+	Title: "A daemon pod is evicted only once the other pods are gone, whether the drain stops them or they were stopping before it",
+	Takes: 25 * time.Second,
+	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1478, Releases: "1.0", Summary: "Daemons are evicted as soon as the other pods begin to stop",
+		Symptom: `first: Pod (drained|stopping) was seen to be gone; then: Pod \S+ was seen to be deleted`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		var nodes []e2e.Placement
+		var daemonPods []*corev1.Pod
+		for _, name := range []string{"drained", "stopping"} {
+			pool := fixtures.NodePool(name)
+			daemon, slow := fixtures.DaemonSet(name+"-daemon", fixtures.On(pool)), fixtures.Pod(name, fixtures.On(pool), fixtures.GracePeriod(12*time.Second))
+			s.Create(ctx, pool, daemon, slow)
+			nodes = append(nodes, s.AwaitRunning(ctx, slow))
+			daemonPods = append(daemonPods, s.AwaitCount[*corev1.Pod](ctx, 1, reconcile.HasLabel(fixtures.AppLabel, daemon.Name), reconcile.True("Ready"))...)
+		}
+
+		By("deleting one of the slow pods, and then both claims")
+		s.Delete(ctx, nodes[1].Pod)
+		for _, node := range nodes {
+			s.Delete(ctx, node.Claim)
+		}
+		for i, node := range nodes {
+			s.Await(ctx, daemonPods[i], reconcile.Evicted())
+			s.ExpectOrder(s.Await(ctx, node.Pod, reconcile.Deleted()), s.First(ctx, daemonPods[i], reconcile.Deleting()))
+		}
+	},
+})

@@ -79,6 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "known/burst-overshoots-node-limit",
+	Area:     "limits",
 	Title:    "A pool keeps to its limit of nodes when many pods are pending at once",
 	Takes:    15 * time.Second,
 	Releases: ">=1.11",

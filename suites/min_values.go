@@ -132,3 +132,42 @@ func familiesOffered(claim *karpv1.NodeClaim) []string {
 	}
 	return sets.List(families)
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "regression/best-effort-min-values",
+	Area:     "min-values",
+	Title:    "With MIN_VALUES_POLICY=BestEffort, a pool's minValues for zones is lowered for a pod that a volume, a selector or a spread ties to one zone",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.6",
+	Settings: []e2e.Setting{{Name: "MIN_VALUES_POLICY", Value: "BestEffort"}},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2999, Releases: "1.6 - 1.14.1", Summary: "The claim keeps a minValues that its one zone cannot meet, so the API server refuses it and the pod stays pending",
+		Symptom: `^expected the claims for the pod that is tied by-volume .*to have length 1`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		threeZones := fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{
+			Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}, MinValues: new(3),
+		})
+		ties := []fixtures.PodOption{
+			mountingVolumeIn(ctx, s, fixtures.ZoneB), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneB), spreadEvenly(corev1.LabelTopologyZone, 1, 1),
+		}
+		pools := []*karpv1.NodePool{fixtures.NodePool("by-volume", threeZones), fixtures.NodePool("by-selector", threeZones), fixtures.NodePool("by-spread", threeZones)}
+		var pods []*corev1.Pod
+		for i, pool := range pools {
+			pods = append(pods, fixtures.Pod(pool.Name, fixtures.On(pool), ties[i]))
+			s.Create(ctx, pods[i])
+		}
+		awaitUnschedulablePods(ctx, s, len(pods))
+		createPoolsUntilReady(ctx, s, pools...)
+
+		By("seeing a relaxed claim for each, by the time that a later pod is served")
+		awaitLaterPodServed(ctx, s)
+		for i, pool := range pools {
+			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the claims for the pod that is tied %s", pool.Name)
+			claim := s.AwaitRunning(ctx, pods[i]).Claim
+			Expect(requirementOn(claim.Spec.Requirements, corev1.LabelTopologyZone).MinValues).To(HaveValue(Equal(1)), "the minValues of %s", claim.Name)
+			s.Expect(ctx, claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "true"))
+		}
+	},
+})

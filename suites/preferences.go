@@ -80,3 +80,41 @@ func preferring(term corev1.NodeSelectorTerm) fixtures.PodOption {
 		}}
 	}
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/preferred-hostname-affinity",
+	Area:  "preferences",
+	Title: "A pod that only prefers a node which does not exist, by hostname, name or a restricted label, still gets a node",
+	Takes: 15 * time.Second,
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2182, Releases: "<=1.4", Summary: "A pod is ignored for a restricted label in a mere preference",
+		Symptom: `^expected the claims for the pod that prefers a hostname .*to have length 1`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		absent := func(key string) []corev1.NodeSelectorRequirement {
+			return []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{"absent"}}}
+		}
+		preferences := []corev1.NodeSelectorTerm{
+			{MatchExpressions: absent(corev1.LabelHostname)}, {MatchFields: absent(metav1.ObjectNameField)}, {MatchExpressions: absent("karpenter.sh/favourite")},
+		}
+		names := []string{"hostname", "name", "label"}
+		var pools []*karpv1.NodePool
+		var pods []*corev1.Pod
+		for i, name := range names {
+			pools = append(pools, fixtures.NodePool(name))
+			createPoolsUntilReady(ctx, s, pools[i])
+			pods = append(pods, fixtures.Pod(name, fixtures.On(pools[i]), preferring(preferences[i])))
+		}
+		for _, pod := range pods {
+			s.Create(ctx, pod)
+			s.First(ctx, pod, unschedulable())
+		}
+
+		By("seeing a claim for each, by the time that a later pod is served")
+		awaitLaterPodServed(ctx, s)
+		for i, name := range names {
+			Expect(claimsEverIn(ctx, s, pools[i])).To(HaveLen(1), "the claims for the pod that prefers a %s", name)
+			s.AwaitRunning(ctx, pods[i])
+		}
+	},
+})

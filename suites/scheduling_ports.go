@@ -65,6 +65,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "known/second-daemon-hides-port",
+	Area:     "scheduling",
 	Title:    "No node is launched for a pod whose host port a DaemonSet will take, however many DaemonSets have yet to run",
 	Takes:    20 * time.Second,
 	Releases: ">=1.5",

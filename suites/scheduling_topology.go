@@ -159,3 +159,52 @@ func zonesPinnedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) 
 	}
 	return zones
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/spread-counts-other-pools",
+	Area:  "scheduling",
+	Title: "A zone that only another pool offers does not count in the spread of pods that select their pool",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2671, Releases: "<=1.10 || >=1.11.1", Symptom: `^expected the zones of the claims .*len:2`,
+		Summary: "Another pool's zone counts as empty, so the spread stops at one pod in each zone. The fix in 1.11.0 was reverted",
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		expectSpreadWithout(ctx, s, fixtures.NodePool("other"), fixtures.Selecting(karpv1.NodePoolLabelKey, twoZones))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "scheduling/spread-honours-taints",
+	Title: "With nodeTaintsPolicy: Honor, a zone that only a tainted pool offers does not count in a spread",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	// Karpenter does not read the field before.
+	Releases: ">=1.3",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		tainted := fixtures.NodePool("other", fixtures.TemplateTaint(corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}))
+		expectSpreadWithout(ctx, s, tainted, func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+		})
+	},
+})
+
+const twoZones = "two-zones"
+
+// expectSpreadWithout spreads four pods that each fill a node over the pool [twoZones], beside another pool in a third zone which the option keeps them from.
+func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.NodePool, keepOut fixtures.PodOption) {
+	GinkgoHelper()
+	fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC)(other)
+	own := fixtures.NodePool(twoZones, fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+	app := fixtures.Replicated("app", 4, fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1), keepOut)
+	createPoolsUntilReady(ctx, s, other)
+	s.Create(ctx, app)
+	awaitUnschedulablePods(ctx, s, 4)
+
+	By("creating the pods' pool, and seeing one pass plan two nodes for each of its zones")
+	s.Create(ctx, own)
+	s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(own), reconcile.True("Initialized"))
+	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneB), "the zones of the claims")
+	Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveEach(2), "pods in each zone")
+}

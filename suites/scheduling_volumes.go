@@ -58,6 +58,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/volume-zone-spread",
+	Area:  "scheduling",
 	Title: "A volume ties a pod to its zone, but does not hide the other zones from the pod's spread",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},

@@ -2,7 +2,6 @@ package suites
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -20,6 +18,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/negative-deletion-cost",
+	Area:  "consolidation",
 	Title: "A node is not empty while it runs a pod, however low that pod's deletion cost or priority",
 	Takes: 65 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
@@ -75,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/consolidate-after-destination",
+	Area:  "consolidation",
 	Title: "Consolidation moves no pod onto a node that is still within its pool's consolidateAfter",
 	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
@@ -114,70 +114,3 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.AwaitRunning(ctx, app).Node.Name).To(Equal(roomy.Node.Name), "the pod's new node")
 	},
 })
-
-var _ = e2e.Register(e2e.Spec{
-	ID:    "regression/false-budget-events",
-	Title: "A pool with no nodes gets no event that blames its budget, whatever that budget is",
-	Takes: 35 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
-	KnownIssues: []e2e.KnownIssue{{
-		Number: 1854, Releases: "1.0", Summary: "A pool with no nodes is reported as blocked by its budget",
-		Symptom: `^expected NodePool unused-\w+ never to get the event DisruptionBlocked`,
-	}},
-	Run: func(ctx context.Context, s *e2e.Scenario) {
-		blocked := reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted)
-		byShare, closed := fixtures.NodePool("unused-share", fixtures.Budget("10%")), fixtures.NodePool("unused-closed", fixtures.Budget("0"))
-		control := fixtures.NodePool("control", fixtures.Budget("0"))
-		createPoolsUntilReady(ctx, s, byShare, closed)
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
-
-		By("drifting a node, so that Karpenter works out every pool's budget")
-		edit := editAndRestart(ctx, s, fixtures.Drift(), control)
-		s.Await(ctx, control, blocked.After(edit))
-		s.AwaitDisruptionPasses(ctx)
-		s.Never(ctx, byShare, reconcile.Event("DisruptionBlocked"))
-		s.Never(ctx, closed, reconcile.Event("DisruptionBlocked"))
-
-		By("giving the pool with the zero budget a node")
-		release := s.Create(ctx, fixtures.Deployment("late", fixtures.On(closed)))
-		s.Await(ctx, closed, blocked.After(release))
-	},
-})
-
-var _ = e2e.Register(e2e.Spec{
-	ID:    "regression/bad-duration-accepted",
-	Title: "The API server refuses an expireAfter or consolidateAfter that only begins like a duration, or only ends like Never",
-	Takes: 5 * time.Second,
-	KnownIssues: []e2e.KnownIssue{{
-		Number: 2055, Releases: "<=1.3", Summary: "A duration such as 1hr is stored, and the controller can then decode no object of that kind",
-		Symptom: `^expected the API server to accept only a NodePool that Karpenter can decode, but .*1hr`,
-	}},
-	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool, claim := fixtures.NodePool("pool"), fixtures.NodeClaim("claim")
-		for _, field := range []struct {
-			path string
-			try  func(value string) error
-		}{
-			{"spec.template.spec.expireAfter", trying(ctx, s, pool, `{"spec":{"template":{"spec":{"expireAfter":%q}}}}`)},
-			{"spec.disruption.consolidateAfter", trying(ctx, s, pool, `{"spec":{"disruption":{"consolidateAfter":%q}}}`)},
-			{"spec.expireAfter", trying(ctx, s, claim, `{"spec":{"expireAfter":%q}}`)},
-		} {
-			By("trying values for " + field.path)
-			for _, value := range []string{"1h", "1h30m", "Never"} {
-				Expect(field.try(value)).To(Succeed(), "the answer to %s: %s", field.path, value)
-			}
-			for _, value := range []string{"1hr", "1h30", "30m later", "1dNever"} {
-				expectInvalid(field.try(value), field.path+": "+value, field.path)
-			}
-		}
-	},
-})
-
-// trying returns a dry run of an object, with a value put into the patch.
-func trying[T client.Object](ctx context.Context, s *e2e.Scenario, object T, patch string) func(value string) error {
-	return func(value string) error {
-		GinkgoHelper()
-		_, answer := s.DryRun(ctx, object, fmt.Sprintf(patch, value))
-		return answer
-	}
-}

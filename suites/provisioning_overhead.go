@@ -17,6 +17,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/daemonset-or-terms",
+	Area:  "provisioning",
 	Title: "A node has room for a DaemonSet if any term of its required node affinity matches, and not if none does",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
@@ -46,6 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "known/daemonset-terms-across-pools",
+	Area:  "provisioning",
 	Title: "A DaemonSet whose node affinity has a term for each of two pools gets room in both",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
@@ -76,6 +78,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/daemonset-overhead",
+	Area:  "provisioning",
 	Title: "A node has room for a DaemonSet that selects the label which Karpenter adds on initialization, or on registration",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
@@ -99,6 +102,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/daemonset-overhead-by-type",
+	Area:  "provisioning",
 	Title: "A DaemonSet that selects one instance type is counted against that type alone",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
