@@ -42,12 +42,14 @@ func TestCheckExitCodes(t *testing.T) {
 		"check -f values.yaml":                        {exitBadInput, "", "there is no Kubernetes object in values.yaml"},
 		"check -f warning.yaml --timezone Asia/Seoul": {exitHeld, "1 note", ""},
 	} {
-		code, stdout, stderr := plumbline(t, line)
-		g := NewWithT(t)
-		g.Expect(code).To(Equal(want.code), "%s: %s", line, stderr)
-		g.Expect(stdout).To(ContainSubstring(want.stdout), line)
-		g.Expect(stdout == "").To(Equal(want.stdout == ""), line)
-		g.Expect(stderr).To(ContainSubstring(want.stderr), line)
+		t.Run(line, func(t *testing.T) {
+			code, stdout, stderr := plumbline(t, line)
+			g := NewWithT(t)
+			g.Expect(code).To(Equal(want.code), "%s: %s", line, stderr)
+			g.Expect(stdout).To(ContainSubstring(want.stdout), line)
+			g.Expect(stdout == "").To(Equal(want.stdout == ""), line)
+			g.Expect(stderr).To(ContainSubstring(want.stderr), line)
+		})
 	}
 }
 

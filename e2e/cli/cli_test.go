@@ -132,9 +132,11 @@ func TestList(t *testing.T) {
 
 func TestSpecsAtScaleRunOnlyWhenAskedFor(t *testing.T) {
 	for flags, selected := range map[string]bool{"--suite all": false, "--suite smoke": false, "--focus ^area/": false, "--suite scale": true, "--focus huge": true} {
-		code, stdout, _ := plumbline(t, "list "+flags)
-		NewWithT(t).Expect(code).To(BeZero(), flags)
-		NewWithT(t).Expect(strings.Contains(stdout, "area/huge")).To(Equal(selected), flags)
+		t.Run(flags, func(t *testing.T) {
+			code, stdout, _ := plumbline(t, "list "+flags)
+			NewWithT(t).Expect(code).To(BeZero(), flags)
+			NewWithT(t).Expect(strings.Contains(stdout, "area/huge")).To(Equal(selected), flags)
+		})
 	}
 }
 
@@ -158,28 +160,30 @@ func TestRunWithoutGoErrorsTheSmokeSuite(t *testing.T) {
 }
 
 func TestExitCodes(t *testing.T) {
-	for _, test := range []struct {
+	for name, test := range map[string]struct {
 		statuses   []report.Status
 		broken     error
 		failOnSkip bool
 		want       int
 	}{
-		{statuses: []report.Status{report.Passed, report.Skipped, report.KnownIssue}, want: 0},
-		{statuses: []report.Status{report.Passed}, failOnSkip: true, want: 0},
-		{statuses: []report.Status{report.Passed, report.Skipped}, failOnSkip: true, want: 1},
-		{statuses: []report.Status{report.Failed, report.Errored}, want: 1},
-		{statuses: []report.Status{report.Skipped, report.Skipped}, want: 2},
-		{statuses: []report.Status{report.Passed, report.Errored}, want: 3},
-		{statuses: []report.Status{report.Passed}, broken: errors.New("disk full"), want: 3},
+		"nothing failed":         {statuses: []report.Status{report.Passed, report.Skipped, report.KnownIssue}, want: 0},
+		"no skip to fail on":     {statuses: []report.Status{report.Passed}, failOnSkip: true, want: 0},
+		"a skip to fail on":      {statuses: []report.Status{report.Passed, report.Skipped}, failOnSkip: true, want: 1},
+		"a failure and an error": {statuses: []report.Status{report.Failed, report.Errored}, want: 1},
+		"only skips":             {statuses: []report.Status{report.Skipped, report.Skipped}, want: 2},
+		"an error":               {statuses: []report.Status{report.Passed, report.Errored}, want: 3},
+		"a broken run":           {statuses: []report.Status{report.Passed}, broken: errors.New("disk full"), want: 3},
 	} {
-		var run report.Run
-		for _, status := range test.statuses {
-			run.Specs = append(run.Specs, report.Result{Status: status})
-		}
-		code := exitHeld
-		if exit, ok := errors.AsType[*exitError](gate{failOnSkip: test.failOnSkip}.outcomeOf(run, test.broken)); ok {
-			code = exit.code
-		}
-		NewWithT(t).Expect(code).To(Equal(test.want), "%+v", test)
+		t.Run(name, func(t *testing.T) {
+			var run report.Run
+			for _, status := range test.statuses {
+				run.Specs = append(run.Specs, report.Result{Status: status})
+			}
+			code := exitHeld
+			if exit, ok := errors.AsType[*exitError](gate{failOnSkip: test.failOnSkip}.outcomeOf(run, test.broken)); ok {
+				code = exit.code
+			}
+			NewWithT(t).Expect(code).To(Equal(test.want), "%+v", test)
+		})
 	}
 }

@@ -85,7 +85,6 @@ func TestDiffNamesTheBadFileAndField(t *testing.T) {
 }
 
 func TestDiffRefusesWhatIsNoRun(t *testing.T) {
-	g := NewWithT(t)
 	besideStoredRun(t)
 	for line, complaint := range map[string]string{
 		"diff a":                "accepts 2 arg(s)",
@@ -94,8 +93,11 @@ func TestDiffRefusesWhatIsNoRun(t *testing.T) {
 		"diff . a":              "a cell of a matrix below it, such as a",
 		"diff --format xml a b": "valid choices: text, json",
 	} {
-		code, _, stderr := plumbline(t, line)
-		g.Expect(code).To(Equal(exitBadInput), line)
-		g.Expect(stderr).To(ContainSubstring(complaint))
+		t.Run(line, func(t *testing.T) {
+			g := NewWithT(t)
+			code, _, stderr := plumbline(t, line)
+			g.Expect(code).To(Equal(exitBadInput), line)
+			g.Expect(stderr).To(ContainSubstring(complaint))
+		})
 	}
 }

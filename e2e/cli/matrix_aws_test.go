@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"testing"
@@ -32,8 +33,11 @@ func TestEqualVersionsOfTwoProvidersStayApart(t *testing.T) {
 		And(HaveField("Name", "v1.8.2-on-v1.35.11-local-all"), HaveField("Provider", "kwok")),
 		And(HaveField("Name", "aws-v1.8.2-on-v1.35.11-local-all"), HaveField("Provider", "aws"), HaveField("Specs", BeNumerically(">", cells[0].Specs)))))
 	for _, flags := range []string{"", "--cluster kind --node-image build"} {
-		cells = listedCells(t, "--file m.yaml "+flags)
-		g.Expect(lo.Intersect(cells[0].Cache, cells[1].Cache)).NotTo(ContainElement(ContainSubstring("v1.8.2")), flags)
+		t.Run(cmp.Or(flags, "no flags"), func(t *testing.T) {
+			g := NewWithT(t)
+			cells = listedCells(t, "--file m.yaml "+flags)
+			g.Expect(lo.Intersect(cells[0].Cache, cells[1].Cache)).NotTo(ContainElement(ContainSubstring("v1.8.2")), flags)
+		})
 	}
 
 	plumbline(t, "matrix --file m.yaml --suite all")

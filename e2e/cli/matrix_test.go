@@ -102,12 +102,15 @@ func TestMatrixRefusesBadInputBeforeItRuns(t *testing.T) {
 			`m.yaml:6: focus "long" matches no spec in the suite smoke`, "m.yaml:7: upgradeFrom: unknown",
 		},
 	} {
-		code, stdout, stderr := plumbline(t, "matrix "+flags)
-		g.Expect(code).To(Equal(exitBadInput), flags)
-		g.Expect(stdout).To(BeEmpty())
-		for _, complaint := range complaints {
-			g.Expect(stderr).To(ContainSubstring(complaint))
-		}
+		t.Run(flags, func(t *testing.T) {
+			g := NewWithT(t)
+			code, stdout, stderr := plumbline(t, "matrix "+flags)
+			g.Expect(code).To(Equal(exitBadInput), flags)
+			g.Expect(stdout).To(BeEmpty())
+			for _, complaint := range complaints {
+				g.Expect(stderr).To(ContainSubstring(complaint))
+			}
+		})
 	}
 	g.Expect("artifacts").NotTo(BeADirectory())
 }
@@ -177,9 +180,12 @@ func TestReportMergesSingleRunsWithOut(t *testing.T) {
 	g.Expect(code).To(Equal(exitHeld))
 	g.Expect("old/summary.md").NotTo(BeAnExistingFile())
 	for line, complaint := range map[string]string{"--out both old nowhere": "nowhere/results.json: no such file", "--out mine old": "grid.md that plumbline did not write"} {
-		code, _, stderr = plumbline(t, "report "+line)
-		g.Expect(stderr).To(ContainSubstring(complaint))
-		g.Expect(code).To(Equal(exitBadInput))
+		t.Run(line, func(t *testing.T) {
+			g := NewWithT(t)
+			code, _, stderr = plumbline(t, "report "+line)
+			g.Expect(stderr).To(ContainSubstring(complaint))
+			g.Expect(code).To(Equal(exitBadInput))
+		})
 	}
 	g.Expect(os.ReadFile("mine/grid.md")).To(BeEquivalentTo("my notes"))
 }

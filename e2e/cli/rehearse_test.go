@@ -37,7 +37,10 @@ func TestRehearseExitCodes(t *testing.T) {
 	g.Expect(outcomeOfRehearsal(rehearse.Same, nil)).To(Succeed())
 	g.Expect(outcomeOfRehearsal(rehearse.Different, nil)).To(Succeed())
 	for verdict, code := range map[rehearse.Verdict]int{rehearse.Worse: exitFailed, rehearse.NothingRan: exitBadInput, rehearse.Inconclusive: exitBroken} {
-		exit, _ := errors.AsType[*exitError](outcomeOfRehearsal(verdict, nil))
-		g.Expect(exit).To(Equal(&exitError{code: code}), string(verdict))
+		t.Run(string(verdict), func(t *testing.T) {
+			g := NewWithT(t)
+			exit, _ := errors.AsType[*exitError](outcomeOfRehearsal(verdict, nil))
+			g.Expect(exit).To(Equal(&exitError{code: code}), string(verdict))
+		})
 	}
 }

@@ -63,10 +63,13 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"whose":            "whose/results.json: the field karpenter is missing",
 		"held":             "held: another plumbline is writing to it",
 	} {
-		code, stdout, stderr := plumbline(t, "report "+dir+" old")
-		g.Expect(stderr).To(ContainSubstring(complaint))
-		g.Expect(code).To(Equal(exitBadInput), dir)
-		g.Expect(stdout).To(Equal(reportsOfOld))
+		t.Run(dir, func(t *testing.T) {
+			g := NewWithT(t)
+			code, stdout, stderr := plumbline(t, "report "+dir+" old")
+			g.Expect(stderr).To(ContainSubstring(complaint))
+			g.Expect(code).To(Equal(exitBadInput), dir)
+			g.Expect(stdout).To(Equal(reportsOfOld))
+		})
 	}
 	g.Expect("nowhere").NotTo(BeADirectory())
 }
@@ -91,8 +94,11 @@ func TestBrokenRunWritesWhatReportRebuilds(t *testing.T) {
 	code, _, _ = plumbline(t, "report artifacts")
 	g.Expect(code).To(Equal(exitHeld))
 	for _, name := range []string{"summary.md", "report.html", "junit.xml", "results.json"} {
-		written, err := os.ReadFile(filepath.Join("written", name))
-		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(os.ReadFile(filepath.Join("artifacts", name))).To(Equal(written), name)
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			written, err := os.ReadFile(filepath.Join("written", name))
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(os.ReadFile(filepath.Join("artifacts", name))).To(Equal(written), name)
+		})
 	}
 }

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -64,9 +67,12 @@ func TestImageOfAnotherVersionIsRecordedOrRefused(t *testing.T) {
 	code, _, _ = plumbline(t, "run --cluster kind --node-image mine --kubernetes 1.36")
 	g.Expect(code).To(Equal(exitBadInput))
 	for _, flags := range []string{"", " --kubernetes 1.37"} {
-		code, _, _ = plumbline(t, "run --cluster kind --node-image mine"+flags)
-		g.Expect(code).To(Equal(exitBroken), "there is no Go to build with")
-		g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+		t.Run(cmp.Or(strings.TrimSpace(flags), "no flags"), func(t *testing.T) {
+			g := NewWithT(t)
+			code, _, _ = plumbline(t, "run --cluster kind --node-image mine"+flags)
+			g.Expect(code).To(Equal(exitBroken), "there is no Go to build with")
+			g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+		})
 	}
 }
 
@@ -115,10 +121,13 @@ func TestDoctor(t *testing.T) {
 
 	t.Setenv("GOTOOLCHAIN", "local")
 	for installed, finding := range map[string]string{"go1.26.8": `note +using go1\S+ in place of the go1.26.8`, "go1.99.1": `ok +go1.99.1`} {
-		g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho "+installed), 0o755)).To(Succeed())
-		code, stdout, _ = plumbline(t, "doctor")
-		g.Expect(stdout).To(MatchRegexp(finding))
-		g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+		t.Run(installed, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho "+installed), 0o755)).To(Succeed())
+			code, stdout, _ = plumbline(t, "doctor")
+			g.Expect(stdout).To(MatchRegexp(finding))
+			g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+		})
 	}
 	code, stdout, _ = plumbline(t, "doctor --cluster kind --node-image build")
 	g.Expect(stdout).To(MatchRegexp(`MISSING +.*(mmdebstrap|only on Linux)`))
@@ -131,12 +140,14 @@ func TestExpectDecidesTheExitCode(t *testing.T) {
 		{report.Passed, report.Failed}: 0, {report.Passed, report.Passed}: 1, {report.Skipped, report.Failed}: 1,
 		{report.Errored, report.Failed}: 3, {report.Errored, report.Passed}: 1,
 	} {
-		code := exitHeld
-		run := report.Run{Specs: []report.Result{{ID: "a/a", Status: statuses[0]}, {ID: "a/b", Status: statuses[1]}}}
-		if exit, ok := errors.AsType[*exitError](expected.outcomeOf(run, nil)); ok {
-			code = exit.code
-		}
-		NewWithT(t).Expect(code).To(Equal(want), "%v", statuses)
+		t.Run(fmt.Sprint(statuses), func(t *testing.T) {
+			code := exitHeld
+			run := report.Run{Specs: []report.Result{{ID: "a/a", Status: statuses[0]}, {ID: "a/b", Status: statuses[1]}}}
+			if exit, ok := errors.AsType[*exitError](expected.outcomeOf(run, nil)); ok {
+				code = exit.code
+			}
+			NewWithT(t).Expect(code).To(Equal(want), "%v", statuses)
+		})
 	}
 }
 

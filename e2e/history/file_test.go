@@ -26,7 +26,10 @@ func TestResavedFileIsReadWholeOrRefused(t *testing.T) {
 		strings.Replace(stored, "\n", "\nnull\n", 1):       "after 0 of its 7 records: the next line is not a record",
 		strings.Replace(stored, "drifting", "dr\xeeft", 1): "after 2 of its 7 records",
 	} {
-		_, err := history.Read(strings.NewReader(damaged))
-		g.Expect(err).To(MatchError(ContainSubstring(complaint)))
+		t.Run(complaint, func(t *testing.T) {
+			g := NewWithT(t)
+			_, err := history.Read(strings.NewReader(damaged))
+			g.Expect(err).To(MatchError(ContainSubstring(complaint)))
+		})
 	}
 }

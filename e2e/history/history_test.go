@@ -101,10 +101,13 @@ func TestDamagedFileGivesWhatItCan(t *testing.T) {
 	g.Expect(b.History.Write(&file)).To(Succeed())
 	lines := strings.SplitAfter(file.String(), "\n")
 
-	for _, damaged := range []string{strings.Join(lines[:3], ""), strings.Join(lines[:3], "") + lines[3][:20]} {
-		h, err := history.Read(strings.NewReader(damaged))
-		g.Expect(err).To(MatchError(ContainSubstring("damaged after 2 of its 3 records")))
-		g.Expect(h.Objects("Pod")).To(HaveLen(2))
+	for name, damaged := range map[string]string{"cut between lines": strings.Join(lines[:3], ""), "cut within a line": strings.Join(lines[:3], "") + lines[3][:20]} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			h, err := history.Read(strings.NewReader(damaged))
+			g.Expect(err).To(MatchError(ContainSubstring("damaged after 2 of its 3 records")))
+			g.Expect(h.Objects("Pod")).To(HaveLen(2))
+		})
 	}
 	_, err := history.Read(strings.NewReader(`{"schemaVersion":2}`))
 	g.Expect(err).To(MatchError(ContainSubstring("schemaVersion 2")))

@@ -1,6 +1,7 @@
 package invariant_test
 
 import (
+	"cmp"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -34,11 +35,13 @@ func TestViolationsAreOrderedAndChosenByName(t *testing.T) {
 
 func TestACheckoutOrANewerReleaseIsHeldToTheVocabularyOnlyOnRequest(t *testing.T) {
 	for _, release := range []string{"", "v1.99.0"} {
-		g, w := NewWithT(t), newWorld()
-		w.History.Release = release
-		w.rewrite(w.fleet(1, budget("0"))[0].claim, "Happy", to("True", "Happy", ""))
-		g.Expect(invariant.Check(w.History)).To(BeEmpty())
-		g.Expect(invariant.CheckOnly(w.History, invariant.KnownTypes)).To(ConsistOf(And(
-			HaveField("Invariant", invariant.KnownTypes), HaveField("Expected", ContainSubstring("that Karpenter v1.15.2 has")))))
+		t.Run(cmp.Or(release, "a checkout"), func(t *testing.T) {
+			g, w := NewWithT(t), newWorld()
+			w.History.Release = release
+			w.rewrite(w.fleet(1, budget("0"))[0].claim, "Happy", to("True", "Happy", ""))
+			g.Expect(invariant.Check(w.History)).To(BeEmpty())
+			g.Expect(invariant.CheckOnly(w.History, invariant.KnownTypes)).To(ConsistOf(And(
+				HaveField("Invariant", invariant.KnownTypes), HaveField("Expected", ContainSubstring("that Karpenter v1.15.2 has")))))
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"cmp"
 	"net/http"
 	"testing"
 	"time"
@@ -83,12 +84,14 @@ func TestStateConditions(t *testing.T) {
 		{node, reconcile.Untainted(karpv1.UnregisteredNoExecuteTaint), []reconcile.Condition{reconcile.Untainted(karpv1.DisruptedNoScheduleTaint)}},
 		{node, reconcile.Advertises("gpu", 2), []reconcile.Condition{reconcile.Advertises("gpu", 1), reconcile.Advertises("fpga", 1)}},
 	} {
-		scripted(t, func(s *script) {
-			s.Put(test.object)
-			s.Expect(s.await(test.object, test.met)).To(Succeed())
-			for _, condition := range test.unmet {
-				s.Expect(s.await(test.object, condition)).To(beFailure(""), condition.String())
-			}
+		t.Run(test.met.String(), func(t *testing.T) {
+			scripted(t, func(s *script) {
+				s.Put(test.object)
+				s.Expect(s.await(test.object, test.met)).To(Succeed())
+				for _, condition := range test.unmet {
+					s.Expect(s.await(test.object, condition)).To(beFailure(""), condition.String())
+				}
+			})
 		})
 	}
 }
@@ -115,15 +118,17 @@ func TestGracePeriodIsJudgedByTheContainersReport(t *testing.T) {
 		"ended 3s early":       {Message: early, ExitCode: 137, FinishedAt: metav1.NewTime(end.Add(-3 * time.Second))},
 		"status 0, and not by": {Message: early, FinishedAt: metav1.NewTime(end)},
 	} {
-		scripted(t, func(s *script) {
-			pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
-			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: state}}}
-			s.Remove(pod)
-			want := beFailure(complaint)
-			if complaint == "" {
-				want = Succeed()
-			}
-			s.Expect(s.await(pod, reconcile.KilledAfterGrace(10*time.Second, end))).To(want)
+		t.Run(cmp.Or(complaint, "no complaint"), func(t *testing.T) {
+			scripted(t, func(s *script) {
+				pod := &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: state}}}
+				s.Remove(pod)
+				want := beFailure(complaint)
+				if complaint == "" {
+					want = Succeed()
+				}
+				s.Expect(s.await(pod, reconcile.KilledAfterGrace(10*time.Second, end))).To(want)
+			})
 		})
 	}
 }

@@ -23,9 +23,11 @@ func TestNoRemovalIsForgotten(t *testing.T) {
 		"node.k8s.io/v1beta1 RuntimeClass": "1.25", "policy/v1beta1 PodDisruptionBudget": "1.25", "policy/v1beta1 PodSecurityPolicy": "1.25",
 		"autoscaling/v2beta2 HorizontalPodAutoscaler": "1.26", "flowcontrol.apiserver.k8s.io/v1beta3 FlowSchema": "1.32",
 	} {
-		apiVersion, kind, _ := strings.Cut(api, " ")
-		NewWithT(t).Expect(unservedBuiltIn(schema.FromAPIVersionAndKind(apiVersion, kind), release.DefaultKubernetes)).
-			To(HaveField("Problem", "Kubernetes removed "+api+" in "+removed))
+		t.Run(api, func(t *testing.T) {
+			apiVersion, kind, _ := strings.Cut(api, " ")
+			NewWithT(t).Expect(unservedBuiltIn(schema.FromAPIVersionAndKind(apiVersion, kind), release.DefaultKubernetes)).
+				To(HaveField("Problem", "Kubernetes removed "+api+" in "+removed))
+		})
 	}
 }
 

@@ -21,24 +21,26 @@ func TestOnlyADeletionForATaintThatWasGoneIsKubernetessFault(t *testing.T) {
 		"taint lift bind taint lift delete": false,
 		"lift bind delete":                  false,
 	} {
-		b, node, pod := historytest.New(), &corev1.Node{ObjectMeta: historytest.Meta("node")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
-		b.Put(pod)
-		for step := range strings.FieldsSeq(steps) {
-			switch step {
-			case "taint":
-				node.Spec.Taints = []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}
-				b.Put(node)
-			case "lift":
-				node.Spec.Taints = nil
-				b.Put(node)
-			case "bind":
-				pod.Spec.NodeName = node.Name
-				b.Put(pod)
-			case "delete":
-				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "DeletionByTaintManager"}}
-				b.Put(pod)
+		t.Run(steps, func(t *testing.T) {
+			b, node, pod := historytest.New(), &corev1.Node{ObjectMeta: historytest.Meta("node")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
+			b.Put(pod)
+			for step := range strings.FieldsSeq(steps) {
+				switch step {
+				case "taint":
+					node.Spec.Taints = []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}
+					b.Put(node)
+				case "lift":
+					node.Spec.Taints = nil
+					b.Put(node)
+				case "bind":
+					pod.Spec.NodeName = node.Name
+					b.Put(pod)
+				case "delete":
+					pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "DeletionByTaintManager"}}
+					b.Put(pod)
+				}
 			}
-		}
-		NewWithT(t).Expect(staleTaintEviction(b.History) != nil).To(Equal(stale), steps)
+			NewWithT(t).Expect(staleTaintEviction(b.History) != nil).To(Equal(stale), steps)
+		})
 	}
 }

@@ -40,17 +40,21 @@ func TestTrapsHoldAllYear(t *testing.T) {
 		"all but one month":        {budgets: []karpv1.Budget{window("0", "0 0 * 1-11 *", day)}, open: true},
 		"a date that never comes":  {budgets: []karpv1.Budget{window("0", "0 0 30 2 *", time.Hour), {Nodes: "1"}}, closed: true},
 	} {
-		g := NewWithT(t)
-		g.Expect(AlwaysClosed(test.budgets, drifted)).To(Equal(test.closed), "closed: %s", name)
-		g.Expect(OpenOutsideWindows(test.budgets, drifted)).To(Equal(test.open), "open: %s", name)
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(AlwaysClosed(test.budgets, drifted)).To(Equal(test.closed), "closed: %s", name)
+			g.Expect(OpenOutsideWindows(test.budgets, drifted)).To(Equal(test.open), "open: %s", name)
+		})
 	}
 }
 
 func TestScheduleErrorIsWhenKarpenterFails(t *testing.T) {
 	for schedule, valid := range map[string]bool{"@daily": true, "0 9 * * mon-fri": true, "0 9 * * fri-mon": false, "0 9 * * 7": false, "TZ=Asia/Seoul 0 9 * * *": false, "": false} {
-		budget := window("1", schedule, time.Hour)
-		_, karpenters := budget.IsActive(moment{now: time.Now()})
-		NewWithT(t).Expect([]bool{ScheduleError(budget) == nil, karpenters == nil}).To(HaveEach(valid), schedule)
+		t.Run(schedule, func(t *testing.T) {
+			budget := window("1", schedule, time.Hour)
+			_, karpenters := budget.IsActive(moment{now: time.Now()})
+			NewWithT(t).Expect([]bool{ScheduleError(budget) == nil, karpenters == nil}).To(HaveEach(valid), schedule)
+		})
 	}
 }
 

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -19,7 +20,10 @@ func TestAddRejectsMalformedSpecs(t *testing.T) {
 	g.Expect(c.Add(Spec{ID: "area/a-name", Title: "t", Run: run})).To(MatchError("two specs have the id area/a-name"))
 	g.Expect(c.Add(Spec{ID: "area/no-body", Title: "t"})).To(MatchError(ContainSubstring("needs a Title and a Run")))
 	for _, id := range []string{"", "name", "../up", "a/b/c", "Area/name", "area/name ", "area/name\n"} {
-		g.Expect(c.Add(Spec{ID: id, Title: "t", Run: run})).To(MatchError(ContainSubstring("not of the form area/name")), id)
+		t.Run(strconv.Quote(id), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(c.Add(Spec{ID: id, Title: "t", Run: run})).To(MatchError(ContainSubstring("not of the form area/name")), id)
+		})
 	}
 	g.Expect(c.Select(SuiteSmoke, "")).Error().To(MatchError("the suite smoke has no specs"))
 }
@@ -36,8 +40,10 @@ func TestAddRejectsMalformedDeclarations(t *testing.T) {
 		"missing closing )":        {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "("}}},
 		`have the range "old"`:     {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "x", Releases: "old"}}},
 	} {
-		spec.ID, spec.Title, spec.Run = "area/name", "t", func(context.Context, *attempt.Attempt) {}
-		NewWithT(t).Expect(new(Catalog).Add(spec)).To(MatchError(And(HavePrefix("the spec area/name: "), ContainSubstring(complaint))))
+		t.Run(complaint, func(t *testing.T) {
+			spec.ID, spec.Title, spec.Run = "area/name", "t", func(context.Context, *attempt.Attempt) {}
+			NewWithT(t).Expect(new(Catalog).Add(spec)).To(MatchError(And(HavePrefix("the spec area/name: "), ContainSubstring(complaint))))
+		})
 	}
 }
 

@@ -136,16 +136,19 @@ func TestCrowdKeepsTheSubjectAndWhatWasDisturbed(t *testing.T) {
 }
 
 func TestLongLaneKeepsItsStartAndItsFailure(t *testing.T) {
-	g, b := NewWithT(t), historytest.New()
+	b := historytest.New()
 	pool := &karpv1.NodePool{ObjectMeta: historytest.Meta("pool")}
 	for range 500 {
 		pool.Generation++
 		b.Put(pool)
 	}
 	for _, second := range []int{1, 100, 300, 500} {
-		c := Of(b.History, history.RefOf(pool), at(b.History, second))
-		g.Expect(c.Notes).To(ContainElement(HavePrefix("380 entries")))
-		g.Expect(c.Lanes[0].Marks).To(And(HaveLen(maxItems), ContainElement(HaveField("Text", "created")), ContainElement(HaveField("At", *c.Failure))))
+		t.Run(fmt.Sprint("failure at second ", second), func(t *testing.T) {
+			g := NewWithT(t)
+			c := Of(b.History, history.RefOf(pool), at(b.History, second))
+			g.Expect(c.Notes).To(ContainElement(HavePrefix("380 entries")))
+			g.Expect(c.Lanes[0].Marks).To(And(HaveLen(maxItems), ContainElement(HaveField("Text", "created")), ContainElement(HaveField("At", *c.Failure))))
+		})
 	}
 }
 

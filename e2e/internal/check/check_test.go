@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -116,7 +117,9 @@ func TestExpiryNeedsABlockerThatCanRunThere(t *testing.T) {
 		"the second term":        {pool + appWith("true", affinity("{key: team, operator: Gt}", "{key: size, operator: DoesNotExist}")), trap},
 		"kept off Karpenter":     {pool + appWith("true", affinity("{key: karpenter.sh/nodepool, operator: DoesNotExist}")), ""},
 	} {
-		NewWithT(t).Expect(idsOf(run(t, optionsFor(test.content)))).To(Equal(test.want), name)
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(idsOf(run(t, optionsFor(test.content)))).To(Equal(test.want), name)
+		})
 	}
 }
 
@@ -137,7 +140,9 @@ func TestReservationsAreSkippedOnlyWhereTheyAreAllowed(t *testing.T) {
 		"anything but spot":     {reserving + appWith("", affinity("{key: "+key+", operator: NotIn, values: [spot]}")), ""},
 		"another pool":          {reserving + appWith("", "nodeSelector: {"+key+": on-demand, team: b}"), ""},
 	} {
-		NewWithT(t).Expect(idsOf(run(t, optionsFor(test.content)))).To(Equal(test.want), name)
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(idsOf(run(t, optionsFor(test.content)))).To(Equal(test.want), name)
+		})
 	}
 }
 
@@ -160,9 +165,11 @@ func TestTheTargetDecides(t *testing.T) {
 		{newKind, "1.15", "1.37", ""}, {newKind, "1.15", "1.36", "unknown-api"},
 		{newField, "1.15", "1.36", ""}, {newField, "1.15", "1.35", "invalid-field"},
 	} {
-		options := optionsFor(test.content)
-		options.Karpenter, options.Kubernetes = lo.Must(release.KWOK.Parse(test.karpenter)), lo.Must(release.ParseKubernetes(test.kubernetes))
-		NewWithT(t).Expect(idsOf(run(t, options))).To(Equal(test.want), "%+v", test)
+		t.Run(fmt.Sprintf("%s on %s and %s", cmp.Or(test.want, "no finding"), test.karpenter, test.kubernetes), func(t *testing.T) {
+			options := optionsFor(test.content)
+			options.Karpenter, options.Kubernetes = lo.Must(release.KWOK.Parse(test.karpenter)), lo.Must(release.ParseKubernetes(test.kubernetes))
+			NewWithT(t).Expect(idsOf(run(t, options))).To(Equal(test.want), "%+v", test)
+		})
 	}
 }
 

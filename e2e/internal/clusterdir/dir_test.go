@@ -72,7 +72,10 @@ func TestUsersFoldersAreLeftAlone(t *testing.T) {
 	g.Expect(Kept()).To(BeEmpty())
 	g.Expect(errors.Join(Stop(t.Context(), "production"), RemoveAbandoned(t.Context()))).To(Succeed())
 	for _, name := range []string{"empty", "production"} {
-		g.Expect(Create(name)).Error().To(MatchError(ContainSubstring("lacks plumbline's marker")))
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(Create(name)).Error().To(MatchError(ContainSubstring("lacks plumbline's marker")))
+		})
 	}
 	g.Expect(filepath.Glob(in("*"))).To(ConsistOf(in("copy-of-ours"), in("empty"), in("link"), in("production")))
 	g.Expect(in("production/nodes")).To(BeADirectory())

@@ -49,8 +49,10 @@ func TestTwoProvidersAreToldApart(t *testing.T) {
 
 func TestWhatSpecsExpectGoesByTheCore(t *testing.T) {
 	for version, differences := range map[string]int{"v1.14.3": 0, "v1.14.4": 1} {
-		a, b := passing(version, 1), onAWS("v1.14.4")
-		b.specs[0].Differences = []string{"Other words"}
-		NewWithT(t).Expect(compare(t, a, b).Differences).To(HaveLen(differences), version)
+		t.Run(version, func(t *testing.T) {
+			a, b := passing(version, 1), onAWS("v1.14.4")
+			b.specs[0].Differences = []string{"Other words"}
+			NewWithT(t).Expect(compare(t, a, b).Differences).To(HaveLen(differences), version)
+		})
 	}
 }

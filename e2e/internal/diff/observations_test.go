@@ -161,8 +161,11 @@ func TestAMissingHistoryIsSaidAndADamagedOneRefused(t *testing.T) {
 		string(content[:len(content)-20]):                             "the history is damaged after 1 of its 2 records",
 		strings.Replace(string(content), "synced 1", "synced one", 1): "the field metrics",
 	} {
-		g.Expect(os.WriteFile(path, []byte(damaged), 0o644)).To(Succeed())
-		g.Expect(diff.Compare(t.Context(), a, b)).Error().To(MatchError(HavePrefix(path + ": " + complaint)))
+		t.Run(complaint, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(os.WriteFile(path, []byte(damaged), 0o644)).To(Succeed())
+			g.Expect(diff.Compare(t.Context(), a, b)).Error().To(MatchError(HavePrefix(path + ": " + complaint)))
+		})
 	}
 	g.Expect(os.Remove(path)).To(Succeed())
 	g.Expect(diff.Compare(t.Context(), a, b)).To(HaveField("NotCompared", say("Metrics, conditions and events, as history.jsonl is missing on B | area/0")))

@@ -77,10 +77,12 @@ func TestBadManifestsAreNamed(t *testing.T) {
 		strings.Replace(template, "taints", "Taints", 1):              `unknown field "spec.template.spec.Taints"`,
 		strings.Replace(template, "limits", "replicas: 1, limits", 1): "has replicas",
 	} {
-		o := options(t)
-		o.NodePoolFile = file(t, content)
-		_, err := o.Read()
-		NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("--node-pool "+o.NodePoolFile), ContainSubstring(complaint))))
+		t.Run(complaint, func(t *testing.T) {
+			o := options(t)
+			o.NodePoolFile = file(t, content)
+			_, err := o.Read()
+			NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("--node-pool "+o.NodePoolFile), ContainSubstring(complaint))))
+		})
 	}
 }
 
@@ -141,21 +143,23 @@ func TestDemandIsCappedOverAllWorkloadsAndEdits(t *testing.T) {
 
 func TestEventsInAnotherEtcdAreNoticed(t *testing.T) {
 	for eventsVersion, want := range map[int]bool{100: false, 7: true, 9000: true} {
-		g := NewWithT(t)
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			kind, version := "NamespaceList", 100
-			if path.Base(r.URL.Path) == "events" {
-				kind, version = "EventList", eventsVersion
-			}
-			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": %q, "metadata": {"resourceVersion": "%d"}}`, kind, version)
-		}))
-		t.Cleanup(server.Close)
-		mapper := meta.NewDefaultRESTMapper(nil)
-		mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
-		mapper.Add(corev1.SchemeGroupVersion.WithKind("Event"), meta.RESTScopeNamespace)
-		api, err := client.New(&rest.Config{Host: server.URL}, client.Options{Mapper: mapper})
-		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(eventsApart(t.Context(), api)).To(Equal(want))
+		t.Run(fmt.Sprint("events at version ", eventsVersion), func(t *testing.T) {
+			g := NewWithT(t)
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				kind, version := "NamespaceList", 100
+				if path.Base(r.URL.Path) == "events" {
+					kind, version = "EventList", eventsVersion
+				}
+				w.Header().Set("Content-Type", "application/json")
+				fmt.Fprintf(w, `{"apiVersion": "v1", "kind": %q, "metadata": {"resourceVersion": "%d"}}`, kind, version)
+			}))
+			t.Cleanup(server.Close)
+			mapper := meta.NewDefaultRESTMapper(nil)
+			mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
+			mapper.Add(corev1.SchemeGroupVersion.WithKind("Event"), meta.RESTScopeNamespace)
+			api, err := client.New(&rest.Config{Host: server.URL}, client.Options{Mapper: mapper})
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(eventsApart(t.Context(), api)).To(Equal(want))
+		})
 	}
 }

@@ -22,14 +22,16 @@ func TestClustersObstaclesExcuseAFailure(t *testing.T) {
 		{"InsufficientCapacityError", "none left"}:              "^the cloud had no capacity",
 		{"FailedScheduling", "no instance type"}:                "",
 	} {
-		g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
-		guest.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
-		b.Event(&corev1.Pod{ObjectMeta: historytest.Meta("pod")}, "anyone", event[0], event[1])
-		if err := guest.Review(b.History).Obstacle; excuse == "" {
-			g.Expect(err).NotTo(HaveOccurred())
-		} else {
-			g.Expect(err).To(MatchError(MatchRegexp(excuse)))
-		}
+		t.Run(event[0]+" "+event[1], func(t *testing.T) {
+			g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
+			guest.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
+			b.Event(&corev1.Pod{ObjectMeta: historytest.Meta("pod")}, "anyone", event[0], event[1])
+			if err := guest.Review(b.History).Obstacle; excuse == "" {
+				g.Expect(err).NotTo(HaveOccurred())
+			} else {
+				g.Expect(err).To(MatchError(MatchRegexp(excuse)))
+			}
+		})
 	}
 }
 

@@ -63,6 +63,8 @@ func TestMessagesLoseTheUsersObjects(t *testing.T) {
 		`pdb "plumbline-x/ours" prevents pod evictions`:                                                `pdb "plumbline-x/ours" prevents pod evictions`,
 		"Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1":                   "Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1",
 	} {
-		NewWithT(t).Expect(guest.Redact(message)).To(Equal(want))
+		t.Run(want, func(t *testing.T) {
+			NewWithT(t).Expect(guest.Redact(message)).To(Equal(want))
+		})
 	}
 }

@@ -39,7 +39,9 @@ func TestCallsAreSortedByWhatTheyDid(t *testing.T) {
 		{Action: "TerminateInstances", Error: "InvalidInstanceID.NotFound"}:                  Call,
 		{Action: "DescribeVolumes", Error: "InvalidAction", Unsupported: "it is not played"}: Refusal,
 	} {
-		NewWithT(t).Expect(describeCall(c, nil).Kind).To(Equal(kind), c.String())
+		t.Run(c.String(), func(t *testing.T) {
+			NewWithT(t).Expect(describeCall(c, nil).Kind).To(Equal(kind), c.String())
+		})
 	}
 }
 

@@ -42,13 +42,16 @@ func TestSettingsReplaceTheChartsAndStayText(t *testing.T) {
 }
 
 func TestComponentsAreToldFromASpecsObjects(t *testing.T) {
-	g, c := NewWithT(t), &Cluster{node: "plumbline-x-control-plane", onAWS: true}
+	c := &Cluster{node: "plumbline-x-control-plane", onAWS: true}
 	for name, want := range map[string]bool{
 		"kube-system/etcd-plumbline-x-control-plane": true, "kube-system/kwok": true, "kube-system/kwok.18a2f": true, "karpenter/karpenter-1-2": true,
 		"kube-system/aws": true, "kube-system/aws-node": false, "kube-system/critical": false, "spec-1/kwok": false, "/plumbline-x-control-plane": false,
 	} {
-		namespace, name, _ := strings.Cut(name, "/")
-		g.Expect(c.IsComponent(history.Ref{Namespace: namespace, Name: name})).To(Equal(want), name)
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			namespace, name, _ := strings.Cut(name, "/")
+			g.Expect(c.IsComponent(history.Ref{Namespace: namespace, Name: name})).To(Equal(want), name)
+		})
 	}
 }
 

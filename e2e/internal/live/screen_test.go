@@ -3,6 +3,7 @@ package live
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -61,11 +62,13 @@ func TestSmallTerminalKeepsTheLastLine(t *testing.T) {
 		3: {"", "  and 4 more", "counts"},
 		5: {"", "日本語のテキ…", "b", "  and 2 more", "counts"},
 	} {
-		term := termtest.New(t, 14, rows)
-		for range 2 {
-			Open(term.File).Draw(nil, lines("日本語のテキストです", "b", "c", "d", "counts"))
-		}
-		NewWithT(t).Expect(term.Lines()).To(Equal(want), "%d rows", rows)
+		t.Run(fmt.Sprint(rows, " rows"), func(t *testing.T) {
+			term := termtest.New(t, 14, rows)
+			for range 2 {
+				Open(term.File).Draw(nil, lines("日本語のテキストです", "b", "c", "d", "counts"))
+			}
+			NewWithT(t).Expect(term.Lines()).To(Equal(want), "%d rows", rows)
+		})
 	}
 }
 

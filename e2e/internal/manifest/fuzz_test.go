@@ -4,6 +4,7 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"flag"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -86,10 +87,12 @@ func TestEntriesBoundWhatTheParserAllocates(t *testing.T) {
 		"{" + strings.Repeat("a,", times) + "}", "[" + strings.Repeat("?a,", times) + "]", strings.Repeat("-\n", times), strings.Repeat("-\u2028", times),
 		strings.Repeat("a:\n", times), strings.Repeat("? \n", times), strings.Repeat("- ", times), strings.Repeat("[", times) + strings.Repeat("]", times),
 	} {
-		var used usage
-		var document yaml.Node
-		g := NewWithT(t)
-		g.Expect(errors.Join(used.countEntries(content), yaml.Unmarshal([]byte(content), &document))).To(Succeed(), content)
-		g.Expect(count(&document)).To(BeNumerically("<=", 2*used.entries+1), content)
+		t.Run(fmt.Sprintf("%.8q", content), func(t *testing.T) {
+			var used usage
+			var document yaml.Node
+			g := NewWithT(t)
+			g.Expect(errors.Join(used.countEntries(content), yaml.Unmarshal([]byte(content), &document))).To(Succeed(), content)
+			g.Expect(count(&document)).To(BeNumerically("<=", 2*used.entries+1), content)
+		})
 	}
 }

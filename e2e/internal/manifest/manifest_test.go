@@ -167,8 +167,10 @@ func TestLimits(t *testing.T) {
 		"alias values":     {laughs, errAliasesGrow},
 		"alias bytes":      {head + "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 33) + "]", errAliasesGrow},
 	} {
-		_, err := read(test.content, "LONG="+strings.Repeat("x", 1<<10))
-		NewWithT(t).Expect(errors.Is(err, test.want)).To(BeTrue(), "%s: %v", name, err)
+		t.Run(name, func(t *testing.T) {
+			_, err := read(test.content, "LONG="+strings.Repeat("x", 1<<10))
+			NewWithT(t).Expect(errors.Is(err, test.want)).To(BeTrue(), "%s: %v", name, err)
+		})
 	}
 	g := NewWithT(t)
 	g.Expect(read(head + "spec: {replicas: 100000}")).Error().NotTo(HaveOccurred())
@@ -232,7 +234,10 @@ func TestFields(t *testing.T) {
 		"spec.list[2]":        {Position: Position{"stdin", 8}},
 		"spec.labels.missing": {Position: Position{"stdin", 5}},
 	} {
-		g.Expect(object.Field(path)).To(Equal(want), path)
+		t.Run(path, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(object.Field(path)).To(Equal(want), path)
+		})
 	}
 	g.Expect(string(object.Without("spec.labels").Without("spec.list[0]").JSON())).To(HaveSuffix(`"spec":{"list":[null,{"z":null}],"again":["x",{"z":null}]}}`))
 	g.Expect(object.Field("spec.list[0]").Text).To(Equal("x"), "the original is as it was")

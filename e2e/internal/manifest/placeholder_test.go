@@ -31,9 +31,11 @@ func TestStandInsSuitTheirFields(t *testing.T) {
 		`{operator: Gt, values: [${G}]}`:                           `{"operator":"Gt","values":["4"]}`,
 		`{key: kubernetes.io/arch, values: [<<A>>]}`:               `{"key":"kubernetes.io/arch","values":["amd64"]}`,
 	} {
-		g := NewWithT(t)
-		object, _ := readOne(g, head+"spec: "+written)
-		g.Expect(string(object.JSON())).To(HaveSuffix(`"spec":` + want + "}"))
+		t.Run(written, func(t *testing.T) {
+			g := NewWithT(t)
+			object, _ := readOne(g, head+"spec: "+written)
+			g.Expect(string(object.JSON())).To(HaveSuffix(`"spec":` + want + "}"))
+		})
 	}
 }
 
@@ -45,6 +47,9 @@ func TestOneNameHasOneStandIn(t *testing.T) {
 	first := input.Objects[0]
 	g.Expect(first.Field("spec.a").Text).To(Equal("1"))
 	for path, want := range map[string]bool{"spec": true, "spec.a": true, "spec.a.below": true, "spec.b": false, "spec.missing": false, "metadata": false} {
-		g.Expect(first.Field(path).StandIn).To(Equal(want), path)
+		t.Run(path, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(first.Field(path).StandIn).To(Equal(want), path)
+		})
 	}
 }

@@ -30,7 +30,10 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 	}
 	g.Expect(karpenters).To(HaveLen(2))
 	for provider, versions := range karpenters {
-		g.Expect(versions).To(ContainElements(provider.Versions()))
+		t.Run(string(provider), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(versions).To(ContainElements(provider.Versions()))
+		})
 	}
 	g.Expect(kuberneteses).To(ContainElements(release.KubernetesVersions()))
 }

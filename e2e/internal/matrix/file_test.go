@@ -40,6 +40,8 @@ func TestMalformedFileIsNamedWithItsField(t *testing.T) {
 		"cells:\n- kubernetes: []":            "m.yaml:2: kubernetes: must be one value, or a list",
 		"cells:\n- suite: all\n---\ncells: 1": "m.yaml goes on after its first YAML document",
 	} {
-		NewWithT(t).Expect(readYAML(t, content)).Error().To(MatchError(ContainSubstring(complaint)), content)
+		t.Run(complaint, func(t *testing.T) {
+			NewWithT(t).Expect(readYAML(t, content)).Error().To(MatchError(ContainSubstring(complaint)), content)
+		})
 	}
 }

@@ -63,13 +63,16 @@ func TestOnlyAVerdictOnTheSameTestIsSettled(t *testing.T) {
 	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
 	g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not finished"))
 	for status, settled := range map[report.Status]bool{report.Passed: true, report.Failed: true, report.Skipped: true, report.Errored: false} {
-		g.Expect(folder.Forget(cell)).To(Succeed())
-		run := writeResults(t, folder.Path(cell), cell, status, 1)
-		g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not finished"))
-		g.Expect(folder.Finish(cell, run, errors.New("disk full"))).To(Succeed())
-		g.Expect(folder.Outcome(cell).Settled()).To(BeFalse())
-		g.Expect(folder.Finish(cell, run, nil)).To(Succeed())
-		g.Expect(folder.Outcome(cell).Settled()).To(Equal(settled), "%s", status)
+		t.Run(string(status), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(folder.Forget(cell)).To(Succeed())
+			run := writeResults(t, folder.Path(cell), cell, status, 1)
+			g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not finished"))
+			g.Expect(folder.Finish(cell, run, errors.New("disk full"))).To(Succeed())
+			g.Expect(folder.Outcome(cell).Settled()).To(BeFalse())
+			g.Expect(folder.Finish(cell, run, nil)).To(Succeed())
+			g.Expect(folder.Outcome(cell).Settled()).To(Equal(settled), "%s", status)
+		})
 	}
 	writeResults(t, folder.Path(cell), cell, report.Passed, 2)
 	g.Expect(folder.Outcome(cell).Missing).To(Equal("its results have been replaced"))
@@ -87,23 +90,31 @@ func TestResultsOfAnythingElseAreNotReused(t *testing.T) {
 	folder := open(t, dir, threeCells(2), 1, build)
 	g.Expect(recordPaths(dir)).To(ConsistOf(HaveSuffix("shard-1-of-2.json")))
 	g.Expect(folder.Outcome(plan.Cells[0]).Settled()).To(BeTrue(), "the cell is the same, however the plan is split")
-	for _, change := range []func(*Cell){
-		func(c *Cell) { c.Specs = []string{"a/one", "a/two"} }, func(c *Cell) { c.Repeat = 2 },
-		func(c *Cell) { c.Sources = "edited" }, func(c *Cell) { c.NodeImage = "build" },
+	for name, change := range map[string]func(*Cell){
+		"specs":      func(c *Cell) { c.Specs = []string{"a/one", "a/two"} },
+		"repeat":     func(c *Cell) { c.Repeat = 2 },
+		"sources":    func(c *Cell) { c.Sources = "edited" },
+		"node image": func(c *Cell) { c.NodeImage = "build" },
 	} {
-		cell := plan.Cells[0]
-		change(&cell)
-		g.Expect(folder.Outcome(cell).Missing).To(ContainSubstring("other specs, flags or sources"))
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			cell := plan.Cells[0]
+			change(&cell)
+			g.Expect(folder.Outcome(cell).Missing).To(ContainSubstring("other specs, flags or sources"))
+		})
 	}
 }
 
 func TestOpenLeavesWhatIsNotItsOwn(t *testing.T) {
 	g := NewWithT(t)
 	for name, complaint := range map[string]string{"results.json": "single run", "grid.md": "did not write", "shard-1-of-9.json": "not plumbline's"} {
-		dir := t.TempDir()
-		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o644)).To(Succeed())
-		g.Expect(Open(dir, threeCells(1), 1, build)).Error().To(MatchError(ContainSubstring(complaint)))
-		g.Expect(os.ReadDir(dir)).To(HaveLen(1))
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			dir := t.TempDir()
+			g.Expect(os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o644)).To(Succeed())
+			g.Expect(Open(dir, threeCells(1), 1, build)).Error().To(MatchError(ContainSubstring(complaint)))
+			g.Expect(os.ReadDir(dir)).To(HaveLen(1))
+		})
 	}
 	dir := t.TempDir()
 	open(t, dir, threeCells(2), 1, build)
@@ -139,10 +150,12 @@ func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
 		"different plans: plan.shards is 2 in one and 3 in the other":                    threeCells(3),
 		"different plans: plan.cells.1 (v1.6.4-on-v1.35.11-local-smoke) has other specs": otherSpecs,
 	} {
-		t.Chdir(t.TempDir())
-		finished(t, "a", threeCells(2), 1)
-		finished(t, "b", plan, 1)
-		NewWithT(t).Expect(Merge(Find("."))).Error().To(MatchError(ContainSubstring(complaint)))
+		t.Run(complaint, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			finished(t, "a", threeCells(2), 1)
+			finished(t, "b", plan, 1)
+			NewWithT(t).Expect(Merge(Find("."))).Error().To(MatchError(ContainSubstring(complaint)))
+		})
 	}
 }
 
@@ -161,16 +174,18 @@ func TestMalformedFilesAreNamedWithTheirField(t *testing.T) {
 		{cell + "results.json", `"karpenter"`, `"Carpenter"`, "the field karpenter is missing"},
 		{cell + "results.json", `"passed"`, `"ok"`, `has the status "ok"`},
 	} {
-		g := NewWithT(t)
-		t.Chdir(t.TempDir())
-		finished(t, "m", threeCells(2), 1)
-		finished(t, "m", threeCells(2), 2)
-		edit(t, "m/"+test[0], test[1], test[2])
-		complaint := MatchError(And(ContainSubstring("m/"+test[0]), ContainSubstring(test[3])))
-		merged, err := Merge(Find("m"))
-		g.Expect(merged.Damage, err).To(ConsistOf(complaint))
-		g.Expect(lo.Map(merged.Columns, func(c report.Column, _ int) string { return c.Outcome() })).To(Equal([]string{"missing", "held", "held"}))
-		g.Expect(Open("m", threeCells(2), 1, build)).Error().To(complaint)
+		t.Run(test[3], func(t *testing.T) {
+			g := NewWithT(t)
+			t.Chdir(t.TempDir())
+			finished(t, "m", threeCells(2), 1)
+			finished(t, "m", threeCells(2), 2)
+			edit(t, "m/"+test[0], test[1], test[2])
+			complaint := MatchError(And(ContainSubstring("m/"+test[0]), ContainSubstring(test[3])))
+			merged, err := Merge(Find("m"))
+			g.Expect(merged.Damage, err).To(ConsistOf(complaint))
+			g.Expect(lo.Map(merged.Columns, func(c report.Column, _ int) string { return c.Outcome() })).To(Equal([]string{"missing", "held", "held"}))
+			g.Expect(Open("m", threeCells(2), 1, build)).Error().To(complaint)
+		})
 	}
 }
 

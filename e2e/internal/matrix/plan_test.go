@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -47,6 +48,9 @@ func TestParseShard(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(ParseShard("2/3")).To(Equal(Shard{2, 3}))
 	for _, input := range []string{"", "2", "0/3", "4/3", "1/0", "-1/2", "a/b", "1/2/3", "1.5/2", "1/1001"} {
-		g.Expect(ParseShard(input)).Error().To(MatchError(ContainSubstring("valid choices: I/N")), input)
+		t.Run(strconv.Quote(input), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(ParseShard(input)).Error().To(MatchError(ContainSubstring("valid choices: I/N")), input)
+		})
 	}
 }

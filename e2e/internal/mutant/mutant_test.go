@@ -49,8 +49,10 @@ func TestAnEditReachesEveryFormOfAnswerAndKeepsUnknownFields(t *testing.T) {
 		pools:                 `{"kind":"NodePoolList","metadata":{"resourceVersion":"9"},"items":[%s]}`,
 		pools + "?watch=true": `{"type":"MODIFIED","object":%s}`,
 	} {
-		_, got := exchange(t, "hide-weights", "karpenter/v1", http.MethodGet, target, "", fmt.Sprintf(form, stored))
-		NewWithT(t).Expect(got).To(MatchJSON(fmt.Sprintf(form, seen)), target)
+		t.Run(target, func(t *testing.T) {
+			_, got := exchange(t, "hide-weights", "karpenter/v1", http.MethodGet, target, "", fmt.Sprintf(form, stored))
+			NewWithT(t).Expect(got).To(MatchJSON(fmt.Sprintf(form, seen)), target)
+		})
 	}
 }
 
@@ -71,8 +73,10 @@ func TestRequestsAreChangedOnlyWhereTheFaultIs(t *testing.T) {
 		{"instances-never-end", "karpenter/v1", "DELETE", entry, "{}", []string{"DELETE " + entry + " {}"}},
 		{None, "karpenter/v1", "GET", "/version", "", []string{"GET /version"}},
 	} {
-		received, _ := exchange(t, c.mutant, c.agent, c.method, c.target, c.body, "{}")
-		NewWithT(t).Expect(received).To(Equal(c.received), c.mutant)
+		t.Run(c.mutant+" "+c.method+" "+c.target, func(t *testing.T) {
+			received, _ := exchange(t, c.mutant, c.agent, c.method, c.target, c.body, "{}")
+			NewWithT(t).Expect(received).To(Equal(c.received), c.mutant)
+		})
 	}
 }
 

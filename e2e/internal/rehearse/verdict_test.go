@@ -97,10 +97,12 @@ func TestVerdicts(t *testing.T) {
 
 func TestARefusalByOneReleaseDecides(t *testing.T) {
 	for verdict, by := range map[Verdict][]Side{Worse: {To}, Different: {From}, Same: {From, To}} {
-		r := calmResult(t)
-		r.Refused = []Refusal{{plan.Note{Subject: plan.Subject{Object: "NodePool web"}}, by}}
-		r.judge()
-		NewWithT(t).Expect(r).To(And(HaveField("Verdict", verdict), HaveField("Text()", MatchRegexp("(?s)Verdict.*NodePool web"))))
+		t.Run(string(verdict), func(t *testing.T) {
+			r := calmResult(t)
+			r.Refused = []Refusal{{plan.Note{Subject: plan.Subject{Object: "NodePool web"}}, by}}
+			r.judge()
+			NewWithT(t).Expect(r).To(And(HaveField("Verdict", verdict), HaveField("Text()", MatchRegexp("(?s)Verdict.*NodePool web"))))
+		})
 	}
 }
 
@@ -121,11 +123,13 @@ func TestControllersFollowTheManifests(t *testing.T) {
 		{"1.5.5", "1.6.4", release.AWS, true, "cannot play v1.5.5"},
 		{"1.15.0", "1.15.2", "", true, "nothing would be upgraded"},
 	} {
-		from, to, err := chooseControllers(release.KWOK.Release("v"+c.from), release.KWOK.Release("v"+c.to), c.asked, c.needsAWS)
-		got := fmt.Sprint(from.Provider(), " ", from.Version, " ", to.Version)
-		if err != nil {
-			got = err.Error()
-		}
-		NewWithT(t).Expect(got).To(ContainSubstring(c.want))
+		t.Run(c.from+" to "+c.to+" gives "+c.want, func(t *testing.T) {
+			from, to, err := chooseControllers(release.KWOK.Release("v"+c.from), release.KWOK.Release("v"+c.to), c.asked, c.needsAWS)
+			got := fmt.Sprint(from.Provider(), " ", from.Version, " ", to.Version)
+			if err != nil {
+				got = err.Error()
+			}
+			NewWithT(t).Expect(got).To(ContainSubstring(c.want))
+		})
 	}
 }

@@ -3,6 +3,7 @@ package release
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -38,6 +39,8 @@ func TestACheckoutOfTheOtherProviderNamesTheFlag(t *testing.T) {
 
 func TestAWSForKeepsToTheCoresMinorVersion(t *testing.T) {
 	for core, want := range map[string]string{"v1.15.2": "v1.15.0", "v1.14.3": "v1.14.4", "v1.12.1": "v1.12.0", "v1.0.8": "v1.0.8", "": DefaultAWS} {
-		NewWithT(t).Expect(AWSFor(core)).To(Equal(want), core)
+		t.Run(strconv.Quote(core), func(t *testing.T) {
+			NewWithT(t).Expect(AWSFor(core)).To(Equal(want), core)
+		})
 	}
 }

@@ -3,6 +3,7 @@ package release
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -11,12 +12,18 @@ import (
 func TestVersionsAsUsersWriteThem(t *testing.T) {
 	g := NewWithT(t)
 	for _, input := range []string{"v1.15.2", "1.15.2", "1.15", "v1.15", " 1.15\n"} {
-		g.Expect(KWOK.Parse(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
+		t.Run(strconv.Quote(input), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(KWOK.Parse(input)).To(Equal(Karpenter{Version: "v1.15.2"}), input)
+		})
 	}
 	g.Expect(ParseKubernetes("1.37")).To(Equal("v1.37.2"))
 	for _, input := range []string{"", "1", "1.3", "1.16", "1.15.", "1.15.02", "2.0.0", "latest", "vv1.15.2"} {
-		_, err := KWOK.Parse(input)
-		g.Expect(err).To(MatchError(MatchRegexp(`^unknown Karpenter version ".*"; valid choices: v1.15.2, .*checkout$`)), input)
+		t.Run(strconv.Quote(input), func(t *testing.T) {
+			g := NewWithT(t)
+			_, err := KWOK.Parse(input)
+			g.Expect(err).To(MatchError(MatchRegexp(`^unknown Karpenter version ".*"; valid choices: v1.15.2, .*checkout$`)), input)
+		})
 	}
 }
 

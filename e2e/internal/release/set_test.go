@@ -2,13 +2,13 @@ package release
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
 )
 
 func TestSets(t *testing.T) {
-	g := NewWithT(t)
 	known := []string{"v1.0.8", "v1.1.5", "v1.2.0", "v1.5.5", "v1.9.0", "v1.10.0", "v1.14.3", "v1.15.2"}
 	for set, want := range map[Set]struct {
 		members []string
@@ -23,12 +23,18 @@ func TestSets(t *testing.T) {
 		"1.5 - 1.14":            {known[3:7], "1.5 to 1.14"},
 		"1.1.5 - 1.1 || >=1.14": {[]string{"v1.1.5", "v1.14.3", "v1.15.2"}, "1.1.5 to 1.1, 1.14 and later"},
 	} {
-		g.Expect(set.Validate()).To(Succeed())
-		g.Expect(slices.DeleteFunc(slices.Clone(known), func(version string) bool { return !set.Has(version) })).To(Equal(want.members), string(set))
-		g.Expect(set.InWords()).To(Equal(want.words))
+		t.Run(strconv.Quote(string(set)), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(set.Validate()).To(Succeed())
+			g.Expect(slices.DeleteFunc(slices.Clone(known), func(version string) bool { return !set.Has(version) })).To(Equal(want.members), string(set))
+			g.Expect(set.InWords()).To(Equal(want.words))
+		})
 	}
 	for _, set := range []Set{"all", "1", ">1.5", ">= 1.5", "v1.5", "1.5,1.6", ">=1.5 ||", "1.5-1.6", " ", "1.9 - 1.5"} {
-		g.Expect(set.Validate()).To(MatchError(ContainSubstring("valid forms")), string(set))
+		t.Run(strconv.Quote(string(set)), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(set.Validate()).To(MatchError(ContainSubstring("valid forms")), string(set))
+		})
 	}
 }
 
@@ -37,7 +43,9 @@ func TestWhatIsNoReleaseIsExpectedToActLikeTheNewest(t *testing.T) {
 		"v1.14.3": "v1.14.3", "1.6.2": "v1.6.2", "v1.9.0-eks.1": "v1.9.0", "v1.99.0": DefaultKarpenter,
 		"": DefaultKarpenter, "unknown": DefaultKarpenter, "v0.0.0-checkout": DefaultKarpenter, "/src/v1.2.3": DefaultKarpenter,
 	} {
-		NewWithT(t).Expect(Expected(name)).To(Equal(want), name)
+		t.Run(strconv.Quote(name), func(t *testing.T) {
+			NewWithT(t).Expect(Expected(name)).To(Equal(want), name)
+		})
 	}
 }
 

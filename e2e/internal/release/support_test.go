@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -13,10 +14,16 @@ func TestPairsOutsideTheCompatibilityTableAreMarked(t *testing.T) {
 	g.Expect(Unsupported("v1.14.3", "v1.37.2")).To(HaveSuffix("wants 1.15 or later on Kubernetes 1.37"))
 	g.Expect(Unsupported("v1.15.2", "v1.38.0")).To(HaveSuffix("names no release for Kubernetes 1.38"))
 	for _, pair := range []Pair{{DefaultKarpenter, DefaultKubernetes}, {"v1.9.0", "v1.35.11"}, {"v1.15.2", "v1.36.7"}, {"v1.0.8", "v1.31.0"}, {"", "v1.35.11"}, {"v1.15.2", "unknown"}} {
-		g.Expect(Unsupported(pair.Karpenter, pair.Kubernetes)).To(BeEmpty(), "%v", pair)
+		t.Run(fmt.Sprint(pair), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(Unsupported(pair.Karpenter, pair.Kubernetes)).To(BeEmpty(), "%v", pair)
+		})
 	}
 	for karpenter, nearest := range map[string]string{"v1.0.8": "v1.35.11", "v1.12.1": "v1.35.11", "v1.14.3": "v1.36.7", "/checkout": "v1.37.2"} {
-		g.Expect(NearestKubernetes(karpenter)).To(Equal(nearest), karpenter)
+		t.Run(karpenter, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(NearestKubernetes(karpenter)).To(Equal(nearest), karpenter)
+		})
 	}
 }
 
@@ -34,7 +41,9 @@ func TestANewerReleaseIsHeldToTheNewestKnownAndSaysSo(t *testing.T) {
 
 func TestReleasesBeforeTheV1APIAreRefused(t *testing.T) {
 	for _, input := range []string{"0.37", "v0.37.8", "0.1.0"} {
-		NewWithT(t).Expect(KWOK.Parse(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
+		t.Run(input, func(t *testing.T) {
+			NewWithT(t).Expect(KWOK.Parse(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
+		})
 	}
 }
 
@@ -43,13 +52,19 @@ func TestUpgradeOrigins(t *testing.T) {
 	for input, want := range map[string]Pair{
 		"1.14": {Karpenter: "v1.14.3"}, "v1.36.7": {Kubernetes: "v1.36.7"}, "1.0, 1.35": {"v1.0.8", "v1.35.11"}, "karpenter=1.36.0": {Karpenter: "v1.36.0"},
 	} {
-		g.Expect(KWOK.ParseOrigin(input)).To(Equal(want), input)
-		g.Expect(KWOK.ParseOrigin(want.Flag())).To(Equal(want), input)
+		t.Run(input, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(KWOK.ParseOrigin(input)).To(Equal(want), input)
+			g.Expect(KWOK.ParseOrigin(want.Flag())).To(Equal(want), input)
+		})
 	}
 	for input, complaint := range map[string]string{
 		"1.0,1.5": "two releases of karpenter", "etcd=3.6": "nothing to upgrade", "1.34": "Kubernetes v1.34 is too old", "1.14,": "two releases", "./checkout": "unknown Karpenter",
 	} {
-		g.Expect(KWOK.ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
+		t.Run(input, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(KWOK.ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
+		})
 	}
 	g.Expect(Pair{"v1.9.0", "v1.36.7"}.CheckUpgradeTo("v1.12.1", "v1.37.2")).To(Succeed())
 	g.Expect(Pair{Karpenter: "v1.15.2"}.CheckUpgradeTo("", "v1.37.2")).To(Succeed())

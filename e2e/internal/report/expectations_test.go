@@ -16,8 +16,13 @@ func readExpectations(t *testing.T, content string) (Expectations, error) {
 }
 
 func TestExpectationsAreReadAsPeopleWriteThem(t *testing.T) {
-	for _, content := range []string{"\ufeff# why\r\na/b: passed # here too\r\n\r\na/c:   failed", `{"a/b": "passed", "a/c": "failed"}`} {
-		NewWithT(t).Expect(readExpectations(t, content)).To(Equal(Expectations{"a/b": Passed, "a/c": Failed}))
+	for name, content := range map[string]string{
+		"YAML from Windows": "\ufeff# why\r\na/b: passed # here too\r\n\r\na/c:   failed",
+		"JSON":              `{"a/b": "passed", "a/c": "failed"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(readExpectations(t, content)).To(Equal(Expectations{"a/b": Passed, "a/c": Failed}))
+		})
 	}
 }
 
@@ -32,8 +37,10 @@ func TestBadExpectationsAreNamed(t *testing.T) {
 		"a/b:":                           `expect.yaml:1: "" cannot be expected`,
 		"a/b: passed\n---\na/c: skipped": "goes on after its first YAML document",
 	} {
-		_, err := readExpectations(t, content)
-		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), content)
+		t.Run(complaint, func(t *testing.T) {
+			_, err := readExpectations(t, content)
+			NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), content)
+		})
 	}
 }
 

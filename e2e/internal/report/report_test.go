@@ -52,9 +52,11 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 
 func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
 	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}, {CRDsFile, "{}"}} {
-		dir := t.TempDir()
-		put(t, filepath.Join(dir, test[0]), test[1])
-		NewWithT(t).Expect(OpenFolder(dir, Layout{})).Error().To(MatchError(ContainSubstring(test[0])))
+		t.Run(strings.TrimSuffix(test[0], filepath.Ext(test[0]))+" holds "+test[1], func(t *testing.T) {
+			dir := t.TempDir()
+			put(t, filepath.Join(dir, test[0]), test[1])
+			NewWithT(t).Expect(OpenFolder(dir, Layout{})).Error().To(MatchError(ContainSubstring(test[0])))
+		})
 	}
 }
 

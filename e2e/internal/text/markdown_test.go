@@ -57,8 +57,11 @@ func TestCodeBlockCannotBeClosed(t *testing.T) {
 
 func TestDecodeFollowsTheByteOrderMark(t *testing.T) {
 	g := NewWithT(t)
-	for _, saved := range []string{"é", "\ufeffé", "\xff\xfe\xe9\x00", "\xfe\xff\x00\xe9"} {
-		g.Expect(io.ReadAll(Decode(strings.NewReader(saved)))).To(BeEquivalentTo("é"))
+	for name, saved := range map[string]string{"no mark": "é", "UTF-8": "\ufeffé", "UTF-16LE": "\xff\xfe\xe9\x00", "UTF-16BE": "\xfe\xff\x00\xe9"} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(io.ReadAll(Decode(strings.NewReader(saved)))).To(BeEquivalentTo("é"))
+		})
 	}
 	_, err := io.ReadAll(Decode(strings.NewReader("caf\xe9 ")))
 	g.Expect(err).To(MatchError(ContainSubstring("invalid UTF-8")))

@@ -2,15 +2,18 @@ package text
 
 import (
 	"os/exec"
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
 )
 
 func TestShellWordStaysText(t *testing.T) {
-	g := NewWithT(t)
 	for _, word := range []string{"", "plain/path-1.2", "two words", "it's", "$(echo no)", "`echo no`", `\"`, "^a/b$", "~", "*", "a\nb", "a\n"} {
-		g.Expect(exec.Command("/bin/sh", "-c", "printf '[%s]' "+ShellWord(word)).Output()).To(BeEquivalentTo("[" + word + "]"))
+		t.Run(strconv.Quote(word), func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(exec.Command("/bin/sh", "-c", "printf '[%s]' "+ShellWord(word)).Output()).To(BeEquivalentTo("[" + word + "]"))
+		})
 	}
 }
 

@@ -22,13 +22,16 @@ const requiresCore = "require sigs.k8s.io/karpenter v1.14.3\n"
 
 func TestTheCoreOfACheckoutIsTheOneThatItBuilds(t *testing.T) {
 	g := NewWithT(t)
-	for directives, core := range map[string]string{
-		requiresCore: "v1.14.3",
-		requiresCore + "replace sigs.k8s.io/karpenter => sigs.k8s.io/karpenter v1.15.0\n": "v1.15.0",
-		requiresCore + "replace sigs.k8s.io/karpenter => example.test/fork v1.2.3\n":      CheckoutVersion,
-		requiresCore + "replace sigs.k8s.io/karpenter => ../core\n":                       CheckoutVersion,
+	for name, test := range map[string]struct{ directives, core string }{
+		"required":              {requiresCore, "v1.14.3"},
+		"replaced by a release": {requiresCore + "replace sigs.k8s.io/karpenter => sigs.k8s.io/karpenter v1.15.0\n", "v1.15.0"},
+		"replaced by a fork":    {requiresCore + "replace sigs.k8s.io/karpenter => example.test/fork v1.2.3\n", CheckoutVersion},
+		"replaced by a folder":  {requiresCore + "replace sigs.k8s.io/karpenter => ../core\n", CheckoutVersion},
 	} {
-		g.Expect(CoreOf(t.Context(), awsCheckout(t, directives), io.Discard)).To(Equal(core), directives)
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			g.Expect(CoreOf(t.Context(), awsCheckout(t, test.directives), io.Discard)).To(Equal(test.core), test.directives)
+		})
 	}
 	_, err := CoreOf(t.Context(), awsCheckout(t, ""), io.Discard)
 	g.Expect(err).To(MatchError(ContainSubstring("does not require sigs.k8s.io/karpenter")))

@@ -74,12 +74,14 @@ func TestPrebuiltCachesNothingUnverified(t *testing.T) {
 		`kubectl.sha256 answered 404.*\n.*without --prebuilt`:     func(files fstest.MapFS) { delete(files, kubernetesAt+"kubectl.sha256") },
 		`it has no ` + etcdFolder + `/etcd`:                       func(files fstest.MapFS) { publishEtcd(t, files, "etcdctl") },
 	} {
-		g := NewWithT(t)
-		serveReleases(t, spoil)
-		c := cache{t.TempDir(), io.Discard}
-		_, err := c.ensure(t.Context(), prebuiltControlPlaneRecipe("v1.37.2"))
-		g.Expect(err).To(MatchError(And(MatchRegexp(complaint), Not(ContainSubstring("hunter2")))))
-		g.Expect(os.ReadDir(filepath.Join(c.dir, finishedDir))).To(BeEmpty())
+		t.Run(complaint, func(t *testing.T) {
+			g := NewWithT(t)
+			serveReleases(t, spoil)
+			c := cache{t.TempDir(), io.Discard}
+			_, err := c.ensure(t.Context(), prebuiltControlPlaneRecipe("v1.37.2"))
+			g.Expect(err).To(MatchError(And(MatchRegexp(complaint), Not(ContainSubstring("hunter2")))))
+			g.Expect(os.ReadDir(filepath.Join(c.dir, finishedDir))).To(BeEmpty())
+		})
 	}
 }
 

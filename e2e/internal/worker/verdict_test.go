@@ -43,7 +43,9 @@ func TestOnlyASoundHistoryBearsAVerdict(t *testing.T) {
 		"a hang":                   {types.SpecStateTimedout, attempt.Ending{}, report.Errored, explain.FaultSpec},
 		"an interrupt":             {types.SpecStateInterrupted, attempt.Ending{Cause: assertion}, report.Errored, ""},
 	} {
-		v := judge(types.SpecReport{State: test.state}, test.ending)
-		NewWithT(t).Expect([]string{string(v.status), v.fault}).To(Equal([]string{string(test.status), test.fault}), name)
+		t.Run(name, func(t *testing.T) {
+			v := judge(types.SpecReport{State: test.state}, test.ending)
+			NewWithT(t).Expect([]string{string(v.status), v.fault}).To(Equal([]string{string(test.status), test.fault}), name)
+		})
 	}
 }

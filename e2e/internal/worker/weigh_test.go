@@ -44,8 +44,10 @@ func TestInvariantsAndKnownIssuesWeighOnTheVerdict(t *testing.T) {
 		"a skip with a bug":            {skipped, nil, overshoots, report.Skipped, "no need"},
 		"an error like the bug":        {broken(errors.New("there are 8")), nil, overshoots, report.Errored, "there are 8"},
 	} {
-		v := test.own.upholding(test.violations, attempt.Ending{}).given(test.issues)
-		NewWithT(t).Expect([]string{string(v.status), v.reason()}).To(Equal([]string{string(test.status), test.reason}), name)
+		t.Run(name, func(t *testing.T) {
+			v := test.own.upholding(test.violations, attempt.Ending{}).given(test.issues)
+			NewWithT(t).Expect([]string{string(v.status), v.reason()}).To(Equal([]string{string(test.status), test.reason}), name)
+		})
 	}
 	NewWithT(t).Expect(passed.upholding(leak, attempt.Ending{ClockJump: time.Minute}).status).To(Equal(report.Errored))
 }

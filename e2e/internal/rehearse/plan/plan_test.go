@@ -107,14 +107,16 @@ func TestAPoolThatNoWorkloadFitsGetsOne(t *testing.T) {
 
 func TestBudgetsStayAsTheyAreAtThePlansMoment(t *testing.T) {
 	for schedule, want := range map[string]int{"0 11 * * tue": 2, "0 11 * * wed": budget.Unlimited, "0 11 * * sat-sun": 0} {
-		p := planOf(t, pool("general", "", fmt.Sprintf(`disruption: {consolidateAfter: 5m, budgets: [{nodes: "2", schedule: %q, duration: 2h}]}`, schedule)))
-		applied := as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Disruption
-		g := NewWithT(t)
-		for hours := range 48 {
-			g.Expect(budget.Allowed(applied.Budgets, time.Now().Add(time.Duration(hours)*time.Hour), 10, karpv1.DisruptionReasonDrifted)).To(Equal(want), schedule)
-		}
-		g.Expect(p.Pools[0].Budgets[0].Written).To(ContainSubstring("schedule %q (stdin:1)", schedule))
-		g.Expect(*applied.ConsolidateAfter.Duration).To(Equal(plan.ConsolidateAfter))
+		t.Run(schedule, func(t *testing.T) {
+			p := planOf(t, pool("general", "", fmt.Sprintf(`disruption: {consolidateAfter: 5m, budgets: [{nodes: "2", schedule: %q, duration: 2h}]}`, schedule)))
+			applied := as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Disruption
+			g := NewWithT(t)
+			for hours := range 48 {
+				g.Expect(budget.Allowed(applied.Budgets, time.Now().Add(time.Duration(hours)*time.Hour), 10, karpv1.DisruptionReasonDrifted)).To(Equal(want), schedule)
+			}
+			g.Expect(p.Pools[0].Budgets[0].Written).To(ContainSubstring("schedule %q (stdin:1)", schedule))
+			g.Expect(*applied.ConsolidateAfter.Duration).To(Equal(plan.ConsolidateAfter))
+		})
 	}
 }
 
@@ -135,13 +137,15 @@ func TestOtherProvidersLabelsAreMappedOrDroppedAndListed(t *testing.T) {
 		{release.KWOK, "", "karpenter.k8s.aws/instance-category", "c, r", "karpenter.kwok.sh/instance-family [c m]"},
 		{release.KWOK, "", "karpenter.k8s.aws/instance-generation", `"6"`, ""},
 	} {
-		p := planOn(t, c.provider, pool("general", fmt.Sprintf("%srequirements: [{key: %s, operator: In, values: [%s]}]", c.class, c.key, c.values), ""))
-		got := lo.Map(as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) string {
-			return fmt.Sprint(r.Key, " ", r.Values)
+		t.Run(c.key, func(t *testing.T) {
+			p := planOn(t, c.provider, pool("general", fmt.Sprintf("%srequirements: [{key: %s, operator: In, values: [%s]}]", c.class, c.key, c.values), ""))
+			got := lo.Map(as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) string {
+				return fmt.Sprint(r.Key, " ", r.Values)
+			})
+			g := NewWithT(t)
+			g.Expect(strings.Join(got, ";")).To(Equal(c.want))
+			g.Expect(said(p.Substitutions)).To(ContainElement(And(HavePrefix("NodePool general"), ContainSubstring(c.key))))
 		})
-		g := NewWithT(t)
-		g.Expect(strings.Join(got, ";")).To(Equal(c.want))
-		g.Expect(said(p.Substitutions)).To(ContainElement(And(HavePrefix("NodePool general"), ContainSubstring(c.key))))
 	}
 }
 

@@ -19,20 +19,25 @@ func withValues(t *testing.T, files ...string) (s *Settings, err error) {
 }
 
 func TestValuesBecomeTheControllersEnvironment(t *testing.T) {
-	for content, want := range map[string]map[string]string{
-		"":                                 {},
-		"settings:":                        {},
-		"settings: {batchMaxDuration: ''}": {},
-		"settings:\n  preferencePolicy: ${POLICY}":                                                                            {"PREFERENCE_POLICY": "Ignore"},
-		"\ufeffsettings:\r\n  vmMemoryOverheadPercent: 0.1\r\n":                                                               {"VM_MEMORY_OVERHEAD_PERCENT": "0.1"},
-		"karpenter: {settings: {minValuesPolicy: BestEffort}}":                                                                {"MIN_VALUES_POLICY": "BestEffort"},
-		"settings: {featureGates: {spotToSpotConsolidation: true, nodeRepair: false}}":                                        {"FEATURE_GATES": "NodeRepair=false,SpotToSpotConsolidation=true"},
-		"{settings: {reservedENIs: 1}, controller: {env: [{name: RESERVED_ENIS, value: '2'}]}}":                               {"RESERVED_ENIS": "2"},
-		"{settings: {featureGates: {nodeRepair: true}}, controller: {env: [{name: FEATURE_GATES, value: NodeOverlay=true}]}}": {"FEATURE_GATES": "NodeOverlay=true"},
+	for name, test := range map[string]struct {
+		content string
+		want    map[string]string
+	}{
+		"an empty file":           {"", map[string]string{}},
+		"no settings":             {"settings:", map[string]string{}},
+		"an empty value":          {"settings: {batchMaxDuration: ''}", map[string]string{}},
+		"a placeholder":           {"settings:\n  preferencePolicy: ${POLICY}", map[string]string{"PREFERENCE_POLICY": "Ignore"}},
+		"a file from Windows":     {"\ufeffsettings:\r\n  vmMemoryOverheadPercent: 0.1\r\n", map[string]string{"VM_MEMORY_OVERHEAD_PERCENT": "0.1"}},
+		"a subchart":              {"karpenter: {settings: {minValuesPolicy: BestEffort}}", map[string]string{"MIN_VALUES_POLICY": "BestEffort"}},
+		"feature gates":           {"settings: {featureGates: {spotToSpotConsolidation: true, nodeRepair: false}}", map[string]string{"FEATURE_GATES": "NodeRepair=false,SpotToSpotConsolidation=true"}},
+		"env overrides a setting": {"{settings: {reservedENIs: 1}, controller: {env: [{name: RESERVED_ENIS, value: '2'}]}}", map[string]string{"RESERVED_ENIS": "2"}},
+		"env overrides the gates": {"{settings: {featureGates: {nodeRepair: true}}, controller: {env: [{name: FEATURE_GATES, value: NodeOverlay=true}]}}", map[string]string{"FEATURE_GATES": "NodeOverlay=true"}},
 	} {
-		s, err := withValues(t, content)
-		NewWithT(t).Expect(err).NotTo(HaveOccurred(), content)
-		NewWithT(t).Expect(s.Environment()).To(Equal(want), content)
+		t.Run(name, func(t *testing.T) {
+			s, err := withValues(t, test.content)
+			NewWithT(t).Expect(err).NotTo(HaveOccurred(), test.content)
+			NewWithT(t).Expect(s.Environment()).To(Equal(test.want), test.content)
+		})
 	}
 }
 
@@ -54,8 +59,10 @@ func TestBadValuesNameTheLine(t *testing.T) {
 		"controller: {env: A=b}":      "controller.env must be a list",
 		"{apiVersion: v1, kind: Pod}": "this is a Kubernetes object",
 	} {
-		_, err := withValues(t, content)
-		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)), content)
+		t.Run(want, func(t *testing.T) {
+			_, err := withValues(t, content)
+			NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)), content)
+		})
 	}
 }
 
