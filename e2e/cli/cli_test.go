@@ -123,7 +123,9 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 func TestList(t *testing.T) {
 	g := NewWithT(t)
 	_, stdout, _ := plumbline(t, "list --format json")
-	g.Expect(stdout).To(MatchJSON(`[{"id":"area/long","title":"Long","smoke":false,"needs":["real-kubelet"]},{"id":"area/quick","title":"Quick","smoke":true}]`))
+	g.Expect(stdout).To(MatchJSON(`[
+		{"id":"area/long","title":"Long","smoke":false,"labels":["area.long","area","needs:real-kubelet"],"needs":["real-kubelet"]},
+		{"id":"area/quick","title":"Quick","smoke":true,"labels":["area.quick","area","smoke"]}]`))
 	_, stdout, _ = plumbline(t, "list --suite smoke")
 	g.Expect(stdout).To(Equal("area/quick  smoke  Quick\n"))
 	_, stdout, _ = plumbline(t, "list --focus long$")
