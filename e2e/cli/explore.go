@@ -96,7 +96,8 @@ func (f *exploreFlags) config() (runner.Config, error) {
 	place.Clusters = f.workers
 	if f.flags.Changed("replay") {
 		saved, err := explore.Load(f.replay)
-		if f.Replay, place.Clusters = &saved, 1; err != nil {
+		f.Replay, place.Clusters = &saved, 1
+		if err != nil {
 			errs = append(errs, fmt.Errorf("--replay: %w", err))
 		}
 	}

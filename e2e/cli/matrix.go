@@ -150,7 +150,8 @@ func (s shardRun) conclude(stdout io.Writer, broken error) error {
 	}
 	broken = errors.Join(broken, table.Flush(), s.folder.Publish())
 	_, err := fmt.Fprintf(stdout, "%s (shard %s, %s)\n", own.Headline(), s.shard, text.Printable(filepath.Join(s.flags.artifacts, report.GridPageFile)))
-	if broken = errors.Join(broken, err); len(s.cells) == 0 {
+	broken = errors.Join(broken, err)
+	if len(s.cells) == 0 {
 		return brokenEnvironment(broken)
 	}
 	return s.flags.outcomeOf(all, broken)
