@@ -5,6 +5,7 @@ go 1.27.0
 toolchain go1.27.3
 
 require (
+	al.essio.dev/pkg/shellescape v1.5.1
 	github.com/Masterminds/semver/v3 v3.4.0
 	github.com/VictoriaMetrics/metricsql v0.87.6
 	github.com/agnivade/levenshtein v1.2.1
@@ -64,7 +65,6 @@ require (
 )
 
 require (
-	al.essio.dev/pkg/shellescape v1.5.1 // indirect
 	cel.dev/expr v0.25.1 // indirect
 	github.com/BurntSushi/toml v1.4.0 // indirect
 	github.com/Pallinder/go-randomdata v1.2.0 // indirect

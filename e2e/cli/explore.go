@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -109,7 +110,7 @@ func (f *exploreFlags) config() (runner.Config, error) {
 
 func (f *exploreFlags) replayCommand(place *site.Site, file string) string {
 	return fmt.Sprintf("%s explore --replay %s %s --artifacts %s",
-		ownCommand(), text.ShellWord(file), f.target.siteFlags(place), text.ShellWord(filepath.Join(f.artifacts, "rerun")))
+		ownCommand(), shellescape.Quote(file), f.target.siteFlags(place), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 }
 
 func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {

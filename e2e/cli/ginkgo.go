@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/samber/lo"
@@ -23,7 +24,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/process"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
@@ -132,7 +132,7 @@ func (g *ginkgoSuite) run(ctx context.Context, spec catalog.Spec) {
 	place := g.lane.Plan.Site
 	result, halt := runner.AttemptAt(spec, place), ""
 	if result.Status != report.Skipped {
-		rerun := fmt.Sprintf("go test %s -ginkgo.focus %s -args -- %s", testedPackage(), text.ShellWord(" "+spec.ID+":"), g.flags.target.rerunFlags(place, spec.ID))
+		rerun := fmt.Sprintf("go test %s -ginkgo.focus %s -args -- %s", testedPackage(), shellescape.Quote(" "+spec.ID+":"), g.flags.target.rerunFlags(place, spec.ID))
 		result = g.lane.Run(ctx, worker.Order{Result: result, Rerun: rerun}, func(message worker.Message) {
 			if message.Progress != "" {
 				ginkgo.By(message.Progress)

@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
@@ -83,7 +83,7 @@ func runSubtests(t *testing.T, flags *runFlags, config runner.Config) {
 	defer config.Artifacts.Close()
 	config.Rerun = func(id string) string {
 		subtest := "^" + strings.ReplaceAll(t.Name()+"/"+id, "/", "$/^") + "$"
-		return fmt.Sprintf("go test %s -run %s -args -- %s", testedPackage(), text.ShellWord(subtest), flags.target.rerunFlags(config.Site, id))
+		return fmt.Sprintf("go test %s -run %s -args -- %s", testedPackage(), shellescape.Quote(subtest), flags.target.rerunFlags(config.Site, id))
 	}
 	run, err := runner.Run(ctx, config)
 	if err := errors.Join(err, flags.differences(run)); err != nil {
@@ -128,7 +128,7 @@ func (g gate) testOutcome(result report.Result) (outcome testOutcome) {
 		outcome = testOutcome{fails: fails, skips: !fails, message: fmt.Sprintf("%s: %s", result.Status, result.Reason)}
 	}
 	if result.Kubeconfig != "" {
-		outcome.message += "\nexport KUBECONFIG=" + text.ShellWord(result.Kubeconfig)
+		outcome.message += "\nexport KUBECONFIG=" + shellescape.Quote(result.Kubeconfig)
 	}
 	return outcome
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"runtime/debug"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // maxRepeat is far beyond any useful run; it catches a slip before memory does.
@@ -95,8 +95,8 @@ func openArtifacts(path string, layout report.Layout) (*report.Folder, error) {
 func (f *runFlags) perform(ctx context.Context, config runner.Config, results io.Writer) (report.Run, error) {
 	config.Rerun = func(id string) string {
 		// A folder of its own keeps the rerun from replacing this run's evidence.
-		return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), text.ShellWord("^"+id+"$"),
-			f.target.rerunFlags(config.Site, id), text.ShellWord(filepath.Join(f.artifacts, "rerun")))
+		return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), shellescape.Quote("^"+id+"$"),
+			f.target.rerunFlags(config.Site, id), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 	}
 	run, broken := runner.Run(ctx, config)
 	return run, errors.Join(broken, run.Print(results))
@@ -141,5 +141,5 @@ func ownCommand() string {
 		}
 		return "go run " + info.Path
 	}
-	return text.ShellWord(os.Args[0])
+	return shellescape.Quote(os.Args[0])
 }

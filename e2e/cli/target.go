@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/capability"
@@ -19,7 +20,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/mutant"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -216,8 +216,5 @@ func (t *targetFlags) siteFlags(s *site.Site, further ...string) string {
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 	}
-	for i, word := range words {
-		words[i] = text.ShellWord(word)
-	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(words)
 }

@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -70,7 +70,7 @@ func startAndKeep(ctx context.Context, place *site.Site, name string, progress i
 	if err != nil {
 		return "", err
 	}
-	exports, asExisting := "export KUBECONFIG="+text.ShellWord(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
+	exports, asExisting := "export KUBECONFIG="+shellescape.Quote(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
 	api, err := kube.NewClient(cluster.KubernetesRestConfig())
 	if err = cmp.Or(context.Cause(cluster.Alive()), err); err == nil {
 		err = api.Create(ctx, cluster.Terms(nil).NodeClass())
@@ -87,15 +87,15 @@ func startAndKeep(ctx context.Context, place *site.Site, name string, progress i
 		fmt.Fprintf(progress, "to run specs on it: %s run %s\n", ownCommand(), asExisting)
 	}
 	if dir := kubectlDir(place); dir != "" {
-		exports += "export PATH=" + text.ShellWord(dir) + ":\"$PATH\"\n"
+		exports += "export PATH=" + shellescape.Quote(dir) + ":\"$PATH\"\n"
 	}
 	return exports, nil
 }
 
 func flagsAsExisting(cluster site.Cluster) string {
-	flags := "--cluster existing --kubeconfig " + text.ShellWord(cluster.GetKubeconfig())
+	flags := "--cluster existing --kubeconfig " + shellescape.Quote(cluster.GetKubeconfig())
 	if audited, ok := cluster.(interface{ AuditLog() string }); ok {
-		flags += " --audit-log " + text.ShellWord(audited.AuditLog())
+		flags += " --audit-log " + shellescape.Quote(audited.AuditLog())
 	}
 	if outside, ok := cluster.(interface{ KarpenterMetricsURL() string }); ok {
 		flags += " --metrics-url " + outside.KarpenterMetricsURL()

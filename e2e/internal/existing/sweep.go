@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 var (
@@ -36,7 +36,7 @@ func (p *Plan) TidyUp(ctx context.Context) error {
 
 // CleanUpCommand removes what runs have left in this cluster, whatever the kubeconfig's current context is by then.
 func (p *Plan) CleanUpCommand() string {
-	return "plumbline down --kubeconfig " + text.ShellWord(p.Kubeconfig) + " --context " + text.ShellWord(p.Access.context())
+	return "plumbline down --kubeconfig " + shellescape.Quote(p.Kubeconfig) + " --context " + shellescape.Quote(p.Access.context())
 }
 
 // RemoveLeftovers removes what any run has in the cluster, and returns the objects that it deleted.

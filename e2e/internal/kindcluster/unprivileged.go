@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/google/renameio/v2"
 	"github.com/moby/sys/capability"
 
-	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
@@ -81,5 +81,5 @@ func installStandIn(dropped []string) error {
 
 func standIn(docker string, dropped []string) []byte {
 	drops := "--cap-drop=" + strings.Join(dropped, " --cap-drop=")
-	return []byte(strings.NewReplacer("@DOCKER@", text.ShellWord(docker), "@DROPS@", text.ShellWord(drops)).Replace(unprivilegedDocker))
+	return []byte(strings.NewReplacer("@DOCKER@", shellescape.Quote(docker), "@DROPS@", shellescape.Quote(drops)).Replace(unprivilegedDocker))
 }

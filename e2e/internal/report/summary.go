@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -40,7 +41,7 @@ func (r Run) Print(w io.Writer) error {
 	}
 	for _, result := range r.Specs {
 		if result.Kubeconfig != "" {
-			fmt.Fprintf(w, "kept the cluster of %s, until `plumbline down`:\n  export KUBECONFIG=%s\n", r.Name(result), text.ShellWord(result.Kubeconfig))
+			fmt.Fprintf(w, "kept the cluster of %s, until `plumbline down`:\n  export KUBECONFIG=%s\n", r.Name(result), shellescape.Quote(result.Kubeconfig))
 		}
 	}
 	for _, result := range r.Specs {

@@ -1,21 +1,10 @@
-// Package text keeps other people's strings harmless on a terminal, in a shell and in Markdown.
+// Package text keeps other people's strings harmless on a terminal and in Markdown.
 package text
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 )
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// ShellWord quotes s so that a POSIX shell reads it as one literal word.
-func ShellWord(s string) string {
-	if shellSafe.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
 
 // Printable replaces control characters, apart from newlines and tabs, and those that reorder the text around them.
 func Printable(s string) string {
