@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -112,25 +114,32 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 	subject := s.lookAt(s.attempt.NodeClass)
 	var recorded []byte
 	timeout := reconcile.TimeoutOf(ctx)
-	for deadline := time.Now().Add(timeout); ; {
+	deadline := time.Now().Add(timeout)
+	// The deadline is not the context's, so that it never cuts a scrape short.
+	look := func(ctx context.Context) (done bool, _ error) {
 		scrape, err := s.attempt.Cluster.KarpenterMetrics(ctx)
-		s.must(err)
+		if err != nil {
+			return false, err
+		}
 		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
 			recorded = lines
 			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(s.attempt.Terms.Publishable(lines))})
 		}
 		series, err := metrics.Select(recorded, metric.Name, metric.Labels)
-		s.must(err)
-		if err = check(series); err == nil {
-			return
+		if err != nil {
+			return false, err
 		}
-		if time.Now().After(deadline) {
-			s.must(&reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", timeout, err), TimedOut: true})
+		if err = check(series); err != nil && time.Now().After(deadline) {
+			return false, &reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", timeout, err), TimedOut: true}
 		}
-		select {
-		case <-ctx.Done():
-			s.must(context.Cause(ctx))
-		case <-time.After(scrapeInterval):
-		}
+		return err == nil, nil
+	}
+	var failure error
+	err := wait.Backoff{Duration: scrapeInterval}.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
+		done, failure = look(ctx)
+		return done, failure
+	})
+	if err != nil {
+		s.must(cmp.Or(failure, context.Cause(ctx)))
 	}
 }

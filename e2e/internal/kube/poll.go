@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const pollInterval = 200 * time.Millisecond
@@ -13,22 +15,20 @@ func Poll(ctx context.Context, what string, timeout time.Duration, ready func(co
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var complaint error
-	for {
+	// Unlike PollUntilContextTimeout, this pauses after a slow call too.
+	err := wait.Backoff{Duration: pollInterval}.DelayFunc().Until(limited, true, true, func(limited context.Context) (bool, error) {
 		err := ready(limited)
-		if err == nil {
-			return nil
-		}
 		// A call that the deadline cut short says nothing of the cause.
 		if complaint == nil || limited.Err() == nil {
 			complaint = err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-limited.Done():
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return fmt.Errorf("waited %s for %s: %w", timeout, what, complaint)
-		}
+		return err == nil, nil
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
+	return fmt.Errorf("waited %s for %s: %w", timeout, what, complaint)
 }
