@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -46,14 +45,6 @@ type Options struct {
 	Upgraded bool
 	// Packed keeps the objects compressed, for a large cluster. Read them with [As], [Change.Common] or [Change.JSON].
 	Packed bool
-}
-
-// NewRecorder starts recording everything. The API server must write the audit log at auditLog, with [AuditPolicy].
-func NewRecorder(ctx context.Context, config *rest.Config, auditLog string) (*Recorder, error) {
-	if auditLog == "" {
-		return nil, errors.New("no audit log was named")
-	}
-	return Options{AuditLog: auditLog}.Start(ctx, config)
 }
 
 // Start starts recording.
