@@ -137,7 +137,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Approve(edited)); err != nil {
 			return err
 		}
-		s.attempt.NoteHolds(edited, stored.GetFinalizers())
+		s.attempt.NoteFinalizers(edited, stored.GetFinalizers())
 		// A patch leaves alone the fields that this release has and our types lack.
 		return send(edited, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	})

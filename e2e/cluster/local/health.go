@@ -48,5 +48,5 @@ func causeOfDeath(component string, ended *process.Process, logPath string) erro
 			return crash
 		}
 	}
-	return ended.Obituary()
+	return ended.ExitError()
 }

@@ -30,8 +30,8 @@ const (
 // ConflictBackoff outlasts a burst of writes by controllers to the object that is being edited.
 var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
 
-// Brief is what an attempt is told of its site and its spec.
-type Brief struct {
+// Config is what an attempt is told of its site and its spec.
+type Config struct {
 	Lacks capability.Lacks
 	// Release is the Karpenter release under test. It is empty for one that has no number, which counts as the newest.
 	Release string
@@ -49,11 +49,11 @@ type Brief struct {
 }
 
 // Declares reports whether the spec has a need.
-func (b Brief) Declares(need capability.Capability) bool { return slices.Contains(b.Needs, need) }
+func (c Config) Declares(need capability.Capability) bool { return slices.Contains(c.Needs, need) }
 
 // Attempt is the state behind a Scenario.
 type Attempt struct {
-	Brief
+	Config
 	Cluster   Cluster
 	Terms     Terms
 	API       client.Client
@@ -71,7 +71,7 @@ type Attempt struct {
 
 	mu               sync.Mutex
 	created          []client.Object
-	holds            []hold
+	finalizers       []specFinalizer
 	subjects         []history.Ref
 	boundaries       map[release.Set]bool
 	cause            error
@@ -81,8 +81,8 @@ type Attempt struct {
 
 // Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
 // The error is a [health.CrashError] if Karpenter crashed before that was done.
-func Begin(ctx context.Context, cluster Cluster, brief Brief) (*Attempt, error) {
-	a := &Attempt{Brief: brief, Cluster: cluster, Terms: cluster.Terms(brief.Needs), NoteSteps: func() {}, running: brief.Origin, health: health.Watch(cluster)}
+func Begin(ctx context.Context, cluster Cluster, config Config) (*Attempt, error) {
+	a := &Attempt{Config: config, Cluster: cluster, Terms: cluster.Terms(config.Needs), NoteSteps: func() {}, running: config.Origin, health: health.Watch(cluster)}
 	err := a.setUp(ctx)
 	if err == nil {
 		return a, nil
@@ -165,7 +165,7 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 		return err
 	}
 	// Only now has a generated name been filled in. Admission may have added finalizers of its own.
-	a.NoteHolds(object, lo.Without(object.GetFinalizers(), wanted...))
+	a.NoteFinalizers(object, lo.Without(object.GetFinalizers(), wanted...))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// The spec may go on to change its copy.

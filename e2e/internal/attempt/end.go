@@ -17,7 +17,7 @@ type Ending struct {
 	Subjects []history.Ref
 	// Cause is what the Scenario ended the spec with, if it did.
 	Cause error
-	// Review is unsound too if a component died or hung, or the history has a gap.
+	// Review has an InfraError too if a component died or hung, or the history has a gap.
 	Review
 	// Crash is set if Karpenter ended by itself while all else worked.
 	Crash *health.CrashError
@@ -30,27 +30,27 @@ type Ending struct {
 // End completes the history, and checks that it can bear a verdict. Only a spec that has run
 // to its end is torn down: the state of any other is evidence.
 func (a *Attempt) End(ctx context.Context, completed bool) Ending {
-	unsound := a.finish(ctx, completed)
+	infraErr := a.finish(ctx, completed)
 	report := a.health.Stop(ctx)
 	if report.Crash != nil {
 		// The crash has cut the rest short. A call that the simulated AWS cannot play shows here, and would be its cause.
-		_, unsound = a.Recorder.Sync(ctx)
+		_, infraErr = a.Recorder.Sync(ctx)
 	}
 	if a.Terms.Shared() {
 		// No reset by force follows there, so a finalizer that the spec left would keep its object for good.
 		lifting, done := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
 		defer done()
-		unsound = cmp.Or(unsound, a.liftHolds(lifting))
+		infraErr = cmp.Or(infraErr, a.removeFinalizers(lifting))
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	h, now := a.Recorder.Stop(), time.Now()
 	a.ended = true
 	review := a.Terms.Review(h)
-	if unsound != nil && report.Stall != nil {
-		unsound = fmt.Errorf("%w\nbesides: %w", report.Stall, unsound)
+	if infraErr != nil && report.Stall != nil {
+		infraErr = fmt.Errorf("%w\nbesides: %w", report.Stall, infraErr)
 	}
-	review.Unsound = cmp.Or(report.Broken, unsound, review.Unsound)
+	review.InfraError = cmp.Or(report.Broken, infraErr, review.InfraError)
 	return Ending{History: h, Subjects: a.subjects, Cause: a.cause, Review: review, Crash: report.Crash, Stall: report.Stall, ClockJump: ClockJump(h.Start, now)}
 }
 
@@ -69,14 +69,14 @@ func (a *Attempt) finish(ctx context.Context, completed bool) error {
 
 // catchUp brings the history up to the spec's end, with a last scrape.
 func (a *Attempt) catchUp(ctx context.Context) error {
-	if _, err := a.Recorder.Sync(ctx); err != nil || a.isKarpenterStopped() || !a.Lacks.Has(capability.Metrics) {
+	if _, err := a.Recorder.Sync(ctx); err != nil || a.isKarpenterStopped() || !a.Lacks.Supports(capability.Metrics) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
 	defer cancel()
 	metrics, err := a.Cluster.KarpenterMetrics(ctx)
 	if err == nil {
-		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.Publishable(metrics))})
+		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.RedactMetrics(metrics))})
 	}
 	return err
 }

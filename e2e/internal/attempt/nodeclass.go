@@ -26,7 +26,7 @@ func (o Owner) NodeClass() client.Object {
 		return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: NodeClassName}}
 	}
 	class := aws.NodeClass(NodeClassName)
-	if brief := (Brief{Needs: o.Needs}); brief.Declares(capability.SimulatedWorld) && !brief.Declares(capability.SimulatedAWS) {
+	if config := (Config{Needs: o.Needs}); config.Declares(capability.SimulatedWorld) && !config.Declares(capability.SimulatedAWS) {
 		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{Tags: aws.Tags{aws.WorldTag: aws.ClusterName}}}
 		class.Spec.Kubelet = &awsv1.KubeletConfiguration{
 			KubeReserved: map[string]string{string(corev1.ResourceCPU): "100m", string(corev1.ResourceMemory): "10Mi"},

@@ -31,8 +31,8 @@ type Owner struct {
 	AWS *aws.Client
 	// Needs are the spec's.
 	Needs []capability.Capability
-	// Furniture matches what belongs to the cluster itself, which a reset leaves alone. It may be nil.
-	Furniture func(history.Ref) bool
+	// SystemObjects matches what belongs to the cluster itself, which a reset leaves alone. It may be nil.
+	SystemObjects func(history.Ref) bool
 	// Hidden matches what the spec does not see. It may be nil.
 	Hidden func(history.Ref) bool
 	// Settle waits for what the cluster needs after the spec's objects have gone. It may be nil.
@@ -44,11 +44,11 @@ func (Owner) Namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
 }
 
-// Publishable returns all of it.
-func (Owner) Publishable(scrape []byte) []byte { return scrape }
+// RedactMetrics returns all of it.
+func (Owner) RedactMetrics(scrape []byte) []byte { return scrape }
 
-// Review finds nothing unsound, as the cluster's health is watched.
-func (Owner) Review(h *history.History) Review { return Review{Excuse: staleTaintEviction(h)} }
+// Review finds no InfraError, as the cluster's health is watched.
+func (Owner) Review(h *history.History) Review { return Review{ExternalCause: staleTaintEviction(h)} }
 
 // Redact leaves every message as it is.
 func (Owner) Redact(message string) string { return message }
@@ -117,7 +117,7 @@ func (o Owner) sweep(ctx context.Context, a *Attempt) (bool, error) {
 	}
 	clean := true
 	for _, object := range slices.Concat(a.created, leftovers) {
-		if o.Furniture != nil && o.Furniture(history.RefOf(object)) {
+		if o.SystemObjects != nil && o.SystemObjects(history.RefOf(object)) {
 			continue
 		}
 		err := a.API.Delete(ctx, object, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))

@@ -43,7 +43,7 @@ func (a *Attempt) tearDown(ctx context.Context) error {
 		return err
 	}
 	a.Recorder.Add(history.Record{Time: begun.Time, Teardown: &history.Teardown{Version: begun.Version}})
-	if err := a.liftHolds(ctx); err != nil {
+	if err := a.removeFinalizers(ctx); err != nil {
 		return err
 	}
 	for _, object := range a.inOrderOfRemoval() {

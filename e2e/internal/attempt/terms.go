@@ -21,10 +21,10 @@ var ErrKarpenterDown = errors.New("the cluster's Karpenter is down, or does not 
 
 // Review is what the cluster has done to an attempt.
 type Review struct {
-	// Unsound says why no verdict can be given.
-	Unsound error
-	// Excuse says why no failure would be Karpenter's.
-	Excuse error
+	// InfraError says why no verdict can be given.
+	InfraError error
+	// ExternalCause says why no failure would be Karpenter's.
+	ExternalCause error
 	// Obstacle says why something may never have happened. It excuses a wait that timed out, and nothing else.
 	Obstacle error
 }
@@ -56,8 +56,8 @@ type Terms interface {
 	MayChange(object client.Object) error
 	// Record starts the attempt's recording.
 	Record(ctx context.Context, a *Attempt) (*history.Recorder, error)
-	// Publishable returns the part of a metrics scrape that may go into the history.
-	Publishable(scrape []byte) []byte
+	// RedactMetrics returns the part of a metrics scrape that may go into the history.
+	RedactMetrics(scrape []byte) []byte
 	// Redact returns a message as it may go into the artifacts.
 	Redact(message string) string
 	// Review looks for what the cluster, rather than Karpenter, has done in a finished history.

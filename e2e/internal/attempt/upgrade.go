@@ -83,7 +83,7 @@ func (a *Attempt) upgrade(ctx context.Context, change func(context.Context, Upgr
 	return err
 }
 
-// RunningRelease is [Brief.Release] or, before an upgrade and after its rollback, the older one.
+// RunningRelease is [Config.Release] or, before an upgrade and after its rollback, the older one.
 func (a *Attempt) RunningRelease() string {
 	if a.running.Karpenter != a.Target.Karpenter {
 		return a.OlderRelease

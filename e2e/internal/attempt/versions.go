@@ -41,7 +41,7 @@ func (a *Attempt) askVersions(ctx context.Context) (reported release.Pair, _ err
 		if err != nil {
 			return err
 		}
-		if reported.Kubernetes = info.GitVersion; !a.Lacks.Has(capability.Metrics) {
+		if reported.Kubernetes = info.GitVersion; !a.Lacks.Supports(capability.Metrics) {
 			return nil
 		}
 		scrape, err := a.Cluster.KarpenterMetrics(ctx)

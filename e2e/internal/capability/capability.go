@@ -38,14 +38,14 @@ func Upgrades(needs []Capability) bool {
 // Lacks holds what a cluster does not offer, each with the reason.
 type Lacks map[Capability]string
 
-// Has reports whether the cluster offers a capability.
-func (l Lacks) Has(capability Capability) bool { return l[capability] == "" }
+// Supports reports whether the cluster offers a capability.
+func (l Lacks) Supports(capability Capability) bool { return l[capability] == "" }
 
 // SkipReason says why a spec with these needs cannot run, or is empty if it can.
 func (l Lacks) SkipReason(needs ...Capability) string {
 	var reasons []string
 	for _, need := range needs {
-		if !l.Has(need) {
+		if !l.Supports(need) {
 			reasons = append(reasons, fmt.Sprintf("%s (%s)", need, l[need]))
 		}
 	}

@@ -53,13 +53,13 @@ func TestReleasesAndGatesDecideSkipsAndSettings(t *testing.T) {
 	reserved := Spec{Releases: ">=1.5", Gates: []release.Gate{release.ReservedCapacity}}
 	g.Expect(reserved.SkipReason("v1.2.0", nil)).To(Equal("is for Karpenter 1.5 and later, and this is v1.2.0"))
 	g.Expect(reserved.SkipReason("v1.5.5", guest)).To(Equal("needs karpenter-control (it is not ours)"))
-	g.Expect(reserved.Brief("v1.5.5", nil).Settings).To(Equal(map[string]string{"FEATURE_GATES": "ReservedCapacity=true"}))
+	g.Expect(reserved.AttemptConfig("v1.5.5", nil).Settings).To(Equal(map[string]string{"FEATURE_GATES": "ReservedCapacity=true"}))
 	g.Expect(reserved.SkipReason("v1.6.4", guest)).To(BeEmpty(), "the gate is on by default")
-	g.Expect(reserved.Brief("v1.6.4", nil).Settings).To(BeEmpty())
+	g.Expect(reserved.AttemptConfig("v1.6.4", nil).Settings).To(BeEmpty())
 
 	static := Spec{Gates: []release.Gate{release.StaticCapacity, release.NodeRepair}, Settings: map[string]string{"FEATURE_GATES": "Drift=false"}}
 	g.Expect(static.SkipReason("v1.6.4", nil)).To(Equal("needs the feature gate StaticCapacity of Karpenter 1.8 and later, and this is v1.6.4"))
-	g.Expect(static.Brief("v1.8.2", nil).Settings).To(Equal(map[string]string{"FEATURE_GATES": "Drift=false,StaticCapacity=true,NodeRepair=true"}))
+	g.Expect(static.AttemptConfig("v1.8.2", nil).Settings).To(Equal(map[string]string{"FEATURE_GATES": "Drift=false,StaticCapacity=true,NodeRepair=true"}))
 	g.Expect(static.Settings).To(HaveKeyWithValue("FEATURE_GATES", "Drift=false"), "the spec itself")
 
 	buggy := Spec{KnownIssues: []KnownIssue{{Number: 1, Releases: "1.2.0"}, {Number: 2}}}

@@ -23,7 +23,7 @@ func (s Spec) Labels() []string {
 	if len(s.KnownIssues) > 0 {
 		labels = append(labels, "known-issue")
 	}
-	for _, need := range s.Brief("", nil).Needs {
+	for _, need := range s.AttemptConfig("", nil).Needs {
 		labels = append(labels, "needs:"+string(need))
 	}
 	return lo.Uniq(labels)

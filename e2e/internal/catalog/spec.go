@@ -129,7 +129,7 @@ func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
 			return fmt.Sprintf("needs the feature gate %s of Karpenter %s, and this is %s", gate, gate.Releases().InWords(), cmp.Or(version, release.DefaultKarpenter))
 		}
 	}
-	return lacks.SkipReason(s.Brief(version, lacks).Needs...)
+	return lacks.SkipReason(s.AttemptConfig(version, lacks).Needs...)
 }
 
 // SkippedForRelease reports whether a result's reason is one that [Spec.SkipReason] gives for the release, and not for the cluster.
@@ -137,19 +137,19 @@ func SkippedForRelease(reason string) bool {
 	return strings.HasPrefix(reason, "is for Karpenter ") || strings.HasPrefix(reason, "needs the feature gate ")
 }
 
-// Brief tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.
-func (s Spec) Brief(version string, lacks capability.Lacks) attempt.Brief {
-	brief := attempt.Brief{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}, AtScale: s.Scale}
-	maps.Copy(brief.Settings, s.Settings)
+// AttemptConfig tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.
+func (s Spec) AttemptConfig(version string, lacks capability.Lacks) attempt.Config {
+	config := attempt.Config{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}, AtScale: s.Scale}
+	maps.Copy(config.Settings, s.Settings)
 	for _, gate := range s.Gates {
-		if !gate.IsOn(version, brief.Settings) || slices.Contains(s.Needs, capability.KarpenterUpgrade) {
-			brief.Settings[release.GatesSetting] = release.JoinGates(brief.Settings[release.GatesSetting], string(gate)+"=true")
+		if !gate.IsOn(version, config.Settings) || slices.Contains(s.Needs, capability.KarpenterUpgrade) {
+			config.Settings[release.GatesSetting] = release.JoinGates(config.Settings[release.GatesSetting], string(gate)+"=true")
 		}
 	}
-	if len(brief.Settings) > 0 && !slices.Contains(brief.Needs, capability.KarpenterControl) {
-		brief.Needs = append(brief.Needs, capability.KarpenterControl)
+	if len(config.Settings) > 0 && !slices.Contains(config.Needs, capability.KarpenterControl) {
+		config.Needs = append(config.Needs, capability.KarpenterControl)
 	}
-	return brief
+	return config
 }
 
 // IssuesOf returns the known issues that a release has.

@@ -93,7 +93,7 @@ func examineExisting(ctx context.Context, s *site.Site) []Finding {
 	}
 	findings := []Finding{found(OK, "Kubernetes %s, with Karpenter %s and the provider %s", s.Kubernetes, s.Karpenter, s.Provider)}
 	for _, c := range capability.All() {
-		if s.Lacks.Has(c) {
+		if s.Lacks.Supports(c) {
 			findings = append(findings, found(OK, "%s", c))
 		} else {
 			findings = append(findings, found(Note, "specs that need %s are skipped: %s", c, s.Lacks[c]))

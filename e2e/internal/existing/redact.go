@@ -14,9 +14,9 @@ var (
 	namespaceLabel = regexp.MustCompile(`[{,]\w*namespace="([^"]+)"`)
 )
 
-// Publishable keeps the series about the attempt's own objects, and those about none.
+// RedactMetrics keeps the series about the attempt's own objects, and those about none.
 // One about a user's pod on a spec's node names both, and goes by its namespace.
-func (g *guest) Publishable(scrape []byte) (kept []byte) {
+func (g *guest) RedactMetrics(scrape []byte) (kept []byte) {
 	for line := range bytes.Lines(scrape) {
 		namespace := namespaceLabel.FindSubmatch(line)
 		if impersonal.Match(line) || bytes.Contains(line, []byte(g.namespace)) && (namespace == nil || string(namespace[1]) == g.namespace) {

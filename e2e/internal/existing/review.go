@@ -16,7 +16,7 @@ import (
 
 // Review looks for what the user's cluster, rather than its Karpenter, has done to the attempt.
 func (g *guest) Review(h *history.History) attempt.Review {
-	return attempt.Review{Unsound: checkAudited(h), Obstacle: g.obstacle(h)}
+	return attempt.Review{InfraError: checkAudited(h), Obstacle: g.obstacle(h)}
 }
 
 // checkAudited refuses an audit log that leaves Karpenter out, as one of several API servers' may. Its silence would prove a negative.
@@ -68,7 +68,7 @@ func (g *guest) obstacleIn(event *corev1.Event) string {
 		return "a node could not pull --pod-image"
 	case event.Reason == "FailedCreate":
 		return "the cluster refused the spec's pods"
-	case event.Reason == "InsufficientCapacityError" && !g.plan.Lacks.Has(capability.SimulatedWorld):
+	case event.Reason == "InsufficientCapacityError" && !g.plan.Lacks.Supports(capability.SimulatedWorld):
 		return "the cloud had no capacity"
 	}
 	return ""

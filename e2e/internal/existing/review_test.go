@@ -45,7 +45,7 @@ func TestRefusalThatWasOvercomeIsNoObstacle(t *testing.T) {
 	g.Expect(guest.Review(b.History).Obstacle).To(MatchError(ContainSubstring("exceeded quota")))
 }
 
-func TestAuditLogWithoutKarpenterIsUnsound(t *testing.T) {
+func TestAuditLogWithoutKarpenterIsAnInfraError(t *testing.T) {
 	g, b := NewWithT(t), historytest.New()
 	claim, pod := &karpv1.NodeClaim{ObjectMeta: historytest.Meta("claim")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
 	b.Put(claim)
@@ -66,6 +66,6 @@ func TestHintNamesTheContextThatWasUsed(t *testing.T) {
 func TestOnlyTheAttemptsOwnSeriesArePublished(t *testing.T) {
 	const kept = "total 1\npasses{reason=\"empty\",le=\"1\"} 2\ndisrupted{nodepool=\"plumbline-x-pool\"} 3\n"
 	const daemon = `pods_state{name="theirs",namespace="kube-system",nodepool="plumbline-x-pool"} 1` + "\n"
-	published := newTestGuest(t).Publishable([]byte(kept + daemon + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
+	published := newTestGuest(t).RedactMetrics([]byte(kept + daemon + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
 	NewWithT(t).Expect(string(published)).To(Equal(kept))
 }

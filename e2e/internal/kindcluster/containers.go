@@ -57,7 +57,7 @@ func watchContainers(node, logsDir string) (*containers, error) {
 	go func() {
 		defer events.Close()
 		readExits(events, c.noteExit)
-		c.die(fmt.Errorf("the node %s, or its containerd, ended: %w", node, listener.Obituary()))
+		c.die(fmt.Errorf("the node %s, or its containerd, ended: %w", node, listener.ExitError()))
 	}()
 	return c, nil
 }

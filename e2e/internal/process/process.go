@@ -55,8 +55,8 @@ func (p *Process) ExitCode() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// Obituary waits for the process to end, and says how it did, with the end of its log.
-func (p *Process) Obituary() error {
+// ExitError waits for the process to end, and says how it did, with the end of its log.
+func (p *Process) ExitError() error {
 	<-p.done
 	return fmt.Errorf("%s ended (%s)%s", p.name, p.cmd.ProcessState, LogEnd(p.logPath))
 }

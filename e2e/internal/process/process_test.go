@@ -73,7 +73,7 @@ func TestReleasedGroupLivesOn(t *testing.T) {
 	g.Expect(group.Start("late", exec.Command("true"), os.DevNull)).Error().To(MatchError(ContainSubstring("has ended")))
 }
 
-func TestObituaryQuotesTheEndOfTheLog(t *testing.T) {
+func TestExitErrorQuotesTheEndOfTheLog(t *testing.T) {
 	g := NewWithT(t)
 	group, err := NewGroup()
 	g.Expect(err).NotTo(HaveOccurred())
@@ -81,6 +81,6 @@ func TestObituaryQuotesTheEndOfTheLog(t *testing.T) {
 	script := fmt.Sprintf("echo early; echo 'panic: the cause' >&2; printf '%s'; echo last; exit 2", strings.Repeat(`frame\n`, 50))
 	child, err := group.Start("etcd", exec.Command("/bin/sh", "-c", script), filepath.Join(t.TempDir(), "log"))
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(child.Obituary()).To(MatchError(And(
+	g.Expect(child.ExitError()).To(MatchError(And(
 		HavePrefix("etcd ended (exit status 2)\nthe end of its log:\n  panic: the cause\n  frame"), HaveSuffix("\n  last"))))
 }

@@ -24,7 +24,7 @@ func Run(ctx context.Context, name string, cmd *exec.Cmd, logPath string) error 
 	select {
 	case <-running.Done():
 		if running.ExitCode() != 0 {
-			return running.Obituary()
+			return running.ExitError()
 		}
 		return nil
 	case <-ctx.Done():

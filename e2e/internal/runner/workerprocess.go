@@ -93,7 +93,7 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		return report.Result{}, fmt.Errorf("plumbline's worker was silent for %s, and was replaced", silenceLimit)
 	}
 	w.awaitExit()
-	return report.Result{}, w.process.Obituary()
+	return report.Result{}, w.process.ExitError()
 }
 
 // dismiss ends the worker. Its log stays only if something, such as a spec's print or a crash, was written to it.

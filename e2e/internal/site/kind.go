@@ -74,8 +74,8 @@ type kindCluster struct {
 
 // Terms hide what a local cluster does not have, so that a spec sees the same on both.
 func (c kindCluster) Terms(needs []capability.Capability) attempt.Terms {
-	furniture := func(object history.Ref) bool { return c.IsComponent(object) || c.IsRealNode(object) }
-	owner := attempt.Owner{AuditLog: c.AuditLog(), AWS: c.AWS(), Needs: needs, Furniture: furniture, Hidden: furniture, Settle: c.AwaitNoDevices}
+	isSystemObject := func(object history.Ref) bool { return c.IsComponent(object) || c.IsRealNode(object) }
+	owner := attempt.Owner{AuditLog: c.AuditLog(), AWS: c.AWS(), Needs: needs, SystemObjects: isSystemObject, Hidden: isSystemObject, Settle: c.AwaitNoDevices}
 	if slices.Contains(needs, capability.RealKubelet) {
 		owner.Hidden = c.IsComponent
 	}

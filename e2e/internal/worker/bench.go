@@ -60,10 +60,10 @@ func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(stri
 		}
 		b.logged = map[string]int64{}
 	}
-	brief := spec.Brief(b.site.Release(), b.site.Lacks)
-	brief.Origin, brief.Target = b.site.Versions(spec.Needs)
-	brief.WaitLimit, brief.OlderRelease = b.site.WaitLimit, b.site.OlderRelease()
-	if b.last, err = attempt.Begin(ctx, b.cluster, brief); err != nil {
+	config := spec.AttemptConfig(b.site.Release(), b.site.Lacks)
+	config.Origin, config.Target = b.site.Versions(spec.Needs)
+	config.WaitLimit, config.OlderRelease = b.site.WaitLimit, b.site.OlderRelease()
+	if b.last, err = attempt.Begin(ctx, b.cluster, config); err != nil {
 		return nil, err
 	}
 	b.last.KarpenterLog = b.karpenterLog

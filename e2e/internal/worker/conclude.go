@@ -29,7 +29,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		return
 	}
 	result := j.Result
-	ending, ended := attempt.Ending{Review: attempt.Review{Unsound: j.unready}}, time.Now()
+	ending, ended := attempt.Ending{Review: attempt.Review{InfraError: j.unready}}, time.Now()
 	redact := func(message string) string { return message }
 	if crash, crashed := errors.AsType[*health.CrashError](j.unready); crashed {
 		ending = attempt.Ending{Crash: crash}

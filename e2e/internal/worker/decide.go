@@ -20,7 +20,7 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 		// What a crash left half done would only echo it. The simulated cloud panics on a setting that it refuses.
 		return v.excuse([]byte(ending.Crash.Panic))
 	case v.status == report.Errored:
-		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.Unsound == nil {
+		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.InfraError == nil {
 			v.observed = ending.Stall.Error() + "\nbesides: " + v.observed
 		}
 		return v
@@ -31,8 +31,8 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 		return v
 	case ending.Stall != nil:
 		return v.excusedBy(ending.Stall)
-	case ending.Excuse != nil:
-		return v.excusedBy(ending.Excuse)
+	case ending.ExternalCause != nil:
+		return v.excusedBy(ending.ExternalCause)
 	case ending.Obstacle != nil && v.timedOut && len(v.besides) == 0:
 		return v.excusedBy(ending.Obstacle)
 	}

@@ -39,7 +39,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, report.Passed, ""},
 		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, report.Failed, "crashed with panic: boom"},
 		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, report.Errored, "misconfigured"},
-		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: attempt.Review{Unsound: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
+		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: attempt.Review{InfraError: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, b, outcome := NewWithT(t), historytest.New(), types.SpecReport{State: types.SpecStatePassed}

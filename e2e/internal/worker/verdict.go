@@ -52,8 +52,8 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	switch {
 	case outcome.State.Is(types.SpecStateInterrupted):
 		return verdict{status: report.Errored, observed: "interrupted"}
-	case ending.Unsound != nil:
-		return broken(ending.Unsound)
+	case ending.InfraError != nil:
+		return broken(ending.InfraError)
 	case ending.Crash != nil:
 		return verdict{status: report.Failed, fault: explain.FaultProduct, crash: true, expected: "Karpenter to keep running", observed: "it " + ending.Crash.Details()}
 	case outcome.State.Is(types.SpecStatePanicked):

@@ -28,10 +28,10 @@ func TestOnlyASoundHistoryBearsAVerdict(t *testing.T) {
 		fault  string
 	}{
 		"a pass":                   {types.SpecStatePassed, attempt.Ending{}, report.Passed, ""},
-		"a pass with a gap":        {types.SpecStatePassed, attempt.Ending{Unsound: history.ErrGap}, report.Errored, explain.FaultEnvironment},
-		"a skip with a gap":        {types.SpecStateSkipped, attempt.Ending{Unsound: history.ErrGap}, report.Errored, explain.FaultEnvironment},
+		"a pass with a gap":        {types.SpecStatePassed, attempt.Ending{InfraError: history.ErrGap}, report.Errored, explain.FaultEnvironment},
+		"a skip with a gap":        {types.SpecStateSkipped, attempt.Ending{InfraError: history.ErrGap}, report.Errored, explain.FaultEnvironment},
 		"an assertion":             {types.SpecStateFailed, attempt.Ending{Cause: assertion}, report.Failed, explain.FaultProduct},
-		"an assertion with a gap":  {types.SpecStateFailed, attempt.Ending{Cause: assertion, Unsound: history.ErrGap}, report.Errored, explain.FaultEnvironment},
+		"an assertion with a gap":  {types.SpecStateFailed, attempt.Ending{Cause: assertion, InfraError: history.ErrGap}, report.Errored, explain.FaultEnvironment},
 		"a swallowed assertion":    {types.SpecStatePassed, attempt.Ending{Cause: assertion}, report.Failed, explain.FaultProduct},
 		"one of Gomega's":          {types.SpecStateFailed, attempt.Ending{}, report.Failed, explain.FaultProduct},
 		"a request that broke off": {types.SpecStateFailed, attempt.Ending{Cause: errors.New("EOF")}, report.Errored, explain.FaultEnvironment},

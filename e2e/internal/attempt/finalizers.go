@@ -14,47 +14,47 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-// hold is a finalizer that the spec has put on an object. If it stayed, what it kept would look like Karpenter's leak.
-type hold struct {
-	object    client.Object
-	finalizer string
+// specFinalizer is a finalizer that the spec has put on an object. If it stayed, what it kept would look like Karpenter's leak.
+type specFinalizer struct {
+	object client.Object
+	name   string
 }
 
-// NoteHolds remembers the finalizers that an object is written with, besides those that it had.
-func (a *Attempt) NoteHolds(object client.Object, had []string) {
+// NoteFinalizers remembers the finalizers that an object is written with, besides those that it had.
+func (a *Attempt) NoteFinalizers(object client.Object, had []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, finalizer := range object.GetFinalizers() {
 		if finalizer != karpv1.TerminationFinalizer && !slices.Contains(had, finalizer) {
 			snapshot, _ := object.DeepCopyObject().(client.Object)
-			a.holds = append(a.holds, hold{snapshot, finalizer})
+			a.finalizers = append(a.finalizers, specFinalizer{snapshot, finalizer})
 		}
 	}
 }
 
-func (a *Attempt) liftHolds(ctx context.Context) error {
+func (a *Attempt) removeFinalizers(ctx context.Context) error {
 	a.mu.Lock()
-	holds := slices.Clone(a.holds)
+	finalizers := slices.Clone(a.finalizers)
 	a.mu.Unlock()
-	for _, held := range holds {
+	for _, added := range finalizers {
 		err := retry.RetryOnConflict(ConflictBackoff, func() error {
-			kind, err := a.API.GroupVersionKindFor(held.object)
+			kind, err := a.API.GroupVersionKindFor(added.object)
 			if err != nil {
 				return err
 			}
 			stored := &metav1.PartialObjectMetadata{}
 			stored.SetGroupVersionKind(kind)
-			if err := a.API.Get(ctx, client.ObjectKeyFromObject(held.object), stored); err != nil {
+			if err := a.API.Get(ctx, client.ObjectKeyFromObject(added.object), stored); err != nil {
 				return err
 			}
 			freed := stored.DeepCopy()
-			if !controllerutil.RemoveFinalizer(freed, held.finalizer) {
+			if !controllerutil.RemoveFinalizer(freed, added.name) {
 				return nil
 			}
 			return a.API.Patch(ctx, freed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 		})
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("lifting the spec's finalizer from %s: %w", history.RefOf(held.object), err)
+			return fmt.Errorf("lifting the spec's finalizer from %s: %w", history.RefOf(added.object), err)
 		}
 	}
 	return nil
