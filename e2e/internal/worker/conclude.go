@@ -48,7 +48,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		outcome.State = types.SpecStateInterrupted
 	}
 	evidence := report.Evidence{Artifacts: w.plan.Artifacts, Folder: result.Folder}
-	karpenterLog, saveErr := w.bench.saveLogs(evidence)
+	karpenterLog, saveErr := w.clusters.saveLogs(evidence)
 	// The verdict rests on all that was said. Only what is published of it is redacted.
 	v := decide(outcome, ending, karpenterLog).given(j.issues).redacted(redact)
 	if j.attempt != nil && j.attempt.Terms.Shared() {
@@ -71,9 +71,9 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 
 	var err error
 	if v.status == report.Failed && w.plan.Keep {
-		result.Kubeconfig, err = w.bench.keep()
+		result.Kubeconfig, err = w.clusters.keep()
 	} else if v.status == report.Errored || v.crash {
-		err = w.bench.destroy()
+		err = w.clusters.destroy()
 	}
 	if err != nil {
 		w.progress(err.Error())

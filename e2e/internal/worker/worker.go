@@ -43,9 +43,9 @@ const concludeGrace = 50 * time.Second
 const memoryAtScale = 800 << 20
 
 type worker struct {
-	plan   Plan
-	orders *json.Decoder
-	bench  *bench
+	plan     Plan
+	orders   *json.Decoder
+	clusters *clusterManager
 
 	sending  sync.Mutex
 	messages *json.Encoder
@@ -87,7 +87,7 @@ func serve() error {
 	if err := w.orders.Decode(&w.plan); err != nil {
 		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
 	}
-	w.bench = &bench{site: w.plan.Site}
+	w.clusters = &clusterManager{site: w.plan.Site}
 	go func() {
 		for range time.Tick(HeartbeatInterval) {
 			w.send(Message{Heartbeat: true})
@@ -106,7 +106,7 @@ func serve() error {
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
 	suiteConfig.Timeout = time.Duration(w.plan.Attempts+1) * w.plan.Timeout
 	ginkgo.RunSpecs(ignoredOutcome{}, "plumbline", suiteConfig, reporterConfig)
-	return w.bench.destroy()
+	return w.clusters.destroy()
 }
 
 // ignoredOutcome stands in for testing.T. Each verdict has gone to the parent by the time Ginkgo calls it.
@@ -138,7 +138,7 @@ func (w *worker) runNext(ctx context.Context) {
 	if spec.Scale {
 		debug.SetMemoryLimit(memoryAtScale)
 	}
-	if j.attempt, j.unready = w.bench.begin(ctx, spec, w.progress); j.unready != nil {
+	if j.attempt, j.unready = w.clusters.begin(ctx, spec, w.progress); j.unready != nil {
 		return
 	}
 	w.saveCRDs(ctx, j.attempt)

@@ -22,8 +22,8 @@ import (
 
 const karpenterLogFile = "karpenter.log"
 
-// bench is a worker's cluster: booted when first needed, reset between specs, and replaced if it breaks.
-type bench struct {
+// clusterManager owns a worker's cluster, which is booted when first needed, reset between specs, and replaced if it breaks.
+type clusterManager struct {
 	site    *site.Site
 	cluster site.Cluster
 	// last is the attempt whose objects are still in the cluster.
@@ -32,71 +32,71 @@ type bench struct {
 	logged map[string]int64
 }
 
-func (b *bench) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
+func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
 	// An upgrade starts on other releases than the specs before and after it, and cannot be undone whole.
-	if capability.Upgrades(spec.Needs) || b.last != nil && capability.Upgrades(b.last.Needs) {
-		if err := b.destroy(); err != nil {
+	if capability.Upgrades(spec.Needs) || m.last != nil && capability.Upgrades(m.last.Needs) {
+		if err := m.destroy(); err != nil {
 			return nil, err
 		}
 	}
-	if b.last != nil {
+	if m.last != nil {
 		// A crash as Karpenter restarts is left for the next attempt to find.
-		if err := attempt.Diagnose(b.cluster, b.last.Terms.Reset(ctx, b.last)); err != nil && !health.IsCrash(err) {
+		if err := attempt.Diagnose(m.cluster, m.last.Terms.Reset(ctx, m.last)); err != nil && !health.IsCrash(err) {
 			if ctx.Err() != nil || errors.Is(err, attempt.ErrKarpenterDown) {
 				return nil, err
 			}
 			progress("replacing the cluster, which could not be reset: " + text.Line(err.Error(), 200))
-			if err := b.destroy(); err != nil {
+			if err := m.destroy(); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if b.cluster == nil {
-		if b.site.Existing == nil {
+	if m.cluster == nil {
+		if m.site.Existing == nil {
 			progress("starting a cluster")
 		}
-		if b.cluster, err = b.site.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
+		if m.cluster, err = m.site.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
 			return nil, err
 		}
-		b.logged = map[string]int64{}
+		m.logged = map[string]int64{}
 	}
-	config := spec.AttemptConfig(b.site.Release(), b.site.Lacks)
-	config.Origin, config.Target = b.site.Versions(spec.Needs)
-	config.WaitLimit, config.OlderRelease = b.site.WaitLimit, b.site.OlderRelease()
-	if b.last, err = attempt.Begin(ctx, b.cluster, config); err != nil {
+	config := spec.AttemptConfig(m.site.Release(), m.site.Lacks)
+	config.Origin, config.Target = m.site.Versions(spec.Needs)
+	config.WaitLimit, config.OlderRelease = m.site.WaitLimit, m.site.OlderRelease()
+	if m.last, err = attempt.Begin(ctx, m.cluster, config); err != nil {
 		return nil, err
 	}
-	b.last.KarpenterLog = b.karpenterLog
-	return b.last, nil
+	m.last.KarpenterLog = m.karpenterLog
+	return m.last, nil
 }
 
-func (b *bench) karpenterLog(ctx context.Context) ([]byte, error) {
-	paths, err := b.cluster.GatherLogs(ctx)
+func (m *clusterManager) karpenterLog(ctx context.Context) ([]byte, error) {
+	paths, err := m.cluster.GatherLogs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return b.unsavedKarpenterLog(paths)
+	return m.unsavedKarpenterLog(paths)
 }
 
-func (b *bench) unsavedKarpenterLog(paths []string) ([]byte, error) {
+func (m *clusterManager) unsavedKarpenterLog(paths []string) ([]byte, error) {
 	i := slices.IndexFunc(paths, func(path string) bool { return filepath.Base(path) == karpenterLogFile })
 	if i < 0 {
 		return nil, errors.New("the cluster gives no log of Karpenter")
 	}
 	log, err := os.ReadFile(paths[i])
-	return log[min(b.logged[paths[i]], int64(len(log))):], err
+	return log[min(m.logged[paths[i]], int64(len(log))):], err
 }
 
 // saveLogs copies what each log has gained since the last call. It returns Karpenter's even from a full disk, as a verdict may rest on it.
-func (b *bench) saveLogs(evidence report.Evidence) (karpenterLog []byte, _ error) {
-	if b.cluster == nil {
+func (m *clusterManager) saveLogs(evidence report.Evidence) (karpenterLog []byte, _ error) {
+	if m.cluster == nil {
 		return nil, nil
 	}
-	paths, err := b.cluster.GatherLogs(context.Background())
+	paths, err := m.cluster.GatherLogs(context.Background())
 	errs := []error{err}
-	karpenterLog, _ = b.unsavedKarpenterLog(paths) // its copy reports what is wrong
+	karpenterLog, _ = m.unsavedKarpenterLog(paths) // its copy reports what is wrong
 	for _, path := range paths {
-		b.logged[path], err = copyFrom(path, b.logged[path], evidence)
+		m.logged[path], err = copyFrom(path, m.logged[path], evidence)
 		errs = append(errs, err)
 	}
 	return karpenterLog, cmp.Or(errs...)
@@ -119,18 +119,18 @@ func copyFrom(path string, offset int64, evidence report.Evidence) (end int64, _
 }
 
 // keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.
-func (b *bench) keep() (string, error) {
-	kubeconfig := b.cluster.GetKubeconfig()
-	if err := b.cluster.Keep(); err != nil {
+func (m *clusterManager) keep() (string, error) {
+	kubeconfig := m.cluster.GetKubeconfig()
+	if err := m.cluster.Keep(); err != nil {
 		return "", err
 	}
-	b.cluster, b.last = nil, nil
+	m.cluster, m.last = nil, nil
 	return kubeconfig, nil
 }
 
-func (b *bench) destroy() error {
-	cluster := b.cluster
-	b.cluster, b.last = nil, nil
+func (m *clusterManager) destroy() error {
+	cluster := m.cluster
+	m.cluster, m.last = nil, nil
 	if cluster == nil {
 		return nil
 	}
