@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // The exit codes, on which users' scripts rely.
@@ -44,7 +44,7 @@ func exitWith(code int, cause error) error {
 
 // blame gives an error the code of whoever is at fault.
 func blame(cause error) error {
-	if fault.IsBadInput(cause) {
+	if usererr.IsBadInput(cause) {
 		return badInput(cause)
 	}
 	return brokenEnvironment(cause)
@@ -56,8 +56,8 @@ func printable(err error) error {
 		return nil
 	}
 	safe := errors.New(text.Printable(err.Error()))
-	if fault.IsBadInput(err) {
-		return fault.BadInput(safe)
+	if usererr.IsBadInput(err) {
+		return usererr.BadInput(safe)
 	}
 	return safe
 }
@@ -85,7 +85,7 @@ func (g gate) outcomeOf(run report.Run, broken error) error {
 		return &exitError{exitFailed, errors.Join(broken, differences)}
 	case g.expected == nil && run.Count(report.Failed) > 0:
 		return &exitError{exitFailed, broken}
-	case fault.IsBadInput(broken):
+	case usererr.IsBadInput(broken):
 		return badInput(broken)
 	case broken != nil || run.Count(report.Errored) > 0:
 		return &exitError{exitBroken, broken}

@@ -10,10 +10,10 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/matrix"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 func reportCommand() *cobra.Command {
@@ -88,7 +88,7 @@ func writeGrid(command *cobra.Command, sources matrix.Sources, dir string) int {
 	}
 	if err != nil {
 		complain(err.Error())
-		return lo.Ternary(fault.IsBadInput(err), exitBadInput, exitBroken)
+		return lo.Ternary(usererr.IsBadInput(err), exitBadInput, exitBroken)
 	}
 	return lo.Ternary(len(merged.Gaps) > 0, exitBadInput, exitHeld)
 }
@@ -108,7 +108,7 @@ func rebuild(command *cobra.Command, dir string) int {
 		complain(err.Error())
 	}
 	switch {
-	case err != nil && !fault.IsBadInput(err):
+	case err != nil && !usererr.IsBadInput(err):
 		return exitBroken
 	case err != nil || len(published.Damage) > 0:
 		return exitBadInput

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // maxRepeat is far beyond any useful run; it catches a slip before memory does.
@@ -76,7 +76,7 @@ func (f *runFlags) config() (runner.Config, error) {
 // survey returns only bad input. A site that is broken still gets its results, so that an earlier run's cannot be taken for them.
 func survey(ctx context.Context, config *runner.Config) error {
 	err := config.Site.Survey(ctx, config.Progress)
-	if fault.IsBadInput(err) && ctx.Err() == nil {
+	if usererr.IsBadInput(err) && ctx.Err() == nil {
 		return err
 	}
 	config.Unusable = err

@@ -16,11 +16,11 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/admission"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/placement"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // Options say what to check, and against what.
@@ -72,7 +72,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	return Judge(ctx, input, options)
 }
 
-// Read returns the objects that can be checked. Its errors are [fault.BadInput].
+// Read returns the objects that can be checked. Its errors are [usererr.BadInput].
 func Read(source manifest.Source) (manifest.Input, error) {
 	source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || holdsQueries(kind) }
 	input, err := manifest.Read(source)
@@ -81,7 +81,7 @@ func Read(source manifest.Source) (manifest.Input, error) {
 	} else if err == nil && len(input.Objects) == 0 && !slices.ContainsFunc(input.LeftOut, func(o manifest.Omission) bool { return o.Object != "" }) {
 		err = fmt.Errorf("there is no Kubernetes object in %s", inWords(source.Paths))
 	}
-	return input, fault.BadInput(err)
+	return input, usererr.BadInput(err)
 }
 
 // Judge checks what has been read. It does not use the options' Source.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
@@ -54,7 +54,7 @@ func (c *Cluster) findAuditLog(ctx context.Context) error {
 	limited, cancel := context.WithTimeoutCause(ctx, auditTimeout, fmt.Errorf("a request did not show in it within %s", auditTimeout))
 	defer cancel()
 	if _, err := recorder.Sync(limited); err != nil && ctx.Err() == nil {
-		return fault.BadInput(fmt.Errorf("--audit-log %s is not this cluster's live JSON log of all writes: %w", c.plan.AuditLog, err))
+		return usererr.BadInput(fmt.Errorf("--audit-log %s is not this cluster's live JSON log of all writes: %w", c.plan.AuditLog, err))
 	}
 	return context.Cause(ctx)
 }
@@ -68,7 +68,7 @@ func (c *Cluster) findMetrics(ctx context.Context) error {
 	case errors.As(err, new(*url.Error)) && c.plan.MetricsURL != "":
 		return fmt.Errorf("--metrics-url does not answer, so Karpenter is down or is not there: %w", err)
 	case err != nil && c.plan.MetricsURL != "":
-		return fault.BadInput(fmt.Errorf("--metrics-url gives no metrics: %w", err))
+		return usererr.BadInput(fmt.Errorf("--metrics-url gives no metrics: %w", err))
 	case err != nil:
 		c.plan.Lacks[capability.Metrics] = "no --metrics-url was given, and " + text.Line(err.Error(), listWidth)
 	}
@@ -86,7 +86,7 @@ func (c *Cluster) findWorld(ctx context.Context) error {
 	}
 	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})
 	if apierrors.IsNotFound(err) || c.plan.NodeClass.GroupVersionKind() != kwokNodeClass {
-		return fault.BadInput(fmt.Errorf("--capability %s holds only for a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
+		return usererr.BadInput(fmt.Errorf("--capability %s holds only for a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
 	}
 	return err
 }

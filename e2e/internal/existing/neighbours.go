@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 func (p *Plan) refuseOtherPools(pools []metav1.PartialObjectMetadata) error {
@@ -28,7 +28,7 @@ func (p *Plan) refuseOtherPools(pools []metav1.PartialObjectMetadata) error {
 	if slices.ContainsFunc(pools, func(pool metav1.PartialObjectMetadata) bool { return pool.Labels[RunLabel] != "" }) {
 		refusal += "\nsome are from another plumbline run; if that was killed, `" + p.CleanUpCommand() + "` removes them"
 	}
-	return fault.BadInput(errors.New(refusal))
+	return usererr.BadInput(errors.New(refusal))
 }
 
 // refuseStowaways looks for a waiting pod that no taint keeps off the specs' nodes, and that their removal would then evict.
@@ -40,7 +40,7 @@ func refuseStowaways(ctx context.Context, api client.Client) error {
 	for _, pod := range waiting.Items {
 		owner := metav1.GetControllerOf(&pod)
 		if (owner == nil || owner.Kind != "DaemonSet") && slices.ContainsFunc(pod.Spec.Tolerations, toleratesAnyNode) {
-			return fault.BadInput(fmt.Errorf("the pod %s/%s is pending and tolerates every taint, so it could land on a spec's node and be evicted; run once it has a node",
+			return usererr.BadInput(fmt.Errorf("the pod %s/%s is pending and tolerates every taint, so it could land on a spec's node and be evicted; run once it has a node",
 				pod.Namespace, pod.Name))
 		}
 	}

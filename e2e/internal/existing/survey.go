@@ -23,9 +23,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 const (
@@ -54,7 +54,7 @@ func (p *Plan) Survey(ctx context.Context) error {
 	}
 	pools, err := kube.ListMetadata(ctx, c.api, nodePoolKind)
 	if meta.IsNoMatchError(err) {
-		return fault.BadInput(fmt.Errorf("the cluster at %s has no Karpenter: it serves no NodePool of karpenter.sh/v1", c.config.Host))
+		return usererr.BadInput(fmt.Errorf("the cluster at %s has no Karpenter: it serves no NodePool of karpenter.sh/v1", c.config.Host))
 	} else if err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
 	}
@@ -93,7 +93,7 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 	p := c.plan
 	if p.NodeClass == nil {
 		if _, err := c.api.RESTMapper().RESTMapping(kwokNodeClass.GroupKind(), kwokNodeClass.Version); err != nil {
-			return fault.BadInput(errors.New("the cluster's provider is not kwok, so --node-class FILE must give one of its node classes"))
+			return usererr.BadInput(errors.New("the cluster's provider is not kwok, so --node-class FILE must give one of its node classes"))
 		}
 		p.NodeClass = &unstructured.Unstructured{}
 		p.NodeClass.SetGroupVersionKind(kwokNodeClass)
@@ -109,7 +109,7 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 			err = kube.CreateStrictly(ctx, c.api, object, client.DryRunAll)
 		}
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || meta.IsNoMatchError(err) {
-			return fault.BadInput(fmt.Errorf("%s: the cluster refuses it: %w", flag, err))
+			return usererr.BadInput(fmt.Errorf("%s: the cluster refuses it: %w", flag, err))
 		}
 		return about("trying "+flag, err)
 	}

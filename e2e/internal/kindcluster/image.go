@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/plumbline/plumbline/e2e/internal/docker"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // BuiltImage stands for the node image that plumbline builds.
@@ -79,7 +79,7 @@ func FetchImage(ctx context.Context, image string, progress io.Writer) (string, 
 	} else if !fileMissing.MatchString(err.Error()) {
 		return "", fmt.Errorf("trying the node image %s: %w", image, err)
 	}
-	return "", fault.BadInput(fmt.Errorf("%s is not a kind node image: its /kind/version names no Kubernetes version (%w)", image, err))
+	return "", usererr.BadInput(fmt.Errorf("%s is not a kind node image: its /kind/version names no Kubernetes version (%w)", image, err))
 }
 
 // runBriefly runs a container that ends at once. It is never cut short, which could leave it behind.

@@ -14,13 +14,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/site"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // Options say what to rehearse.
@@ -55,7 +55,7 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 	}
 	from, to, err := chooseControllers(options.From.Karpenter, options.To.Karpenter, options.Provider, plan.NeedsAWS(input))
 	if err != nil {
-		return nil, fault.BadInput(err)
+		return nil, usererr.BadInput(err)
 	}
 	if err := options.Site.Survey(ctx, options.Progress); err != nil {
 		return nil, err

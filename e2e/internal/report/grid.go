@@ -13,7 +13,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // The files that show a [Grid].
@@ -103,7 +103,7 @@ func (g Grid) Write(dir string) error {
 		err = CheckGridFolder(dir)
 	}
 	if err != nil {
-		return fault.BadInput(fmt.Errorf("the grid cannot go into %s: %w", dir, err))
+		return usererr.BadInput(fmt.Errorf("the grid cannot go into %s: %w", dir, err))
 	}
 	layout := layoutOf(g)
 	page, err := layout.page(dir)

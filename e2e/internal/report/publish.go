@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // Published is what became of a folder's reports.
@@ -27,11 +27,11 @@ type Published struct {
 func Rebuild(ctx context.Context, path string) (Published, error) {
 	f, err := hold(path)
 	if err != nil {
-		return Published{}, fault.BadInput(err)
+		return Published{}, usererr.BadInput(err)
 	}
 	defer f.Close()
 	if _, err := ReadSound(path); err != nil {
-		return Published{}, fault.BadInput(err)
+		return Published{}, usererr.BadInput(err)
 	}
 	return f.Publish(ctx)
 }
@@ -45,7 +45,7 @@ func (f *Folder) Publish(ctx context.Context) (Published, error) {
 		err = run.check()
 	}
 	if err != nil {
-		return published, fault.BadInput(err)
+		return published, usererr.BadInput(err)
 	}
 	root, err := os.OpenRoot(f.Path)
 	if err != nil {

@@ -14,11 +14,11 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/mutant"
 	"github.com/plumbline/plumbline/e2e/internal/outage"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // Specs mostly wait on Karpenter's timers, so one core carries several clusters.
@@ -60,7 +60,7 @@ func (l *Local) survey(ctx context.Context, facts *Facts, _ io.Writer) error {
 	source := "--binaries " + l.Binaries.ControlPlane
 	version, err := toolchain.InspectControlPlane(ctx, l.Binaries.ControlPlane)
 	if err != nil {
-		return fault.BadInput(fmt.Errorf("%s is no control plane:\n%w", source, err))
+		return usererr.BadInput(fmt.Errorf("%s is no control plane:\n%w", source, err))
 	}
 	return facts.runs(version, source)
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/capability"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // The types of cluster.
@@ -124,7 +124,7 @@ func (s *Site) Mutant() string {
 	return s.Local.Mutant
 }
 
-// Survey finds out what the site is and can do, without building or changing anything. It marks the errors that are [fault.BadInput].
+// Survey finds out what the site is and can do, without building or changing anything. It marks the errors that are [usererr.BadInput].
 func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
 	defer s.lackUpgrades()
 	if err := s.ofType().survey(ctx, &s.Facts, progress); err != nil {
@@ -134,7 +134,7 @@ func (s *Site) Survey(ctx context.Context, progress io.Writer) error {
 		return err
 	}
 	if err := s.UpgradeFrom.CheckUpgradeTo(release.Numbered(s.Karpenter), s.Kubernetes); err != nil {
-		return fault.BadInput(fmt.Errorf("--upgrade-from %s: %w", s.UpgradeFrom.Flag(), err))
+		return usererr.BadInput(fmt.Errorf("--upgrade-from %s: %w", s.UpgradeFrom.Flag(), err))
 	}
 	return nil
 }
@@ -166,7 +166,7 @@ func (s *Site) CleanUpCommand() string {
 func (f *Facts) runs(kubernetes, source string) error {
 	matches := kubernetes == f.Kubernetes || !release.IsFullVersion(f.KubernetesAsked) && semver.MajorMinor(kubernetes) == semver.MajorMinor(f.Kubernetes)
 	if f.KubernetesAsked != "" && !matches {
-		return fault.BadInput(fmt.Errorf("--kubernetes is %s, but %s has %s", f.KubernetesAsked, source, kubernetes))
+		return usererr.BadInput(fmt.Errorf("--kubernetes is %s, but %s has %s", f.KubernetesAsked, source, kubernetes))
 	}
 	f.Kubernetes = kubernetes
 	return nil

@@ -6,8 +6,8 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // crdFolders are those of a provider's module.
@@ -51,7 +51,7 @@ func CRDs(ctx context.Context, karpenter release.Karpenter, progress io.Writer) 
 		if err == nil {
 			err = c.fill(ctx, r, nil)
 		}
-		if fault.IsBadInput(err) {
+		if usererr.IsBadInput(err) {
 			return nil, err
 		} else if err != nil {
 			return nil, fmt.Errorf("the CRDs of %s@%s are not cached, and fetching them takes Go and a module proxy, once: %w", r.module, r.version, err)

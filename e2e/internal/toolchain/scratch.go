@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // scratchModule is plumbline's own path, so that our sources keep their imports when written into a scratch module.
@@ -124,7 +124,7 @@ func (s *scratch) download(ctx context.Context, query string) (string, error) {
 		err = jsonErr
 	}
 	if noSuchVersion.MatchString(module.Error) {
-		return "", fault.BadInput(fmt.Errorf("there is no release %s: %s", query, module.Error))
+		return "", usererr.BadInput(fmt.Errorf("there is no release %s: %s", query, module.Error))
 	}
 	if module.Error != "" {
 		return "", fmt.Errorf("downloading %s: %s", query, module.Error)

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 // document is one of Karpenter's manifests. It is edited by patches, so that it keeps the fields of releases newer than our types.
@@ -66,7 +66,7 @@ func read[T any](m *maker, item check.Item) (value T) {
 
 func (m *maker) fail(subject Subject, err error) {
 	if err != nil {
-		m.errs = append(m.errs, fault.BadInput(fmt.Errorf("%s: %s cannot be rehearsed: %w", subject.Position, subject.Object, err)))
+		m.errs = append(m.errs, usererr.BadInput(fmt.Errorf("%s: %s cannot be rehearsed: %w", subject.Position, subject.Object, err)))
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/admission"
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -162,12 +162,12 @@ func (m *maker) checkSize() error {
 	pods, nodes := 0, len(m.claims)
 	for _, workload := range m.Workloads {
 		if pods += workload.Replicas; pods > maxPods {
-			return fault.BadInput(fmt.Errorf("%s: with %s the input has more than the limit of %d pods for a rehearsal", workload.Position, workload.Object.Object, maxPods))
+			return usererr.BadInput(fmt.Errorf("%s: with %s the input has more than the limit of %d pods for a rehearsal", workload.Position, workload.Object.Object, maxPods))
 		}
 	}
 	for _, pool := range m.Pools {
 		if nodes += pool.replicas; nodes > maxNodes {
-			return fault.BadInput(fmt.Errorf("%s: the input's NodeClaims and static pools have more than the limit of %d nodes for a rehearsal", pool.Position, maxNodes))
+			return usererr.BadInput(fmt.Errorf("%s: the input's NodeClaims and static pools have more than the limit of %d nodes for a rehearsal", pool.Position, maxNodes))
 		}
 	}
 	return nil

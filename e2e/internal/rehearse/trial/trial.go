@@ -19,7 +19,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
@@ -27,6 +26,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -140,7 +140,7 @@ func (t *trial) boot(ctx context.Context) (err error) {
 // diagnose returns the death or the hang of a component if there was one, and otherwise err, which is likely just its echo.
 func (t *trial) diagnose(ctx context.Context, err error) (crashed string, _ error) {
 	switch report := t.health.Stop(ctx); {
-	case ctx.Err() != nil || fault.IsBadInput(err):
+	case ctx.Err() != nil || usererr.IsBadInput(err):
 		return "", cmp.Or(err, context.Cause(ctx))
 	case report.Crash == nil:
 		return "", cmp.Or(report.Broken, err)

@@ -10,11 +10,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/fault"
 	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/usererr"
 )
 
 func (t *trial) upgrade(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (t *trial) start(ctx context.Context, next Release) error {
 	defer t.health.Resume(health.Karpenter)
 	if err := t.cluster.SwapKarpenter(ctx, next.Binaries.Karpenter, next.Settings); err != nil {
 		if death := context.Cause(t.cluster.Alive()); death != nil && len(next.Settings) > 0 && refusedOptions.MatchString(death.Error()) {
-			return fault.BadInput(fmt.Errorf("%s does not start with its settings: %w", next.Version, death))
+			return usererr.BadInput(fmt.Errorf("%s does not start with its settings: %w", next.Version, death))
 		}
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package fault tells the errors that the user's input causes from those of the environment, where only trying can show which it is.
-package fault
+// Package usererr tells the errors that the user's input causes from those of the environment, where only trying can show which it is.
+package usererr
 
 import "errors"
 
