@@ -77,7 +77,8 @@ func TestCallsAreRecordedOnceAndReadsAreNoRequests(t *testing.T) {
 
 	var calls []Call
 	for _, record := range api.recorder.Stop().Records() {
-		if api.Expect(record.Request).To(BeNil()); record.Call != nil {
+		api.Expect(record.Request).To(BeNil())
+		if record.Call != nil {
 			calls = append(calls, *record.Call)
 		}
 	}

@@ -87,7 +87,8 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 		f.path = path.Join("/api", resource.Version, resource.Resource)
 	}
 	existing, reached, err := r.listAt(ctx, f, 0)
-	if f.reached = reached; err != nil {
+	f.reached = reached
+	if err != nil {
 		return fmt.Errorf("listing %s: %w", resource.Resource, err)
 	}
 	r.update(func() {

@@ -111,7 +111,8 @@ func (m *model) decide() {
 			return
 		}
 		m.disrupt(n, reason)
-		if m.commands[n] = nil; reason != empty && rapid.Bool().Draw(m.t, "replaced") {
+		m.commands[n] = nil
+		if reason != empty && rapid.Bool().Draw(m.t, "replaced") {
 			m.commands[n] = m.add(m.replacement())
 		}
 	})

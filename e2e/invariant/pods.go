@@ -105,7 +105,8 @@ func (r *run) place(p *pod, nodeName string, gone bool) {
 	if r.podsOn[nodeName] == nil {
 		r.podsOn[nodeName] = sets.New[*pod]()
 	}
-	if r.podsOn[nodeName].Insert(p); gone {
+	r.podsOn[nodeName].Insert(p)
+	if gone {
 		r.podsOn[nodeName].Delete(p)
 	}
 }

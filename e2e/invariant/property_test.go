@@ -26,7 +26,8 @@ var breaches = map[string]func(*model) string{
 			n, _ := lo.Find(m.live, m.idle)
 			room := m.room(drifted)
 			m.disrupt(n, drifted)
-			if m.commands[n] = nil; room <= 0 {
+			m.commands[n] = nil
+			if room <= 0 {
 				return n.claim.Name
 			}
 		}

@@ -122,7 +122,8 @@ func AtOnce(ctx context.Context, source Source, kind string, since history.Mark,
 	meeting := sets.New[types.UID]()
 	for _, record := range changes {
 		uid := record.Change.Ref.UID
-		if meeting.Insert(uid); record.Change.Gone() {
+		meeting.Insert(uid)
+		if record.Change.Gone() {
 			meeting.Delete(uid)
 		}
 		for _, c := range conditions {

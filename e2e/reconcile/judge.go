@@ -181,7 +181,8 @@ func (c Condition) countOccurrences(h *history.History, subject history.Ref) ans
 	if total > len(matches) {
 		observed += fmt.Sprintf(" (and %d before %s)", total-len(matches), c.after.What)
 	}
-	if slices.Sort(others); len(others) > 0 {
+	slices.Sort(others)
+	if len(others) > 0 {
 		observed += "; there was instead: " + strings.Join(slices.Compact(others), "; ")
 	}
 	return answer{err: errors.New(observed)}

@@ -44,7 +44,8 @@ func (s *script) Wait(ctx context.Context, done func(*history.History) bool) err
 	if done(s.History) {
 		return nil
 	}
-	if play(&s.future); done(s.History) {
+	play(&s.future)
+	if done(s.History) {
 		return nil
 	}
 	<-ctx.Done()

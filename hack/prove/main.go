@@ -21,7 +21,8 @@ const usage = "usage: prove PLUMBLINE regressions|mutants|peer|repeats [a regula
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := prove(ctx, os.Args[1:])
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "prove:", err)
 		os.Exit(1)
 	}

@@ -104,7 +104,8 @@ func outcomeOf(r result) string {
 func checkCatchers(mutants []listedMutant, smoke []listedSpec) (err error) {
 	var named []string
 	for _, m := range mutants {
-		if named = append(named, catchers[m.Name]...); len(catchers[m.Name]) == 0 {
+		named = append(named, catchers[m.Name]...)
+		if len(catchers[m.Name]) == 0 {
 			err = errors.Join(err, fmt.Errorf("no spec is to catch the mutant %s", m.Name))
 		}
 	}

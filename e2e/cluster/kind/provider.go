@@ -186,7 +186,8 @@ func (c *Cluster) AWS() *aws.Client {
 // Destroy removes the cluster's container and files. It does nothing to a cluster that is not running.
 func (c *Cluster) Destroy(ctx context.Context) error {
 	running := c.running
-	if c.running = nil; running == nil {
+	c.running = nil
+	if running == nil {
 		return nil
 	}
 	return running.Destroy(ctx)

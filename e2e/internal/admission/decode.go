@@ -78,7 +78,8 @@ func decodeStrictly[T any](object manifest.Object, fresh func() T, isNewer func(
 		if fault.Unknown && !isNewer(owner, fault.Path) || !fault.Unknown && !isStandIn(object, fault.Path) {
 			faults = append(faults, *fault)
 		}
-		if object = object.Without(fault.Path); len(faults) == maxFaults || fault.Path == "" {
+		object = object.Without(fault.Path)
+		if len(faults) == maxFaults || fault.Path == "" {
 			break
 		}
 	}

@@ -111,7 +111,8 @@ func (v *validator) beside(path string) (name string, known []string) {
 		if !found || !deeper {
 			return path, slices.Collect(maps.Keys(structure.Properties))
 		}
-		if structure, path = &child, rest; indexed && child.Items != nil {
+		structure, path = &child, rest
+		if indexed && child.Items != nil {
 			structure = child.Items
 		}
 	}

@@ -72,7 +72,8 @@ func (a *Attempt) awaitClassReady(ctx context.Context) error {
 		}
 		ready := false
 		for _, condition := range class.Status.Conditions {
-			if ready = ready || condition.Type == "Ready"; condition.Status != metav1.ConditionTrue {
+			ready = ready || condition.Type == "Ready"
+			if condition.Status != metav1.ConditionTrue {
 				return fmt.Errorf("it has %s=%s: %s", condition.Type, condition.Status, condition.Message)
 			}
 		}

@@ -41,7 +41,8 @@ func (a *Attempt) askVersions(ctx context.Context) (reported release.Pair, _ err
 		if err != nil {
 			return err
 		}
-		if reported.Kubernetes = info.GitVersion; !a.Lacks.Supports(capability.Metrics) {
+		reported.Kubernetes = info.GitVersion
+		if !a.Lacks.Supports(capability.Metrics) {
 			return nil
 		}
 		scrape, err := a.Cluster.KarpenterMetrics(ctx)

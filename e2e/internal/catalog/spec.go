@@ -106,7 +106,8 @@ func (s Spec) validate() error {
 		}
 	}
 	for _, difference := range s.Differences {
-		if errs = append(errs, difference.Releases.Validate()); difference.Releases == "" || difference.Behaviour == "" {
+		errs = append(errs, difference.Releases.Validate())
+		if difference.Releases == "" || difference.Behaviour == "" {
 			errs = append(errs, errors.New("a difference needs Releases and a Behaviour"))
 		}
 	}

@@ -117,7 +117,8 @@ func (l *Lane) follow(at Millis, change *history.Change) {
 	if l.states == nil {
 		l.states = map[types.UID]state{}
 	}
-	if l.states[change.Ref.UID] = stateOf(change); change.Gone() {
+	l.states[change.Ref.UID] = stateOf(change)
+	if change.Gone() {
 		delete(l.states, change.Ref.UID)
 	}
 	highest := absent

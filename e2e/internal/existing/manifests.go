@@ -89,7 +89,8 @@ func readOne(path, what string, wanted func(kind string) bool) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the document at line %d: %w", node.Line, err)
 		}
-		if kinds = append(kinds, kind); wanted(kind) {
+		kinds = append(kinds, kind)
+		if wanted(kind) {
 			found = append(found, document)
 		}
 	}

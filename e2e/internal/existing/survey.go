@@ -99,7 +99,8 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 		p.NodeClass.SetGroupVersionKind(kwokNodeClass)
 	}
 	kind := p.NodeClass.GroupVersionKind()
-	if p.Provider = kind.Group; kind == kwokNodeClass {
+	p.Provider = kind.Group
+	if kind == kwokNodeClass {
 		p.Provider = "kwok"
 	}
 	g := c.newGuest()

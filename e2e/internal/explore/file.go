@@ -100,7 +100,8 @@ func (c Case) validate() error {
 	seconds := 0
 	for i, action := range c.Actions {
 		at := fmt.Sprintf("actions.%d.", i)
-		if f.among(at+"do", slices.Sorted(maps.Keys(verbs)), action.Do); verbs[action.Do].act != nil {
+		f.among(at+"do", slices.Sorted(maps.Keys(verbs)), action.Do)
+		if verbs[action.Do].act != nil {
 			f.among(at+"target", c.targets(verbs[action.Do].aim), action.Target)
 		}
 		f.within(at+"afterSeconds", action.AfterSeconds, 0, maxNumber)

@@ -112,7 +112,8 @@ func (l *logs) copyContainer(ctx context.Context, component string) error {
 func unwrapLines(log []byte) (written []byte) {
 	for line := range bytes.Lines(log) {
 		if fields := bytes.SplitN(line, []byte(" "), 4); len(fields) == 4 {
-			if line = fields[3]; string(fields[2]) == "P" {
+			line = fields[3]
+			if string(fields[2]) == "P" {
 				line = bytes.TrimSuffix(line, []byte("\n"))
 			}
 		}

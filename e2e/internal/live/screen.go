@@ -69,9 +69,11 @@ func Open(w io.Writer) *Screen {
 // from there can the next frame find its start without asking. What the user types lands there too.
 func (s *Screen) Draw(lasting, block []Line) {
 	columns, rows := s.size()
-	if block = shorten(block, rows-1); s.inBackground() {
+	block = shorten(block, rows-1)
+	if s.inBackground() {
 		// The screen is the shell's.
-		if block = nil; len(lasting) == 0 {
+		block = nil
+		if len(lasting) == 0 {
 			return
 		}
 	}

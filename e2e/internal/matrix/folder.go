@@ -66,7 +66,8 @@ func (f *Folder) claim(dir string, checks []func(*Folder) error) error {
 	var outdated []string
 	for _, path := range recordPaths(dir) {
 		other, err := readRecord(path)
-		if errs = append(errs, err); other.Build != f.record.Build || other.Plan.differenceFrom(f.record.Plan) != "" {
+		errs = append(errs, err)
+		if other.Build != f.record.Build || other.Plan.differenceFrom(f.record.Plan) != "" {
 			outdated = append(outdated, path)
 		}
 	}

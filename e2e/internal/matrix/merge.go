@@ -113,7 +113,8 @@ func (m *Merged) addShards(records []Record) {
 					m.Damage = append(m.Damage, err)
 				}
 			}
-			if m.Columns = append(m.Columns, column); column.Missing != "" {
+			m.Columns = append(m.Columns, column)
+			if column.Missing != "" {
 				m.Gaps = append(m.Gaps, fmt.Sprintf("cell %s: %s", cell.Name, column.Missing))
 			}
 		}

@@ -66,7 +66,8 @@ func (r Record) column(cell Cell) (report.Column, error) {
 		return cell.missing("its results are from another build of plumbline"), nil
 	}
 	column := cell.missing("")
-	if column.Broken = proof.Broken; proof.Attempts == 0 && proof.Broken != "" {
+	column.Broken = proof.Broken
+	if proof.Attempts == 0 && proof.Broken != "" {
 		return column, nil
 	}
 	run, err := report.ReadSound(folder)

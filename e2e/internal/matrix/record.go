@@ -90,7 +90,8 @@ func (r Record) check() error {
 		case len(cell.Specs) == 0:
 			fault = "specs is missing or empty"
 		}
-		if taken[cell.Name] = true; fault != "" {
+		taken[cell.Name] = true
+		if fault != "" {
 			return fmt.Errorf("the field plan.cells.%d.%s", i, fault)
 		}
 	}

@@ -167,7 +167,8 @@ func (e *explorer) gather(results []report.Result) (findings []*Finding) {
 			findings = append(findings, finding)
 		}
 		file := e.keep(c, lo.Ternary(e.Replay == nil, fmt.Sprintf("seed-%d", c.Seed), "replay"))
-		if finding.Seeds = append(finding.Seeds, c.Seed); !known || c.IsLighterThan(finding.Smallest) {
+		finding.Seeds = append(finding.Seeds, c.Seed)
+		if !known || c.IsLighterThan(finding.Smallest) {
 			finding.Smallest, finding.File, finding.Result = c, file, result
 		}
 	}

@@ -25,7 +25,8 @@ func Markdown(s string, limit int) string {
 func CodeBlock(s string) string {
 	longest, run := 2, 0
 	for _, r := range s {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -25,7 +25,8 @@ const besidesShown = 5
 // conclude judges the current job and saves its evidence, before anything is cleaned up.
 func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	j := w.current
-	if w.current = nil; j == nil {
+	w.current = nil
+	if j == nil {
 		return
 	}
 	result := j.Result

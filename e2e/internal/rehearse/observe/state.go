@@ -121,7 +121,8 @@ func put[K, V comparable](s *State, into map[K]V, key K, value V, change *histor
 	if earlier, had := into[key]; change.Gone() || !had || earlier != value {
 		s.Changes++
 	}
-	if into[key] = value; change.Gone() {
+	into[key] = value
+	if change.Gone() {
 		delete(into, key)
 	}
 }

@@ -53,7 +53,8 @@ func (d *document) patch(path, patch string) {
 		patch = fmt.Sprintf("{%q:%s}", key, patch)
 	}
 	patched, err := jsonpatch.MergePatch(d.JSON, []byte(patch))
-	if d.maker.fail(d.Subject, err); err == nil {
+	d.maker.fail(d.Subject, err)
+	if err == nil {
 		d.JSON = patched
 	}
 }

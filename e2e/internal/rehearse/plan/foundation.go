@@ -67,11 +67,13 @@ func (m *maker) foundation(item check.Item) (_ Object, kept bool) {
 	case *corev1.Namespace:
 		// A simulated pod has no security context to meet a standard with.
 		meta.Labels = lo.OmitBy(typed.Labels, func(key, _ string) bool { return domainOf(key) == "pod-security.kubernetes.io" })
-		if m.namespaces[meta.Name] = true; !slices.Contains(builtInNamespaces, meta.Name) {
+		m.namespaces[meta.Name] = true
+		if !slices.Contains(builtInNamespaces, meta.Name) {
 			return encode(subject, &corev1.Namespace{ObjectMeta: meta}), true
 		}
 	case *schedulingv1.PriorityClass:
-		if m.priorities[meta.Name] = true; !strings.HasPrefix(meta.Name, "system-") {
+		m.priorities[meta.Name] = true
+		if !strings.HasPrefix(meta.Name, "system-") {
 			return encode(subject, &schedulingv1.PriorityClass{ObjectMeta: meta, Value: typed.Value, GlobalDefault: typed.GlobalDefault, PreemptionPolicy: typed.PreemptionPolicy}), true
 		}
 	case *corev1.LimitRange:

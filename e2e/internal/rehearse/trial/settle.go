@@ -68,7 +68,8 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 			return err
 		}
 	}
-	if span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work"); span.Endless {
+	span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work")
+	if span.Endless {
 		span.Unsettled = fmt.Sprintf("Karpenter keeps replacing nodes: %d have gone from a fleet of at most %d", t.state.Removals-removed, peak)
 	}
 	_, err := t.recorder.Sync(ctx)

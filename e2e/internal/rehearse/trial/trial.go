@@ -204,7 +204,8 @@ func (t *trial) phase(ctx context.Context, doing string, act func(context.Contex
 	span := observe.Span{From: time.Now()}
 	t.step(doing)
 	err := act(ctx)
-	if span.Goal = t.goal; err == nil {
+	span.Goal = t.goal
+	if err == nil {
 		err = t.settle(ctx, &span)
 	}
 	if err != nil {
