@@ -51,7 +51,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	evidence := report.Evidence{Artifacts: w.plan.Artifacts, Folder: result.Folder}
 	karpenterLog, saveErr := w.clusters.saveLogs(evidence)
 	// The verdict rests on all that was said. Only what is published of it is redacted.
-	v := decide(outcome, ending, karpenterLog).given(j.issues).redacted(redact)
+	v := decide(outcome, ending, karpenterLog, j.issues).redacted(redact)
 	if j.attempt != nil && j.attempt.Terms.Shared() {
 		ending.History.EditMessages(redact)
 	}

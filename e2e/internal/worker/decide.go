@@ -7,18 +7,19 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/report"
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
-// decide gives an attempt's verdict, before known issues are taken into account.
-func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte) verdict {
+// decide gives an attempt's verdict.
+func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte, issues []catalog.KnownIssue) verdict {
 	v := judge(outcome, ending)
 	switch {
 	case v.crash:
 		// What a crash left half done would only echo it. The simulated cloud panics on a setting that it refuses.
-		return v.excuse([]byte(ending.Crash.Panic))
+		return v.excuse([]byte(ending.Crash.Panic)).given(issues)
 	case v.status == report.Errored:
 		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.InfraError == nil {
 			v.observed = ending.Stall.Error() + "\nbesides: " + v.observed
@@ -28,15 +29,16 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 	v = v.upholding(invariant.Check(ending.History), ending)
 	switch {
 	case v.status != report.Failed:
-		return v
-	case ending.Stall != nil:
+		return v.given(issues)
+	// A known issue blames Karpenter for nothing new, so like a pass it stands on a busy machine.
+	case ending.Stall != nil && v.given(issues).status != report.KnownIssue:
 		return v.excusedBy(ending.Stall)
 	case ending.ExternalCause != nil:
 		return v.excusedBy(ending.ExternalCause)
 	case ending.Obstacle != nil && v.timedOut && len(v.besides) == 0:
 		return v.excusedBy(ending.Obstacle)
 	}
-	return v.excuse(karpenterLog)
+	return v.excuse(karpenterLog).given(issues)
 }
 
 // excusedBy blames the environment, and keeps the failure that it led to in the story.

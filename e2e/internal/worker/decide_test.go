@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/health"
 	"github.com/plumbline/plumbline/e2e/internal/historytest"
 	"github.com/plumbline/plumbline/e2e/internal/report"
@@ -36,6 +37,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 		"an assertion after a stall":              {attempt.Ending{Cause: assertion, Stall: stall}, false, report.Errored, "kwok was silent"},
 		"an invariant after a stall":              {attempt.Ending{Stall: stall}, true, report.Errored, "kwok was silent"},
 		"a late set-up after a stall":             {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, report.Errored, "kwok was silent"},
+		"a known issue after a stall":             {attempt.Ending{Cause: &reconcile.Failure{Observed: errors.New("as predicted")}, Stall: stall}, false, report.KnownIssue, "a bug"},
 		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, report.Passed, ""},
 		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, report.Failed, "crashed with panic: boom"},
 		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, report.Errored, "misconfigured"},
@@ -53,7 +55,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 				outcome.State = types.SpecStateFailed
 			}
 			test.ending.History = b.History
-			v := decide(outcome, test.ending, nil)
+			v := decide(outcome, test.ending, nil, []catalog.KnownIssue{{Summary: "a bug", Symptom: "as predicted", Race: true}})
 			g.Expect(v.status).To(Equal(test.status))
 			g.Expect(v.reason()).To(ContainSubstring(test.reason))
 		})
