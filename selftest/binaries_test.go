@@ -52,6 +52,8 @@ func TestPrebuiltRunsWhatItDownloads(t *testing.T) {
 	}
 	m := newMachine(t)
 	controlPlane := m.forgetKubernetes()
+	kubectl, _ := filepath.Glob(filepath.Join(controlPlane, "..", "kubectl-v1.37.2-*", "kubectl"))
+	m.Expect(kubectl).NotTo(BeEmpty())
 	etcd := "etcd-v3.7.0-linux-" + runtime.GOARCH
 	m.env = append(m.env, "BUILT="+controlPlane, "ETCD="+etcd)
 	m.shell(0, `mkdir "$ETCD" && cp "$BUILT/etcd" "$ETCD" && tar -c "$ETCD" | gzip -1 >"$ETCD.tar.gz" && sha256sum "$ETCD.tar.gz" >SHA256SUMS`)
@@ -59,10 +61,14 @@ func TestPrebuiltRunsWhatItDownloads(t *testing.T) {
 	mirror.Handle("/etcd/v3.7.0/", http.StripPrefix("/etcd/v3.7.0/", http.FileServer(http.Dir(m.dir))))
 	mirror.HandleFunc("/release/v1.37.2/bin/linux/"+runtime.GOARCH+"/", func(w http.ResponseWriter, r *http.Request) {
 		name, checksum := strings.CutSuffix(path.Base(r.URL.Path), ".sha256")
-		if content, err := os.ReadFile(filepath.Join(controlPlane, name)); err == nil && checksum {
+		file := filepath.Join(controlPlane, name)
+		if name == "kubectl" {
+			file = kubectl[0]
+		}
+		if content, err := os.ReadFile(file); err == nil && checksum {
 			fmt.Fprintf(w, "%x", sha256.Sum256(content))
 		} else {
-			http.ServeFile(w, r, filepath.Join(controlPlane, name))
+			http.ServeFile(w, r, file)
 		}
 	})
 	server := httptest.NewServer(mirror)
@@ -89,6 +95,6 @@ func TestTwoRunsShareAColdCache(t *testing.T) {
 	}
 	m.Expect(progress).To(ContainSubstring("waiting for another plumbline"))
 	m.Expect(regexp.MustCompile(`(?m)^built \S+`).FindAllString(progress, -1)).To(ConsistOf("built Karpenter", "built kwok", "built Kubernetes"))
-	m.Expect(os.ReadDir(filepath.Join(m.cache, "build"))).To(HaveEach(HaveField("Name()", HaveSuffix(".lock"))))
+	m.Expect(filepath.Glob(filepath.Join(m.cache, "build", "*", "*"))).To(HaveEach(MatchRegexp(`/(lock|\.plumbline)$`)))
 	m.Expect(m.clusters()).To(BeEmpty())
 }

@@ -36,10 +36,10 @@ func registerFailingGuests() {
 		return app
 	}
 	for id, run := range map[string]func(context.Context, *e2e.Scenario){
-		"refused/times-out": func(ctx context.Context, s *e2e.Scenario) {
+		"obstacle/times-out": func(ctx context.Context, s *e2e.Scenario) {
 			s.AwaitRunning(reconcile.WithDefaultTimeout(ctx, time.Second), refused(ctx, s))
 		},
-		"refused/asserts": func(ctx context.Context, s *e2e.Scenario) { s.Expect(ctx, refused(ctx, s), reconcile.Deleted()) },
+		"obstacle/asserts": func(ctx context.Context, s *e2e.Scenario) { s.Expect(ctx, refused(ctx, s), reconcile.Deleted()) },
 		"neighbour/reads-a-metric": func(ctx context.Context, s *e2e.Scenario) {
 			pool, app := fixtures.NodePool("pool"), fixtures.Deployment("app")
 			s.Create(ctx, pool, app)
@@ -64,9 +64,9 @@ func verdict(id, status, reason string) OmegaMatcher {
 
 func TestGuestsRefusedPodsExcuseOnlyATimeout(t *testing.T) {
 	h := newHost(t)
-	h.run(1, h.runArgs("--focus", "^refused/")...)
+	h.run(1, h.runArgs("--focus", "^obstacle/")...)
 	h.Expect(h.results()).To(ConsistOf(
-		verdict("refused/times-out", "errored", "^the cluster refused the spec's pods"), verdict("refused/asserts", "failed", "^expected Deployment app to be gone")))
+		verdict("obstacle/times-out", "errored", "^the cluster refused the spec's pods"), verdict("obstacle/asserts", "failed", "^expected Deployment app to be gone")))
 }
 
 func TestGuestPublishesNothingOfItsNeighbours(t *testing.T) {

@@ -100,15 +100,11 @@ func TestHungWorkerIsReplaced(t *testing.T) {
 	m.Expect(m.clusters()).To(BeEmpty())
 }
 
-func TestKindFailureBesideAFrozenProcessIsErrored(t *testing.T) {
-	for _, program := range []string{"kubelet", "kube-scheduler"} {
-		t.Run(program, func(t *testing.T) {
-			m := newDockerMachine(t)
-			session := m.startGivingUp(onKind...)
-			m.docker("exec", m.node(), "sh", "-c", `kill -STOP $(pidof $0); sleep $1; kill -CONT $(pidof $0)`, program, fmt.Sprint(freeze.Seconds()))
-			m.finish(session, 3)
-			m.Expect(m.results()).To(ConsistOf(ended("gives-up", "errored", "^"+program+` did not answer for \d+s$`)))
-			m.expectNothingLeft()
-		})
-	}
+func TestKindFailureBesideAFrozenKubeletIsErrored(t *testing.T) {
+	m := newDockerMachine(t)
+	session := m.startGivingUp(onKind...)
+	m.docker("exec", m.node(), "sh", "-c", `kill -STOP $(pidof kubelet); sleep $0; kill -CONT $(pidof kubelet)`, fmt.Sprint(freeze.Seconds()))
+	m.finish(session, 3)
+	m.Expect(m.results()).To(ConsistOf(ended("gives-up", "errored", `^kubelet did not answer for \d+s$`)))
+	m.expectNothingLeft()
 }

@@ -13,9 +13,8 @@ func TestResultsRecordTheVersionsThatRan(t *testing.T) {
 	m := newMachine(t)
 	stdout, _ := m.run(0, "run", "--focus", "passes-first")
 	m.Expect(m.read("results.json")).To(MatchRegexp(`"reported": {\s+"karpenter": "v1.15.2",\s+"kubernetes": "v1.37.2"\s+}`))
-	const unsupported = "compatibility table names no release for Kubernetes 1"
 	for _, report := range []string{stdout, m.read("results.json"), m.read("summary.md"), m.read("report.html")} {
-		m.Expect(report).To(ContainSubstring(unsupported))
+		m.Expect(report).NotTo(ContainSubstring("compatibility table"), "the default pair is supported")
 	}
 }
 

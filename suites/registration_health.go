@@ -16,7 +16,7 @@ import (
 
 const (
 	registrationHealthy = "NodeRegistrationHealthy"
-	joinMetConflict     = "Karpenter's write of its status got a 409 as the node registered"
+	joinMetConflict     = "a write of its status by Karpenter got a 409 as the node registered"
 )
 
 var lostJoin = e2e.KnownIssue{
