@@ -30,6 +30,19 @@ jobs:
             Makefile
       - run: make lint
 
+  cross:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v7
+        with:
+          go-version-file: go.mod
+          cache: false
+      - run: make cross
+
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
