@@ -60,7 +60,8 @@ func (m *machine) containers() (names []string) {
 
 func (m *machine) node() string {
 	m.t.Helper()
-	m.Eventually(m.containers).Should(HaveLen(1))
+	// A brief container with a random name comes first, and checks that the engine sees our files.
+	m.Eventually(m.containers).Should(ConsistOf(HaveSuffix("-control-plane")))
 	name := m.containers()[0]
 	// Docker lists a container before it has finished making it.
 	m.Eventually(func() error { return exec.Command("docker", "inspect", name).Run() }).Should(Succeed())
