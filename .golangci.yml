@@ -76,16 +76,16 @@ linters:
           files: ["**/e2e/history/**", "**/e2e/cluster/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/reconcile
-            - pkg: github.com/plumbline/plumbline/e2e/internal/report
+            - pkg: github.com/plumbline/plumbline/e2e/internal/results/report
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/chart/**", "**/e2e/internal/diff/**", "**/e2e/internal/explain/**", "**/e2e/internal/report/**", "**/e2e/internal/rehearse/observe/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/results/chart/**", "**/e2e/internal/results/diff/**", "**/e2e/internal/results/explain/**", "**/e2e/internal/results/report/**", "**/e2e/internal/rehearse/observe/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube
             - pkg: k8s.io/client-go
         checking-needs-no-cluster:
-          files: ["**/e2e/internal/manifest/**", "**/e2e/internal/admission/**", "**/e2e/internal/budget/**", "**/e2e/internal/check/**", "**/e2e/internal/placement/**", "**/e2e/internal/rehearse/settings/**"]
+          files: ["**/e2e/internal/kube/manifest/**", "**/e2e/internal/check/admission/**", "**/e2e/internal/check/budget/**", "**/e2e/internal/check/**", "**/e2e/internal/check/placement/**", "**/e2e/internal/rehearse/settings/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube

@@ -7,7 +7,7 @@ ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
 
 # The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
-CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,attempt health mutant outage process runner toolchain worker)
+CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process runner runner/worker spec/attempt)
 
 .PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.
@@ -84,7 +84,7 @@ regressions mutants peer repeats: bin/plumbline
 
 ## docs: write docs/behaviours.md from the specs
 docs:
-	go test ./e2e/internal/behaviours -run TestStoredPageIsCurrent -update
+	go test ./e2e/internal/spec/behaviours -run TestStoredPageIsCurrent -update
 
 ## lint: actionlint, golangci-lint and go vet
 lint: $(ACTIONLINT) $(GOLANGCI_LINT)

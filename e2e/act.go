@@ -21,8 +21,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 

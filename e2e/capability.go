@@ -5,8 +5,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 
-	"github.com/plumbline/plumbline/e2e/internal/capability"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/kwok/stages"
 )
 

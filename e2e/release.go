@@ -3,8 +3,8 @@ package e2e
 import (
 	"github.com/onsi/ginkgo/v2"
 
-	"github.com/plumbline/plumbline/e2e/internal/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
 // Releases is a set of Karpenter releases: ranges joined by "||", such as "1.1.5 - 1.1 || >=1.5" for a fix that was backported.

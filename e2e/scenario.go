@@ -9,7 +9,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )

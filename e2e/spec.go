@@ -7,8 +7,8 @@ import (
 
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
 // Spec checks one behaviour.

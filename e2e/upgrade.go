@@ -7,7 +7,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 // UpgradeKarpenter applies the CRDs of the release under test and swaps the controller, through Helm on kind. It returns

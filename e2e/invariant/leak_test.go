@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/historytest"
+	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
 

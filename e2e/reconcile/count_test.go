@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/historytest"
+	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 

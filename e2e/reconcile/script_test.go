@@ -14,7 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/historytest"
+	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/e2e-framework/klient"
 	"sigs.k8s.io/e2e-framework/support"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -110,7 +110,7 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 
 func (c *Cluster) provider() release.Provider { return release.Karpenter{AWS: c.onAWS}.Provider() }
 
-func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ error) {
+func (c *Cluster) gather(ctx context.Context) (parts build.KindParts, _ error) {
 	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
 	karpenter, karpenterErr := c.provider().Parse(cmp.Or(c.karpenter, c.provider().Default()))
 	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, release.IsFullVersion(c.kubernetes)))
@@ -124,7 +124,7 @@ func (c *Cluster) gather(ctx context.Context) (parts toolchain.KindParts, _ erro
 	if err != nil {
 		return parts, err
 	}
-	return kindcluster.Gather(ctx, toolchain.Order{Kubernetes: kubernetes, Karpenter: karpenter}, image, os.Stderr)
+	return kindcluster.Gather(ctx, build.Order{Kubernetes: kubernetes, Karpenter: karpenter}, image, os.Stderr)
 }
 
 // CreateWithConfig is Create: the kind configuration is plumbline's, so the path must be empty.

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // The components, by the names of their programs.
@@ -27,7 +27,7 @@ const (
 	scheduler         = "kube-scheduler"
 	kwok              = "kwok"
 	karpenter         = health.Karpenter
-	simulatedAWS      = toolchain.SimulatorProgram
+	simulatedAWS      = build.SimulatorProgram
 )
 
 var components = []string{etcd, apiServer, controllerManager, scheduler, kwok, karpenter}

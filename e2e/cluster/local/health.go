@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 

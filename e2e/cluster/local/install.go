@@ -10,15 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/registration"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/kube/registration"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // install creates what Karpenter and kwok need before they start.
 func (c *Cluster) install(ctx context.Context, api client.Client) error {
-	crdsServed, err := kube.InstallCRDs(ctx, api, filepath.Join(c.binaries.Karpenter, toolchain.CRDsDir))
+	crdsServed, err := kube.InstallCRDs(ctx, api, filepath.Join(c.binaries.Karpenter, build.CRDsDir))
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -35,7 +35,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 		"DISABLE_WEBHOOK=true", "SYSTEM_NAMESPACE="+metav1.NamespaceSystem,
 		"METRICS_PORT="+c.ports.metrics.String(),
 		"HEALTH_PROBE_PORT="+c.ports.health.String(),
-		toolchain.BindHostVariable+"="+loopback)
+		build.BindHostVariable+"="+loopback)
 	env = append(env, c.awsEnvironment()...)
 	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/build"
 )
 
 func TestClustersNeverShareAPort(t *testing.T) {
@@ -29,10 +29,10 @@ func TestClustersNeverShareAPort(t *testing.T) {
 func TestComponentThatDiesAtBootIsQuoted(t *testing.T) {
 	g := NewWithT(t)
 	cache, binaries := t.TempDir(), t.TempDir()
-	t.Setenv(toolchain.CacheVariable, cache)
+	t.Setenv(build.CacheVariable, cache)
 	g.Expect(os.WriteFile(filepath.Join(binaries, etcd), []byte("#!/bin/sh\necho 'no space left on device' >&2\nexit 1\n"), 0o700)).To(Succeed())
 	cluster := NewProvider()
-	cluster.binaries = toolchain.Binaries{ControlPlane: binaries, Kwok: binaries, Karpenter: binaries}
+	cluster.binaries = build.Binaries{ControlPlane: binaries, Kwok: binaries, Karpenter: binaries}
 
 	_, err := cluster.Create(t.Context())
 	g.Expect(err).To(MatchError("starting the cluster: etcd ended (exit status 1)\nthe end of its log:\n  no space left on device"))

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/e2e-framework/klient"
 	"sigs.k8s.io/e2e-framework/support"
 
-	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // Cluster is one local cluster. Its processes end with the program that created it, unless it is kept.
@@ -28,7 +28,7 @@ type Cluster struct {
 	karpenter  string
 	onAWS      bool
 	retain     bool
-	binaries   toolchain.Binaries
+	binaries   build.Binaries
 	wrap       func(http.RoundTripper) http.RoundTripper
 	// env is what every component has besides its own.
 	env []string
@@ -144,7 +144,7 @@ func (c *Cluster) findBinaries(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.binaries, err = c.binaries.Complete(ctx, toolchain.Order{Kubernetes: kubernetes, Karpenter: karpenter}, os.Stderr)
+	c.binaries, err = c.binaries.Complete(ctx, build.Order{Kubernetes: kubernetes, Karpenter: karpenter}, os.Stderr)
 	return err
 }
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // ApplyCRDs creates or replaces the CRDs of a Karpenter build, as [WithKarpenterBuild] takes it, and waits until they are served.
-func (c *Cluster) ApplyCRDs(ctx context.Context, build string) error {
+func (c *Cluster) ApplyCRDs(ctx context.Context, dir string) error {
 	if c.dir == nil {
 		return c.notRunning()
 	}
@@ -17,7 +17,7 @@ func (c *Cluster) ApplyCRDs(ctx context.Context, build string) error {
 	if err != nil {
 		return err
 	}
-	served, err := kube.InstallCRDs(ctx, api, filepath.Join(build, toolchain.CRDsDir))
+	served, err := kube.InstallCRDs(ctx, api, filepath.Join(dir, build.CRDsDir))
 	if err != nil {
 		return err
 	}
@@ -25,12 +25,12 @@ func (c *Cluster) ApplyCRDs(ctx context.Context, build string) error {
 }
 
 // SwapKarpenter shuts the controller down as a kubelet would, and starts another build in its place.
-func (c *Cluster) SwapKarpenter(ctx context.Context, build string, settings map[string]string) error {
+func (c *Cluster) SwapKarpenter(ctx context.Context, dir string, settings map[string]string) error {
 	if c.dir == nil {
 		return c.notRunning()
 	}
 	c.supervisor.shutDown(ctx, karpenter)
-	c.binaries.Karpenter = build
+	c.binaries.Karpenter = dir
 	return c.StartKarpenter(ctx, settings)
 }
 

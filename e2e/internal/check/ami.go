@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/plumbline/plumbline/e2e/internal/admission"
+	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 )
 
 var ec2NodeClass = schema.GroupKind{Group: admission.AWSGroup, Kind: "EC2NodeClass"}

@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

@@ -15,12 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/admission"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
-	"github.com/plumbline/plumbline/e2e/internal/placement"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/check/admission"
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 // Options say what to check, and against what.
@@ -101,7 +101,7 @@ func Judge(ctx context.Context, input manifest.Input, options Options) (Report, 
 // clusterFor loads only the CRDs that the objects need.
 func clusterFor(ctx context.Context, objects []manifest.Object, options Options, report *Report) (cluster admission.Cluster, err error) {
 	load := func(from release.Karpenter) (*admission.CRDs, error) {
-		folders, err := toolchain.CRDs(ctx, from, options.Progress)
+		folders, err := build.CRDs(ctx, from, options.Progress)
 		if err != nil {
 			return nil, err
 		}

@@ -15,9 +15,9 @@ import (
 	"github.com/onsi/gomega/types"
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	_ "github.com/plumbline/plumbline/suites"
 )
 

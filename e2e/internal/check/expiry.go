@@ -6,7 +6,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/placement"
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 )
 
 // blocker is a workload whose pods cannot be evicted.

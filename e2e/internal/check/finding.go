@@ -3,7 +3,7 @@ package check
 import (
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

@@ -3,7 +3,7 @@ package check
 import (
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
 // Item is one object of the input, as a cluster of the checked releases would take it.

@@ -9,7 +9,7 @@ import (
 	"github.com/VictoriaMetrics/metricsql"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

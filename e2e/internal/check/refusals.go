@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/admission"
-	"github.com/plumbline/plumbline/e2e/internal/crd"
+	"github.com/plumbline/plumbline/e2e/internal/check/admission"
+	"github.com/plumbline/plumbline/e2e/internal/release/crd"
 )
 
 const refused = "the API server refuses the object"

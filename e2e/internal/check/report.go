@@ -10,8 +10,8 @@ import (
 	"golang.org/x/mod/semver"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

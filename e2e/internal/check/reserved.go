@@ -9,7 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/plumbline/plumbline/e2e/internal/placement"
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/catalog"
-	"github.com/plumbline/plumbline/e2e/internal/outage"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/outage"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -61,7 +61,7 @@ func (c *Cluster) simulatorObjects() []client.Object {
 			NodeName: c.node, ServiceAccountName: meta.Name,
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			Containers: []corev1.Container{{
-				Name: meta.Name, Image: toolchain.SimulatorImage, ImagePullPolicy: corev1.PullNever,
+				Name: meta.Name, Image: build.SimulatorImage, ImagePullPolicy: corev1.PullNever,
 				Args: []string{"--listen=$(POD_IP):" + simulatorPort}, Env: append(apiServerAt(c.nodeIP), podIP), Resources: fairShare(),
 			}},
 		}})

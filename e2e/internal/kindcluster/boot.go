@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/leader"
-	"github.com/plumbline/plumbline/e2e/internal/registration"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
+	"github.com/plumbline/plumbline/e2e/internal/kube/registration"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
@@ -25,7 +25,7 @@ import (
 const (
 	kwok         = "kwok"
 	karpenter    = health.Karpenter
-	simulatedAWS = toolchain.SimulatorProgram
+	simulatedAWS = build.SimulatorProgram
 )
 
 // storageNamespace is where kind's official images run a volume provisioner.
@@ -60,16 +60,16 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) furnish(ctx context.Context) error {
-	crdsServed, err := kube.InstallCRDs(ctx, c.api, filepath.Join(c.parts.Addons, toolchain.CRDsDir))
+	crdsServed, err := kube.InstallCRDs(ctx, c.api, filepath.Join(c.parts.Addons, build.CRDsDir))
 	if err != nil {
 		return err
 	}
-	for _, program := range toolchain.ControlPlanePrograms() {
+	for _, program := range build.ControlPlanePrograms() {
 		if err := c.containers.track(ctx, program, metav1.NamespaceSystem, program+"-"+c.node); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(c.removeStorage(ctx), c.LoadImages(filepath.Join(c.parts.Addons, toolchain.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
+	if err := errors.Join(c.removeStorage(ctx), c.LoadImages(filepath.Join(c.parts.Addons, build.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
 		return err
 	}
 	if err := kube.CreateAll(ctx, c.api, append(registration.Policy(), c.kwokObjects()...)...); err != nil {

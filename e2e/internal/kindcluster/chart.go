@@ -13,22 +13,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // installKarpenter has Helm install the release's chart, as the release "karpenter" in the namespace of that name.
 func (c *Cluster) installKarpenter(ctx context.Context) error {
-	if err := c.deployChart(ctx, "install", c.parts.Addons, toolchain.KarpenterTag, "--create-namespace"); err != nil {
+	if err := c.deployChart(ctx, "install", c.parts.Addons, build.KarpenterTag, "--create-namespace"); err != nil {
 		return err
 	}
 	return c.awaitKarpenter(ctx)
 }
 
 func (c *Cluster) deployChart(ctx context.Context, verb, addons, tag string, flags ...string) error {
-	chart := filepath.Join(addons, toolchain.ChartDir)
+	chart := filepath.Join(addons, build.ChartDir)
 	values, err := c.valuesFor(chart, tag)
 	if err != nil {
 		return err

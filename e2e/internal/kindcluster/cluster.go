@@ -16,11 +16,11 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/health"
-	"github.com/plumbline/plumbline/e2e/internal/leader"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -44,7 +44,7 @@ const (
 
 // Cluster is a running cluster. Its container outlives a program that is killed, until `plumbline down`.
 type Cluster struct {
-	parts toolchain.KindParts
+	parts build.KindParts
 	onAWS bool
 	dir   *clusterdir.Dir
 	// kindName is kind's name for the cluster, and node that of both its container and its Node.
@@ -65,7 +65,7 @@ type Cluster struct {
 
 // Create returns a cluster once Karpenter leads in it, or has crashed, which [Cluster.Alive] then says.
 // The name is the one that `plumbline down` knows it by.
-func Create(ctx context.Context, name string, provider release.Provider, parts toolchain.KindParts) (*Cluster, error) {
+func Create(ctx context.Context, name string, provider release.Provider, parts build.KindParts) (*Cluster, error) {
 	dir, err := clusterdir.Create(name)
 	if err != nil {
 		return nil, err

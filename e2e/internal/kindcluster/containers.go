@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/plumbline/plumbline/e2e/internal/docker"
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 

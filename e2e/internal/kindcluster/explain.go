@@ -9,7 +9,7 @@ import (
 
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
-	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

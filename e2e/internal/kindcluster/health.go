@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/plumbline/plumbline/e2e/internal/health"
-	"github.com/plumbline/plumbline/e2e/internal/leader"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
 )
 
 // The ports on the node at which components answer. The first two are Kubernetes' own defaults.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 )
 
 // What one cluster takes. Its boot keeps a core busy, and its kubelet and containerd never rest, so unlike on local a core carries only one.

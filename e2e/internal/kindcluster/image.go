@@ -12,9 +12,9 @@ import (
 	"golang.org/x/mod/semver"
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
-	"github.com/plumbline/plumbline/e2e/internal/docker"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 // BuiltImage stands for the node image that plumbline builds.
@@ -90,7 +90,7 @@ func runBriefly(ctx context.Context, args ...string) ([]byte, error) {
 }
 
 // Gather builds what a cluster is made of. The node image is [BuiltImage], or one that Docker has.
-func Gather(ctx context.Context, order toolchain.Order, image string, progress io.Writer) (parts toolchain.KindParts, err error) {
+func Gather(ctx context.Context, order build.Order, image string, progress io.Writer) (parts build.KindParts, err error) {
 	if image != BuiltImage {
 		parts.NodeImage = image
 	}

@@ -14,16 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/leader"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // fixedSettings would move Karpenter off this cluster, or out of plumbline's sight. As on local, a spec cannot change them.
 var fixedSettings = []string{
 	"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "METRICS_PORT", "HEALTH_PROBE_PORT",
-	"DISABLE_LEADER_ELECTION", "LEADER_ELECTION_NAME", "LEADER_ELECTION_NAMESPACE", toolchain.BindHostVariable,
+	"DISABLE_LEADER_ELECTION", "LEADER_ELECTION_NAME", "LEADER_ELECTION_NAMESPACE", build.BindHostVariable,
 }
 
 // fixedOnAWS are what the simulated AWS knows the cluster by.

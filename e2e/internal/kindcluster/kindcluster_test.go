@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 	"github.com/plumbline/plumbline/kwok/realnode"
 )
 
@@ -35,7 +35,7 @@ func provider() *cluster.Provider { return cluster.NewProvider(cluster.ProviderW
 
 func (c *Cluster) writeFiles() error {
 	if path := c.dir.Path("."); strings.Contains(path, ":") {
-		return fmt.Errorf("%s has a colon, so Docker cannot mount it; set %s to another folder", path, toolchain.CacheVariable)
+		return fmt.Errorf("%s has a colon, so Docker cannot mount it; set %s to another folder", path, build.CacheVariable)
 	}
 	return errors.Join(
 		os.Mkdir(c.dir.Path(logsDir), 0o700), os.Mkdir(c.dir.Path(sharedDir), 0o755), os.Mkdir(c.dir.Path(networkDir), 0o755),
@@ -75,7 +75,7 @@ func checkSharedFiles(ctx context.Context, image, dir string) error {
 	_, err := runBriefly(ctx, mount, "--entrypoint=cat", "--", image, "/shared/"+stagesFile)
 	if err != nil && notShared.MatchString(err.Error()) {
 		return fmt.Errorf("the Docker engine cannot see plumbline's files in %s, as when plumbline runs in a container with docker.sock mounted; "+
-			"set %s to a folder that has the same path for both, or use --cluster local, which needs no Docker\n%w", dir, toolchain.CacheVariable, err)
+			"set %s to a folder that has the same path for both, or use --cluster local, which needs no Docker\n%w", dir, build.CacheVariable, err)
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 const apiServerPort = "6443"
@@ -58,7 +58,7 @@ func (c *Cluster) kwokObjects() []client.Object {
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			Volumes:     []corev1.Volume{{Name: "shared", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: sharedMount}}}},
 			Containers: []corev1.Container{{
-				Name: kwok, Image: toolchain.KwokImage, ImagePullPolicy: corev1.PullNever,
+				Name: kwok, Image: build.KwokImage, ImagePullPolicy: corev1.PullNever,
 				Args: kube.KwokFlags(sharedMount+"/"+stagesFile, ":"+kwokPort), Env: apiServerAt("127.0.0.1"), Resources: fairShare(),
 				VolumeMounts: []corev1.VolumeMount{{Name: "shared", MountPath: sharedMount, ReadOnly: true}},
 			}},

@@ -16,7 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/moby/sys/capability"
 
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/build"
 )
 
 // capabilityRefusal is runc's answer when Docker 20.10 asks for every capability on a machine that has dropped one. Later engines ask for those they have.
@@ -64,7 +64,7 @@ func fitEngine(ctx context.Context, image string) error {
 
 func installStandIn(dropped []string) error {
 	docker, lookErr := exec.LookPath("docker")
-	cache, cacheErr := toolchain.CacheDir()
+	cache, cacheErr := build.CacheDir()
 	if err := errors.Join(lookErr, cacheErr); err != nil {
 		return err
 	}

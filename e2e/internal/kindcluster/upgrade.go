@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/docker"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
 )
 
 // upgradeTag is that of the image to upgrade to. Every release's archive has the same tag, so a Deployment would see no change.
@@ -19,7 +19,7 @@ const upgradeTag = "upgraded"
 
 // ApplyCRDs creates or replaces the CRDs in a folder of add-ons, and waits until they are served.
 func (c *Cluster) ApplyCRDs(ctx context.Context, addons string) error {
-	served, err := kube.InstallCRDs(ctx, c.api, filepath.Join(addons, toolchain.CRDsDir))
+	served, err := kube.InstallCRDs(ctx, c.api, filepath.Join(addons, build.CRDsDir))
 	if err != nil {
 		return err
 	}
@@ -28,14 +28,14 @@ func (c *Cluster) ApplyCRDs(ctx context.Context, addons string) error {
 
 // LoadUpgrade gives the node the image of the release to upgrade to, and leaves the running release's as it was.
 func (c *Cluster) LoadUpgrade(ctx context.Context, addons string) error {
-	if err := c.LoadImages(filepath.Join(addons, toolchain.ImagesFile)); err != nil {
+	if err := c.LoadImages(filepath.Join(addons, build.ImagesFile)); err != nil {
 		return err
 	}
 	if _, err := docker.Exec(ctx, c.node, "ctr", "--namespace=k8s.io", "images", "tag", "--force",
-		toolchain.KarpenterRepository+":"+toolchain.KarpenterTag, toolchain.KarpenterRepository+":"+upgradeTag); err != nil {
+		build.KarpenterRepository+":"+build.KarpenterTag, build.KarpenterRepository+":"+upgradeTag); err != nil {
 		return err
 	}
-	return c.LoadImages(filepath.Join(c.parts.Addons, toolchain.ImagesFile))
+	return c.LoadImages(filepath.Join(c.parts.Addons, build.ImagesFile))
 }
 
 // UpgradeKarpenter has Helm upgrade to the chart in the add-ons that [Cluster.LoadUpgrade] was given.

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -46,7 +46,7 @@ type chartValues struct {
 
 func (c *Cluster) valuesFor(chart, tag string) (values chartValues, err error) {
 	values = chartValues{LogLevel: "debug", ImagePullPolicy: corev1.PullNever}
-	values.Controller.Image.Repository, values.Controller.Image.Tag = toolchain.KarpenterRepository, tag
+	values.Controller.Image.Repository, values.Controller.Image.Tag = build.KarpenterRepository, tag
 	values.Controller.Env, values.Controller.Resources = apiServerAt(c.nodeIP), fairShare()
 	if values.Settings.FeatureGates, err = gatesWithoutDefault(chart); err != nil {
 		return values, fmt.Errorf("reading Karpenter's chart: %w", err)

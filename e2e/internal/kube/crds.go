@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/plumbline/plumbline/e2e/internal/crd"
+	"github.com/plumbline/plumbline/e2e/internal/release/crd"
 )
 
 // CreateAll creates objects in order.

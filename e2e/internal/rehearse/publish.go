@@ -9,8 +9,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

@@ -13,14 +13,14 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/site"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 // Options say what to rehearse.
@@ -90,7 +90,7 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 	described = Release{Karpenter: wish.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: wish.Settings.Environment()}
 	options := check.Options{Karpenter: controller, CoreOnly: !controller.AWS, Kubernetes: r.Site.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
 	if controller.AWS {
-		if described.Core, err = toolchain.CoreOf(ctx, controller, r.Progress); err != nil {
+		if described.Core, err = build.CoreOf(ctx, controller, r.Progress); err != nil {
 			return described, check.Report{}, err
 		}
 		// The provider's CRDs judge its own pools. For other pools, a core that is known will do.
@@ -136,7 +136,7 @@ func (r *Rehearsal) build(ctx context.Context) (map[Side]trial.Release, error) {
 			return nil, err
 		}
 		built[side] = trial.Release{
-			Version: cmp.Or(order.Karpenter.Version, toolchain.CheckoutVersion), Core: release.Tagged(described.Core), Binaries: complete, Settings: described.Settings,
+			Version: cmp.Or(order.Karpenter.Version, build.CheckoutVersion), Core: release.Tagged(described.Core), Binaries: complete, Settings: described.Settings,
 		}
 	}
 	return built, nil

@@ -12,9 +12,9 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/site"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

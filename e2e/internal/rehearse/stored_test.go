@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
 // The files in testdata are a real rehearsal's, trimmed. They must open, unchanged, in every later release.

@@ -12,11 +12,11 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

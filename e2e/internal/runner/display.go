@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plumbline/plumbline/e2e/internal/live"
-	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/live"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

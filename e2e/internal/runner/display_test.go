@@ -10,8 +10,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/termtest"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/live/termtest"
 )
 
 // halfway returns a board on which one attempt has failed, and another is under way.

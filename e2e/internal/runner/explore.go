@@ -15,9 +15,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/explore"
-	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/text"
-	"github.com/plumbline/plumbline/e2e/internal/worker"
 )
 
 // casesEach is how many cases a worker plays before it and its cluster are replaced.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/explain"
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/worker"
+	"github.com/plumbline/plumbline/e2e/internal/results/explain"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
 // Lane makes attempts one after another, on one worker and so on one cluster. Every way of running specs goes through it.

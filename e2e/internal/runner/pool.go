@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/worker"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
 // Source gives the next order, until it has none. Calls do not overlap.

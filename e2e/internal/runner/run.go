@@ -13,11 +13,11 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/catalog"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/site"
-	"github.com/plumbline/plumbline/e2e/internal/worker"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
+	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
 // Config is a run whose input has been checked.

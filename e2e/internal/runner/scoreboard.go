@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plumbline/plumbline/e2e/internal/live"
-	"github.com/plumbline/plumbline/e2e/internal/report"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/live"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 

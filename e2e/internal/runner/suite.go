@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/worker"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
 // Suite is a run whose attempts someone else deals out, as Ginkgo does. Each of its processes has a [Lane].

@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/plumbline/plumbline/e2e/internal/worker"
+	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
 func TestSilentWorkerIsNoticedWithinAMinute(t *testing.T) {

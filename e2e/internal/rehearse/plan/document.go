@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 // document is one of Karpenter's manifests. It is edited by patches, so that it keeps the fields of releases newer than our types.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/admission"
+	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/admission"
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/check/admission"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 

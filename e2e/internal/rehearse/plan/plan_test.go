@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
 	"github.com/plumbline/plumbline/e2e/internal/release"

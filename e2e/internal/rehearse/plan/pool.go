@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/budget"
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
-	"github.com/plumbline/plumbline/e2e/internal/placement"
+	"github.com/plumbline/plumbline/e2e/internal/check/budget"
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/placement"
 )
 
 // standInNodes is enough to tell one at a time from all at once.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 // patchAllowance is what the edit of one claim may take on a busy machine.

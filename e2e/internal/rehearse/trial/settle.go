@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/metrics"
+	"github.com/plumbline/plumbline/e2e/internal/kube/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/settings"

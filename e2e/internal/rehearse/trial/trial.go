@@ -18,15 +18,15 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/attempt"
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/report"
-	"github.com/plumbline/plumbline/e2e/internal/toolchain"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -37,7 +37,7 @@ const maxClockJump = 5 * time.Second
 type Release struct {
 	// Version is what it must report, and Core the release of Karpenter's core in it.
 	Version, Core string
-	Binaries      toolchain.Binaries
+	Binaries      build.Binaries
 	Settings      map[string]string
 }
 

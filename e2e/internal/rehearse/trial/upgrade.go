@@ -10,11 +10,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/health"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/metrics"
+	"github.com/plumbline/plumbline/e2e/internal/kube/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
-	"github.com/plumbline/plumbline/e2e/internal/usererr"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 func (t *trial) upgrade(ctx context.Context) error {

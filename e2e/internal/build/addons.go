@@ -1,0 +1,100 @@
+package build
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/plumbline/plumbline/e2e/internal/build/image"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/kwok/realnode"
+)
+
+// What the folder of add-ons holds.
+const (
+	ImagesFile = "images.tar"
+	ChartDir   = "chart"
+	CRDsDir    = "crds"
+)
+
+// The images in [ImagesFile], besides those of package realnode. They exist only inside one cluster, so one tag serves every version.
+const (
+	KarpenterRepository = "plumbline.invalid/karpenter"
+	KarpenterTag        = "under-test"
+	KwokImage           = "plumbline.invalid/kwok:" + release.Kwok
+	SimulatorImage      = "plumbline.invalid/aws:simulated"
+)
+
+// addonsRecipe is all that goes into a kind cluster once it is up: images, and Karpenter's chart and CRDs.
+func addonsRecipe(karpenter release.Karpenter) (recipe, error) {
+	controller, err := karpenterRecipe(karpenter)
+	r := recipe{
+		name: "add-ons", module: controller.module, version: controller.version, checkout: controller.checkout, goos: linux,
+		files:    []string{ImagesFile, ChartDir + "/Chart.yaml"},
+		parts:    []recipe{controller.forLinux(), kwokRecipe().forLinux(), realNodeRecipe()},
+		assemble: func(_ context.Context, s *scratch) error { return assembleAddons(s, karpenter.Provider()) },
+	}
+	if karpenter.AWS {
+		r.parts = append(r.parts, simulatorRecipe().forLinux())
+	}
+	// The controller's key covers kwok's chart, but not a top-level folder with no Go in it.
+	if err == nil && karpenter.AWS && karpenter.Checkout != "" {
+		digest := sha256.New()
+		err = eachChartFile(karpenter.Checkout, release.AWS, hashInto(digest))
+		r.sourceDigest = digest.Sum(nil)
+	}
+	return r, err
+}
+
+func assembleAddons(s *scratch, provider release.Provider) error {
+	copyChartFile := func(name string, content []byte) error {
+		dest := filepath.Join(s.output, ChartDir, filepath.FromSlash(name))
+		return errors.Join(os.MkdirAll(filepath.Dir(dest), 0o755), os.WriteFile(dest, content, 0o644))
+	}
+	if err := errors.Join(eachChartFile(s.source, provider, copyChartFile), copyCRDs(s, provider)); err != nil {
+		return err
+	}
+	karpenter, kwok, realNode := s.parts[0], s.parts[1], s.parts[2]
+	images := []image.Image{
+		image.Of(KarpenterRepository+":"+KarpenterTag, filepath.Join(karpenter, "karpenter")),
+		image.Of(KwokImage, filepath.Join(kwok, "kwok")),
+		image.Of(realnode.AppImage, filepath.Join(realNode, "app")),
+		image.Of(realnode.DevicePluginImage, filepath.Join(realNode, "device-plugin")),
+	}
+	if provider == release.AWS {
+		images = append(images, image.Of(SimulatorImage, filepath.Join(s.parts[3], SimulatorProgram)))
+	}
+	return image.WriteArchive(filepath.Join(s.output, ImagesFile), images...)
+}
+
+// eachChartFile visits the provider's Helm chart but for its CRDs, which are never installed, and in a checkout are links that lead out of it.
+func eachChartFile(source string, provider release.Provider, visit func(name string, content []byte) error) error {
+	dir := "kwok/charts"
+	if provider == release.AWS {
+		dir = "charts/karpenter"
+	}
+	chart := os.DirFS(filepath.Join(source, dir))
+	err := fs.WalkDir(chart, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case name == "crds" && entry.IsDir():
+			return fs.SkipDir
+		case name == "crds" || entry.IsDir():
+			return nil
+		}
+		content, err := fs.ReadFile(chart, name)
+		if err != nil {
+			return err
+		}
+		return visit(name, content)
+	})
+	if err != nil {
+		return fmt.Errorf("reading Karpenter's Helm chart in %s: %w", dir, err)
+	}
+	return nil
+}

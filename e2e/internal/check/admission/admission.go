@@ -1,0 +1,115 @@
+// Package admission says what an API server would answer to a manifest, without one.
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/release/crd"
+)
+
+// The API groups of Karpenter whose CRDs can be had.
+const (
+	CoreGroup = "karpenter.sh"
+	AWSGroup  = "karpenter.k8s.aws"
+	kwokGroup = "karpenter.kwok.sh"
+)
+
+// Cluster is the releases that judge.
+type Cluster struct {
+	// Kubernetes is a version.
+	Kubernetes string
+	// Without AWS, that provider's own kinds are unjudged.
+	Core, AWS *CRDs
+}
+
+// Verdict is the answer to one object.
+type Verdict struct {
+	// Unserved is set if the cluster has no such API.
+	Unserved *Unserved
+	// Unjudged says that there is no schema to hold the object to.
+	Unjudged bool
+	Faults   []Fault
+	// Typed is a built-in object, or a v1 NodePool with its defaults, less its status and the fields that did not decode.
+	Typed runtime.Object
+}
+
+// Unserved is an API that a cluster lacks.
+type Unserved struct {
+	// Removed is false for one that is misspelt, or yet to come.
+	Removed bool
+	// Problem is a sentence.
+	Problem string
+	// Instead is the API to use, if there is one.
+	Instead schema.GroupVersionKind
+}
+
+// Fault is a field that would be refused.
+type Fault struct {
+	// Path is like spec.taints[0].key.
+	Path    string
+	Problem string
+	// Unknown says that the schema has no such field, and Meant is then the closest that it has, if any is close.
+	Unknown bool
+	Meant   string
+}
+
+// maxFaults bounds the work on one object.
+const maxFaults = 25
+
+// Knows reports whether a kind is Kubernetes's or Karpenter's to judge.
+func Knows(kind schema.GroupVersionKind) bool {
+	return isBuiltIn(kind.Group) || slices.Contains([]string{CoreGroup, AWSGroup, kwokGroup}, kind.Group) || kind.GroupKind() == capacityBuffer
+}
+
+var (
+	capacityBuffer = schema.GroupKind{Group: crd.BufferGroup, Kind: "CapacityBuffer"}
+	nodePool       = schema.GroupVersionKind{Group: CoreGroup, Version: "v1", Kind: "NodePool"}
+)
+
+// NeedsAWS reports whether the AWS provider's CRDs judge an object. Its copies of the core's have rules of their own.
+func NeedsAWS(object manifest.Object) bool {
+	group := func(path string) string { return object.Field(path + ".nodeClassRef.group").Text }
+	return object.Kind.Group == AWSGroup || object.Kind.Group == CoreGroup && (group("spec") == AWSGroup || group("spec.template.spec") == AWSGroup)
+}
+
+// Admit judges an object of a kind that it [Knows], as if it were created. A stand-in is never at fault.
+// An error means that a CRD cannot be used. It is safe for concurrent use.
+func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
+	// A server ignores the status of a new object.
+	sent := object.Without("status")
+	switch {
+	case isBuiltIn(object.Kind.Group):
+		verdict = admitBuiltIn(sent, c.Kubernetes)
+	case c.AWS == nil && object.Kind.Group == AWSGroup:
+		verdict.Unjudged = true
+	case c.AWS != nil && NeedsAWS(object):
+		verdict, err = c.AWS.admit(sent)
+	default:
+		verdict, err = c.Core.admit(sent)
+	}
+	verdict.Faults = verdict.Faults[:min(len(verdict.Faults), maxFaults)]
+	return verdict, err
+}
+
+// typedPool decodes a pool whose defaults are in place. A value that its CRD lets in may still be one that Karpenter cannot read.
+func typedPool(stored []byte, object manifest.Object) (*karpv1.NodePool, []Fault) {
+	pool := &karpv1.NodePool{}
+	if fault, _ := decode(stored, pool, false); fault != nil && isStandIn(object, fault.Path) {
+		return nil, nil
+	} else if fault != nil {
+		return nil, []Fault{*fault}
+	}
+	return pool, nil
+}
+
+// APIName is like "policy/v1 PodDisruptionBudget".
+func APIName(kind schema.GroupVersionKind) string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s", kind.GroupVersion(), kind.Kind))
+}

@@ -1,0 +1,128 @@
+package admission
+
+import (
+	"cmp"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
+	"errors"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+)
+
+// Kubernetes's parser takes minutes over a quantity such as 1e-999999999.
+var (
+	hugeExponent = regexp.MustCompile(`[eE][+-]?\d{4}`)
+	errQuantity  = errors.New("must be a quantity, such as 500m or 2Gi")
+)
+
+// decoding is Kubernetes's own, by a decoder that also says where a value of any type went wrong.
+var decoding = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(), json.MatchCaseInsensitiveNames(false), jsonv1.ReportErrorsWithLegacySemantics(false),
+	json.WithUnmarshalers(json.UnmarshalFunc(func(written []byte, into *resource.Quantity) error {
+		const longestQuantity = 100
+		if len(written) > longestQuantity || hugeExponent.Match(written) || into.UnmarshalJSON(written) != nil {
+			return errQuantity
+		}
+		return nil
+	})))
+
+// decode returns the first fault and, for an unknown field, the type that lacks it. No fault quotes a value.
+func decode[T any](content []byte, into T, strict bool) (*Fault, reflect.Type) {
+	err := json.Unmarshal(content, into, decoding, json.RejectUnknownMembers(strict))
+	if err == nil {
+		return nil, nil
+	}
+	wrong, located := errors.AsType[*json.SemanticError](err)
+	if !located {
+		return &Fault{Problem: err.Error()}, nil
+	}
+	fault := &Fault{}
+	for token := range wrong.JSONPointer.Tokens() {
+		if _, err := strconv.ParseUint(token, 10, 32); err == nil {
+			fault.Path += "[" + token + "]"
+		} else {
+			fault.Path += "." + token
+		}
+	}
+	fault.Path = strings.TrimPrefix(fault.Path, ".")
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return new(unknownField(fault.Path, wrong.JSONPointer.LastToken(), fieldsOf(wrong.GoType))), wrong.GoType
+	case errors.Is(err, errQuantity):
+		fault.Problem = errQuantity.Error()
+	default:
+		fault.Problem = "must be " + inWords(wrong.GoType)
+	}
+	return fault, nil
+}
+
+func unknownField(path, name string, known []string) Fault {
+	return Fault{Path: path, Problem: "unknown field", Unknown: true, Meant: closest(name, known)}
+}
+
+// decodeStrictly finds every fault, by dropping each field that has one and trying again. It returns what is left of the object.
+func decodeStrictly[T any](object manifest.Object, fresh func() T, isNewer func(owner reflect.Type, path string) bool) (typed T, left manifest.Object, faults []Fault) {
+	// Stand-ins and newer fields cost a try, but are no faults.
+	for range 4 * maxFaults {
+		typed = fresh()
+		fault, owner := decode(object.JSON(), typed, true)
+		if fault == nil {
+			break
+		}
+		if fault.Unknown && !isNewer(owner, fault.Path) || !fault.Unknown && !isStandIn(object, fault.Path) {
+			faults = append(faults, *fault)
+		}
+		object = object.Without(fault.Path)
+		if len(faults) == maxFaults || fault.Path == "" {
+			break
+		}
+	}
+	return typed, object, faults
+}
+
+// isStandIn is true of a made-up value, but not of a list or mapping that only has one somewhere.
+func isStandIn(object manifest.Object, path string) bool {
+	field := object.Field(path)
+	return field.StandIn && field.Len == 0
+}
+
+func fieldsOf(owner reflect.Type) (names []string) {
+	if owner.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range owner.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		} else if field.Anonymous {
+			names = append(names, fieldsOf(field.Type)...)
+		}
+	}
+	return names
+}
+
+func inWords(wanted reflect.Type) string {
+	for wanted != nil && wanted.Kind() == reflect.Pointer {
+		wanted = wanted.Elem()
+	}
+	if wanted == nil {
+		return "of another type"
+	}
+	byName := map[string]string{
+		"IntOrString": "a whole number or a string", "Time": "a time, such as 2026-01-01T00:00:00Z", "MicroTime": "a time",
+		"Duration": "a duration of less than 290 years, such as 90m", "NillableDuration": "Never, or a duration of less than 290 years",
+	}
+	byKind := map[reflect.Kind]string{
+		reflect.String: "a string; put it in quotes", reflect.Bool: "true or false", reflect.Slice: "a list",
+		reflect.Map: "a mapping", reflect.Struct: "a mapping", reflect.Int32: "a whole number of 32 bits",
+	}
+	if wanted == reflect.TypeFor[[]byte]() {
+		return "text in base64"
+	}
+	return cmp.Or(byName[wanted.Name()], byKind[wanted.Kind()], "a whole number")
+}

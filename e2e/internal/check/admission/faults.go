@@ -1,0 +1,44 @@
+package admission
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+)
+
+// faultsOf words validation errors, in a fixed order, less those about a stand-in.
+func faultsOf(errs field.ErrorList, object manifest.Object) (faults []Fault) {
+	written := func(err *field.Error) string {
+		value, _ := err.BadValue.(string) // any other has no member to point to
+		return value
+	}
+	slices.SortStableFunc(errs, func(a, b *field.Error) int {
+		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Detail, b.Detail), cmp.Compare(written(a), written(b)))
+	})
+	for _, err := range errs {
+		path := strings.TrimPrefix(err.Field, "<nil>")
+		if len(faults) == maxFaults {
+			break
+		}
+		// These errors name the labels, and not the one at fault.
+		if strings.HasSuffix(strings.ToLower(path), "labels") {
+			path = object.Narrow(path, written(err))
+		}
+		if isStandIn(object, path) {
+			continue
+		}
+		shown := *err
+		// The schema's messages repeat the path, and a rule's would quote a whole list.
+		shown.Detail = strings.TrimPrefix(err.Detail, err.Field+" in body ")
+		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.Map || value.Kind() == reflect.Slice || err.BadValue == "object" || err.BadValue == "array" {
+			shown.BadValue = field.OmitValueType{}
+		}
+		faults = append(faults, Fault{Path: path, Problem: shown.ErrorBody()})
+	}
+	return slices.Compact(faults)
+}

@@ -1,0 +1,105 @@
+package clusterdir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/plumbline/plumbline/e2e/internal/build/marker"
+)
+
+const (
+	exitPollInterval = 20 * time.Millisecond
+	exitTimeout      = 30 * time.Second
+)
+
+// Kept returns the names of the clusters that were left running, on purpose or not, and clears away the folders of dead ones.
+func Kept() (names []string, err error) {
+	err = withRoot(func(root string) error {
+		names, err = survey(root)
+		return err
+	})
+	return names, err
+}
+
+// Stop ends a cluster that [Kept] lists, and removes its folder.
+func Stop(ctx context.Context, name string) error {
+	return withRoot(func(root string) error {
+		kept, err := survey(root)
+		if err != nil || !slices.Contains(kept, name) {
+			return err
+		}
+		path := filepath.Join(root, name)
+		err = wait.PollUntilContextTimeout(ctx, exitPollInterval, exitTimeout, true, func(context.Context) (bool, error) {
+			own, unsure := survivors(path)
+			for _, pid := range own {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // one that stays shows in the next round
+			}
+			return len(own)+len(unsure) == 0, nil
+		})
+		if err != nil {
+			return fmt.Errorf("the processes %v of cluster %s did not end: %w", slices.Concat(survivors(path)), name, err)
+		}
+		return remove(ctx, path)
+	})
+}
+
+func survey(root string) (kept []string, err error) {
+	entries, err := os.ReadDir(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(root, entry.Name())
+		if !marker.Has(path) {
+			continue
+		}
+		lock := folderLock(path)
+		unused, err := lock.TryLock()
+		if unused && (anySurvive(path) || containerOf(path) != "") {
+			kept = append(kept, entry.Name())
+		} else if unused {
+			err = marker.Remove(path)
+		}
+		// Its owner may have removed the folder since it was listed.
+		if err := errors.Join(err, lock.Close()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// survivors returns the cluster's processes that still run. An id may have been reused since it was noted, so a process is
+// the cluster's own only if it works in its folder. One whose folder cannot be told is neither killed nor given up on.
+func survivors(path string) (own, unsure []int) {
+	folder, statErr := os.Stat(path)
+	content, readErr := os.ReadFile(filepath.Join(path, pidsFile))
+	var pids []int
+	if statErr != nil || readErr != nil || json.Unmarshal(content, &pids) != nil {
+		return nil, nil
+	}
+	for _, pid := range pids {
+		p := &process.Process{Pid: int32(pid)}
+		cwd, err := p.Cwd()
+		if err == nil {
+			if info, err := os.Stat(cwd); err == nil && os.SameFile(info, folder) {
+				own = append(own, pid)
+			}
+		} else if status, _ := p.Status(); syscall.Kill(pid, 0) == nil && !slices.Contains(status, process.Zombie) {
+			unsure = append(unsure, pid)
+		}
+	}
+	return own, unsure
+}
+
+func anySurvive(path string) bool { return len(slices.Concat(survivors(path))) > 0 }

@@ -1,0 +1,81 @@
+package existing
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+)
+
+// Admit refuses an object with which the spec's pods could, one to a node, take more nodes than it may have.
+// A pool's limit does not do that: Karpenter checks the number of nodes only before each batch of launches.
+func (g *guest) Admit(object client.Object) error {
+	name := history.RefOf(object)
+	name.UID = ""
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	total := nodesWantedBy(object)
+	for other, wanted := range g.demand {
+		if other != name {
+			total += wanted
+		}
+	}
+	if total > int64(g.plan.MaxNodes) {
+		return fmt.Errorf("%w: it could launch %d nodes, and --max-nodes is %d", attempt.ErrTrespass, total, g.plan.MaxNodes)
+	}
+	g.demand[name] = nodesWantedBy(object)
+	return nil
+}
+
+func nodesWantedBy(object client.Object) int64 {
+	var replicas *int32
+	switch object := object.(type) {
+	case *karpv1.NodePool:
+		return ptr.Deref(object.Spec.Replicas, 0)
+	case *corev1.Pod, *karpv1.NodeClaim:
+		// One that a controller made has been counted with its owner.
+		if len(object.GetOwnerReferences()) > 0 {
+			return 0
+		}
+	case *corev1.ReplicationController:
+		replicas = object.Spec.Replicas
+	case *appsv1.Deployment:
+		replicas = object.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		replicas = object.Spec.Replicas
+	case *appsv1.StatefulSet:
+		replicas = object.Spec.Replicas
+	case *batchv1.Job:
+		replicas = object.Spec.Parallelism
+	case *batchv1.CronJob:
+		replicas = object.Spec.JobTemplate.Spec.Parallelism
+	default:
+		return 0
+	}
+	return int64(ptr.Deref(replicas, 1))
+}
+
+// enforceCap ends a spec that has too many nodes all the same, through replacements or a fault of the Karpenter under test.
+func (g *guest) enforceCap(ctx context.Context, recorder *history.Recorder) {
+	var live int
+	exceeded := recorder.Wait(ctx, func(h *history.History) bool {
+		live = 0
+		for _, claim := range h.Objects(nodeClaimKind.Kind) {
+			if !h.Latest(claim).Gone() {
+				live++
+			}
+		}
+		return live > g.plan.MaxNodes
+	}) == nil
+	if exceeded {
+		g.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, g.plan.MaxNodes))
+	}
+}

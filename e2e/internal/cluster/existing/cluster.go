@@ -1,0 +1,105 @@
+package existing
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+)
+
+var errNotOurs = errors.New("the cluster is not plumbline's")
+
+// Cluster is a run's hold on the user's cluster.
+type Cluster struct {
+	plan   *Plan
+	config *rest.Config
+	http   *http.Client
+	api    client.Client
+	leader *leader.Finder
+	alive  context.Context
+	die    context.CancelCauseFunc
+}
+
+// Open returns the cluster once nothing is left in it of the run's earlier specs, and its Karpenter is seen to be up.
+func (p *Plan) Open(ctx context.Context) (*Cluster, error) {
+	c, err := p.connect()
+	if err != nil {
+		return nil, err
+	}
+	return c, c.ready(ctx)
+}
+
+func (c *Cluster) ready(ctx context.Context) error {
+	if err := c.sweep(ctx); err != nil {
+		return err
+	}
+	return c.awaitKarpenter(ctx)
+}
+
+func (p *Plan) connect() (_ *Cluster, err error) {
+	c := &Cluster{plan: p}
+	c.alive, c.die = context.WithCancelCause(context.Background())
+	if c.config, c.api, err = p.Access.connect(); err != nil {
+		return nil, err
+	}
+	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
+		return nil, err
+	}
+	c.leader, err = leader.NewFinder(c.config)
+	return c, err
+}
+
+// KubernetesRestConfig returns the user's client configuration.
+func (c *Cluster) KubernetesRestConfig() *rest.Config { return rest.CopyConfig(c.config) }
+
+// Alive ends when a spec has more nodes than it may, or Karpenter is seen to end.
+func (c *Cluster) Alive() context.Context { return c.alive }
+
+// StartKarpenter refuses.
+func (*Cluster) StartKarpenter(context.Context, map[string]string) error { return errNotOurs }
+
+// StopKarpenter refuses.
+func (*Cluster) StopKarpenter(context.Context) error { return errNotOurs }
+
+// Keep refuses.
+func (*Cluster) Keep() error { return errNotOurs }
+
+// GetKubeconfig returns the path that the user gave.
+func (c *Cluster) GetKubeconfig() string { return c.plan.Kubeconfig }
+
+// GatherLogs returns none: they tell of everything in the cluster, and artifacts get published.
+func (*Cluster) GatherLogs(context.Context) ([]string, error) { return nil, nil }
+
+// KarpenterMetrics scrapes the URL that the user gave, or else the pod that leads.
+func (c *Cluster) KarpenterMetrics(ctx context.Context) ([]byte, error) {
+	if c.plan.MetricsURL != "" {
+		return kube.Fetch(ctx, &http.Client{Timeout: time.Minute}, c.plan.MetricsURL)
+	}
+	return c.leader.Metrics(ctx)
+}
+
+// Terms returns those of a guest.
+func (c *Cluster) Terms([]capability.Capability) attempt.Terms { return c.newGuest() }
+
+// Destroy removes what the run has in the cluster.
+func (c *Cluster) Destroy(ctx context.Context) error { return c.sweep(ctx) }
+
+func (c *Cluster) sweep(ctx context.Context) error {
+	return (&sweeper{config: c.config, api: c.api, labelled: client.MatchingLabels{RunLabel: c.plan.Run}}).sweep(ctx, c.plan.WaitLimit)
+}
+
+func (c *Cluster) record(ctx context.Context, includes func(history.Ref, map[string]string) bool) (*history.Recorder, error) {
+	return history.Options{
+		AuditLog: c.plan.AuditLog, NodeClass: c.plan.NodeClass.GroupVersionKind(), Includes: includes, EventsApart: c.plan.EventsApart,
+		SecretNodeClass: true,
+	}.Start(ctx, c.config)
+}

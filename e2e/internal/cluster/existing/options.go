@@ -1,0 +1,111 @@
+// Package existing runs specs as a guest in a cluster that the user brings. It touches only what it has created and labelled.
+package existing
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+)
+
+// RunLabel is on every object that a run creates, and on their NodeClaims and Nodes. It is also the key of those Nodes' taint.
+const RunLabel = "plumbline.test/run"
+
+// Options are the user's flags.
+type Options struct {
+	Kubeconfig, Context         string
+	NodeClassFile, NodePoolFile string
+	AuditLog, MetricsURL        string
+	Declared                    []string
+	AllowOtherPools             bool
+	PodImage                    string
+	MaxNodes                    int
+	// WaitLimit bounds each wait of a spec, and each removal of its objects.
+	WaitLimit time.Duration
+}
+
+// Plan is all that a worker needs to use the cluster. It holds the files' contents, as a pipe can be read only once.
+type Plan struct {
+	Options
+	// Run is the value of [RunLabel].
+	Run       string
+	Access    Access
+	NodeClass *unstructured.Unstructured
+	Template  karpv1.NodePoolSpec
+
+	// Survey fills in the rest.
+	Karpenter, Kubernetes, Provider string
+	Lacks                           capability.Lacks
+	EventsApart                     bool
+}
+
+// Declarable lists the capabilities that the user can vouch for.
+func Declarable() []capability.Capability {
+	return []capability.Capability{capability.QuickNodes, capability.SimulatedWorld}
+}
+
+// Read checks the options and reads their files, without calling the cluster. It reports every fault.
+func (o Options) Read() (*Plan, error) {
+	p := &Plan{Options: o}
+	var accessErr, classErr, poolErr, auditErr error
+	p.Access, accessErr = ReadAccess(o.Kubeconfig, o.Context)
+	if o.NodeClassFile != "" {
+		p.NodeClass, classErr = readNodeClass(o.NodeClassFile)
+	}
+	if o.NodePoolFile != "" {
+		p.Template, poolErr = readTemplate(o.NodePoolFile)
+	}
+	if o.AuditLog != "" {
+		p.AuditLog, auditErr = checkAuditLog(o.AuditLog)
+	}
+	errs := []error{accessErr, about("--node-class "+o.NodeClassFile, classErr), about("--node-pool "+o.NodePoolFile, poolErr), about("--audit-log", auditErr)}
+	for _, declared := range o.Declared {
+		if !slices.Contains(Declarable(), capability.Capability(declared)) {
+			errs = append(errs, fmt.Errorf("--capability %q cannot be declared; valid choices: %s, %s", declared, Declarable()[0], Declarable()[1]))
+		}
+	}
+	if address, err := url.Parse(o.MetricsURL); o.MetricsURL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" || checkURL("", o.MetricsURL) != nil) {
+		errs = append(errs, errors.New("--metrics-url is not an http or https URL"))
+	}
+	if _, err := name.ParseReference(o.PodImage); err != nil {
+		errs = append(errs, fmt.Errorf("--pod-image %q is not the name of an image", o.PodImage))
+	}
+	if o.MaxNodes < 1 {
+		errs = append(errs, fmt.Errorf("--max-nodes %d is out of range; valid choices: 1 or more", o.MaxNodes))
+	}
+	if o.WaitLimit < minWaitLimit || o.WaitLimit > maxWaitLimit {
+		errs = append(errs, fmt.Errorf("--wait-limit %s is out of range; valid choices: %s to %s", o.WaitLimit, minWaitLimit, maxWaitLimit))
+	}
+	return p, errors.Join(errs...)
+}
+
+// Less than the first would fail a correct Karpenter. The second leaves a spec room for a few waits within its own limit.
+const (
+	minWaitLimit = 2 * time.Minute
+	maxWaitLimit = 15 * time.Minute
+)
+
+func checkAuditLog(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", path)
+	}
+	return filepath.Abs(path)
+}
+
+func about(subject string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", subject, err)
+}

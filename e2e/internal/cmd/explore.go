@@ -1,0 +1,137 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/explore"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/runner"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+const (
+	// maxExploring catches a slip of the unit.
+	maxExploring = 7 * 24 * time.Hour
+	// randomSeeds keeps a seed short enough to type.
+	randomSeeds = 1_000_000_000
+	seedsShown  = 10
+)
+
+type exploreFlags struct {
+	flags *pflag.FlagSet
+	runner.Exploration
+	target            targetFlags
+	workers           int
+	artifacts, replay string
+}
+
+func exploreCommand() *cobra.Command {
+	var f exploreFlags
+	command := &cobra.Command{
+		Use:   "explore",
+		Short: "Do random things to random clusters, and check the invariants",
+		Long: "Explore generates pools, budgets, PDBs, workloads and actions from a seed. A case fails if it breaks an invariant, " +
+			"or does not settle once the actions stop. One that fails is saved and shrunk.\n\n" +
+			"Exit codes: 0 all held, 1 a case failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := f.config()
+			config.Progress = command.ErrOrStderr()
+			if err == nil {
+				err = survey(command.Context(), &config)
+			}
+			if err == nil {
+				config.Artifacts, err = openArtifacts(f.artifacts, f.Layout(config, f.artifacts))
+			}
+			if err != nil {
+				return badInput(printable(err))
+			}
+			defer config.Artifacts.Close()
+			f.Rerun = func(file string) string { return f.replayCommand(config.Site, file) }
+			explored, broken := runner.Explore(command.Context(), config, f.Exploration)
+			return gate{}.outcomeOf(explored.Run, errors.Join(broken, f.print(command.OutOrStdout(), explored)))
+		},
+	}
+	f.flags = command.Flags()
+	f.target.declare(f.flags, site.TypeLocal)
+	f.target.declareMutant(f.flags)
+	f.flags.Uint64Var(&f.Seed, "seed", 0, "the first case's seed `N`; each further case has the next (default: a random one)")
+	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, which each take some minutes; with 0, only the first is played")
+	f.flags.DurationVar(&f.Shrinking, "shrink", 15*time.Minute, "how long to go on trying smaller cases after a failure")
+	f.flags.StringVar(&f.replay, "replay", "", "play only the case that is saved in this `file`")
+	f.flags.IntVarP(&f.workers, "parallel", "p", 0, "play up to `N` cases at a time, each on its own cluster (default: by the machine's cores and memory)")
+	f.flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced, but its failed cases stay")
+	for _, searching := range []string{"seed", "duration", "shrink"} {
+		command.MarkFlagsMutuallyExclusive("replay", searching)
+	}
+	return command
+}
+
+// config checks all flags, and reports every fault among them.
+func (f *exploreFlags) config() (runner.Config, error) {
+	place, err := f.target.site()
+	errs := []error{err, checkParallel(f.flags, f.workers), checkArtifacts(f.artifacts)}
+	if place.OnAWS() {
+		errs = append(errs, errors.New("explore is for --provider kwok"))
+	}
+	for _, name := range []string{"duration", "shrink"} {
+		if length, _ := f.flags.GetDuration(name); length < 0 || length > maxExploring {
+			errs = append(errs, fmt.Errorf("--%s %s is out of range; valid choices: 0 to %.0fh", name, length, maxExploring.Hours()))
+		}
+	}
+	if !f.flags.Changed("seed") {
+		f.Seed = rand.Uint64N(randomSeeds)
+	}
+	place.Clusters = f.workers
+	if f.flags.Changed("replay") {
+		saved, err := explore.Load(f.replay)
+		f.Replay, place.Clusters = &saved, 1
+		if err != nil {
+			errs = append(errs, fmt.Errorf("--replay: %w", err))
+		}
+	}
+	if place.Local != nil {
+		place.Local.Outages = true
+	}
+	return runner.Config{Site: place}, errors.Join(errs...)
+}
+
+func (f *exploreFlags) replayCommand(place *site.Site, file string) string {
+	return fmt.Sprintf("%s explore --replay %s %s --artifacts %s",
+		ownCommand(), shellescape.Quote(file), f.target.siteFlags(place), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
+}
+
+func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
+	cases := report.Run{Specs: explored.Cases}
+	for _, result := range cases.Specs {
+		if result.Status == report.Errored && result.Explanation != "" {
+			fmt.Fprintln(w, result.Explanation)
+		}
+	}
+	for _, finding := range explored.Findings {
+		fmt.Fprintln(w, finding.Result.Explanation)
+	}
+	for _, finding := range explored.Findings {
+		seeds := strings.Trim(fmt.Sprint(finding.Seeds[:min(len(finding.Seeds), seedsShown)]), "[]") + lo.Ternary(len(finding.Seeds) > seedsShown, " …", "")
+		fmt.Fprintf(w, "%s: broken by %s (%s). The smallest has %s:\n  %s\n",
+			finding.Rule, text.Counted(len(finding.Seeds), "seed"), seeds, finding.Smallest.Size(), text.Printable(f.Rerun(finding.File)))
+	}
+	for _, remark := range explored.Remarks() {
+		fmt.Fprintln(w, "note:", text.Printable(remark))
+	}
+	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
+		cases.Count(report.Passed), cases.Count(report.Failed), cases.Count(report.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
+	return err
+}

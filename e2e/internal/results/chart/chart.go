@@ -1,0 +1,158 @@
+// Package chart lays a history out as lanes along one time axis, for report.html to draw.
+// However long the history, the chart has a bounded size.
+package chart
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results/explain"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+)
+
+const (
+	// maxItems bounds the steps, and each lane's marks and phases.
+	maxItems   = 120
+	textWidth  = 600
+	labelWidth = 40
+)
+
+// Millis counts from the start of the history.
+type Millis int64
+
+// Chart is the timeline of one attempt.
+type Chart struct {
+	// End is the time of the last record.
+	End   Millis  `json:"end"`
+	Steps []Span  `json:"steps,omitempty"`
+	Lanes []*Lane `json:"lanes,omitempty"`
+	// Teardown is when the removal of the spec's objects began, and Failure when the attempt went wrong.
+	Teardown *Millis `json:"teardown,omitempty"`
+	Failure  *Millis `json:"failure,omitempty"`
+	// Notes say what is left out.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Span is a step of the spec, or a phase of a lane.
+type Span struct {
+	From Millis `json:"from"`
+	To   Millis `json:"to"`
+	Name string `json:"name"`
+}
+
+// Mark is something that happened once, or several times alike.
+type Mark struct {
+	At   Millis       `json:"at"`
+	Kind explain.Kind `json:"kind"`
+	// Of is the kind of object, in a lane that has two.
+	Of    string `json:"of,omitempty"`
+	Text  string `json:"text"`
+	Label string `json:"label,omitempty"`
+	// Repeats counts the times after the first, and Until is the last of them.
+	Repeats int    `json:"repeats,omitempty"`
+	Until   Millis `json:"until,omitempty"`
+}
+
+// Of lays out a history. The subject always has a lane. It and failed are zero if nothing went wrong.
+func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
+	var c Chart
+	since := func(t time.Time) Millis { return Millis(max(t.Sub(h.Start), 0).Milliseconds()) }
+	if !failed.IsZero() {
+		c.Failure = new(since(failed))
+	}
+	records := h.Records()
+	everyone := castOf(h, records, subject)
+	c.Lanes, c.Notes = everyone.choose()
+	controller := &Lane{Kind: "Controller", Name: "Karpenter"}
+	controller.enter(0, up)
+	calls := newCloud()
+
+	narrator := explain.NewNarrator(h)
+	for _, record := range records {
+		c.End = since(record.Time)
+		// Decoding is what takes the time, so objects without a lane are passed over unread.
+		if everyone.hides(record) {
+			continue
+		}
+		if change := record.Change; change != nil && everyone.lane(change.Ref) != nil {
+			everyone.lane(change.Ref).follow(c.End, change)
+		}
+		line, told := narrator.Tell(record)
+		switch lane := everyone.lane(line.About); {
+		case !told:
+		case record.AWS != nil:
+			calls.hear(c.End, record.AWS, line)
+		case line.Kind == explain.Step:
+			c.Steps = begin(c.Steps, c.End, text.Line(line.What, textWidth))
+		case line.Kind == explain.Teardown && c.Teardown == nil:
+			c.Teardown, c.Steps = new(c.End), begin(c.Steps, c.End, "")
+		case line.Kind == explain.Controller:
+			controller.note(c.End, line)
+			controller.enter(c.End, stateOfController(record.Controller))
+		case lane != nil && lane.shown:
+			lane.note(c.End, line)
+		}
+	}
+	if len(controller.Marks) > 0 {
+		c.Lanes = slices.Insert(c.Lanes, 0, controller)
+	}
+	c.finish(calls)
+	if h.Unaudited {
+		c.Notes = append(c.Notes, "The cluster gave no audit log, so evictions, refusals and other requests are not shown.")
+	}
+	return c
+}
+
+// finish ends what is still under way, and thins out what is too much to draw.
+func (c *Chart) finish(calls *cloud) {
+	focus := c.End
+	if c.Failure != nil {
+		focus = *c.Failure
+	}
+	omitted := 0
+	start := func(s Span) Millis { return s.From }
+	c.Steps = thin(begin(c.Steps, c.End, ""), start, focus, &omitted)
+	for _, lane := range c.Lanes {
+		lane.Phases = thin(begin(lane.Phases, c.End, ""), start, focus, &omitted)
+		lane.Marks = thin(lane.Marks, func(m Mark) Millis { return m.At }, focus, &omitted)
+	}
+	if lane := calls.finish(focus, &omitted); lane != nil {
+		c.Lanes = slices.Insert(c.Lanes, 0, lane)
+	}
+	if omitted > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("%d entries of crowded lanes are left out.", omitted))
+	}
+	if len(c.Notes) > 0 {
+		c.Notes = append(c.Notes, "The rest is in timeline.txt.")
+	}
+}
+
+// underWay is the end of a span that has none yet.
+const underWay Millis = -1
+
+// begin ends the span that is under way, and starts another unless name is empty.
+func begin(spans []Span, at Millis, name string) []Span {
+	if last := len(spans) - 1; last >= 0 && spans[last].To == underWay {
+		spans[last].To = at
+	}
+	if name == "" {
+		return spans
+	}
+	return append(spans, Span{From: at, To: underWay, Name: name})
+}
+
+// thin keeps the first items and those around the focus, and adds the number of the others to omitted.
+func thin[T any](items []T, at func(T) Millis, focus Millis, omitted *int) []T {
+	if len(items) <= maxItems {
+		return items
+	}
+	const opening, aftermath = maxItems / 4, maxItems / 4
+	end := len(items)
+	if next := slices.IndexFunc(items, func(item T) bool { return at(item) > focus }); next >= 0 {
+		end = min(max(next+aftermath, maxItems), end)
+	}
+	*omitted += len(items) - maxItems
+	return slices.Concat(items[:opening], items[end-maxItems+opening:end])
+}

@@ -1,0 +1,125 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/text"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
+)
+
+// Published is what became of a folder's reports.
+type Published struct {
+	// Files are the names of those that were written.
+	Files []string
+	// Damage has a line for each history that could not be read whole. The reports say the same, and show the rest.
+	Damage []string
+}
+
+// Rebuild publishes the reports of a folder that no run holds. It marks the errors that are the folder's fault as bad input.
+func Rebuild(ctx context.Context, path string) (Published, error) {
+	f, err := hold(path)
+	if err != nil {
+		return Published{}, usererr.BadInput(err)
+	}
+	defer f.Close()
+	if _, err := ReadSound(path); err != nil {
+		return Published{}, usererr.BadInput(err)
+	}
+	return f.Publish(ctx)
+}
+
+// Publish writes summary.md, report.html and junit.xml, each in one step. It goes only by what the folder holds,
+// and not by where or when it is, so that it gives the same bytes again.
+func (f *Folder) Publish(ctx context.Context) (Published, error) {
+	var published Published
+	run, err := Read(f.Path)
+	if err == nil {
+		err = run.check()
+	}
+	if err != nil {
+		return published, usererr.BadInput(err)
+	}
+	root, err := os.OpenRoot(f.Path)
+	if err != nil {
+		return published, err
+	}
+	defer root.Close()
+
+	d := digestOf(run)
+	for _, e := range d.entries {
+		if err := context.Cause(ctx); err != nil {
+			return published, err
+		}
+		if err := e.examine(root); err != nil {
+			return published, err
+		}
+		if e.Damage != "" {
+			published.Damage = append(published.Damage, e.Damage)
+		}
+	}
+	var errs []error
+	for _, file := range []struct {
+		name   string
+		render func() ([]byte, error)
+	}{{summaryFile, func() ([]byte, error) { return d.markdown(), nil }}, {pageFile, d.page}, {junitFile, run.junit}} {
+		content, err := file.render()
+		if err == nil {
+			err = f.replace(file.name, content)
+		}
+		if err == nil {
+			published.Files = append(published.Files, file.name)
+		}
+		errs = append(errs, err)
+	}
+	return published, errors.Join(errs...)
+}
+
+// examine reads the attempt's history, and keeps only its chart.
+func (e *entry) examine(root *os.Root) (err error) {
+	if e.Folder == "" {
+		return nil
+	}
+	name := path.Join(e.Folder, HistoryFile)
+	h, damage := readHistory(root, filepath.FromSlash(name))
+	if errors.Is(damage, fs.ErrNotExist) {
+		return nil
+	}
+	if damage != nil {
+		e.Damage = text.Line(name, reasonWidth) + ": " + text.Line(damage.Error(), reasonWidth) + ". "
+		records := h.Records()
+		if len(records) == 0 {
+			e.Damage += "Nothing of it could be read."
+			return nil
+		}
+		e.Damage += fmt.Sprintf("The timeline shows what could be read, up to %+.1fs.", records[len(records)-1].Time.Sub(h.Start).Seconds())
+	}
+	e.Chart, err = packedChart(h, e.Failure)
+	return err
+}
+
+// readHistory stays inside root, whatever the name says and wherever links point. With an error, it returns what it could read.
+func readHistory(root *os.Root, name string) (*history.History, error) {
+	nothing := history.New(time.Time{})
+	if !filepath.IsLocal(name) {
+		return nothing, errors.New("it is outside the artifacts folder")
+	}
+	if info, err := root.Stat(name); err != nil {
+		return nothing, err
+	} else if !info.Mode().IsRegular() {
+		return nothing, errors.New("it is not a regular file")
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return nothing, err
+	}
+	defer file.Close()
+	return history.Read(file)
+}

@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/explore"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
+)
+
+// RoleVariable is set in the environment of a process that is to be a worker.
+const RoleVariable = "PLUMBLINE_WORKER"
+
+// The descriptors of a worker's two pipes, which carry JSON. It reads one [Plan] and then
+// an [Order] at a time until the pipe closes, and answers each with [Message]s, the last of which has the result.
+const (
+	ordersFD   = 3
+	messagesFD = 4
+)
+
+// HeartbeatInterval is how often a worker shows that its process runs.
+const HeartbeatInterval = 5 * time.Second
+
+// Plan is what all of a run's attempts share.
+type Plan struct {
+	Site *site.Site
+	// Artifacts is the folder's absolute path.
+	Artifacts string
+	Keep      bool
+	// Attempts is the most orders that a worker can get.
+	Attempts int
+	// Timeout ends a spec.
+	Timeout time.Duration
+}
+
+// Order asks for one attempt.
+type Order struct {
+	// Result identifies the attempt. The worker fills in the rest.
+	Result report.Result
+	Rerun  string
+	// Case is played in place of a registered spec.
+	Case *explore.Case `json:",omitempty"`
+}
+
+// Message reports on the current order.
+type Message struct {
+	// Heartbeat comes alone, and at any time.
+	Heartbeat bool `json:",omitempty"`
+	// Started says that the cluster is ready and the spec has begun.
+	Started  bool           `json:",omitempty"`
+	Progress string         `json:",omitempty"`
+	Result   *report.Result `json:",omitempty"`
+	// Halt comes with a result, and says why no further spec may run.
+	Halt string `json:",omitempty"`
+}
