@@ -21,8 +21,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
@@ -121,9 +121,9 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 	sent := time.Now()
 	var edited T
 	var before string
-	err := retry.RetryOnConflict(attempt.ConflictBackoff, func() error {
+	err := retry.RetryOnConflict(kube.ConflictBackoff, func() error {
 		// Decoding into a used object would keep the fields that the response lacks.
-		stored := blank[T]()
+		stored := blank(object)
 		stored.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
 		if err := s.attempt.API.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
 			return err
@@ -134,7 +134,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 			edit(edited)
 		}
 		s.requireWorldFor(edited)
-		if err := cmp.Or(s.attempt.Terms.MayChange(stored), s.attempt.Approve(edited)); err != nil {
+		if err := cmp.Or(s.attempt.Isolation.MayChange(stored), s.attempt.Approve(edited)); err != nil {
 			return err
 		}
 		s.attempt.NoteFinalizers(edited, stored.GetFinalizers())
@@ -155,8 +155,9 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 	return mark
 }
 
-func blank[T client.Object]() T {
-	object, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+// blank returns an empty object of the same type as another, which may be nil.
+func blank[T client.Object](like T) T {
+	object, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeOf(like).Elem()))
 	return object
 }
 
@@ -188,7 +189,7 @@ func (s *Scenario) Evict(ctx context.Context, pod *corev1.Pod) history.Mark {
 
 func (s *Scenario) remove(ctx context.Context, object client.Object, verb, what string, send func() error) history.Mark {
 	ginkgo.GinkgoHelper()
-	s.must(s.attempt.Terms.MayChange(object))
+	s.must(s.attempt.Isolation.MayChange(object))
 	sent := time.Now()
 	s.must(refusal(verb, object, send()))
 	// The deletion is in the history by now, unless someone else's came first, which no wait can change.
@@ -207,7 +208,7 @@ func refusal(verb string, object client.Object, err error) error {
 	ref := history.RefOf(object)
 	invalid := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	switch {
-	case err == nil || errors.Is(err, attempt.ErrTrespass):
+	case err == nil || errors.Is(err, cluster.ErrNeedsDedicated):
 		return err
 	case invalid && slices.Contains([]string{"NodePool", "NodeClaim", "NodeOverlay", "CapacityBuffer", "EC2NodeClass"}, ref.Kind):
 		// The schema is part of the release.

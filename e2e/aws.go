@@ -12,11 +12,12 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
-// AWS is a spec's hold on the simulated AWS. Like the Scenario's, its methods return no errors.
+// AWS is a spec's handle on the simulated AWS. Like the Scenario's, its methods return no errors.
 type AWS struct {
 	s      *Scenario
 	client *aws.Client
@@ -26,7 +27,7 @@ type AWS struct {
 func (s *Scenario) AWS() *AWS {
 	ginkgo.GinkgoHelper()
 	s.require(SimulatedAWS)
-	return &AWS{s, s.attempt.AWS()}
+	return &AWS{s, awsprovider.ClientOf(s.attempt.Cluster.Cloud())}
 }
 
 // NodeClass names the spec's node class, for an edit or a wait. It begins as [aws.NodeClass] makes it, and Ready.

@@ -42,7 +42,8 @@ const (
 // requireWorldFor skips a spec whose object asks a simulated node or pod for something that a real one would ignore.
 func (s *Scenario) requireWorldFor(object client.Object) {
 	ginkgo.GinkgoHelper()
-	if _, stock := object.(*v1alpha1.KWOKNodeClass); stock && s.attempt.AWS() != nil {
+	// Another provider's simulated world does not serve the kind.
+	if _, stock := object.(*v1alpha1.KWOKNodeClass); stock && s.attempt.Lacks.Supports(SimulatedWorld) {
 		s.require(KWOKProvider)
 	}
 	annotations := object.GetAnnotations()

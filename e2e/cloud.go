@@ -1,12 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -23,41 +24,37 @@ func (s *Scenario) NodeClass() *v1alpha1.KWOKNodeClass {
 	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: s.attempt.NodeClass.GetName(), UID: s.attempt.NodeClass.GetUID()}}
 }
 
-// Steer changes the simulated cloud behind the spec's node class. Karpenter's next call to the cloud sees the change.
-func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) history.Mark {
+// Steer changes the simulated cloud behind the spec's NodeClass. Karpenter's next call to the cloud sees the change.
+// On a provider whose caches would hide it, the spec is skipped.
+func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) (mark history.Mark) {
 	ginkgo.GinkgoHelper()
-	if s.attempt.AWS() != nil {
-		return s.steerAWS(ctx, changes)
+	s.require(SimulatedWorld)
+	steering, err := s.attempt.Cluster.Cloud().Steer(changes)
+	s.must(err)
+	if steering.Call != nil {
+		mark = s.now(ctx, "")
+		s.must(steering.Call(ctx))
 	}
-	mark := s.Update(ctx, s.NodeClass(), func(class *v1alpha1.KWOKNodeClass) {
-		config, err := cloud.ConfigOf(class)
-		s.must(err)
-		for _, change := range changes {
-			change(&config)
+	if class := steering.Class; class != nil {
+		class.SetName(s.attempt.NodeClass.GetName())
+		mark = cmp.Or(mark, s.Update(ctx, class, func(class client.Object) { s.must(steering.Edit(class)) }))
+		for _, condition := range steering.Conditions {
+			s.Await(ctx, class, reconcile.True(condition))
 		}
-		if err := config.Annotate(class); err != nil {
-			s.must(mistake(err.Error()))
-		}
-	})
+	}
 	mark.What = "the change in the cloud"
 	return mark
 }
 
-// LoseInstance ends a launched claim's instance behind Karpenter's back, and leaves its Node.
+// LoseInstance ends a launched NodeClaim's instance behind Karpenter's back, and leaves its Node.
 func (s *Scenario) LoseInstance(ctx context.Context, claim *karpv1.NodeClaim) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.require(SimulatedWorld)
-	if client := s.attempt.AWS(); client != nil {
-		account := &AWS{s, client}
-		return account.Terminate(ctx, account.InstanceOf(ctx, claim).ID)
-	}
-	// The ledger names an instance after its claim's UID.
-	entries := s.Ever[*corev1.ConfigMap](ctx)
-	i := slices.IndexFunc(entries, func(entry *corev1.ConfigMap) bool { return entry.Name == string(claim.UID) })
-	if i < 0 {
-		s.must(mistake(history.RefOf(claim).String() + " has no instance to lose"))
-	}
-	return s.Delete(ctx, entries[i])
+	claim = s.Latest(ctx, claim)
+	s.must(s.attempt.Isolation.MayChange(claim))
+	mark := s.now(ctx, "the loss of the instance of "+history.RefOf(claim).String())
+	s.must(s.attempt.Cluster.Cloud().Terminate(ctx, s.attempt.API, claim))
+	return mark
 }
 
 // Instances returns the machines that the simulated cloud is running now, with or without a Node.

@@ -45,7 +45,7 @@ func (s *Scenario) StartKarpenter(ctx context.Context, settings ...Setting) hist
 	ginkgo.GinkgoHelper()
 	s.require(KarpenterControl)
 	mark := s.now(ctx, "Karpenter's start")
-	s.must(s.attempt.StartKarpenter(ctx, environment(s.attempt.Settings, settings)))
+	s.must(s.attempt.StartKarpenter(ctx, environment(s.attempt.Config.Settings, settings)))
 	return mark
 }
 

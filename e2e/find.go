@@ -15,7 +15,7 @@ import (
 // Record adds a kind that the spec does not create, such as ReplicaSet, to the history from now on.
 func (s *Scenario) Record[T client.Object](ctx context.Context) {
 	ginkgo.GinkgoHelper()
-	s.record(ctx, blank[T]())
+	s.record(ctx, blank(*new(T)))
 }
 
 func (s *Scenario) record(ctx context.Context, object client.Object) {

@@ -13,7 +13,7 @@ import (
 func (s *Scenario) KarpenterLog(ctx context.Context, containing string) []string {
 	ginkgo.GinkgoHelper()
 	s.require(KarpenterControl)
-	log, err := s.attempt.KarpenterLog(ctx)
+	log, err := s.attempt.Config.Logs.Karpenter(ctx)
 	s.must(err)
 	return slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" || !strings.Contains(line, containing) })
 }
@@ -24,5 +24,5 @@ func (s *Scenario) OnKubernetes(releases Releases) bool {
 	if err := releases.Validate(); err != nil {
 		s.must(mistake(err.Error()))
 	}
-	return releases.Has(s.attempt.RunningKubernetes())
+	return releases.Has(s.attempt.Running().Kubernetes)
 }

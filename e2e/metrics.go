@@ -123,7 +123,7 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 		}
 		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
 			recorded = lines
-			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(s.attempt.Terms.RedactMetrics(lines))})
+			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(s.attempt.Isolation.RedactMetrics(lines))})
 		}
 		series, err := metrics.Select(recorded, metric.Name, metric.Labels)
 		if err != nil {

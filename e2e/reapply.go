@@ -24,7 +24,7 @@ func (s *Scenario) Reapply(ctx context.Context, manifests ...client.Object) hist
 		stored := &unstructured.Unstructured{}
 		stored.SetGroupVersionKind(raw.GroupVersionKind())
 		s.must(refusal("apply", sent, s.attempt.API.Get(ctx, client.ObjectKeyFromObject(sent), stored)))
-		s.must(s.attempt.Terms.MayChange(stored))
+		s.must(s.attempt.Isolation.MayChange(stored))
 		err := s.attempt.API.Apply(ctx, client.ApplyConfigurationFromUnstructured(raw), client.FieldOwner("plumbline"), client.ForceOwnership)
 		s.must(refusal("apply", sent, err))
 	}

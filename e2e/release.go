@@ -42,7 +42,7 @@ func (s *Scenario) On(releases Releases) bool {
 	if err := releases.Validate(); err != nil {
 		s.must(mistake(err.Error()))
 	}
-	on := releases.Has(s.attempt.RunningRelease())
+	on := releases.Has(s.attempt.RunningCore())
 	s.attempt.NoteBoundary(releases, on)
 	return on
 }

@@ -9,20 +9,18 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/reconcile"
-	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// Scenario is a spec's hold on its cluster. It owns the namespace, the recording and the clean-up.
+// Scenario is a spec's handle on its cluster. It owns the namespace, the recording and the clean-up.
 //
 // Its methods return no errors: they end the spec, as failed if Karpenter did the wrong thing,
 // and as errored if the environment broke. Actions and waits return a [history.Mark] for that moment.
 type Scenario struct {
 	attempt *attempt.Attempt
-	// steered is the cloud as Steer has made it on AWS, in so many revisions. On kwok the node class holds it.
-	steered  cloud.Config
-	revision int
 }
 
 // RequireSetUpBy ends the spec as errored if this time has passed. It is for a set-up
@@ -40,8 +38,14 @@ func (s *Scenario) must(err error) {
 	if errors.Is(err, reconcile.ErrUnaudited) {
 		s.require(AuditLog)
 	}
-	if errors.Is(err, attempt.ErrTrespass) {
+	if errors.Is(err, cluster.ErrNeedsDedicated) {
 		ginkgo.Skip(err.Error())
+	}
+	if errors.Is(err, provider.ErrUnsupported) {
+		s.require(KWOKProvider)
+	}
+	if errors.Is(err, provider.ErrRefused) {
+		err = mistake(err.Error())
 	}
 	if err != nil {
 		s.attempt.EndWith(err)

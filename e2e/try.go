@@ -42,7 +42,7 @@ func (s *Scenario) DryRun[T client.Object](ctx context.Context, object T, patch 
 	}
 	sent, _ := object.DeepCopyObject().(T)
 	s.prepare(ctx, sent)
-	s.must(s.attempt.Terms.Confine(sent))
+	s.must(s.attempt.Isolation.Confine(sent))
 	strict := client.FieldValidation(metav1.FieldValidationStrict)
 	var raw *unstructured.Unstructured
 	var err error
@@ -54,7 +54,7 @@ func (s *Scenario) DryRun[T client.Object](ctx context.Context, object T, patch 
 		raw = s.onTheWire(sent, "{}")
 		err = s.attempt.API.Patch(ctx, raw, client.RawPatch(types.MergePatchType, []byte(patch)), client.DryRunAll, strict)
 	}
-	stored := blank[T]()
+	stored := blank(object)
 	if err != nil {
 		return stored, s.answer(err)
 	}
@@ -97,7 +97,7 @@ func (s *Scenario) DryRunEvict(ctx context.Context, pod *corev1.Pod) error {
 func (s *Scenario) tryEvict(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
 	ginkgo.GinkgoHelper()
 	s.lookAt(pod)
-	s.must(s.attempt.Terms.MayChange(pod))
+	s.must(s.attempt.Isolation.MayChange(pod))
 	return s.answer(s.attempt.API.SubResource("eviction").Create(ctx, pod.DeepCopy(), &policyv1.Eviction{}, options...))
 }
 

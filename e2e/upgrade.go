@@ -2,12 +2,10 @@ package e2e
 
 import (
 	"context"
-	"errors"
 
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 // UpgradeKarpenter applies the CRDs of the release under test and swaps the controller, through Helm on kind. It returns
@@ -15,32 +13,34 @@ import (
 // The spec must need [KarpenterUpgrade], which starts it on the older release.
 func (s *Scenario) UpgradeKarpenter(ctx context.Context) history.Mark {
 	ginkgo.GinkgoHelper()
-	return s.upgrade(ctx, KarpenterUpgrade, "Karpenter's upgrade", s.attempt.UpgradeKarpenter)
+	due := s.attempt.Running().Karpenter != s.attempt.Target.Karpenter
+	return s.upgrade(ctx, KarpenterUpgrade, "Karpenter's upgrade", due, func() error { return s.attempt.UpgradeKarpenter(ctx, s.attempt.Config.Settings) })
 }
 
 // RollBackKarpenter undoes [Scenario.UpgradeKarpenter]: first the controller, then the CRDs. Those that only the newer release has stay.
 func (s *Scenario) RollBackKarpenter(ctx context.Context) history.Mark {
 	ginkgo.GinkgoHelper()
-	return s.upgrade(ctx, KarpenterUpgrade, "Karpenter's rollback", s.attempt.RollBackKarpenter)
+	due := s.attempt.Running().Karpenter != s.attempt.Origin.Karpenter
+	return s.upgrade(ctx, KarpenterUpgrade, "Karpenter's rollback", due, func() error { return s.attempt.RollBackKarpenter(ctx, s.attempt.Config.Settings) })
 }
 
 // UpgradeKubernetes restarts the control plane as the release under test, on the same etcd data, while Karpenter runs on.
 // It returns once the API server is ready and reports that version. The spec must need [KubernetesUpgrade], which starts it on the older release.
 func (s *Scenario) UpgradeKubernetes(ctx context.Context) history.Mark {
 	ginkgo.GinkgoHelper()
-	return s.upgrade(ctx, KubernetesUpgrade, "the upgrade of Kubernetes", s.attempt.UpgradeKubernetes)
+	due := s.attempt.Running().Kubernetes != s.attempt.Target.Kubernetes
+	return s.upgrade(ctx, KubernetesUpgrade, "the upgrade of Kubernetes", due, func() error { return s.attempt.UpgradeKubernetes(ctx) })
 }
 
-func (s *Scenario) upgrade(ctx context.Context, need Capability, what string, change func(context.Context) error) history.Mark {
+func (s *Scenario) upgrade(ctx context.Context, need Capability, what string, due bool, change func() error) history.Mark {
 	ginkgo.GinkgoHelper()
 	if !s.attempt.Declares(need) {
 		s.must(mistake(what + " takes " + string(need) + " among its Needs"))
 	}
-	s.now(ctx, what)
-	err := change(ctx)
-	if errors.Is(err, attempt.ErrOutOfTurn) {
-		err = mistake(what + ": " + err.Error())
+	if !due {
+		s.must(mistake(what + " is out of turn: that release runs already"))
 	}
-	s.must(err)
+	s.now(ctx, what)
+	s.must(change())
 	return s.now(ctx, what)
 }

@@ -1,4 +1,4 @@
-// Package kwok is the root of the simulated world. It carries the sources that the toolchain compiles at run time.
+// Package kwok is the root of the simulated world. It carries the sources that plumbline compiles at run time.
 package kwok
 
 import "embed"

@@ -43,8 +43,8 @@ func (r *Recorder) readAWS(ctx context.Context, read func(context.Context, int) 
 			if !call.Time.Before(r.history.Start) {
 				r.history.Append(Record{Time: call.Time, AWS: &call})
 			}
-			if call.Unsupported != "" {
-				r.end(fmt.Errorf("the simulated AWS cannot play %s: %s", call.Name(), call.Unsupported))
+			if err := call.Unimplemented(); err != nil {
+				r.end(err)
 			}
 		}
 	})

@@ -96,8 +96,8 @@ func (r *run) judgeStatus(change *history.Change, meta *metadata, class classRef
 func (r *run) judgeWords(ref history.Ref, class classRef, c condition, isNew bool) {
 	byStatus, known := r.vocabulary[kindAndType{ref.Kind, c.Type}]
 	reasons := byStatus[c.Status]
-	listed := c.Reason != providers && slices.Contains(reasons, c.Reason)
-	supplied := !listed && slices.Contains(reasons, providers) && r.maySupply(class, c)
+	listed := c.Reason != release.ProviderReasons && slices.Contains(reasons, c.Reason)
+	supplied := !listed && slices.Contains(reasons, release.ProviderReasons) && r.maySupply(class, c)
 	switch {
 	case !known && isNew:
 		expected := lo.Map(r.releases, func(version string, _ int) string { return release.Expected(version) })
@@ -106,7 +106,7 @@ func (r *run) judgeWords(ref history.Ref, class classRef, c condition, isNew boo
 		want := fmt.Sprintf("never to have %s=%s", c.Type, c.Status)
 		if len(reasons) > 0 {
 			want = fmt.Sprintf("to have %s=%s only for one of the reasons %s", c.Type, c.Status,
-				strings.Replace(strings.Join(reasons, ", "), providers, "or its provider's", 1))
+				strings.Replace(strings.Join(reasons, ", "), release.ProviderReasons, "or its provider's", 1))
 		}
 		r.report(r.at, EnumeratedReasons, ref, want, "it had "+c.String())
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// The one account, cluster and queue that the simulator plays.
+// The one account, cluster and queue that the simulator implements.
 const (
 	Region      = "us-east-1"
 	AccountID   = "000000000000"

@@ -16,7 +16,7 @@ type Call struct {
 	DryRun  bool   `json:"dryRun,omitempty"`
 	// Error is the code with which it was refused. A dry run that would have succeeded has DryRunOperation.
 	Error string `json:"error,omitempty"`
-	// Unsupported says what the simulator could not play. No verdict can rest on a history that has such a call.
+	// Unsupported says what the simulator does not implement. No verdict can rest on a history that has such a call.
 	Unsupported string `json:"unsupported,omitempty"`
 	// Resources are the ids or names that it was about: those asked for, launched, or, for a message, its instance.
 	Resources []string `json:"resources,omitempty"`
@@ -29,6 +29,14 @@ type Call struct {
 
 // Name is the service and the action, as an IAM policy writes them.
 func (c Call) Name() string { return c.Service + ":" + c.Action }
+
+// Unimplemented returns an error if the simulator does not implement the call.
+func (c Call) Unimplemented() error {
+	if c.Unsupported == "" {
+		return nil
+	}
+	return fmt.Errorf("the simulated AWS does not implement %s: %s", c.Name(), c.Unsupported)
+}
 
 func (c Call) String() string {
 	words := []string{c.Name()}
@@ -51,7 +59,7 @@ func (c Call) String() string {
 
 // Fleet is what CreateFleet was asked for. The instances that it launched are the call's Resources.
 type Fleet struct {
-	// Type is instant, the only one that the simulator plays.
+	// Type is instant, the only one that the simulator implements.
 	Type string `json:"type"`
 	// CapacityType is on-demand, spot or capacity-block. A launch into an ordinary reservation is on-demand.
 	CapacityType string     `json:"capacityType"`

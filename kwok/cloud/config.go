@@ -24,8 +24,11 @@ const (
 	UserAgent = "plumbline-cloud"
 )
 
+// MisconfiguredCode begins [ErrMisconfigured], so that a program can find it in Karpenter's log.
+const MisconfiguredCode = "InvalidCloudConfig"
+
 // ErrMisconfigured is what the cloud answers Karpenter while its Config makes no sense.
-var ErrMisconfigured = errors.New("the simulated cloud is misconfigured")
+var ErrMisconfigured = errors.New(MisconfiguredCode + ": the simulated cloud is misconfigured")
 
 // Config is the state of the cloud, as one node class sees it.
 type Config struct {

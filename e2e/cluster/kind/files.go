@@ -10,12 +10,26 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 )
 
+// AuditLog returns the path of the API server's audit log, or "" while the cluster is not running.
+func (c *Cluster) AuditLog() string {
+	if c.dir == nil {
+		return ""
+	}
+	return c.dir.Path(sharedDir + "/" + auditLogFile)
+}
+
+// GatherLogs brings this machine's copies of the components' logs up to date, and returns their paths and the audit log's.
+func (c *Cluster) GatherLogs(ctx context.Context) ([]string, error) {
+	if c.dir == nil {
+		return nil, c.notRunning()
+	}
+	paths, err := c.containers.logs.gather(ctx)
+	return append(paths, c.AuditLog()), err
+}
+
 // ExportLogs copies every component's log and the audit log into dest.
 func (c *Cluster) ExportLogs(ctx context.Context, dest string) error {
-	if c.running == nil {
-		return c.notRunning()
-	}
-	paths, err := c.running.GatherLogs(ctx)
+	paths, err := c.GatherLogs(ctx)
 	errs := []error{err, os.MkdirAll(dest, 0o755)}
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
@@ -43,8 +57,8 @@ func (c *Cluster) LoadImageArchive(_ context.Context, archive string, args ...st
 	if len(args) > 0 {
 		return fmt.Errorf("loading an image takes no arguments, but got %q", args)
 	}
-	if c.running == nil {
+	if c.dir == nil {
 		return c.notRunning()
 	}
-	return c.running.LoadImages(archive)
+	return c.loadImages(archive)
 }

@@ -1,4 +1,4 @@
-// Package kind runs a kind cluster with kwok, and with Karpenter installed from its own Helm chart.
+// Package kind runs a kind cluster of one real node, with kwok, and with Karpenter installed from its own Helm chart.
 // [Cluster] is an e2e-framework cluster provider.
 package kind
 
@@ -7,28 +7,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"sync/atomic"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/e2e-framework/klient"
 	"sigs.k8s.io/e2e-framework/support"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
-	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
+	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/kwok/aws"
 )
-
-// BuiltImage is the value of [WithNodeImage] for an image that plumbline builds, with no registry.
-const BuiltImage = kindcluster.BuiltImage
 
 // Cluster is one kind cluster. It has a kubeconfig file of its own, and never touches the user's.
 // If the program that created it ends without Destroy, `plumbline down` removes it.
 type Cluster struct {
 	name, kubernetes, karpenter, nodeImage string
-	onAWS                                  bool
+	provider                               provider.Provider
+	parts                                  build.KindParts
+	upgradeTo                              string
+	retain                                 bool
 
-	running *kindcluster.Cluster
+	dir *clusterdir.Dir
+	// kindName is kind's name for the cluster, and node that of both its container and its Node.
+	kindName, node string
+	// nodeIP and simulatorIP are where a pod finds the API server and the provider's simulator.
+	nodeIP, simulatorIP string
+
+	admin      *rest.Config
+	adminHTTP  *http.Client
+	api        client.Client
+	leader     *leader.Finder
+	containers *containers
+	cloud      provider.Cloud
+	// charted is Karpenter's Deployment as Helm made it.
+	charted      *appsv1.Deployment
+	karpenterPod atomic.Pointer[corev1.Pod]
 }
 
 var _ support.E2EClusterProviderWithImageLoader = (*Cluster)(nil)
@@ -40,91 +64,49 @@ func NewProvider() *Cluster {
 	return c
 }
 
-// WithKarpenter selects a Karpenter version, or the path of a checkout.
-func WithKarpenter(versionOrPath string) support.ClusterOpts {
-	return option(func(c *Cluster) { c.karpenter = versionOrPath })
-}
-
-// WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
-func WithAWS() support.ClusterOpts { return option(func(c *Cluster) { c.onAWS = true }) }
-
-// WithNodeImage selects a node image by its name, or [BuiltImage]. The default is kind's official one for the Kubernetes version.
-func WithNodeImage(image string) support.ClusterOpts {
-	return option(func(c *Cluster) { c.nodeImage = image })
-}
-
-func option(apply func(*Cluster)) support.ClusterOpts {
-	return func(provider support.E2EClusterProvider) {
-		if c, ok := provider.(*Cluster); ok {
-			apply(c)
-		}
-	}
-}
-
-// SetDefaults fills in the name, unless it has been set.
-func (c *Cluster) SetDefaults() support.E2EClusterProvider {
-	c.name = cmp.Or(c.name, "plumbline")
-	return c
-}
-
-// WithName sets the name by which `plumbline down` knows the cluster. kind's name for it has a random part.
-func (c *Cluster) WithName(name string) support.E2EClusterProvider {
-	c.name = name
-	return c
-}
-
-// WithVersion selects the Kubernetes version of the official or built image.
-func (c *Cluster) WithVersion(version string) support.E2EClusterProvider {
-	c.kubernetes = version
-	return c
-}
-
-// WithPath does nothing: kind is a library here, so there is no program to find.
-func (c *Cluster) WithPath(string) support.E2EClusterProvider { return c }
-
-// WithOpts applies options.
-func (c *Cluster) WithOpts(opts ...support.ClusterOpts) support.E2EClusterProvider {
-	for _, apply := range opts {
-		apply(c)
-	}
-	return c
-}
-
 // Create builds what is missing, starts the cluster, and returns the path of its kubeconfig once Karpenter leads.
 func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 	if len(args) > 0 {
 		return "", fmt.Errorf("the cluster takes no arguments, but got %q", args)
 	}
-	if c.running != nil {
+	if c.dir != nil {
 		return "", fmt.Errorf("cluster %s has been created already", c.name)
 	}
-	parts, err := c.gather(ctx)
+	err := c.findParts(ctx)
 	if err == nil {
-		c.running, err = kindcluster.Create(ctx, c.name, c.provider(), parts)
-	}
-	if err == nil && c.running.Alive().Err() != nil {
-		return "", errors.Join(context.Cause(c.running.Alive()), c.Destroy(ctx))
-	}
-	return c.GetKubeconfig(), err
-}
-
-func (c *Cluster) provider() release.Provider { return release.Karpenter{AWS: c.onAWS}.Provider() }
-
-func (c *Cluster) gather(ctx context.Context) (parts build.KindParts, _ error) {
-	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
-	karpenter, karpenterErr := c.provider().Parse(cmp.Or(c.karpenter, c.provider().Default()))
-	image := cmp.Or(c.nodeImage, kindcluster.OfficialImage(kubernetes, release.IsFullVersion(c.kubernetes)))
-	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindcluster.CheckImageName(image)); err != nil {
-		return parts, err
-	}
-	_, err := kindcluster.InspectHost(ctx)
-	if err == nil && image != BuiltImage {
-		_, err = kindcluster.FetchImage(ctx, image, os.Stderr)
+		c.dir, err = clusterdir.Create(c.name)
 	}
 	if err != nil {
-		return parts, err
+		return "", err
 	}
-	return kindcluster.Gather(ctx, build.Order{Kubernetes: kubernetes, Karpenter: karpenter}, image, os.Stderr)
+	if err = c.boot(ctx); err == nil && c.upgradeTo != "" {
+		err = c.loadUpgrade(ctx)
+	}
+	if err != nil && (!c.retain || !health.IsCrash(err)) {
+		return "", errors.Join(fmt.Errorf("starting the cluster: %w", cmp.Or(context.Cause(ctx), err)), c.Destroy(ctx))
+	}
+	return c.GetKubeconfig(), nil
+}
+
+func (c *Cluster) findParts(ctx context.Context) error {
+	if c.parts != (build.KindParts{}) {
+		return nil
+	}
+	kubernetes, kubernetesErr := release.ParseKubernetes(cmp.Or(c.kubernetes, release.DefaultKubernetes))
+	karpenter, karpenterErr := providers.Parse(c.provider, cmp.Or(c.karpenter, c.provider.Product().Default()))
+	image := cmp.Or(c.nodeImage, kindhost.OfficialImage(kubernetes, release.IsFullVersion(c.kubernetes)))
+	if err := cmp.Or(errors.Join(kubernetesErr, karpenterErr), kindhost.CheckImageName(image)); err != nil {
+		return err
+	}
+	_, err := kindhost.Inspect(ctx)
+	if err == nil && image != BuiltImage {
+		_, err = kindhost.FetchImage(ctx, image, os.Stderr)
+	}
+	if err != nil {
+		return err
+	}
+	c.parts, err = kindhost.Gather(ctx, build.Request{Kubernetes: kubernetes, Karpenter: karpenter}, image, os.Stderr)
+	return err
 }
 
 // CreateWithConfig is Create: the kind configuration is plumbline's, so the path must be empty.
@@ -137,23 +119,23 @@ func (c *Cluster) CreateWithConfig(ctx context.Context, configFile string) (stri
 
 // WaitForControlPlane reports a cluster that is not running or has lost a component. Create has done the waiting.
 func (c *Cluster) WaitForControlPlane(context.Context, klient.Client) error {
-	if c.running == nil {
+	if c.dir == nil {
 		return c.notRunning()
 	}
-	return context.Cause(c.running.Alive())
+	return context.Cause(c.Alive())
 }
 
 // GetKubeconfig returns the path of an administrator's kubeconfig, or "" while the cluster is not running.
 func (c *Cluster) GetKubeconfig() string {
-	if c.running == nil {
+	if c.dir == nil {
 		return ""
 	}
-	return c.running.GetKubeconfig()
+	return c.dir.Path(kubeconfigFile)
 }
 
 // GenerateKubeconfig is GetKubeconfig, with an error while the cluster is not running.
 func (c *Cluster) GenerateKubeconfig(...string) (string, error) {
-	if c.running == nil {
+	if c.dir == nil {
 		return "", c.notRunning()
 	}
 	return c.GetKubeconfig(), nil
@@ -161,36 +143,53 @@ func (c *Cluster) GenerateKubeconfig(...string) (string, error) {
 
 // GetKubectlContext returns the name of the kubeconfig's only context, or "" while the cluster is not running.
 func (c *Cluster) GetKubectlContext() string {
-	if c.running == nil {
+	if c.dir == nil {
 		return ""
 	}
-	return c.running.Context()
+	return "kind-" + c.kindName
 }
 
 // KubernetesRestConfig returns an administrator's client configuration, or nil while the cluster is not running.
 func (c *Cluster) KubernetesRestConfig() *rest.Config {
-	if c.running == nil {
+	if c.dir == nil {
 		return nil
 	}
-	return c.running.KubernetesRestConfig()
+	return rest.CopyConfig(c.admin)
 }
 
-// AWS returns a client that steers the simulated AWS. It is nil without [WithAWS], and while the cluster is not running.
-func (c *Cluster) AWS() *aws.Client {
-	if c.running == nil {
-		return nil
+// Alive returns a context that ends when a component or the node dies. Its cause names it, and quotes its log.
+func (c *Cluster) Alive() context.Context {
+	if c.dir == nil {
+		return cluster.Dead(c.notRunning())
 	}
-	return c.running.AWS()
+	return c.containers.alive
 }
 
-// Destroy removes the cluster's container and files. It does nothing to a cluster that is not running.
+// Keep leaves the cluster running after this program has ended, until `plumbline down`.
+func (c *Cluster) Keep() error {
+	if c.dir == nil {
+		return c.notRunning()
+	}
+	if err := c.dir.Keep(nil); err != nil {
+		return err
+	}
+	c.containers.close()
+	c.dir.Unlock()
+	c.dir, c.cloud = nil, nil
+	return nil
+}
+
+// Destroy removes the cluster's container and files, even if ctx has ended. It does nothing to a cluster that is not running, or was kept.
 func (c *Cluster) Destroy(ctx context.Context) error {
-	running := c.running
-	c.running = nil
-	if running == nil {
+	if c.dir == nil {
 		return nil
 	}
-	return running.Destroy(ctx)
+	if c.containers != nil {
+		c.containers.close()
+	}
+	err := c.dir.Remove(context.WithoutCancel(ctx))
+	c.dir, c.cloud = nil, nil
+	return err
 }
 
 func (c *Cluster) notRunning() error { return fmt.Errorf("cluster %s is not running", c.name) }

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
@@ -27,10 +26,7 @@ const (
 	scheduler         = "kube-scheduler"
 	kwok              = "kwok"
 	karpenter         = health.Karpenter
-	simulatedAWS      = build.SimulatorProgram
 )
-
-var components = []string{etcd, apiServer, controllerManager, scheduler, kwok, karpenter}
 
 // Files in the cluster's folder, which is every component's working directory.
 const (
@@ -70,7 +66,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	if err := c.install(ctx, api); err != nil {
 		return err
 	}
-	if err := errors.Join(c.startAWS(ctx), c.startProxy()); err != nil {
+	if err := errors.Join(c.startCloud(ctx), c.startProxy()); err != nil {
 		return err
 	}
 	// The garbage collector looks for new kinds only every 30 s, so the controllers start after the CRDs.

@@ -2,10 +2,10 @@ package local
 
 import (
 	"context"
-	"os"
+	"slices"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
-	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 
 // HealthChecks returns a way to ask each component whether it answers, while the cluster is running.
@@ -13,13 +13,7 @@ func (c *Cluster) HealthChecks() []health.Check {
 	if c.dir == nil {
 		return nil
 	}
-	checks := append(health.APIChecks(c.adminHTTP, c.admin), c.controllerChecks()...)
-	if simulator := c.AWS(); simulator != nil {
-		checks = append(checks, health.Check{Component: simulatedAWS, Ask: func(ctx context.Context) error {
-			_, err := simulator.Account(ctx)
-			return err
-		}})
-	}
+	checks := slices.Concat(health.APIChecks(c.adminHTTP, c.admin), c.controllerChecks(), cluster.SimulatorChecks(c.provider, c.cloud))
 	return append(checks, health.Get(karpenter, direct, c.ports.health.url("http")+"/healthz"))
 }
 
@@ -38,15 +32,4 @@ func (c *Cluster) awaitControllers(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// causeOfDeath says why a component ended that nobody here had asked to.
-func causeOfDeath(component string, ended *process.Process, logPath string) error {
-	if component == karpenter {
-		log, _ := os.ReadFile(logPath) // without it, the status alone decides
-		if crash := health.Crash(ended.ExitCode(), string(log)); crash != nil {
-			return crash
-		}
-	}
-	return ended.ExitError()
 }

@@ -23,21 +23,21 @@ func (c *Cluster) install(ctx context.Context, api client.Client) error {
 		return err
 	}
 	ledger := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}}
-	if err := kube.CreateAll(ctx, api, slices.Concat(registration.Policy(), permissions(), ledger)...); err != nil {
+	if err := kube.CreateAll(ctx, api, slices.Concat(registration.Policy(), permissions(c.provider.NodeClassKind().Group), ledger)...); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, apiServer, crdsServed)
 }
 
-// permissions lets Karpenter, the simulated AWS and kwok read everything, and write what their jobs call for.
-func permissions() []client.Object {
+// permissions lets Karpenter, the simulator and kwok read everything, and write what their jobs call for.
+func permissions(classGroup string) []client.Object {
 	user := func(name string) rbacv1.Subject {
 		return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
 	}
 	return slices.Concat(
 		kube.Grant(user(karpenterUser),
 			kube.Write("karpenter.sh", rbacv1.ResourceAll),
-			kube.Write("karpenter.k8s.aws", rbacv1.ResourceAll),
+			kube.Write(classGroup, rbacv1.ResourceAll),
 			kube.Write("autoscaling.x-k8s.io", rbacv1.ResourceAll),
 			kube.Write("", "nodes", "nodes/status", "pods", "pods/eviction", "events", "configmaps")),
 		kube.Grant(user(cloudUser), kube.Write("", "nodes", "configmaps")),

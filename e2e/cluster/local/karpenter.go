@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // direct ignores the user's proxy settings, and keeps no connection to a Karpenter that may be restarted.
@@ -23,11 +23,11 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	env := []string{"LOG_LEVEL=debug"}
 	for name, value := range settings {
-		if !c.onAWS || !aws.Diverts(name) {
+		if !c.provider.Reserves(name) {
 			env = append(env, name+"="+value)
 		}
 	}
-	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated AWS.
+	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated cloud.
 	env = append(env,
 		"KUBECONFIG="+c.karpenterKubeconfig(),
 		"DISABLE_LEADER_ELECTION=true",
@@ -36,7 +36,10 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 		"METRICS_PORT="+c.ports.metrics.String(),
 		"HEALTH_PROBE_PORT="+c.ports.health.String(),
 		build.BindHostVariable+"="+loopback)
-	env = append(env, c.awsEnvironment()...)
+	config := c.provider.Config(c.admin.Host, c.ports.simulator.url("http"))
+	for name, value := range lo.Assign(config.Env, config.Settings) {
+		env = append(env, name+"="+value)
+	}
 	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
 		return err
 	}

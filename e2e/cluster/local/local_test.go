@@ -39,7 +39,7 @@ func TestComponentThatDiesAtBootIsQuoted(t *testing.T) {
 	g.Expect(os.ReadDir(filepath.Join(cache, "clusters"))).To(BeEmpty())
 	g.Expect(cluster.GetKubeconfig()).To(BeEmpty())
 	g.Expect(cluster.AuditLog()).To(BeEmpty())
-	g.Expect(cluster.Logs()).To(BeEmpty())
+	g.Expect(cluster.GatherLogs(t.Context())).Error().To(HaveOccurred())
 	g.Expect(context.Cause(cluster.Alive())).To(MatchError("cluster plumbline is not running"))
 	g.Expect(cluster.Destroy(t.Context())).To(Succeed())
 }

@@ -9,15 +9,17 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
 	"sigs.k8s.io/e2e-framework/support"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -26,7 +28,7 @@ type Cluster struct {
 	name       string
 	kubernetes string
 	karpenter  string
-	onAWS      bool
+	provider   provider.Provider
 	retain     bool
 	binaries   build.Binaries
 	wrap       func(http.RoundTripper) http.RoundTripper
@@ -39,6 +41,7 @@ type Cluster struct {
 	admin      *rest.Config
 	adminHTTP  *http.Client
 	proxy      *http.Server
+	cloud      provider.Cloud
 }
 
 var _ support.E2EClusterProvider = (*Cluster)(nil)
@@ -47,73 +50,6 @@ var _ support.E2EClusterProvider = (*Cluster)(nil)
 func NewProvider() *Cluster {
 	c := &Cluster{}
 	c.SetDefaults()
-	return c
-}
-
-// WithKarpenter selects a Karpenter version, or the path of a checkout.
-func WithKarpenter(versionOrPath string) support.ClusterOpts {
-	return option(func(c *Cluster) { c.karpenter = versionOrPath })
-}
-
-// WithMoreMemory has each component collect its garbage less often while it is below 4 GiB, which makes a large cluster faster.
-func WithMoreMemory() support.ClusterOpts {
-	return option(func(c *Cluster) { c.env = []string{"GOGC=400", "GOMEMLIMIT=4GiB"} })
-}
-
-// WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
-func WithAWS() support.ClusterOpts { return option(func(c *Cluster) { c.onAWS = true }) }
-
-// WithRetain has Create succeed although Karpenter crashes as it starts, so that the cluster can be examined. [Cluster.Alive] then has the crash.
-func WithRetain() support.ClusterOpts { return option(func(c *Cluster) { c.retain = true }) }
-
-// WithKarpenterBuild runs a Karpenter that is already built: dir holds karpenter, and its CRDs under crds/.
-func WithKarpenterBuild(dir string) support.ClusterOpts {
-	return option(func(c *Cluster) { c.binaries.Karpenter = dir })
-}
-
-func option(apply func(*Cluster)) support.ClusterOpts {
-	return func(provider support.E2EClusterProvider) {
-		if c, ok := provider.(*Cluster); ok {
-			apply(c)
-		}
-	}
-}
-
-// SetDefaults fills in the name and the version of Kubernetes, unless they have been set.
-func (c *Cluster) SetDefaults() support.E2EClusterProvider {
-	if c.name == "" {
-		c.name = "plumbline"
-	}
-	if c.kubernetes == "" {
-		c.kubernetes = release.DefaultKubernetes
-	}
-	return c
-}
-
-// WithName sets the name by which `plumbline down` knows the cluster.
-func (c *Cluster) WithName(name string) support.E2EClusterProvider {
-	c.name = name
-	return c
-}
-
-// WithVersion selects the Kubernetes version.
-func (c *Cluster) WithVersion(version string) support.E2EClusterProvider {
-	c.kubernetes = version
-	return c
-}
-
-// WithPath runs a control plane that is already built: the folder holds
-// etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
-func (c *Cluster) WithPath(dir string) support.E2EClusterProvider {
-	c.binaries.ControlPlane = dir
-	return c
-}
-
-// WithOpts applies options.
-func (c *Cluster) WithOpts(opts ...support.ClusterOpts) support.E2EClusterProvider {
-	for _, apply := range opts {
-		apply(c)
-	}
 	return c
 }
 
@@ -139,12 +75,11 @@ func (c *Cluster) findBinaries(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider := release.Karpenter{AWS: c.onAWS}.Provider()
-	karpenter, err := provider.Parse(cmp.Or(c.karpenter, provider.Default()))
+	karpenter, err := providers.Parse(c.provider, cmp.Or(c.karpenter, c.provider.Product().Default()))
 	if err != nil {
 		return err
 	}
-	c.binaries, err = c.binaries.Complete(ctx, build.Order{Kubernetes: kubernetes, Karpenter: karpenter}, os.Stderr)
+	c.binaries, err = c.binaries.Complete(ctx, build.Request{Kubernetes: kubernetes, Karpenter: karpenter}, os.Stderr)
 	return err
 }
 
@@ -191,48 +126,12 @@ func (c *Cluster) KubernetesRestConfig() *rest.Config {
 	return rest.CopyConfig(c.admin)
 }
 
-// ExportLogs copies every component's log and the audit log into dest.
-func (c *Cluster) ExportLogs(_ context.Context, dest string) error {
-	if c.dir == nil {
-		return c.notRunning()
-	}
-	return os.CopyFS(dest, os.DirFS(c.dir.Path(logsDir)))
-}
-
-// Logs returns the paths of the components' logs, each named after its component, while the cluster is running.
-func (c *Cluster) Logs() (paths []string) {
-	if c.dir == nil {
-		return nil
-	}
-	for _, component := range components {
-		paths = append(paths, c.logOf(component))
-	}
-	if c.onAWS {
-		paths = append(paths, c.logOf(simulatedAWS))
-	}
-	return paths
-}
-
-// AuditLog returns the path of the API server's audit log, or "" while the cluster is not running.
-func (c *Cluster) AuditLog() string {
-	if c.dir == nil {
-		return ""
-	}
-	return c.logOf("audit")
-}
-
-func (c *Cluster) logOf(component string) string {
-	return c.dir.Path(filepath.Join(logsDir, component+".log"))
-}
-
 // Alive returns a context that ends when a component dies. Its cause names the component and quotes its log.
 func (c *Cluster) Alive() context.Context {
 	if c.dir != nil {
 		return c.supervisor.alive
 	}
-	ended, end := context.WithCancelCause(context.Background())
-	end(c.notRunning())
-	return ended
+	return cluster.Dead(c.notRunning())
 }
 
 // Keep leaves the cluster running after this program has ended, until `plumbline down`.
@@ -251,7 +150,7 @@ func (c *Cluster) Keep() error {
 	}
 	c.ports.release()
 	c.dir.Unlock()
-	c.dir, c.ports, c.admin = nil, nil, nil
+	c.dir, c.ports, c.admin, c.cloud = nil, nil, nil, nil
 	return nil
 }
 
@@ -266,7 +165,7 @@ func (c *Cluster) Destroy(ctx context.Context) error {
 	c.stopProxy()
 	c.ports.release()
 	err := c.dir.Remove(ctx)
-	c.dir, c.ports, c.admin = nil, nil, nil
+	c.dir, c.ports, c.admin, c.cloud = nil, nil, nil, nil
 	return err
 }
 

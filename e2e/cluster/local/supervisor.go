@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
 
@@ -65,7 +66,7 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.running[component] == started {
-			s.die(causeOfDeath(component, started, s.logOf(component)))
+			s.die(health.CauseOfDeath(component, started.ExitCode(), s.logOf(component), started.ExitError()))
 		}
 	}()
 	return nil

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/plumbline/plumbline/e2e/internal/build/image"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/kwok/realnode"
 )
@@ -26,36 +27,37 @@ const (
 	KarpenterRepository = "plumbline.invalid/karpenter"
 	KarpenterTag        = "under-test"
 	KwokImage           = "plumbline.invalid/kwok:" + release.Kwok
-	SimulatorImage      = "plumbline.invalid/aws:simulated"
+	SimulatorImage      = "plumbline.invalid/cloud:simulated"
 )
 
 // addonsRecipe is all that goes into a kind cluster once it is up: images, and Karpenter's chart and CRDs.
-func addonsRecipe(karpenter release.Karpenter) (recipe, error) {
-	controller, err := karpenterRecipe(karpenter)
+func addonsRecipe(karpenter provider.Controller) (recipe, error) {
+	controller, err := controllerRecipe(karpenter)
+	source := karpenter.Provider.Source()
 	r := recipe{
 		name: "add-ons", module: controller.module, version: controller.version, checkout: controller.checkout, goos: linux,
 		files:    []string{ImagesFile, ChartDir + "/Chart.yaml"},
 		parts:    []recipe{controller.forLinux(), kwokRecipe().forLinux(), realNodeRecipe()},
-		assemble: func(_ context.Context, s *scratch) error { return assembleAddons(s, karpenter.Provider()) },
+		assemble: func(_ context.Context, s *scratch) error { return assembleAddons(s, source) },
 	}
-	if karpenter.AWS {
-		r.parts = append(r.parts, simulatorRecipe().forLinux())
+	if source.Simulator != nil {
+		r.parts = append(r.parts, simulatorRecipe(karpenter.Provider).forLinux())
 	}
-	// The controller's key covers kwok's chart, but not a top-level folder with no Go in it.
-	if err == nil && karpenter.AWS && karpenter.Checkout != "" {
+	// The controller's key does not cover a chart in a top-level folder with no Go in it.
+	if err == nil && karpenter.Checkout != "" {
 		digest := sha256.New()
-		err = eachChartFile(karpenter.Checkout, release.AWS, hashInto(digest))
+		err = eachChartFile(karpenter.Checkout, source.Chart, hashInto(digest))
 		r.sourceDigest = digest.Sum(nil)
 	}
 	return r, err
 }
 
-func assembleAddons(s *scratch, provider release.Provider) error {
+func assembleAddons(s *scratch, source provider.Source) error {
 	copyChartFile := func(name string, content []byte) error {
 		dest := filepath.Join(s.output, ChartDir, filepath.FromSlash(name))
 		return errors.Join(os.MkdirAll(filepath.Dir(dest), 0o755), os.WriteFile(dest, content, 0o644))
 	}
-	if err := errors.Join(eachChartFile(s.source, provider, copyChartFile), copyCRDs(s, provider)); err != nil {
+	if err := errors.Join(eachChartFile(s.source, source.Chart, copyChartFile), copyCRDs(s, source)); err != nil {
 		return err
 	}
 	karpenter, kwok, realNode := s.parts[0], s.parts[1], s.parts[2]
@@ -65,18 +67,14 @@ func assembleAddons(s *scratch, provider release.Provider) error {
 		image.Of(realnode.AppImage, filepath.Join(realNode, "app")),
 		image.Of(realnode.DevicePluginImage, filepath.Join(realNode, "device-plugin")),
 	}
-	if provider == release.AWS {
-		images = append(images, image.Of(SimulatorImage, filepath.Join(s.parts[3], SimulatorProgram)))
+	if source.Simulator != nil {
+		images = append(images, image.Of(SimulatorImage, filepath.Join(s.parts[3], source.Simulator.Program)))
 	}
 	return image.WriteArchive(filepath.Join(s.output, ImagesFile), images...)
 }
 
 // eachChartFile visits the provider's Helm chart but for its CRDs, which are never installed, and in a checkout are links that lead out of it.
-func eachChartFile(source string, provider release.Provider, visit func(name string, content []byte) error) error {
-	dir := "kwok/charts"
-	if provider == release.AWS {
-		dir = "charts/karpenter"
-	}
+func eachChartFile(source, dir string, visit func(name string, content []byte) error) error {
 	chart := os.DirFS(filepath.Join(source, dir))
 	err := fs.WalkDir(chart, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {

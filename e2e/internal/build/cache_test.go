@@ -15,6 +15,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -135,7 +137,7 @@ func TestCheckoutsKeyFollowsItsSources(t *testing.T) {
 	g := NewWithT(t)
 	dir := t.TempDir()
 	keyWith := func(files map[string]string) string {
-		r, err := karpenterRecipe(release.Karpenter{Checkout: writeTree(t, dir, files)})
+		r, err := controllerRecipe(provider.Controller{Provider: providers.Default(), Checkout: writeTree(t, dir, files)})
 		g.Expect(err).NotTo(HaveOccurred())
 		return r.key()
 	}
@@ -160,7 +162,7 @@ func TestUnmarkedFolderInABuildsWayIsLeftAlone(t *testing.T) {
 func TestKubectlIsBuiltOnlyIfItIsOrdered(t *testing.T) {
 	g := NewWithT(t)
 	t.Setenv(CacheVariable, t.TempDir())
-	order := Order{Kubernetes: release.DefaultKubernetes, Karpenter: release.Karpenter{Version: release.DefaultKarpenter}}
+	order := Request{Kubernetes: release.DefaultKubernetes, Karpenter: provider.Controller{Provider: providers.Default(), Version: release.DefaultKarpenter}}
 	g.Expect(controlPlaneRecipe(order.Kubernetes).programs).NotTo(HaveKey("kubectl"))
 	g.Expect(Binaries{}.Backlog(order)).To(HaveField("Names", HaveLen(3)))
 	order.Kubectl = true

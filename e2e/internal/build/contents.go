@@ -15,6 +15,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/plumbline/plumbline/e2e/internal/build/marker"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -80,23 +82,23 @@ func (e *Entry) measure(dir string) error {
 }
 
 func currentKeys() (map[string]bool, error) {
-	recipes := []recipe{kwokRecipe(), helmRecipe(), simulatorRecipe(), goRecipe(bareVersion(runtime.Version()))}
-	var controllers []release.Karpenter
-	for _, provider := range []release.Provider{release.KWOK, release.AWS} {
-		for _, version := range provider.Versions() {
-			controllers = append(controllers, provider.Release(version))
+	recipes := []recipe{kwokRecipe(), helmRecipe(), goRecipe(bareVersion(runtime.Version()))}
+	for _, p := range providers.All() {
+		if p.Source().Simulator != nil {
+			recipes = append(recipes, simulatorRecipe(p))
 		}
-	}
-	for _, karpenter := range controllers {
-		controller, controllerErr := karpenterRecipe(karpenter)
-		addons, addonsErr := addonsRecipe(karpenter)
-		if err := errors.Join(controllerErr, addonsErr); err != nil {
-			return nil, err
+		for _, version := range p.Product().Versions() {
+			karpenter := provider.ControllerOf(p, version)
+			controller, controllerErr := controllerRecipe(karpenter)
+			addons, addonsErr := addonsRecipe(karpenter)
+			if err := errors.Join(controllerErr, addonsErr); err != nil {
+				return nil, err
+			}
+			recipes = append(recipes, controller, addons, crdsRecipe(karpenter))
 		}
-		recipes = append(recipes, controller, addons, crdsRecipe(karpenter))
-	}
-	for _, core := range release.KarpenterVersions() {
-		recipes = append(recipes, crdsRecipe(release.AWS.Release(release.AWSFor(core))))
+		for _, core := range release.Core().Versions() {
+			recipes = append(recipes, crdsRecipe(provider.ControllerOf(p, p.Product().ForCore(core))))
+		}
 	}
 	for _, version := range release.KubernetesVersions() {
 		recipes = append(recipes, nodeImageRecipe(version, false), nodeImageRecipe(version, true), controlPlaneRecipe(version), kubectlRecipe(version))

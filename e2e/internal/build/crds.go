@@ -6,33 +6,25 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
-// crdFolders are those of a provider's module.
-func crdFolders(provider release.Provider) []string {
-	if provider == release.KWOK {
-		return []string{"pkg/apis/crds", "kwok/apis/crds"}
-	}
-	return []string{"pkg/apis/crds"}
-}
-
 // crdsRecipe compiles nothing. Its entry lets later commands do without the network, and without Go.
-func crdsRecipe(karpenter release.Karpenter) recipe {
-	provider := karpenter.Provider()
+func crdsRecipe(controller provider.Controller) recipe {
+	p := controller.Provider
 	return recipe{
-		name: "CRDs-" + string(provider), module: provider.Module(), version: karpenter.Version,
+		name: "CRDs-" + p.Name(), module: p.Product().Module, version: controller.Version,
 		files:    []string{filepath.Join(CRDsDir, "karpenter.sh_nodepools.yaml")},
-		assemble: func(_ context.Context, s *scratch) error { return copyCRDs(s, provider) },
+		assemble: func(_ context.Context, s *scratch) error { return copyCRDs(s, p.Source()) },
 	}
 }
 
 // CRDs returns the folders that hold the CRDs of a release or a checkout. A release's module is downloaded once, if Go lacks it.
-func CRDs(ctx context.Context, karpenter release.Karpenter, progress io.Writer) (folders []string, _ error) {
-	if karpenter.Checkout != "" {
-		for _, folder := range crdFolders(karpenter.Provider()) {
-			folders = append(folders, filepath.Join(karpenter.Checkout, folder))
+func CRDs(ctx context.Context, controller provider.Controller, progress io.Writer) (folders []string, _ error) {
+	if controller.Checkout != "" {
+		for _, folder := range controller.Provider.Source().CRDs {
+			folders = append(folders, filepath.Join(controller.Checkout, folder))
 		}
 		return folders, nil
 	}
@@ -43,7 +35,7 @@ func CRDs(ctx context.Context, karpenter release.Karpenter, progress io.Writer) 
 	if err != nil {
 		return nil, err
 	}
-	r := crdsRecipe(karpenter)
+	r := crdsRecipe(controller)
 	if !c.has(r) {
 		fmt.Fprintf(progress, "fetching the CRDs of %s@%s, once\n", r.module, r.version)
 		// Of all that a build reports, only the choice of Go is worth a line here.

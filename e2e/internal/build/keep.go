@@ -3,8 +3,8 @@ package build
 import "io"
 
 // Folders returns those in the cache that spare [Binaries.Complete] its builds.
-func (b Binaries) Folders(order Order) ([]string, error) {
-	wants, err := b.wants(order, io.Discard)
+func (b Binaries) Folders(request Request) ([]string, error) {
+	wants, err := b.wants(request, io.Discard)
 	if err != nil {
 		return nil, err
 	}
@@ -12,8 +12,8 @@ func (b Binaries) Folders(order Order) ([]string, error) {
 }
 
 // Folders returns those in the cache that spare [KindParts.Complete] its builds.
-func (p KindParts) Folders(order Order) ([]string, error) {
-	wants, err := p.wants(order)
+func (p KindParts) Folders(request Request) ([]string, error) {
+	wants, err := p.wants(request)
 	if err != nil {
 		return nil, err
 	}

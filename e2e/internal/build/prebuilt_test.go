@@ -19,6 +19,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -88,7 +90,7 @@ func TestPrebuiltCachesNothingUnverified(t *testing.T) {
 func TestPrebuiltFallsBackToSourceOffLinux(t *testing.T) {
 	g := NewWithT(t)
 	var progress strings.Builder
-	g.Expect(hostControlPlane(Order{Kubernetes: "v1.37.2", Prebuilt: true}, "darwin", &progress).key()).To(Equal(controlPlaneRecipe("v1.37.2").key()))
+	g.Expect(hostControlPlane(Request{Kubernetes: "v1.37.2", Prebuilt: true}, "darwin", &progress).key()).To(Equal(controlPlaneRecipe("v1.37.2").key()))
 	g.Expect(progress.String()).To(ContainSubstring("no servers for darwin"))
 }
 
@@ -97,7 +99,7 @@ func TestColdBuildSaysHowLongAndNamesTheShortcuts(t *testing.T) {
 	t.Setenv(CacheVariable, t.TempDir())
 	t.Setenv("PATH", "")
 	var progress strings.Builder
-	order := Order{Kubernetes: release.DefaultKubernetes, Karpenter: release.Karpenter{Version: release.DefaultKarpenter}}
+	order := Request{Kubernetes: release.DefaultKubernetes, Karpenter: provider.Controller{Provider: providers.Default(), Version: release.DefaultKarpenter}}
 	_, err := Binaries{}.Complete(t.Context(), order, &progress)
 	g.Expect(err).To(MatchError(ContainSubstring("Go, which is not on the PATH")))
 	g.Expect(progress.String()).To(MatchRegexp(`^not cached yet: Karpenter .*, Kubernetes v1.37.2; .* about 13 min.*\n.*--prebuilt.*--binaries`))

@@ -19,6 +19,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
@@ -28,7 +30,7 @@ type Options struct {
 	// Source needs no Wanted.
 	Source manifest.Source
 	// AWS is the zero value for the release that goes with Karpenter.
-	Karpenter, AWS release.Karpenter
+	Karpenter, AWS provider.Controller
 	// CoreOnly leaves the AWS provider's kinds unjudged, and holds every pool to the core's CRD.
 	CoreOnly   bool
 	Kubernetes string
@@ -100,18 +102,19 @@ func Judge(ctx context.Context, input manifest.Input, options Options) (Report, 
 
 // clusterFor loads only the CRDs that the objects need.
 func clusterFor(ctx context.Context, objects []manifest.Object, options Options, report *Report) (cluster admission.Cluster, err error) {
-	load := func(from release.Karpenter) (*admission.CRDs, error) {
+	load := func(from provider.Controller) (*admission.CRDs, error) {
 		folders, err := build.CRDs(ctx, from, options.Progress)
 		if err != nil {
 			return nil, err
 		}
-		return admission.ReadCRDs(from.Provider().Product()+" "+from.String(), folders)
+		return admission.ReadCRDs(from.Provider.Product().Name+" "+from.String(), folders)
 	}
 	cluster.Kubernetes = options.Kubernetes
 	if cluster.Core, err = load(options.Karpenter); err != nil || options.CoreOnly || !slices.ContainsFunc(objects, admission.NeedsAWS) {
 		return cluster, err
 	}
-	aws := cmp.Or(options.AWS, release.AWS.Release(release.AWSFor(options.Karpenter.Version)))
+	ec2 := awsprovider.Provider{}
+	aws := cmp.Or(options.AWS, provider.ControllerOf(ec2, ec2.Product().ForCore(options.Karpenter.Version)))
 	report.AWSProvider = line(aws.String())
 	if cluster.AWS, err = load(aws); err != nil && aws != options.AWS {
 		err = fmt.Errorf("%w\n--aws-provider names another release of the AWS provider, or a checkout", err)

@@ -16,6 +16,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	_ "github.com/plumbline/plumbline/suites"
@@ -25,7 +27,7 @@ import (
 func optionsFor(content string) Options {
 	return Options{
 		Source:    manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(content)},
-		Karpenter: release.KWOK.Release(release.DefaultKarpenter), Kubernetes: release.DefaultKubernetes,
+		Karpenter: provider.ControllerOf(providers.Default(), release.DefaultKarpenter), Kubernetes: release.DefaultKubernetes,
 		Now: time.Date(2026, time.December, 26, 12, 0, 0, 0, time.UTC), Nodes: 100, Progress: io.Discard,
 	}
 }
@@ -167,7 +169,7 @@ func TestTheTargetDecides(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%s on %s and %s", cmp.Or(test.want, "no finding"), test.karpenter, test.kubernetes), func(t *testing.T) {
 			options := optionsFor(test.content)
-			options.Karpenter, options.Kubernetes = lo.Must(release.KWOK.Parse(test.karpenter)), lo.Must(release.ParseKubernetes(test.kubernetes))
+			options.Karpenter, options.Kubernetes = lo.Must(providers.Parse(providers.Default(), test.karpenter)), lo.Must(release.ParseKubernetes(test.kubernetes))
 			NewWithT(t).Expect(idsOf(run(t, options))).To(Equal(test.want), "%+v", test)
 		})
 	}

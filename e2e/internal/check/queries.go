@@ -19,23 +19,6 @@ func holdsQueries(kind schema.GroupVersionKind) bool {
 	return kind == manifest.RuleFile || kind.GroupKind() == prometheusRule
 }
 
-// lowerCaseReasons has the releases in which a metric's reason label is in lower case.
-var lowerCaseReasons = map[string]release.Set{
-	"karpenter_nodeclaims_disrupted_total":        ">=1.1.5",
-	"karpenter_nodepools_allowed_disruptions":     ">=1.15",
-	"karpenter_nodepools_nodes_consuming_budgets": ">=1.15",
-}
-
-// formerNames has each renamed metric's new name, and the releases that use it.
-var formerNames = map[string]struct {
-	now string
-	in  release.Set
-}{
-	"karpenter_ignored_pod_count":             {"karpenter_scheduler_ignored_pods_count", ">=1.3"},
-	"karpenter_nodes_eviction_requests_total": {"karpenter_pods_eviction_requests_total", ">=1.9"},
-	"karpenter_pods_pods_drained_total":       {"karpenter_pods_drained_total", ">=1.7"},
-}
-
 const quoted = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`"
 
 // queryToken is a comment, a string, or what may be a selector. Selectors are parsed one by one, so that a placeholder
@@ -91,14 +74,14 @@ func selectorsIn(query string) (selectors [][]metricsql.LabelFilter) {
 
 func staleSelector(filters []metricsql.LabelFilter, karpenter string) (rule, words) {
 	metric := filters[0].Value
-	if name, renamed := formerNames[metric]; renamed && name.in.Has(karpenter) {
+	if now := release.RenamedMetric(metric, karpenter); now != "" {
 		return metricRenamed, words{
 			fmt.Sprintf("Karpenter %s has no metric %s", karpenter, metric),
 			"the query finds no series, so an alert on it never fires",
-			"write " + name.now,
+			"write " + now,
 		}
 	}
-	if releases, listed := lowerCaseReasons[metric]; !listed || !releases.Has(karpenter) {
+	if !release.LowerCasesReason(metric, karpenter) {
 		return rule{}, words{}
 	}
 	for _, filter := range filters {

@@ -10,8 +10,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 )
 
 func cacheCommand() *cobra.Command {
@@ -52,19 +51,19 @@ func warmCommand() *cobra.Command {
 		Short: "Build all that a run with the same flags needs, so that it needs no network",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			place, err := target.site()
+			env, err := target.environment()
 			if err != nil {
 				return badInput(err)
 			}
-			if err := prepareOne(command.Context(), place, command.ErrOrStderr()); err != nil {
+			if err := prepareOne(command.Context(), env, command.ErrOrStderr()); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(), "the cache is warm for %s %s on Kubernetes %s, %s\n",
-				release.Provider(place.Provider).Product(), place.Karpenter, place.Kubernetes, place.Cluster)
+				env.Product().Name, env.Karpenter, env.Kubernetes, env.Cluster)
 			return brokenEnvironment(err)
 		},
 	}
-	target.declare(command.Flags(), site.TypeLocal, site.TypeKind)
+	target.declare(command.Flags(), environment.TypeLocal, environment.TypeKind)
 	return command
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
+	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -77,12 +79,12 @@ func (f *checkFlags) options(more []string, stdin io.Reader) (options check.Opti
 	} else {
 		options.Now = time.Now().In(zone)
 	}
-	options.Karpenter, err = release.KWOK.Parse(f.karpenter)
+	options.Karpenter, err = providers.Parse(providers.Default(), f.karpenter)
 	keep(err)
 	options.Kubernetes, err = release.ParseKubernetes(f.kubernetes)
 	keep(err)
 	if f.aws != "" {
-		options.AWS, err = release.AWS.Parse(f.aws)
+		options.AWS, err = providers.Parse(awsprovider.Provider{}, f.aws)
 		keep(err)
 	}
 	return options, errors.Join(errs...)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
-	"github.com/plumbline/plumbline/e2e/internal/cmd/doctor"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -22,7 +22,7 @@ func doctorCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, out := command.Context(), command.OutOrStdout()
-			place, err := target.site()
+			env, err := target.environment()
 			if err != nil {
 				return badInput(err)
 			}
@@ -35,14 +35,15 @@ func doctorCommand() *cobra.Command {
 				}
 				return fit
 			}
-			fit := show(place.Cluster, doctor.Examine(ctx, place))
+			fit := show(env.Cluster, env.Examine(ctx))
 			if !command.Flags().Changed("cluster") {
-				kind, _ := target.kind(place.Local.Order) // only flags that were meant for local can be at fault
-				show(site.TypeKind, doctor.Examine(ctx, &site.Site{Kind: kind}))
-				show(site.TypeExisting, []doctor.Finding{{Level: doctor.Note, Text: "checked only with --cluster existing --kubeconfig FILE"}})
+				target.cluster = environment.TypeKind
+				onKind, _ := target.environment() // only flags that were meant for local can be at fault
+				show(onKind.Cluster, onKind.Examine(ctx))
+				show(environment.TypeExisting, []doctor.Finding{{Level: doctor.Note, Text: "checked only with --cluster existing --kubeconfig FILE"}})
 			}
 			if !fit {
-				return brokenEnvironment(errors.New("something that --cluster " + place.Cluster + " needs is missing"))
+				return brokenEnvironment(errors.New("something that --cluster " + env.Cluster + " needs is missing"))
 			}
 			return nil
 		},

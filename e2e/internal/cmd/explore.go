@@ -14,8 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -50,7 +51,7 @@ func exploreCommand() *cobra.Command {
 			config, err := f.config()
 			config.Progress = command.ErrOrStderr()
 			if err == nil {
-				err = survey(command.Context(), &config)
+				err = probe(command.Context(), &config)
 			}
 			if err == nil {
 				config.Artifacts, err = openArtifacts(f.artifacts, f.Layout(config, f.artifacts))
@@ -59,13 +60,13 @@ func exploreCommand() *cobra.Command {
 				return badInput(printable(err))
 			}
 			defer config.Artifacts.Close()
-			f.Rerun = func(file string) string { return f.replayCommand(config.Site, file) }
+			f.Rerun = func(file string) string { return f.replayCommand(config.Env, file) }
 			explored, broken := runner.Explore(command.Context(), config, f.Exploration)
 			return gate{}.outcomeOf(explored.Run, errors.Join(broken, f.print(command.OutOrStdout(), explored)))
 		},
 	}
 	f.flags = command.Flags()
-	f.target.declare(f.flags, site.TypeLocal)
+	f.target.declare(f.flags, environment.TypeLocal)
 	f.target.declareMutant(f.flags)
 	f.flags.Uint64Var(&f.Seed, "seed", 0, "the first case's seed `N`; each further case has the next (default: a random one)")
 	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, which each take some minutes; with 0, only the first is played")
@@ -81,9 +82,9 @@ func exploreCommand() *cobra.Command {
 
 // config checks all flags, and reports every fault among them.
 func (f *exploreFlags) config() (runner.Config, error) {
-	place, err := f.target.site()
+	env, err := f.target.environment()
 	errs := []error{err, checkParallel(f.flags, f.workers), checkArtifacts(f.artifacts)}
-	if place.OnAWS() {
+	if !offers(env.Provider, capability.KWOKProvider) {
 		errs = append(errs, errors.New("explore is for --provider kwok"))
 	}
 	for _, name := range []string{"duration", "shrink"} {
@@ -94,23 +95,21 @@ func (f *exploreFlags) config() (runner.Config, error) {
 	if !f.flags.Changed("seed") {
 		f.Seed = rand.Uint64N(randomSeeds)
 	}
-	place.Clusters = f.workers
+	env.Clusters = f.workers
 	if f.flags.Changed("replay") {
 		saved, err := explore.Load(f.replay)
-		f.Replay, place.Clusters = &saved, 1
+		f.Replay, env.Clusters = &saved, 1
 		if err != nil {
 			errs = append(errs, fmt.Errorf("--replay: %w", err))
 		}
 	}
-	if place.Local != nil {
-		place.Local.Outages = true
-	}
-	return runner.Config{Site: place}, errors.Join(errs...)
+	env.Outages = true
+	return runner.Config{Env: env}, errors.Join(errs...)
 }
 
-func (f *exploreFlags) replayCommand(place *site.Site, file string) string {
+func (f *exploreFlags) replayCommand(env *environment.Environment, file string) string {
 	return fmt.Sprintf("%s explore --replay %s %s --artifacts %s",
-		ownCommand(), shellescape.Quote(file), f.target.siteFlags(place), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
+		ownCommand(), shellescape.Quote(file), f.target.environmentFlags(env), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 }
 
 func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {

@@ -10,17 +10,15 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
-// The values of --cluster and --provider.
-var (
-	clusterTypes = []string{site.TypeLocal, site.TypeKind, site.TypeExisting}
-	providers    = []string{string(release.KWOK), string(release.AWS)}
-)
+// clusterTypes are the values of --cluster.
+var clusterTypes = []string{environment.TypeLocal, environment.TypeKind, environment.TypeExisting}
 
 func oneOf(flag, value string, choices ...string) error {
 	if slices.Contains(choices, value) {
@@ -44,7 +42,7 @@ func checkArtifacts(folder string) error {
 }
 
 func providerFlag(flags *pflag.FlagSet, value *string) {
-	flags.StringVar(value, "provider", providers[0], "Karpenter's cloud provider: "+strings.Join(providers, ", "))
+	flags.StringVar(value, "provider", providers.Default().Name(), "Karpenter's cloud provider: "+strings.Join(providers.Names(), ", "))
 }
 
 // selectionFlags choose specs.
@@ -95,15 +93,27 @@ func (s *selectionFlags) selectIn(provider, suite string) ([]catalog.Spec, error
 	return forProvider(provider, specs)
 }
 
-// forProvider leaves AWS's own specs out of another provider's run, where they would be skips that say nothing.
-func forProvider(provider string, specs []catalog.Spec) ([]catalog.Spec, error) {
-	if release.Provider(provider) == release.AWS {
-		return specs, nil
-	}
-	first := specs[0].ID
-	specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool { return slices.Contains(spec.Needs, capability.SimulatedAWS) })
-	if len(specs) == 0 {
-		return nil, fmt.Errorf("the selected specs, such as %s, take --provider aws", first)
+// forProvider leaves out another provider's own specs, which would be skips that say nothing. The default's stay, as they are about the core.
+func forProvider(name string, specs []catalog.Spec) ([]catalog.Spec, error) {
+	for _, other := range lo.Without(providers.All(), providers.Default(), providers.Named(name)) {
+		own, _ := other.Capability()
+		first := specs[0].ID
+		specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool { return slices.Contains(spec.Needs, own) })
+		if len(specs) == 0 {
+			return nil, fmt.Errorf("the selected specs, such as %s, take --provider %s", first, other.Name())
+		}
 	}
 	return specs, nil
+}
+
+// knownVersions lists what --karpenter takes with each provider.
+func knownVersions() string {
+	return strings.Join(lo.Map(providers.All(), func(p provider.Provider, _ int) string {
+		return lo.Ternary(p == providers.Default(), "", "with --provider "+p.Name()+", that provider's: ") + strings.Join(p.Product().Versions(), ", ")
+	}), "; ")
+}
+
+// offers reports whether a provider has a capability that only one does.
+func offers(name string, wanted capability.Capability) bool {
+	return providers.Lacks(providers.Named(name)).Supports(wanted)
 }

@@ -65,14 +65,14 @@ func runGinkgo(t *testing.T, flags *runFlags, config runner.Config) {
 		t.Fatal("under Ginkgo, its own -p and --repeat take the place of plumbline's")
 	case suiteConfig.FlakeAttempts > 1:
 		t.Fatal("a spec is never retried, so --flake-attempts does not apply")
-	case config.Site.Existing != nil && suiteConfig.ParallelTotal > 1:
+	case config.Env.Shared && suiteConfig.ParallelTotal > 1:
 		t.Fatal("on an existing cluster specs run one at a time, so -p does not apply")
 	}
 	g := &ginkgoSuite{t: t, flags: flags, config: config}
 	g.declare()
 	selected := selectedByGinkgo()
 	g.config.Specs = lo.Filter(config.Specs, func(spec catalog.Spec, _ int) bool { return slices.Contains(selected, itText(spec)) })
-	g.config.Site.Clusters = suiteConfig.ParallelTotal
+	g.config.Env.Clusters = suiteConfig.ParallelTotal
 	ginkgo.RunSpecs(t, suiteName)
 }
 
@@ -129,10 +129,10 @@ func (g *ginkgoSuite) openLane(plan []byte) {
 func (g *ginkgoSuite) run(ctx context.Context, spec catalog.Spec) {
 	ctx, cancel := beforeDeadline(ctx, g.t)
 	defer cancel()
-	place := g.lane.Plan.Site
-	result, halt := runner.AttemptAt(spec, place), ""
+	env := g.lane.Plan.Env
+	result, halt := runner.AttemptAt(spec, env), ""
 	if result.Status != report.Skipped {
-		rerun := fmt.Sprintf("go test %s -ginkgo.focus %s -args -- %s", testedPackage(), shellescape.Quote(" "+spec.ID+":"), g.flags.target.rerunFlags(place, spec.ID))
+		rerun := fmt.Sprintf("go test %s -ginkgo.focus %s -args -- %s", testedPackage(), shellescape.Quote(" "+spec.ID+":"), g.flags.target.rerunFlags(env, spec.ID))
 		result = g.lane.Run(ctx, worker.Order{Result: result, Rerun: rerun}, func(message worker.Message) {
 			if message.Progress != "" {
 				ginkgo.By(message.Progress)

@@ -79,7 +79,7 @@ func runSubtests(t *testing.T, flags *runFlags, config runner.Config) {
 	defer config.Artifacts.Close()
 	config.Rerun = func(id string) string {
 		subtest := "^" + strings.ReplaceAll(t.Name()+"/"+id, "/", "$/^") + "$"
-		return fmt.Sprintf("go test %s -run %s -args -- %s", testedPackage(), shellescape.Quote(subtest), flags.target.rerunFlags(config.Site, id))
+		return fmt.Sprintf("go test %s -run %s -args -- %s", testedPackage(), shellescape.Quote(subtest), flags.target.rerunFlags(config.Env, id))
 	}
 	run, err := runner.Run(ctx, config)
 	if err := errors.Join(err, flags.differences(run)); err != nil {
@@ -129,10 +129,10 @@ func (g gate) testOutcome(result report.Result) (outcome testOutcome) {
 	return outcome
 }
 
-// prepareTest surveys the site, and opens the artifacts folder. Unless one was named, it is temporary, and stays only if the test fails.
+// prepareTest probes the environment, and opens the artifacts folder. Unless one was named, it is temporary, and stays only if the test fails.
 func (f *runFlags) prepareTest(ctx context.Context, t *testing.T, config *runner.Config) (err error) {
 	t.Helper()
-	if err := survey(ctx, config); err != nil {
+	if err := probe(ctx, config); err != nil {
 		return err
 	}
 	if !f.flags.Changed("artifacts") {

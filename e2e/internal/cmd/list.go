@@ -10,8 +10,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/mutant"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
@@ -26,7 +27,7 @@ func listCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			specs, err := selection.specs(provider)
-			if err := errors.Join(oneOf("provider", provider, providers...), oneOf("format", format, "text", "json"), err); err != nil {
+			if err := errors.Join(oneOf("provider", provider, providers.Names()...), oneOf("format", format, "text", "json"), err); err != nil {
 				return badInput(err)
 			}
 			if mutants {
@@ -82,10 +83,10 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 
 func listMutants(w io.Writer, format string) error {
 	if format == "json" {
-		return writeList(w, mutant.All())
+		return writeList(w, fault.Mutants())
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, m := range mutant.All() {
+	for _, m := range fault.Mutants() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", m.Name, lo.Ternary(m.InProvider, "provider", ""), m.Fault)
 	}
 	return table.Flush()

@@ -119,7 +119,7 @@ func (s shardRun) runCell(ctx context.Context, cell plannedCell) (_ report.Run, 
 	flags, config := cell.flags, cell.config
 	flags.artifacts, config.Progress = s.folder.Path(cell.Cell), s.progress
 	// What only a survey shows to be bad input, such as an image of another version, breaks this cell alone.
-	config.Unusable = config.Site.Survey(ctx, s.progress)
+	config.Unusable = config.Env.Probe(ctx, s.progress)
 	if config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout()); err != nil {
 		return report.Run{}, err
 	}

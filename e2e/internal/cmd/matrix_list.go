@@ -30,7 +30,7 @@ func (w workload) list(stdout io.Writer, format string) error {
 	oneEach, _ := matrix.Deal(w.plan.Cells, len(w.plan.Cells))
 	listed := make([]listedCell, len(w.cells))
 	for i, cell := range w.cells {
-		folders, err := cell.config.Site.CacheFolders()
+		folders, err := cell.config.Env.CacheFolders()
 		if err != nil {
 			return err
 		}

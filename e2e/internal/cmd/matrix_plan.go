@@ -13,8 +13,9 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
-	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/matrix"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
@@ -42,10 +43,9 @@ func flagOf(field string) string {
 
 func (f *matrixFlags) declare(flags *pflag.FlagSet) {
 	f.set = flags
-	flags.String("karpenter", "", "Karpenter `versions` or paths of checkouts, joined by commas (default: "+strings.Join(release.KWOK.Versions(), ",")+
-		"; with --provider aws, that provider's: "+strings.Join(release.AWS.Versions(), ",")+")")
+	flags.String("karpenter", "", "Karpenter `versions` or paths of checkouts, joined by commas (default: "+knownVersions()+")")
 	flags.String("kubernetes", nearest, "Kubernetes `versions`, joined by commas; \""+nearest+"\" is the newest that each Karpenter supports, or else the oldest")
-	flags.String("cluster", site.TypeLocal, "type of cluster: "+site.TypeLocal+", "+site.TypeKind)
+	flags.String("cluster", environment.TypeLocal, "type of cluster: "+environment.TypeLocal+", "+environment.TypeKind)
 	flags.StringVar(&f.nodeImage, "node-image", "", "for the cells on kind: a node `image`, or \"build\" (default: kind's official one)")
 	flags.StringVar(&f.file, "file", "", "a YAML `file` that lists the cells; flags give what an entry leaves out")
 	flags.StringVar(&f.shard, "shard", "1/1", "run only this share of the cells, written `I/N`")
@@ -102,7 +102,7 @@ func (f *matrixFlags) plan() (work workload, err error) {
 	if err := errors.Join(lo.UniqBy(lo.Compact(errs), error.Error)...); err != nil {
 		return work, err
 	}
-	if f.nodeImage != "" && !slices.ContainsFunc(cells, func(c plannedCell) bool { return c.Cluster == site.TypeKind }) {
+	if f.nodeImage != "" && !slices.ContainsFunc(cells, func(c plannedCell) bool { return c.NodeImage != "" }) {
 		return work, errors.New("--node-image is for kind clusters, and no cell is on one")
 	}
 	var positions []int
@@ -153,7 +153,7 @@ func (f *matrixFlags) entries() (entries []matrix.Entry, err error) {
 }
 
 // checkValue says what is wrong with one value of a field, so that a fault is named where it was written.
-func checkValue(provider release.Provider, field, value string) (err error) {
+func checkValue(p provider.Provider, field, value string) (err error) {
 	among := func(choices ...string) error {
 		if slices.Contains(choices, value) {
 			return nil
@@ -162,17 +162,17 @@ func checkValue(provider release.Provider, field, value string) (err error) {
 	}
 	switch field {
 	case matrix.FieldProvider:
-		err = among(providers...)
+		err = among(providers.Names()...)
 	case matrix.FieldCluster:
-		err = among(site.TypeLocal, site.TypeKind)
+		err = among(environment.TypeLocal, environment.TypeKind)
 	case matrix.FieldKarpenter:
-		_, err = provider.Parse(value)
+		_, err = providers.Parse(p, value)
 	case matrix.FieldUpgradeFrom:
-		_, err = provider.ParseOrigin(value)
+		_, err = p.Product().ParseOrigin(value)
 	case matrix.FieldSuite:
-		_, err = new(selectionFlags).selectIn(string(provider), value)
+		_, err = new(selectionFlags).selectIn(p.Name(), value)
 	case matrix.FieldFocus:
-		_, err = (&selectionFlags{focus: value}).searchAll(string(provider))
+		_, err = (&selectionFlags{focus: value}).searchAll(p.Name())
 	case matrix.FieldKubernetes:
 		if _, unknown := release.ParseKubernetes(value); unknown != nil && strings.TrimSpace(value) != nearest {
 			err = fmt.Errorf("%w, or %s", unknown, nearest)
@@ -189,14 +189,15 @@ var asFields = strings.NewReplacer(lo.FlatMap(matrix.Fields, func(field string, 
 
 func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []error) {
 	args := map[string]string{}
-	provider := release.Provider(lo.FirstOr(entry.Fields[matrix.FieldProvider].Values, string(release.KWOK)))
+	named := lo.FirstOr(entry.Fields[matrix.FieldProvider].Values, providers.Default().Name())
+	p := providers.Named(named)
 	for _, name := range matrix.Fields {
-		if !slices.Contains(providers, string(provider)) && slices.Contains(ofProvider, name) {
+		if p.Name() != named && slices.Contains(ofProvider, name) {
 			continue
 		}
 		field := entry.Fields[name]
 		for _, value := range field.Values {
-			if err := checkValue(provider, name, value); err != nil {
+			if err := checkValue(p, name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", field.Source, err))
 			}
 			args[flagOf(name)] = value
@@ -205,13 +206,13 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	from, _ := provider.ParseOrigin(args["upgrade-from"]) // none gives the empty pair
-	targets := lo.Filter(provider.Versions(), func(version string, _ int) bool { return from.CheckUpgradeTo(version, "") == nil })
-	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, provider.Versions()[:1]) {
+	from, _ := p.Product().ParseOrigin(args["upgrade-from"]) // none gives the empty pair
+	targets := lo.Filter(p.Product().Versions(), func(version string, _ int) bool { return from.CheckUpgradeTo(version, "") == nil })
+	for _, karpenter := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKarpenter].Values, targets, p.Product().Versions()[:1]) {
 		for _, kubernetes := range lo.CoalesceSliceOrEmpty(entry.Fields[matrix.FieldKubernetes].Values, []string{nearest}) {
 			if strings.TrimSpace(kubernetes) == nearest {
 				// Only a minor version finds the patch that kind has an image of.
-				kubernetes = semver.MajorMinor(nearestKubernetes(provider, karpenter, from))
+				kubernetes = semver.MajorMinor(nearestKubernetes(p, karpenter, from))
 			}
 			cell, err := f.cell(lo.Assign(args, map[string]string{"karpenter": karpenter, "kubernetes": kubernetes}))
 			if err != nil && entry.Place != "" {
@@ -224,18 +225,19 @@ func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []e
 }
 
 // nearestKubernetes goes by the core of the release that an upgrade starts on.
-func nearestKubernetes(provider release.Provider, karpenter string, from release.Pair) string {
+func nearestKubernetes(p provider.Provider, karpenter string, from release.Pair) string {
 	if next, found := lo.Find(release.KubernetesVersions(), func(version string) bool { return from.CheckUpgradeTo("", version) == nil }); found && from.Kubernetes != "" {
 		return next
 	}
-	parsed, _ := provider.Parse(karpenter) // it has been checked
+	parsed, _ := providers.Parse(p, karpenter) // it has been checked
 	version := cmp.Or(from.Karpenter, parsed.Version)
-	return release.NearestKubernetes(cmp.Or(provider.KnownCore(version), version))
+	return release.NearestKubernetes(cmp.Or(p.Product().KnownCore(version), version))
 }
 
 // cell has run check the flags of one cell.
 func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error) {
-	if args["cluster"] == site.TypeKind {
+	flags, set := blankRun()
+	if flags.target.takes(args["cluster"], "node-image") {
 		args["node-image"] = f.nodeImage
 	}
 	for _, name := range sharedFlags {
@@ -243,7 +245,6 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 			args[name] = f.set.Lookup(name).Value.String()
 		}
 	}
-	flags, set := blankRun()
 	for name, value := range args {
 		err = errors.Join(err, set.Set(name, value))
 	}
@@ -251,23 +252,20 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 	if err := errors.Join(err, configErr); err != nil {
 		return cell, err
 	}
-	place := config.Site
-	if err := place.UpgradeFrom.CheckUpgradeTo(release.Numbered(place.Karpenter), place.Kubernetes); err != nil {
-		return cell, fmt.Errorf("--upgrade-from %s: %w", place.UpgradeFrom.Flag(), err)
+	env := config.Env
+	if err := env.UpgradeFrom.CheckUpgradeTo(release.Numbered(env.Karpenter), env.Kubernetes); err != nil {
+		return cell, fmt.Errorf("--upgrade-from %s: %w", env.UpgradeFrom.Flag(), err)
 	}
-	runnable := lo.Filter(config.Specs, func(spec catalog.Spec, _ int) bool { return spec.SkipReason(place.Release(), nil) == "" })
+	runnable := lo.Filter(config.Specs, func(spec catalog.Spec, _ int) bool { return spec.SkipReason(env.Release(), nil) == "" })
 	cell = plannedCell{flags: flags, config: config, Cell: matrix.Cell{
 		Selection: selectionOf(args), Seconds: matrix.Estimate(runnable, config.Repeat),
 		Test: matrix.Test{
-			Karpenter: place.Karpenter, Kubernetes: place.Kubernetes, UpgradeFrom: place.UpgradeFrom,
-			Cluster: place.Cluster, Provider: place.Provider, NodeImage: flags.target.nodeImage, Prebuilt: flags.target.prebuilt,
+			Karpenter: env.Karpenter, Kubernetes: env.Kubernetes, UpgradeFrom: env.UpgradeFrom,
+			Cluster: env.Cluster, Provider: env.Provider, NodeImage: flags.target.nodeImage, Prebuilt: flags.target.prebuilt,
 			Repeat: config.Repeat, Specs: lo.Map(config.Specs, func(spec catalog.Spec, _ int) string { return spec.ID }),
 		},
 	}}
-	if place.Kind != nil && cell.NodeImage == "" {
-		cell.Kubernetes = kindcluster.VersionOf(place.Kind.NodeImage)
-	}
-	cell.Sources, err = f.sourcesOf(place.Karpenter)
+	cell.Sources, err = f.sourcesOf(env.Karpenter)
 	return cell, err
 }
 

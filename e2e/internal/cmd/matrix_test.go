@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -52,9 +53,9 @@ func TestMatrixPlansFromFlags(t *testing.T) {
 
 func TestNearestKubernetesOfAnUpgrade(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Karpenter: "v1.0.8"})).To(Equal("v1.35.11"))
-	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Kubernetes: "v1.35.11"})).To(Equal("v1.36.7"))
-	g.Expect(nearestKubernetes(release.KWOK, "1.15", release.Pair{Kubernetes: "v1.36.7"})).To(Equal("v1.37.2"))
+	g.Expect(nearestKubernetes(providers.Default(), "1.15", release.Pair{Karpenter: "v1.0.8"})).To(Equal("v1.35.11"))
+	g.Expect(nearestKubernetes(providers.Default(), "1.15", release.Pair{Kubernetes: "v1.35.11"})).To(Equal("v1.36.7"))
+	g.Expect(nearestKubernetes(providers.Default(), "1.15", release.Pair{Kubernetes: "v1.36.7"})).To(Equal("v1.37.2"))
 }
 
 func TestMatrixFlagsGiveWhatTheFileLeavesOut(t *testing.T) {

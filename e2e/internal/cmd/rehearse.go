@@ -11,8 +11,8 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/build"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/settings"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -98,7 +98,7 @@ func outcomeOfRehearsal(verdict rehearse.Verdict, broken error) error {
 
 // options checks all flags, and reports every fault among them.
 func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse.Options, error) {
-	options := rehearse.Options{Provider: release.Provider(f.provider), At: time.Now(), Parallel: f.parallel, Timeout: f.timeout, Progress: command.ErrOrStderr()}
+	options := rehearse.Options{Provider: f.provider, At: time.Now(), Parallel: f.parallel, Timeout: f.timeout, Progress: command.ErrOrStderr()}
 	var errs []error
 	keep := func(err error) { errs = append(errs, err) }
 	var err error
@@ -111,11 +111,12 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 	}
 	kubernetes, err := release.ParseKubernetes(f.target.kubernetes)
 	keep(err)
-	options.Site = &site.Site{Facts: site.Facts{Cluster: site.TypeLocal, Kubernetes: kubernetes, KubernetesAsked: lo.Ternary(command.Flags().Changed("kubernetes"), f.target.kubernetes, "")}}
-	options.Site.Local, err = f.target.local(build.Order{Kubernetes: kubernetes, Prebuilt: f.target.prebuilt})
-	keep(err)
+	options.Env = &environment.Environment{Info: environment.Info{
+		Cluster: environment.TypeLocal, Kubernetes: kubernetes, KubernetesAsked: lo.Ternary(command.Flags().Changed("kubernetes"), f.target.kubernetes, ""),
+	}}
+	keep(f.target.setLocal(options.Env))
 	if f.provider != "" {
-		keep(oneOf("provider", f.provider, providers...))
+		keep(oneOf("provider", f.provider, providers.Names()...))
 	}
 	if f.at != "" {
 		if options.At, err = time.Parse(time.RFC3339, f.at); err != nil {

@@ -48,13 +48,13 @@ func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 
 // config checks all flags, and reports every fault among them.
 func (f *runFlags) config() (runner.Config, error) {
-	place, targetErr := f.target.site()
-	specs, selectionErr := f.planUpgrade(place)
+	env, targetErr := f.target.environment()
+	specs, selectionErr := f.planUpgrade(env)
 	errs := []error{targetErr, checkParallel(f.flags, f.workers), checkArtifacts(f.artifacts)}
 	if f.repeat < 1 || f.repeat > maxRepeat {
 		errs = append(errs, fmt.Errorf("--repeat %d is out of range; valid choices: 1 to %d", f.repeat, maxRepeat))
 	}
-	if place.Existing != nil && (f.workers > 1 || f.keep) {
+	if env.Shared && (f.workers > 1 || f.keep) {
 		errs = append(errs, errors.New("on an existing cluster specs run one at a time and leave nothing behind, so -p and --keep do not apply"))
 	}
 	if f.keep && f.target.mutant != "" {
@@ -66,16 +66,17 @@ func (f *runFlags) config() (runner.Config, error) {
 			errs = append(errs, fmt.Errorf("--expect: %w", err))
 		}
 	}
-	place.Clusters = min(f.workers, len(specs)*f.repeat)
+	env.Clusters = min(f.workers, len(specs)*f.repeat)
 	if len(specs) > 0 && specs[0].Scale {
-		place.FitToScale()
+		// One large cluster gets the machine, unless a number of clusters was asked for.
+		env.AtScale, env.Clusters = true, max(env.Clusters, 1)
 	}
-	return runner.Config{Specs: specs, Site: place, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
+	return runner.Config{Specs: specs, Env: env, Repeat: f.repeat, Keep: f.keep}, errors.Join(append(errs, selectionErr)...)
 }
 
-// survey returns only bad input. A site that is broken still gets its results, so that an earlier run's cannot be taken for them.
-func survey(ctx context.Context, config *runner.Config) error {
-	err := config.Site.Survey(ctx, config.Progress)
+// probe returns only bad input. An environment that is broken still gets its results, so that an earlier run's cannot be taken for them.
+func probe(ctx context.Context, config *runner.Config) error {
+	err := config.Env.Probe(ctx, config.Progress)
 	if usererr.IsBadInput(err) && ctx.Err() == nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (f *runFlags) perform(ctx context.Context, config runner.Config, results io
 	config.Rerun = func(id string) string {
 		// A folder of its own keeps the rerun from replacing this run's evidence.
 		return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), shellescape.Quote("^"+id+"$"),
-			f.target.rerunFlags(config.Site, id), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
+			f.target.rerunFlags(config.Env, id), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 	}
 	run, broken := runner.Run(ctx, config)
 	return run, errors.Join(broken, run.Print(results))
@@ -114,7 +115,7 @@ func runCommand() *cobra.Command {
 			config, err := flags.config()
 			config.Progress = command.ErrOrStderr()
 			if err == nil {
-				err = survey(command.Context(), &config)
+				err = probe(command.Context(), &config)
 			}
 			if err == nil {
 				config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout())

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,11 +13,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/mutant"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
-	"github.com/plumbline/plumbline/e2e/internal/kindcluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
@@ -42,30 +42,28 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 	t.declareFor(types, func(f *pflag.FlagSet) {
 		f.StringVar(&t.cluster, "cluster", types[0], "type of cluster: "+strings.Join(types, ", "))
 	})
-	t.declareFor([]string{site.TypeLocal, site.TypeKind}, func(f *pflag.FlagSet) {
-		f.StringVar(&t.karpenter, "karpenter", release.DefaultKarpenter,
-			"Karpenter `version` ("+strings.Join(release.KWOK.Versions(), ", ")+"), or the path of a checkout; with --provider aws, that provider's ("+
-				strings.Join(release.AWS.Versions(), ", ")+"), and by default its newest")
+	t.declareFor([]string{environment.TypeLocal, environment.TypeKind}, func(f *pflag.FlagSet) {
+		f.StringVar(&t.karpenter, "karpenter", release.DefaultKarpenter, "Karpenter `version` ("+knownVersions()+"), or the path of a checkout; by default the provider's newest")
 		f.StringVar(&t.kubernetes, "kubernetes", release.DefaultKubernetes,
 			"Kubernetes `version` ("+strings.Join(release.KubernetesVersions(), ", ")+")")
 		providerFlag(f, &t.provider)
 		f.BoolVar(&t.prebuilt, "prebuilt", false, "download the official binaries of Kubernetes and etcd instead of building them (Linux only)")
 	})
-	t.declareFor([]string{site.TypeLocal}, func(f *pflag.FlagSet) {
+	t.declareFor([]string{environment.TypeLocal}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.binaries, "binaries", "", "local: a `folder` with your own "+strings.Join(build.ControlPlanePrograms(), ", "))
 	})
-	t.declareFor([]string{site.TypeKind}, func(f *pflag.FlagSet) {
+	t.declareFor([]string{environment.TypeKind}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.nodeImage, "node-image", "", "kind: a node `image`, or \"build\" for one made with no registry (default: kind's official one)")
 	})
-	if slices.Contains(types, site.TypeExisting) {
-		t.declareFor([]string{site.TypeExisting}, t.declareExisting)
+	if slices.Contains(types, environment.TypeExisting) {
+		t.declareFor([]string{environment.TypeExisting}, t.declareExisting)
 	}
 	flags.AddFlagSet(t.own)
 }
 
 // declareMutant is for the commands that judge.
 func (t *targetFlags) declareMutant(flags *pflag.FlagSet) {
-	t.declareFor([]string{site.TypeLocal}, func(f *pflag.FlagSet) {
+	t.declareFor([]string{environment.TypeLocal}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.mutant, "mutant", "", "local: make Karpenter misbehave in the way of this `name`, to see what notices; list --mutants has them")
 	})
 	flags.AddFlagSet(t.own)
@@ -105,38 +103,33 @@ func (t *targetFlags) given() (flags []*pflag.Flag) {
 	return flags
 }
 
-// site checks the flags and reads their files. It returns a site even with an error, which reports every fault.
-func (t *targetFlags) site() (*site.Site, error) {
-	provider := release.Provider(t.provider)
+// environment checks the flags and reads their files. It returns an environment even with an error, which reports every fault.
+func (t *targetFlags) environment() (*environment.Environment, error) {
+	p := providers.Named(t.provider)
 	if !t.own.Changed("karpenter") {
-		t.karpenter = provider.Default()
+		t.karpenter = p.Product().Default()
 	}
-	karpenter, karpenterErr := provider.Parse(t.karpenter)
+	karpenter, karpenterErr := providers.Parse(p, t.karpenter)
 	kubernetes, kubernetesErr := release.ParseKubernetes(t.kubernetes)
-	order := build.Order{Kubernetes: kubernetes, Karpenter: karpenter, Prebuilt: t.prebuilt}
-	s := &site.Site{Facts: site.Facts{
-		Cluster: t.cluster, Provider: t.provider, Karpenter: karpenter.String(), Kubernetes: kubernetes, KubernetesAsked: t.kubernetesAsked(),
+	env := &environment.Environment{Driver: &environment.Local{}, Info: environment.Info{
+		Cluster: t.cluster, Provider: t.provider, Karpenter: karpenter.String(), Kubernetes: kubernetes, KubernetesAsked: t.kubernetesAsked(), Mutant: t.mutant,
 	}}
-	errs := []error{karpenterErr, kubernetesErr, oneOf("provider", t.provider, providers...)}
+	errs := []error{karpenterErr, kubernetesErr, oneOf("provider", t.provider, providers.Names()...)}
 	if err := oneOf("cluster", t.cluster, t.types...); err != nil {
-		return s, errors.Join(append(errs, err)...)
+		return env, errors.Join(append(errs, err)...)
 	}
 	for _, flag := range t.given() {
-		if types := flag.Annotations[forTypes]; !slices.Contains(types, t.cluster) {
-			errs = append(errs, fmt.Errorf("--%s is for %s clusters, and --cluster is %s", flag.Name, strings.Join(types, " and "), t.cluster))
+		if !t.takes(t.cluster, flag.Name) {
+			errs = append(errs, fmt.Errorf("--%s is for %s clusters, and --cluster is %s", flag.Name, strings.Join(flag.Annotations[forTypes], " and "), t.cluster))
 		}
 	}
-	var err error
-	switch t.cluster {
-	case site.TypeLocal:
-		s.Local, err = t.local(order)
-	case site.TypeKind:
-		s.Kind, err = t.kind(order)
-	case site.TypeExisting:
-		s.Existing = &site.Existing{}
-		s.Existing.Plan, err = t.existing.Read()
-	}
-	return s, errors.Join(append(errs, err)...)
+	setDriver := map[string]func(*environment.Environment) error{environment.TypeLocal: t.setLocal, environment.TypeKind: t.setKind, environment.TypeExisting: t.setExisting}
+	return env, errors.Join(append(errs, setDriver[t.cluster](env))...)
+}
+
+// takes reports whether a flag is for a type of cluster.
+func (t *targetFlags) takes(clusterType, flag string) bool {
+	return slices.Contains(t.own.Lookup(flag).Annotations[forTypes], clusterType)
 }
 
 // kubernetesAsked is the version as the user wrote it, or "" for the default.
@@ -147,60 +140,71 @@ func (t *targetFlags) kubernetesAsked() string {
 	return ""
 }
 
-func (t *targetFlags) local(order build.Order) (_ *site.Local, err error) {
-	local := &site.Local{Order: order, Mutant: t.mutant}
+func (t *targetFlags) setLocal(env *environment.Environment) (err error) {
+	driver := &environment.Local{Source: environment.Source{Kubernetes: env.Kubernetes, Prebuilt: t.prebuilt}}
 	if t.binaries != "" && t.prebuilt {
 		err = errors.New("--binaries and --prebuilt both say where the control plane comes from; choose one")
 	} else if t.binaries != "" {
-		local.Binaries.ControlPlane, err = filepath.Abs(t.binaries)
+		driver.Binaries.ControlPlane, err = filepath.Abs(t.binaries)
 	}
-	return local, errors.Join(err, t.checkMutant(order))
+	env.Driver = driver
+	return errors.Join(err, t.checkMutant())
 }
 
-func (t *targetFlags) checkMutant(order build.Order) error {
+func (t *targetFlags) checkMutant() error {
 	if t.mutant == "" {
 		return nil
 	}
-	if order.Karpenter.AWS {
+	if !offers(t.provider, capability.KWOKProvider) {
 		return errors.New("--mutant is for --provider kwok")
 	}
-	if _, err := mutant.Find(t.mutant); err != nil {
+	if _, err := fault.FindMutant(t.mutant); err != nil {
 		return fmt.Errorf("--mutant: %w", err)
 	}
 	return nil
 }
 
-func (t *targetFlags) kind(order build.Order) (_ *site.Kind, err error) {
-	if t.prebuilt && t.nodeImage != kindcluster.BuiltImage {
-		err = errors.New("on kind, --prebuilt is for --node-image build; any other image brings its own binaries")
-	} else if t.nodeImage != "" {
-		if err = kindcluster.CheckImageName(t.nodeImage); err != nil {
-			err = fmt.Errorf("--node-image %w", err)
-		}
+func (t *targetFlags) setKind(env *environment.Environment) error {
+	driver := &environment.Kind{Source: environment.Source{Kubernetes: env.Kubernetes, Prebuilt: t.prebuilt}, NodeImage: t.nodeImage}
+	env.Driver = driver
+	if t.nodeImage == "" {
+		driver.NodeImage = kindhost.OfficialImage(env.Kubernetes, release.IsFullVersion(env.KubernetesAsked))
+		env.Kubernetes = kindhost.VersionOf(driver.NodeImage)
+	} else if err := kindhost.CheckImageName(t.nodeImage); err != nil {
+		return fmt.Errorf("--node-image %w", err)
 	}
-	return &site.Kind{Order: order, NodeImage: cmp.Or(t.nodeImage, kindcluster.OfficialImage(order.Kubernetes, release.IsFullVersion(t.kubernetesAsked())))}, err
+	if t.prebuilt && t.nodeImage != kindhost.BuiltImage {
+		return errors.New("on kind, --prebuilt is for --node-image build; any other image brings its own binaries")
+	}
+	return nil
 }
 
-// rerunFlags select the same site again for a spec, and keep the cluster if that can be done.
-func (t *targetFlags) rerunFlags(s *site.Site, id string) string {
+func (t *targetFlags) setExisting(env *environment.Environment) error {
+	plan, err := t.existing.Read()
+	env.Driver, env.Shared = &environment.Existing{Plan: plan}, true
+	return err
+}
+
+// rerunFlags select the same environment again for a spec, and keep the cluster if that can be done.
+func (t *targetFlags) rerunFlags(env *environment.Environment, id string) string {
 	var words []string
-	if spec, _ := catalog.Registered.Find(id); s.Existing == nil && capability.Upgrades(spec.Needs) {
-		words = append(words, "--upgrade-from", s.UpgradeFrom.Flag())
+	if spec, _ := catalog.Registered.Find(id); !env.Shared && capability.Upgrades(spec.Needs) {
+		words = append(words, "--upgrade-from", env.UpgradeFrom.Flag())
 	}
-	if s.Existing == nil && t.mutant == "" {
+	if !env.Shared && t.mutant == "" {
 		words = append(words, "--keep")
 	}
-	return t.siteFlags(s, words...)
+	return t.environmentFlags(env, words...)
 }
 
-// siteFlags select the same site again, with its versions spelt out and then the further words.
-func (t *targetFlags) siteFlags(s *site.Site, further ...string) string {
+// environmentFlags select the same environment again, with its versions spelt out and then the further words.
+func (t *targetFlags) environmentFlags(env *environment.Environment, further ...string) string {
 	var words []string
-	if s.Existing == nil {
-		words = append(words, "--karpenter", s.Karpenter)
+	if !env.Shared {
+		words = append(words, "--karpenter", env.Karpenter)
 		// The user's own binaries or image may be of a version that --kubernetes does not know.
-		if _, err := release.ParseKubernetes(s.Kubernetes); err == nil {
-			words = append(words, "--kubernetes", s.Kubernetes)
+		if _, err := release.ParseKubernetes(env.Kubernetes); err == nil {
+			words = append(words, "--kubernetes", env.Kubernetes)
 		}
 	}
 	words = append(words, further...)

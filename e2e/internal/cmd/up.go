@@ -6,18 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 )
 
 func upCommand() *cobra.Command {
@@ -31,14 +29,14 @@ func upCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, progress := command.Context(), command.ErrOrStderr()
-			place, err := target.site()
+			env, err := target.environment()
 			if err := errors.Join(err, clusterdir.CheckName(name)); err != nil {
 				return badInput(err)
 			}
-			if err := prepareOne(ctx, place, progress); err != nil {
+			if err := prepareOne(ctx, env, progress); err != nil {
 				return err
 			}
-			exports, err := startAndKeep(ctx, place, name, progress)
+			exports, err := startAndKeep(ctx, env, name, progress)
 			if errors.Is(err, clusterdir.ErrExists) {
 				return badInput(fmt.Errorf("the cluster %s %w; end it with `plumbline down %[1]s`, or choose another --name", name, clusterdir.ErrExists))
 			} else if err == nil {
@@ -47,69 +45,52 @@ func upCommand() *cobra.Command {
 			return brokenEnvironment(err)
 		},
 	}
-	target.declare(command.Flags(), site.TypeLocal, site.TypeKind)
+	target.declare(command.Flags(), environment.TypeLocal, environment.TypeKind)
 	command.Flags().StringVar(&name, "name", "plumbline", "the cluster's name")
 	return command
 }
 
 // prepareOne gets all that one cluster needs, and a kubectl for a local one.
-func prepareOne(ctx context.Context, place *site.Site, progress io.Writer) error {
-	place.Clusters = 1
-	if place.Local != nil {
-		place.Local.Order.Kubectl = true
-	}
-	if err := place.Survey(ctx, progress); err != nil {
+func prepareOne(ctx context.Context, env *environment.Environment, progress io.Writer) error {
+	env.Clusters, env.Kubectl = 1, true
+	if err := env.Probe(ctx, progress); err != nil {
 		return blame(err)
 	}
-	return blame(place.Build(ctx, progress))
+	return blame(env.Build(ctx, progress))
 }
 
-func startAndKeep(ctx context.Context, place *site.Site, name string, progress io.Writer) (exports string, _ error) {
+func startAndKeep(ctx context.Context, env *environment.Environment, name string, progress io.Writer) (exports string, _ error) {
 	started := time.Now()
-	cluster, err := place.Open(ctx, name)
+	c, err := env.Open(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	exports, asExisting := "export KUBECONFIG="+shellescape.Quote(cluster.GetKubeconfig())+"\n", flagsAsExisting(cluster)
-	api, err := kube.NewClient(cluster.KubernetesRestConfig())
-	if err = cmp.Or(context.Cause(cluster.Alive()), err); err == nil {
-		err = api.Create(ctx, cluster.Terms(nil).NodeClass())
+	exports, asExisting := "export KUBECONFIG="+shellescape.Quote(c.GetKubeconfig())+"\n", flagsAsExisting(c)
+	api, err := kube.NewClient(c.KubernetesRestConfig())
+	if err = cmp.Or(context.Cause(c.Alive()), err); err == nil {
+		err = api.Create(ctx, c.Isolation(nil).NodeClass())
 	}
 	if err == nil {
-		err = cluster.Keep()
+		err = c.Keep()
 	}
 	if err != nil {
-		return "", errors.Join(err, cluster.Destroy(ctx))
+		return "", errors.Join(err, c.Destroy(ctx))
 	}
 	fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with %s %s on Kubernetes %s; `plumbline down` ends it\n",
-		name, time.Since(started).Seconds(), release.Provider(place.Provider).Product(), place.Karpenter, place.Kubernetes)
-	if !place.OnAWS() {
+		name, time.Since(started).Seconds(), env.Product().Name, env.Karpenter, env.Kubernetes)
+	if env.Lacks.Supports(capability.KWOKProvider) {
 		fmt.Fprintf(progress, "to run specs on it: %s run %s\n", ownCommand(), asExisting)
 	}
-	if dir := kubectlDir(place); dir != "" {
+	if dir := env.KubectlDir(); dir != "" {
 		exports += "export PATH=" + shellescape.Quote(dir) + ":\"$PATH\"\n"
 	}
 	return exports, nil
 }
 
-func flagsAsExisting(cluster site.Cluster) string {
-	flags := "--cluster existing --kubeconfig " + shellescape.Quote(cluster.GetKubeconfig())
-	if audited, ok := cluster.(interface{ AuditLog() string }); ok {
-		flags += " --audit-log " + shellescape.Quote(audited.AuditLog())
+func flagsAsExisting(c cluster.Cluster) string {
+	words := []string{"--cluster", environment.TypeExisting, "--kubeconfig", c.GetKubeconfig(), "--audit-log", c.AuditLog()}
+	if url := c.KarpenterMetricsURL(); url != "" {
+		words = append(words, "--metrics-url", url)
 	}
-	if outside, ok := cluster.(interface{ KarpenterMetricsURL() string }); ok {
-		flags += " --metrics-url " + outside.KarpenterMetricsURL()
-	}
-	return flags
-}
-
-// kubectlDir returns the folder of a kubectl that matches the cluster, or "".
-func kubectlDir(place *site.Site) string {
-	if place.Local != nil {
-		dir := cmp.Or(place.Local.Binaries.Kubectl, place.Local.Binaries.ControlPlane)
-		if _, err := os.Stat(filepath.Join(dir, "kubectl")); err == nil {
-			return dir
-		}
-	}
-	return build.CachedKubectl(place.Kubernetes)
+	return shellescape.QuoteCommand(words)
 }

@@ -5,10 +5,12 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -22,14 +24,17 @@ func versionCommand() *cobra.Command {
 			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 				version = info.Main.Version
 			}
-			awsReleases := lo.Map(release.AWS.Versions(), func(version string, _ int) string {
-				return fmt.Sprintf("%s (core %s)", version, release.AWS.KnownCore(version))
-			})
-			_, err := fmt.Fprintf(command.OutOrStdout(),
-				"plumbline     %s, %s, %s/%s\nKarpenter     %s\nKubernetes    %s\nAWS provider  %s\nkwok          %s\nkind          %s\nHelm          %s\n",
-				version, runtime.Version(), runtime.GOOS, runtime.GOARCH, strings.Join(release.KarpenterVersions(), ", "),
-				strings.Join(release.KubernetesVersions(), ", "), strings.Join(awsReleases, ", "), release.Kwok, release.Kind, release.Helm)
-			return brokenEnvironment(err)
+			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintf(table, "plumbline\t%s, %s, %s/%s\nKarpenter\t%s\nKubernetes\t%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH,
+				strings.Join(release.Core().Versions(), ", "), strings.Join(release.KubernetesVersions(), ", "))
+			for _, p := range providers.All() {
+				if product := p.Product(); product.EmbedsCore() {
+					releases := lo.Map(product.Releases, func(r release.Release, _ int) string { return r.Version + " (core " + r.Core + ")" })
+					fmt.Fprintf(table, "%s\t%s\n", product.Name, strings.Join(releases, ", "))
+				}
+			}
+			fmt.Fprintf(table, "kwok\t%s\nkind\t%s\nHelm\t%s\n", release.Kwok, release.Kind, release.Helm)
+			return brokenEnvironment(table.Flush())
 		},
 	}
 }

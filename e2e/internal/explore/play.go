@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/outage"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/fixtures"
@@ -35,16 +35,15 @@ func (c Case) Spec() catalog.Spec {
 type player struct {
 	*attempt.Attempt
 	Case
-	outage   *outage.Outage
+	outage   *fault.Outage
 	replicas map[string]int
 }
 
 func (p *player) play(ctx context.Context) error {
-	proxied, can := p.Cluster.(interface{ Outage() *outage.Outage })
-	if !can {
+	p.outage = p.Cluster.Outage()
+	if p.outage == nil {
 		return errors.New("this type of cluster cannot have an outage")
 	}
-	p.outage = proxied.Outage()
 	defer p.outage.End()
 	p.step("creating " + p.Size())
 	if err := p.setUp(ctx); err != nil {

@@ -4,14 +4,13 @@ package kube
 import (
 	"time"
 
+	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	// Karpenter's API packages add their kinds to client-go's scheme.
-	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -36,3 +35,6 @@ func NewClient(config *rest.Config) (client.Client, error) {
 	config.Timeout = time.Minute
 	return client.New(config, client.Options{Scheme: scheme.Scheme})
 }
+
+// ConflictBackoff outlasts a burst of writes by controllers to the object that is being edited.
+var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}

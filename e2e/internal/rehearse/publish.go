@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -31,7 +31,7 @@ func (r *Result) publish(ctx context.Context, folder *report.Folder, started tim
 // asRun makes an entry of each trial, and one of the manifests, so that the reports of a run serve a rehearsal too.
 func (r *Result) asRun(started time.Time) report.Run {
 	run := report.Run{
-		SchemaVersion: report.SchemaVersion, Karpenter: r.To.Controller, Kubernetes: r.Kubernetes, Cluster: site.TypeLocal, Provider: string(r.Provider),
+		SchemaVersion: report.SchemaVersion, Karpenter: r.To.Controller, Kubernetes: r.Kubernetes, Cluster: environment.TypeLocal, Provider: r.Provider,
 		UpgradeFrom: report.Versions{Karpenter: r.From.Controller}, Started: started, WallSeconds: r.WallSeconds,
 	}
 	manifests := report.Result{ID: applyPhase + "/manifests", Title: r.label(To) + " accepts what " + r.label(From) + " does", Attempt: 1, Status: report.Passed}

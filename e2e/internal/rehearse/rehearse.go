@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,10 +14,11 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
-	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
@@ -28,11 +28,11 @@ type Options struct {
 	Source   manifest.Source
 	From, To Wish
 	// Provider is empty for the one that suits the manifests.
-	Provider release.Provider
+	Provider string
 	// Parallel is how many clusters run at a time, or 0 for as many as suit the machine and the input.
 	Parallel int
-	// Site gives the control plane. Its Karpenter is not used.
-	Site     *site.Site
+	// Env gives the control plane. Its Karpenter is not used.
+	Env      *environment.Environment
 	At       time.Time
 	Timeout  time.Duration
 	Progress io.Writer
@@ -41,7 +41,7 @@ type Options struct {
 // Rehearsal is one that is ready to run.
 type Rehearsal struct {
 	Options
-	controllers map[Side]release.Karpenter
+	controllers map[Side]provider.Controller
 	result      *Result
 }
 
@@ -57,11 +57,11 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 	if err != nil {
 		return nil, usererr.BadInput(err)
 	}
-	if err := options.Site.Survey(ctx, options.Progress); err != nil {
+	if err := options.Env.Probe(ctx, options.Progress); err != nil {
 		return nil, err
 	}
-	r := &Rehearsal{Options: options, controllers: map[Side]release.Karpenter{From: from, To: to}, result: &Result{
-		WrittenBy: "plumbline", SchemaVersion: schemaVersion, Provider: from.Provider(), Kubernetes: options.Site.Kubernetes, At: options.At.UTC().Truncate(time.Second),
+	r := &Rehearsal{Options: options, controllers: map[Side]provider.Controller{From: from, To: to}, result: &Result{
+		WrittenBy: "plumbline", SchemaVersion: schemaVersion, Provider: from.Provider.Name(), Kubernetes: options.Env.Kubernetes, At: options.At.UTC().Truncate(time.Second),
 		Refused: []Refusal{}, Substitutions: []plan.Note{}, Trials: []Trial{},
 	}}
 	var before, after check.Report
@@ -72,7 +72,7 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 		return nil, err
 	}
 	items, later := before.Items(), after.Items()
-	if r.result.plan, err = plan.New(input, items, from.Provider(), options.At); err != nil {
+	if r.result.plan, err = plan.New(input, items, from.Provider, options.At); err != nil {
 		return nil, err
 	}
 	r.result.noteRefusals(items, later)
@@ -88,14 +88,15 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input) (described Release, _ check.Report, err error) {
 	wish, controller := r.wish(side), r.controllers[side]
 	described = Release{Karpenter: wish.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: wish.Settings.Environment()}
-	options := check.Options{Karpenter: controller, CoreOnly: !controller.AWS, Kubernetes: r.Site.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
-	if controller.AWS {
+	embeds := controller.Provider.Product().EmbedsCore()
+	options := check.Options{Karpenter: controller, CoreOnly: !embeds, Kubernetes: r.Env.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
+	if embeds {
 		if described.Core, err = build.CoreOf(ctx, controller, r.Progress); err != nil {
 			return described, check.Report{}, err
 		}
 		// The provider's CRDs judge its own pools. For other pools, a core that is known will do.
-		options.AWS, options.Karpenter = controller, release.KWOK.Release(cmp.Or(release.Tagged(described.Core), release.DefaultKarpenter))
-		if slices.Contains(release.KarpenterVersions(), wish.Karpenter.Version) {
+		options.AWS, options.Karpenter = controller, provider.ControllerOf(providers.Default(), cmp.Or(release.Tagged(described.Core), release.DefaultKarpenter))
+		if slices.Contains(release.Core().Versions(), wish.Karpenter.Version) {
 			options.Karpenter = wish.Karpenter
 		}
 	}
@@ -104,15 +105,15 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 }
 
 func (r *Rehearsal) noteControllers() {
-	var played, sentences []string
+	var ran, sentences []string
 	for _, side := range []Side{From, To} {
 		described, wish := lo.Ternary(side == From, r.result.From, r.result.To), r.wish(side)
 		if len(r.result.plan.Pools) > 0 {
-			played = append(played, fmt.Sprintf("%s plays %s", playedBy(r.result.Provider, described), described.Karpenter))
+			ran = append(ran, fmt.Sprintf("%s is run for %s", controllerName(r.result.Provider, described), described.Karpenter))
 		}
 		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.Unheeded(described.Core))
 	}
-	r.result.Substitutions = lo.Map(lo.Uniq(append(played, sentences...)), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
+	r.result.Substitutions = lo.Map(lo.Uniq(append(ran, sentences...)), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
 }
 
 // noteRefusals takes the items of both sides, which are in the same order.
@@ -125,19 +126,18 @@ func (r *Result) noteRefusals(before, after []check.Item) {
 	}
 }
 
-// build gets both controllers and the control plane.
-func (r *Rehearsal) build(ctx context.Context) (map[Side]trial.Release, error) {
-	built, binaries := map[Side]trial.Release{}, r.Site.Local.Binaries
-	for _, side := range slices.Sorted(maps.Keys(r.controllers)) {
-		order, described := r.Site.Local.Order, lo.Ternary(side == From, r.result.From, r.result.To)
-		order.Karpenter = r.controllers[side]
-		complete, err := binaries.Complete(ctx, order, r.Progress)
+// build gets an environment for each side. Both start on the first release, and that of From upgrades to the same again.
+func (r *Rehearsal) build(ctx context.Context) (map[Side]*environment.Environment, error) {
+	built := map[Side]*environment.Environment{}
+	for _, side := range []Side{From, To} {
+		env, err := r.Env.Upgrading(ctx, r.controllers[From], r.controllers[side], r.Progress)
+		if err == nil {
+			err = env.Build(ctx, r.Progress)
+		}
 		if err != nil {
 			return nil, err
 		}
-		built[side] = trial.Release{
-			Version: cmp.Or(order.Karpenter.Version, build.CheckoutVersion), Core: release.Tagged(described.Core), Binaries: complete, Settings: described.Settings,
-		}
+		built[side] = env
 	}
 	return built, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -47,14 +46,14 @@ type Result struct {
 	WrittenBy     string  `json:"writtenBy"`
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
-	// Summary is the verdict in a sentence, and Remarks what is amiss on both releases.
-	Summary    string           `json:"summary"`
-	Remarks    []string         `json:"remarks,omitempty"`
-	From       Release          `json:"from"`
-	To         Release          `json:"to"`
-	Provider   release.Provider `json:"provider"`
-	Kubernetes string           `json:"kubernetes"`
-	At         time.Time        `json:"at"`
+	// Summary is the verdict in a sentence, and Remarks what is wrong on both releases.
+	Summary    string    `json:"summary"`
+	Remarks    []string  `json:"remarks,omitempty"`
+	From       Release   `json:"from"`
+	To         Release   `json:"to"`
+	Provider   string    `json:"provider"`
+	Kubernetes string    `json:"kubernetes"`
+	At         time.Time `json:"at"`
 	// WallSeconds leaves out the time spent building.
 	WallSeconds float64 `json:"wallSeconds"`
 	// Differences showed in every trial that could show them, and Unconfirmed only in some.
@@ -74,7 +73,7 @@ type Result struct {
 
 // Release is one side's controller.
 type Release struct {
-	// Karpenter is what was asked for. Controller is the provider's release that played it, and Core the one in that.
+	// Karpenter is what was asked for. Controller is the provider's release that was run for it, and Core the one in that.
 	Karpenter  string            `json:"karpenter"`
 	Controller string            `json:"controller"`
 	Core       string            `json:"core,omitempty"`
@@ -102,6 +101,9 @@ type Trial struct {
 	SetUp   observe.Phase `json:"setUp,omitzero"`
 	Upgrade observe.Phase `json:"upgrade,omitzero"`
 	Drilled observe.Phase `json:"drilled,omitzero"`
+
+	// stopped says that its Error is only that another trial broke.
+	stopped bool
 }
 
 // doubt says why the trial gives no verdict. It is empty if it ran to its end.

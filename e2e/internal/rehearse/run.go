@@ -12,7 +12,8 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -31,7 +32,7 @@ func folderOf(drill trial.Drill, side Side, attempt int) string {
 
 // Layout is what [Rehearsal.Run] may write into its folder.
 func (r *Rehearsal) Layout() report.Layout {
-	layout := report.Layout{Cluster: site.TypeLocal, Provider: string(r.result.Provider)}
+	layout := report.Layout{Logs: cluster.LogNames(r.controllers[To].Provider)}
 	for _, drill := range trial.Drills() {
 		for i := range attempts {
 			layout.Folders = append(layout.Folders, folderOf(drill, From, i+1), folderOf(drill, To, i+1))
@@ -57,7 +58,7 @@ func (r *Rehearsal) Run(ctx context.Context, folder *report.Folder) (*Result, er
 type runner struct {
 	*Rehearsal
 	folder  *report.Folder
-	built   map[Side]trial.Release
+	built   map[Side]*environment.Environment
 	started time.Time
 
 	mu sync.Mutex
@@ -70,7 +71,8 @@ func (r *runner) run(ctx context.Context) (err error) {
 	first := r.enlist(trial.Drills(), 1, 1)
 	if r.built, err = r.build(ctx); err != nil {
 		for _, t := range first {
-			t.Error = lo.Ternary(t == first[0], err, errStopped).Error()
+			t.stopped = t != first[0]
+			t.Error = lo.Ternary(t.stopped, errStopped, err).Error()
 		}
 		return err
 	}
@@ -115,8 +117,9 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 	for _, t := range append(longest, others...) {
 		boots <- struct{}{}
 		group.Go(func() error {
-			outcome, err := trial.Run(running, trial.Order{
-				Plan: r.result.plan, Kubernetes: r.Site.Local.Order.Kubernetes, From: r.built[From], To: r.built[t.Side], Drill: t.Drill, Timeout: r.Timeout,
+			outcome, err := trial.Run(running, trial.Config{
+				Plan: r.result.plan, Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.wish(t.Side).Settings.Environment(),
+				Drill: t.Drill, Timeout: r.Timeout,
 				Booted: func() { <-boots }, Evidence: report.Evidence{Artifacts: r.folder.Path, Folder: t.Folder}, Progress: func(doing string) { r.say(t, doing) },
 			})
 			switch {
@@ -128,7 +131,7 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 			case ctx.Err() != nil:
 				err = errors.New("interrupted")
 			case running.Err() != nil:
-				err = errStopped
+				err, t.stopped = errStopped, true
 			}
 			t.Error = err.Error()
 			return err
@@ -141,7 +144,7 @@ func (r *runner) clusters() int {
 	if r.Parallel > 0 {
 		return r.Parallel
 	}
-	return min(r.Site.Clusters, max(2, podsPerCore*runtime.GOMAXPROCS(0)/max(r.result.plan.Pods(), 1)))
+	return min(r.Env.Clusters, max(2, podsPerCore*runtime.GOMAXPROCS(0)/max(r.result.plan.Pods(), 1)))
 }
 
 func (r *runner) take(t *Trial, outcome trial.Outcome) {

@@ -2,77 +2,89 @@ package rehearse
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
+	"golang.org/x/mod/semver"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/settings"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // Wish is one side as the user gave it.
 type Wish struct {
-	// Karpenter is a release or a checkout, of the core or of the AWS provider.
-	Karpenter release.Karpenter
+	// Karpenter is a release or a checkout, of the core or of a provider.
+	Karpenter provider.Controller
 	Settings  *settings.Settings
 }
 
-// ParseRelease reads a version of Karpenter, or the path of a checkout of the core or of the AWS provider.
-func ParseRelease(input string) (release.Karpenter, error) {
-	core, err := release.KWOK.Parse(input)
-	if err == nil {
-		return core, nil
-	}
-	if provider, err := release.AWS.Parse(input); err == nil {
-		return provider, nil
-	}
-	return core, err
-}
-
-// onAWS returns the AWS provider's controller for a side, if there is one. A known release of the core goes by its minor
-// version. Any other number is taken for the provider's own, which is what its users know.
-func onAWS(wished release.Karpenter) (release.Karpenter, bool) {
-	if wished.Checkout != "" {
-		return wished, wished.AWS
-	}
-	version := wished.Version
-	if slices.Contains(release.KarpenterVersions(), version) {
-		version = release.AWSFor(version)
-	}
-	controller, err := release.AWS.Parse(version)
-	return controller, err == nil
-}
-
-// onKWOK returns the core for a side, if there is one. Unless kwok was asked for, a release of the AWS provider stands for its core.
-func onKWOK(wished release.Karpenter, asked release.Provider) (release.Karpenter, bool) {
-	if wished.Checkout != "" {
-		return wished, !wished.AWS
-	}
-	if asked == release.KWOK || slices.Contains(release.KarpenterVersions(), wished.Version) {
-		return wished, true
-	}
-	return release.KWOK.Release(cmp.Or(release.AWS.KnownCore(wished.Version), wished.Version)), true
-}
-
-// chooseControllers runs the AWS provider where the manifests need it and both sides have a release of it, unless a provider is asked for.
-func chooseControllers(from, to release.Karpenter, asked release.Provider, needsAWS bool) (a, b release.Karpenter, _ error) {
-	a, hasFrom := onAWS(from)
-	b, hasTo := onAWS(to)
-	if asked == release.AWS || asked == "" && (from.AWS || to.AWS || needsAWS && hasFrom && hasTo) {
-		switch {
-		case !hasFrom || !hasTo:
-			return a, b, fmt.Errorf("the AWS provider cannot play %s: it is run from 1.6 on, or from a checkout of its own", lo.Ternary(hasFrom, to, from))
-		case a == b && from != to:
-			return a, b, fmt.Errorf("the AWS provider %s would play both %s and %s, so nothing would be upgraded; --provider kwok runs the two cores", a, from, to)
+// ParseRelease reads a version of Karpenter, or the path of a checkout of the core or of a provider.
+func ParseRelease(input string) (_ provider.Controller, first error) {
+	for _, p := range providers.All() {
+		controller, err := providers.Parse(p, input)
+		if err == nil {
+			return controller, nil
 		}
-		return a, b, nil
+		first = cmp.Or(first, err)
 	}
-	a, hasFrom = onKWOK(from, asked)
-	b, hasTo = onKWOK(to, asked)
-	if !hasFrom || !hasTo {
-		return a, b, errors.New("--provider kwok cannot run a checkout of the AWS provider")
+	return provider.Controller{}, first
+}
+
+// chooseControllers runs the provider that was asked for, or that a checkout is of. Otherwise it runs the manifests' own if that
+// has both releases, and the default if not, for which a release of the manifests' provider stands for its core.
+func chooseControllers(from, to provider.Controller, asked string, needsAWS bool) (a, b provider.Controller, _ error) {
+	cloud, core := provider.Provider(awsprovider.Provider{}), providers.Default()
+	checkedOut, _ := lo.Find([]provider.Provider{from.Provider, to.Provider}, func(p provider.Provider) bool { return p != core })
+	_, fromErr := controllerOf(cloud, from)
+	_, toErr := controllerOf(cloud, to)
+	chosen := core
+	switch {
+	case asked != "":
+		chosen = providers.Named(asked)
+	case checkedOut != nil:
+		chosen = checkedOut
+	case needsAWS && fromErr == nil && toErr == nil:
+		chosen = cloud
+	default:
+		return coreIn(cloud, from), coreIn(cloud, to), nil
 	}
-	return a, b, nil
+	a, fromErr = controllerOf(chosen, from)
+	b, toErr = controllerOf(chosen, to)
+	if err := cmp.Or(fromErr, toErr); err != nil || a != b || from == to {
+		return a, b, err
+	}
+	return a, b, fmt.Errorf("the %s %s would run for both %s and %s, so nothing would be upgraded; --provider %s runs the two cores",
+		chosen.Product().Name, a, from, to, core.Name())
+}
+
+// controllerOf returns a provider's controller for a side. A known release of the core goes by its minor
+// version. Any other number is taken for the provider's own, which is what its users know.
+func controllerOf(p provider.Provider, wished provider.Controller) (provider.Controller, error) {
+	product, version := p.Product(), wished.Version
+	switch {
+	case wished.Checkout != "" && wished.Provider != p:
+		return wished, fmt.Errorf("--provider %s cannot run the checkout %s, which is of %s", p.Name(), wished, wished.Provider.Product().Module)
+	case wished.Checkout != "":
+		return wished, nil
+	case product.EmbedsCore() && slices.Contains(release.Core().Versions(), version):
+		version = product.ForCore(version)
+	}
+	controller, err := providers.Parse(p, version)
+	if err != nil {
+		oldest := semver.MajorMinor(lo.LastOrEmpty(product.Versions()))
+		return controller, fmt.Errorf("the %s cannot run for %s: it is run from %s on, or from a checkout of its own", product.Name, wished, oldest[1:])
+	}
+	return controller, nil
+}
+
+// coreIn takes a number that is no known release of the core for one of a provider's.
+func coreIn(p provider.Provider, wished provider.Controller) provider.Controller {
+	if !slices.Contains(release.Core().Versions(), wished.Version) {
+		wished.Version = cmp.Or(p.Product().KnownCore(wished.Version), wished.Version)
+	}
+	return wished
 }

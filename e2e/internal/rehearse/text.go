@@ -11,8 +11,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -107,11 +107,11 @@ func (r *Result) writeDifferences(p *page, differences []Difference) {
 	}
 }
 
-func playedBy(provider release.Provider, side Release) string {
-	if provider != release.AWS {
-		return "the kwok provider " + side.Controller
+func controllerName(name string, side Release) string {
+	if product := providers.Named(name).Product(); product.EmbedsCore() {
+		return fmt.Sprintf("the %s %s (core %s)", product.Name, side.Controller, side.Core)
 	}
-	return fmt.Sprintf("the AWS provider %s (core %s)", side.Controller, side.Core)
+	return "the " + name + " provider " + side.Controller
 }
 
 func listed(names []string) string {

@@ -40,7 +40,7 @@ func (r *Result) writePhases(p *page) {
 			r.writePhase(p, from.Drilled, to.Drilled, drill)
 		}
 	}
-	broken := lo.Filter(r.Trials, func(t Trial, _ int) bool { return t.Error != "" && t.Error != errStopped.Error() })
+	broken := lo.Filter(r.Trials, func(t Trial, _ int) bool { return t.Error != "" && !t.stopped })
 	for _, alike := range lo.PartitionBy(broken, func(t Trial) string { return t.Error }) {
 		p.heading("%s broke", listed(lo.Map(alike, func(t Trial, _ int) string { return t.Folder })))
 		for line := range strings.Lines(alike[0].Error) {

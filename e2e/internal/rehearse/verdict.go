@@ -27,7 +27,7 @@ func (r *Result) judge() {
 	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) > 1 })
 	r.Differences, r.Unconfirmed = append(lo.UniqBy(r.Differences, func(d Difference) string { return d.What }), confirmed...), slices.Concat(unconfirmed, single)
 	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
-	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && t.Error != errStopped.Error() })
+	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && !t.stopped })
 	from, to := r.label(From), r.label(To)
 	crash, crashed := lo.Find(r.Trials, func(t Trial) bool { return t.Crashed != "" })
 	switch {

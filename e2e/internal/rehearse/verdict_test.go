@@ -6,17 +6,18 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // calmResult has three attempts at each drill on each side, in all of which nothing happens.
 func calmResult(t *testing.T) *Result {
 	t.Helper()
-	p, err := plantest.Plan(t.Context(), release.AWS, plantest.Pool("general", "", ""))
+	p, err := plantest.Plan(t.Context(), providers.Named("aws"), plantest.Pool("general", "", ""))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	r := &Result{From: Release{Karpenter: "A"}, To: Release{Karpenter: "B"}, plan: p}
 	calm := func() observe.Phase {
@@ -109,23 +110,23 @@ func TestARefusalByOneReleaseDecides(t *testing.T) {
 func TestControllersFollowTheManifests(t *testing.T) {
 	for _, c := range []struct {
 		from, to string
-		asked    release.Provider
+		asked    string
 		needsAWS bool
 		want     string
 	}{
 		{"1.14.3", "1.15.2", "", true, "aws v1.14.4 v1.15.0"},
 		{"1.14.3", "1.15.2", "", false, "kwok v1.14.3 v1.15.2"},
 		{"1.14.4", "1.15.0", "", true, "aws v1.14.4 v1.15.0"},
-		{"1.14.3", "1.15.2", release.KWOK, true, "kwok v1.14.3 v1.15.2"},
+		{"1.14.3", "1.15.2", "kwok", true, "kwok v1.14.3 v1.15.2"},
 		{"1.5.5", "1.6.4", "", true, "kwok v1.5.5 v1.6.4"},
 		{"1.5.5", "1.6.2", "", true, "kwok v1.5.5 v1.6.1"},
-		{"1.5.5", "1.6.2", release.KWOK, true, "kwok v1.5.5 v1.6.2"},
-		{"1.5.5", "1.6.4", release.AWS, true, "cannot play v1.5.5"},
+		{"1.5.5", "1.6.2", "kwok", true, "kwok v1.5.5 v1.6.2"},
+		{"1.5.5", "1.6.4", "aws", true, "cannot run for v1.5.5"},
 		{"1.15.0", "1.15.2", "", true, "nothing would be upgraded"},
 	} {
 		t.Run(c.from+" to "+c.to+" gives "+c.want, func(t *testing.T) {
-			from, to, err := chooseControllers(release.KWOK.Release("v"+c.from), release.KWOK.Release("v"+c.to), c.asked, c.needsAWS)
-			got := fmt.Sprint(from.Provider(), " ", from.Version, " ", to.Version)
+			from, to, err := chooseControllers(provider.ControllerOf(providers.Default(), "v"+c.from), provider.ControllerOf(providers.Default(), "v"+c.to), c.asked, c.needsAWS)
+			got := fmt.Sprint(from.Provider.Name(), " ", from.Version, " ", to.Version)
 			if err != nil {
 				got = err.Error()
 			}

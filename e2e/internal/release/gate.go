@@ -1,10 +1,11 @@
 package release
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // GatesSetting is the environment variable that holds Karpenter's feature gates.
@@ -26,28 +27,22 @@ const (
 	TerminateFirstRepair      Gate = "TerminateFirstRepair"
 )
 
-// Karpenter ignores a gate that it does not know, so only this table can tell that a release lacks one.
-var gateReleases = map[Gate]Set{
-	CapacityBuffer:            ">=1.14",
-	NodeOverlay:               ">=1.7",
-	NodeRepair:                ">=1.1",
-	PodDeletionCostManagement: ">=1.15",
-	ReservedCapacity:          ">=1.3",
-	SpotToSpotConsolidation:   "",
-	StaticCapacity:            ">=1.8",
-	TerminateFirstDrift:       ">=1.15",
-	TerminateFirstRepair:      ">=1.15",
+// Gates lists the known gates.
+func Gates() []Gate {
+	return slices.Sorted(slices.Values(lo.FlatMap(table, func(m minor, _ int) []Gate { return m.gates })))
 }
 
-// Gates lists the known gates.
-func Gates() []Gate { return slices.Sorted(maps.Keys(gateReleases)) }
-
 // Releases returns the releases that have a known gate.
-func (g Gate) Releases() Set { return gateReleases[g] }
+func (g Gate) Releases() Set {
+	if m, known := lo.Find(table, func(m minor) bool { return slices.Contains(m.gates, g) }); known {
+		return m.onwards()
+	}
+	return ""
+}
 
 // IsOn reports whether the gate is on in a release that runs with these settings.
 func (g Gate) IsOn(version string, settings map[string]string) bool {
-	on := g == ReservedCapacity && Set(">=1.6").Has(version)
+	on := slices.ContainsFunc(changesUpTo(version), func(m minor) bool { return slices.Contains(m.gatesOn, g) })
 	for entry := range strings.SplitSeq(settings[GatesSetting], ",") {
 		if name, value, _ := strings.Cut(entry, "="); strings.TrimSpace(name) == string(g) {
 			on, _ = strconv.ParseBool(strings.TrimSpace(value)) // Karpenter does not start with any other value

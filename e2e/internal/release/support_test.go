@@ -27,22 +27,22 @@ func TestPairsOutsideTheCompatibilityTableAreMarked(t *testing.T) {
 	}
 }
 
-func TestANewerReleaseIsHeldToTheNewestKnownAndSaysSo(t *testing.T) {
+func TestANewerReleaseIsAssumedToBehaveLikeTheNewestKnownAndSaysSo(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(KWOK.Parse("1.16.0")).To(Equal(Karpenter{Version: "v1.16.0"}))
+	g.Expect(Core().Parse("1.16.0")).To(Equal("v1.16.0"))
 	g.Expect(Set(">=1.16").Has("v1.16.0")).To(BeTrue(), "a user's spec may know more")
-	g.Expect(Notices("v1.16.0", "v1.38.0")).To(HaveExactElements(
-		"Karpenter v1.16.0 is newer than any that this plumbline knows, so it is held to what v1.15.2 does", HavePrefix("Kubernetes v1.38.0 is newer")))
-	g.Expect(Notices("v1.13.0", DefaultKubernetes)).To(HaveExactElements(ContainSubstring("not one of the measured releases")))
-	g.Expect(Notices("v1.0.8", DefaultKubernetes)).To(HaveExactElements(ContainSubstring("no observedGeneration")))
-	g.Expect(Notices(DefaultKarpenter, DefaultKubernetes)).To(BeEmpty())
-	g.Expect(Notices("", "")).To(BeEmpty())
+	g.Expect(Core().Notices("v1.16.0", "v1.38.0")).To(HaveExactElements(
+		"Karpenter v1.16.0 is newer than any that this plumbline knows, so it is assumed to behave like v1.15.2", HavePrefix("Kubernetes v1.38.0 is newer")))
+	g.Expect(Core().Notices("v1.13.0", DefaultKubernetes)).To(HaveExactElements(ContainSubstring("not one of the measured releases")))
+	g.Expect(Core().Notices("v1.0.8", DefaultKubernetes)).To(HaveExactElements(ContainSubstring("no observedGeneration")))
+	g.Expect(Core().Notices(DefaultKarpenter, DefaultKubernetes)).To(BeEmpty())
+	g.Expect(Core().Notices("", "")).To(BeEmpty())
 }
 
 func TestReleasesBeforeTheV1APIAreRefused(t *testing.T) {
 	for _, input := range []string{"0.37", "v0.37.8", "0.1.0"} {
 		t.Run(input, func(t *testing.T) {
-			NewWithT(t).Expect(KWOK.Parse(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
+			NewWithT(t).Expect(Core().Parse(input)).Error().To(MatchError(ContainSubstring("is too old: plumbline runs 1.0 and later")), input)
 		})
 	}
 }
@@ -54,8 +54,8 @@ func TestUpgradeOrigins(t *testing.T) {
 	} {
 		t.Run(input, func(t *testing.T) {
 			g := NewWithT(t)
-			g.Expect(KWOK.ParseOrigin(input)).To(Equal(want), input)
-			g.Expect(KWOK.ParseOrigin(want.Flag())).To(Equal(want), input)
+			g.Expect(Core().ParseOrigin(input)).To(Equal(want), input)
+			g.Expect(Core().ParseOrigin(want.Flag())).To(Equal(want), input)
 		})
 	}
 	for input, complaint := range map[string]string{
@@ -63,7 +63,7 @@ func TestUpgradeOrigins(t *testing.T) {
 	} {
 		t.Run(input, func(t *testing.T) {
 			g := NewWithT(t)
-			g.Expect(KWOK.ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
+			g.Expect(Core().ParseOrigin(input)).Error().To(MatchError(ContainSubstring(complaint)), input)
 		})
 	}
 	g.Expect(Pair{"v1.9.0", "v1.36.7"}.CheckUpgradeTo("v1.12.1", "v1.37.2")).To(Succeed())

@@ -18,7 +18,7 @@ type Pair struct {
 
 // ParseOrigin reads what an upgrade starts from: a version, or one of each joined by a comma.
 // A version is Karpenter's unless it is as high as those of Kubernetes. "karpenter=" or "kubernetes=" before it settles that.
-func (p Provider) ParseOrigin(input string) (origin Pair, err error) {
+func (p Product) ParseOrigin(input string) (origin Pair, err error) {
 	for entry := range strings.SplitSeq(input, ",") {
 		product, version, named := strings.Cut(strings.TrimSpace(entry), "=")
 		if !named {
@@ -29,7 +29,7 @@ func (p Provider) ParseOrigin(input string) (origin Pair, err error) {
 		}
 		switch {
 		case product == "karpenter" && origin.Karpenter == "":
-			origin.Karpenter, err = match(p.Product(), version, p.Versions())
+			origin.Karpenter, err = p.Parse(version)
 		case product == "kubernetes" && origin.Kubernetes == "":
 			origin.Kubernetes, err = ParseKubernetes(version)
 		case slices.Contains([]string{"karpenter", "kubernetes"}, product):
@@ -44,7 +44,7 @@ func (p Provider) ParseOrigin(input string) (origin Pair, err error) {
 	return origin, nil
 }
 
-// Flag returns the input from which [Provider.ParseOrigin] reads the pair.
+// Flag returns the input from which [Product.ParseOrigin] reads the pair.
 func (p Pair) Flag() string {
 	entries := []string{"karpenter=" + p.Karpenter, "kubernetes=" + p.Kubernetes}
 	return strings.Join(slices.DeleteFunc(entries, func(entry string) bool { return strings.HasSuffix(entry, "=") }), ",")

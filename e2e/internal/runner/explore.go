@@ -45,7 +45,7 @@ var caseFolder = regexp.MustCompile(`^(?:explore|shrink)/seed-(\d+)(?:-try-\d+)?
 
 // Layout is what [Explore] may write. How far the seeds will go is not known, so of their folders it names those that exist.
 func (e Exploration) Layout(config Config, artifacts string) report.Layout {
-	layout := report.Layout{Cluster: config.Site.Cluster, Provider: config.Site.Provider, Folders: []string{casesFolder, replayID}}
+	layout := report.Layout{Logs: config.Env.LogNames(), Folders: []string{casesFolder, replayID}}
 	if e.Replay != nil {
 		return layout
 	}
@@ -96,7 +96,7 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 		if err := build(ctx, config); err != nil {
 			return err
 		}
-		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Site.Clusters)
+		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Env.Clusters)
 		e := &explorer{Exploration: plan, kept: map[string]string{}}
 		err := withPool(ctx, config, board, casesEach, func(p *pool) {
 			e.pool = p
@@ -195,7 +195,7 @@ func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.T
 		return
 	}
 	tries := 0
-	explore.Shrink(finding.Smallest, e.pool.config.Site.Clusters, func(batch []explore.Case) []bool {
+	explore.Shrink(finding.Smallest, e.pool.config.Env.Clusters, func(batch []explore.Case) []bool {
 		if !time.Now().Before(deadline) {
 			return nil
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync"
 
@@ -46,7 +45,7 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	if err != nil {
 		return err
 	}
-	site := config.Site
+	env := config.Env
 	p := &pool{
 		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		plan: config.plan(ordersEach),
@@ -54,16 +53,12 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	board.startClock()
 	defer board.goLive()()
 	defer context.AfterFunc(ctx, func() {
-		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + site.CleanUpCommand() + "`")
+		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + env.Driver.CleanUpCommand() + "`")
 	})()
 	use(p)
 	group.Kill()
-	err = p.halted
-	if untidy := site.TidyUp(ctx); untidy != nil {
-		err = errors.Join(err, fmt.Errorf("cleaning up: %w", untidy))
-	}
 	// What could not be cleaned up must be said even after an interruption.
-	return errors.Join(context.Cause(ctx), err)
+	return errors.Join(context.Cause(ctx), p.halted, env.CleanUp(ctx))
 }
 
 // drain runs a source's orders, in its order as far as workers are free.
@@ -77,7 +72,7 @@ func (p *pool) drain(ctx context.Context, source Source) {
 		return source()
 	}
 	var lanes sync.WaitGroup
-	for i := range p.config.Site.Clusters {
+	for i := range p.config.Env.Clusters {
 		lanes.Go(func() {
 			lane := &Lane{Plan: p.plan, Group: p.group, WorkerArgs: p.config.WorkerArgs, Number: i + 1}
 			defer lane.Close()

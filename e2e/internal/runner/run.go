@@ -13,8 +13,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -23,8 +22,8 @@ import (
 // Config is a run whose input has been checked.
 type Config struct {
 	Specs []catalog.Spec
-	// Site has been surveyed, and Unusable is the error if that failed.
-	Site      *site.Site
+	// Env has been probed, and Unusable is the error if that failed.
+	Env       *environment.Environment
 	Unusable  error
 	Repeat    int
 	Keep      bool
@@ -39,11 +38,11 @@ type Config struct {
 // Layout is what [Run] will write into the artifacts folder.
 func (c Config) Layout() report.Layout {
 	folders := lo.Map(longestFirst(c), func(attempt report.Result, _ int) string { return attempt.Folder })
-	return report.Layout{Cluster: c.Site.Cluster, Provider: c.Site.Provider, Folders: folders}
+	return report.Layout{Logs: c.Env.LogNames(), Folders: folders}
 }
 
 func (c Config) plan(attemptsEach int) worker.Plan {
-	return worker.Plan{Site: c.Site, Artifacts: c.Artifacts.Path, Keep: c.Keep, Attempts: attemptsEach, Timeout: worker.TimeoutFor(c.Specs)}
+	return worker.Plan{Env: c.Env, Artifacts: c.Artifacts.Path, Keep: c.Keep, Attempts: attemptsEach, Timeout: worker.TimeoutFor(c.Specs)}
 }
 
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
@@ -58,7 +57,7 @@ func Run(ctx context.Context, config Config) (report.Run, error) {
 		if err := build(ctx, config); err != nil {
 			return err
 		}
-		announce(config, fmt.Sprintf("running %d specs", len(orders)), min(config.Site.Clusters, len(orders)))
+		announce(config, fmt.Sprintf("running %d specs", len(orders)), min(config.Env.Clusters, len(orders)))
 		return withPool(ctx, config, board, len(orders), func(p *pool) { p.drain(ctx, Listed(orders)) })
 	})
 }
@@ -77,22 +76,22 @@ func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (
 func build(ctx context.Context, config Config) error {
 	err := config.Unusable
 	if err == nil {
-		err = config.Site.Build(ctx, config.Progress)
+		err = config.Env.Build(ctx, config.Progress)
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
 func announce(config Config, doing string, workers int) {
-	site := config.Site
-	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time\n", doing, release.Provider(site.Provider).Product(), site.Karpenter, site.Kubernetes, workers)
+	env := config.Env
+	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time\n", doing, env.Product().Name, env.Karpenter, env.Kubernetes, workers)
 }
 
-// attempts lists a run's attempts in the order of its results: by id, then by number. Those that the site cannot run are skipped.
+// attempts lists a run's attempts in the order of its results: by id, then by number. Those that the environment cannot run are skipped.
 func attempts(config Config) []report.Result {
 	results := []report.Result{}
 	for _, spec := range config.Specs {
 		for number := 1; number <= config.Repeat; number++ {
-			result := AttemptAt(spec, config.Site)
+			result := AttemptAt(spec, config.Env)
 			if config.Repeat > 1 {
 				result.Attempt, result.Folder = number, path.Join(result.Folder, fmt.Sprintf("attempt-%d", number))
 			}
@@ -102,13 +101,13 @@ func attempts(config Config) []report.Result {
 	return results
 }
 
-// AttemptAt returns the first attempt at a spec, yet to be made, or skipped if the site cannot run it.
-func AttemptAt(spec catalog.Spec, place *site.Site) report.Result {
-	result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(place.Release(), place.Lacks)}
+// AttemptAt returns the first attempt at a spec, yet to be made, or skipped if the environment cannot run it.
+func AttemptAt(spec catalog.Spec, env *environment.Environment) report.Result {
+	result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(env.Release(), env.Lacks)}
 	if result.Reason != "" {
-		result.Status = report.Skipped
+		result.Status, result.SkippedFor = report.Skipped, lo.Ternary(spec.NotFor(env.Release()) != "", report.ForRelease, report.ForCluster)
 	} else {
-		result.Differences = spec.DifferencesOf(place.Release())
+		result.Differences = spec.DifferencesOf(env.Release())
 	}
 	return result
 }

@@ -43,9 +43,9 @@ func newScoreboard(config Config) *scoreboard {
 		}
 	}
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
-		SchemaVersion: report.SchemaVersion, Karpenter: config.Site.Karpenter, Kubernetes: config.Site.Kubernetes,
-		Cluster: config.Site.Cluster, Provider: config.Site.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
-		Mutant: config.Site.Mutant(), Core: config.Site.Core, UpgradeFrom: config.Site.UpgradeFrom, Unsupported: config.Site.Unsupported(), Notices: config.Site.Notices(),
+		SchemaVersion: report.SchemaVersion, Karpenter: config.Env.Karpenter, Kubernetes: config.Env.Kubernetes,
+		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
+		Mutant: config.Env.Mutant, Core: config.Env.Core, UpgradeFrom: config.Env.UpgradeFrom, Unsupported: config.Env.Unsupported(), Notices: config.Env.Notices(),
 	}}
 }
 

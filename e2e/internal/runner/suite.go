@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
@@ -40,10 +39,7 @@ func (s *Suite) Close(ctx context.Context, results []report.Result) (report.Run,
 	if s.unready != nil {
 		return s.board.close(s.unready.Error()), s.board.publish(ctx)
 	}
-	untidy := s.config.Site.TidyUp(ctx)
-	if untidy != nil {
-		untidy = fmt.Errorf("cleaning up: %w", untidy)
-	}
+	untidy := s.config.Env.CleanUp(ctx)
 	run := s.board.close("Ginkgo stopped before it")
 	return run, errors.Join(untidy, s.board.publish(ctx))
 }

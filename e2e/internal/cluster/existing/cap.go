@@ -12,26 +12,26 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 )
 
 // Admit refuses an object with which the spec's pods could, one to a node, take more nodes than it may have.
 // A pool's limit does not do that: Karpenter checks the number of nodes only before each batch of launches.
-func (g *guest) Admit(object client.Object) error {
+func (s *shared) Admit(object client.Object) error {
 	name := history.RefOf(object)
 	name.UID = ""
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	total := nodesWantedBy(object)
-	for other, wanted := range g.demand {
+	for other, wanted := range s.demand {
 		if other != name {
 			total += wanted
 		}
 	}
-	if total > int64(g.plan.MaxNodes) {
-		return fmt.Errorf("%w: it could launch %d nodes, and --max-nodes is %d", attempt.ErrTrespass, total, g.plan.MaxNodes)
+	if total > int64(s.plan.MaxNodes) {
+		return fmt.Errorf("%w: it could launch %d nodes, and --max-nodes is %d", cluster.ErrNeedsDedicated, total, s.plan.MaxNodes)
 	}
-	g.demand[name] = nodesWantedBy(object)
+	s.demand[name] = nodesWantedBy(object)
 	return nil
 }
 
@@ -64,7 +64,7 @@ func nodesWantedBy(object client.Object) int64 {
 }
 
 // enforceCap ends a spec that has too many nodes all the same, through replacements or a fault of the Karpenter under test.
-func (g *guest) enforceCap(ctx context.Context, recorder *history.Recorder) {
+func (s *shared) enforceCap(ctx context.Context, recorder *history.Recorder) {
 	var live int
 	exceeded := recorder.Wait(ctx, func(h *history.History) bool {
 		live = 0
@@ -73,9 +73,9 @@ func (g *guest) enforceCap(ctx context.Context, recorder *history.Recorder) {
 				live++
 			}
 		}
-		return live > g.plan.MaxNodes
+		return live > s.plan.MaxNodes
 	}) == nil
 	if exceeded {
-		g.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, g.plan.MaxNodes))
+		s.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, s.plan.MaxNodes))
 	}
 }

@@ -27,7 +27,6 @@ func (c *Cluster) findCapabilities(ctx context.Context, otherPools int) error {
 	p := c.plan
 	p.Lacks = capability.Lacks{
 		capability.KarpenterControl: "plumbline does not restart a Karpenter that is not its own",
-		capability.SimulatedAWS:     "only --provider aws has it",
 		capability.RealKubelet:      "only --cluster kind has one that specs may use",
 	}
 	if otherPools > 0 {
@@ -46,7 +45,7 @@ func (c *Cluster) findAuditLog(ctx context.Context) error {
 		c.plan.Lacks[capability.AuditLog] = "none was given with --audit-log"
 		return nil
 	}
-	recorder, err := c.record(ctx, func(history.Ref, map[string]string) bool { return false })
+	recorder, err := c.record(ctx, history.Options{Includes: func(history.Ref, map[string]string) bool { return false }})
 	if err != nil {
 		return err
 	}

@@ -10,15 +10,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 )
 
 var errNotOurs = errors.New("the cluster is not plumbline's")
 
-// Cluster is a run's hold on the user's cluster.
+// Cluster is a run's handle on the user's cluster.
 type Cluster struct {
 	plan   *Plan
 	config *rest.Config
@@ -70,6 +73,15 @@ func (*Cluster) StartKarpenter(context.Context, map[string]string) error { retur
 // StopKarpenter refuses.
 func (*Cluster) StopKarpenter(context.Context) error { return errNotOurs }
 
+// UpgradeKarpenter refuses.
+func (*Cluster) UpgradeKarpenter(context.Context, map[string]string) error { return errNotOurs }
+
+// RollBackKarpenter refuses.
+func (*Cluster) RollBackKarpenter(context.Context, map[string]string) error { return errNotOurs }
+
+// UpgradeKubernetes refuses.
+func (*Cluster) UpgradeKubernetes(context.Context) error { return errNotOurs }
+
 // Keep refuses.
 func (*Cluster) Keep() error { return errNotOurs }
 
@@ -87,8 +99,20 @@ func (c *Cluster) KarpenterMetrics(ctx context.Context) ([]byte, error) {
 	return c.leader.Metrics(ctx)
 }
 
-// Terms returns those of a guest.
-func (c *Cluster) Terms([]capability.Capability) attempt.Terms { return c.newGuest() }
+// Isolation keeps a spec to its own objects.
+func (c *Cluster) Isolation([]capability.Capability) cluster.Isolation { return c.newShared() }
+
+// Cloud is the one that a cluster from `plumbline up` has. On any other, a spec that would use it is skipped.
+func (*Cluster) Cloud() provider.Cloud { return providers.Default().Cloud(nil, "") }
+
+// KarpenterMetricsURL returns the one that the user gave.
+func (c *Cluster) KarpenterMetricsURL() string { return c.plan.MetricsURL }
+
+// AuditLog returns the one that the user gave.
+func (c *Cluster) AuditLog() string { return c.plan.AuditLog }
+
+// Outage returns nil.
+func (*Cluster) Outage() *fault.Outage { return nil }
 
 // Destroy removes what the run has in the cluster.
 func (c *Cluster) Destroy(ctx context.Context) error { return c.sweep(ctx) }
@@ -97,9 +121,8 @@ func (c *Cluster) sweep(ctx context.Context) error {
 	return (&sweeper{config: c.config, api: c.api, labelled: client.MatchingLabels{RunLabel: c.plan.Run}}).sweep(ctx, c.plan.WaitLimit)
 }
 
-func (c *Cluster) record(ctx context.Context, includes func(history.Ref, map[string]string) bool) (*history.Recorder, error) {
-	return history.Options{
-		AuditLog: c.plan.AuditLog, NodeClass: c.plan.NodeClass.GroupVersionKind(), Includes: includes, EventsApart: c.plan.EventsApart,
-		SecretNodeClass: true,
-	}.Start(ctx, c.config)
+func (c *Cluster) record(ctx context.Context, options history.Options) (*history.Recorder, error) {
+	options.AuditLog, options.EventsApart = c.plan.AuditLog, c.plan.EventsApart
+	options.NodeClass, options.SecretNodeClass = c.plan.NodeClass.GroupVersionKind(), true
+	return options.Start(ctx, c.config)
 }

@@ -44,12 +44,12 @@ func options(t *testing.T) Options {
 	return Options{Kubeconfig: file(t, kubeconfig), NodeClassFile: both, NodePoolFile: both, PodImage: "pause:3", MaxNodes: 3, WaitLimit: minWaitLimit}
 }
 
-func newTestGuest(t *testing.T) *guest {
+func newTestGuest(t *testing.T) *shared {
 	t.Helper()
 	plan, err := options(t).Read()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	plan.Run = "run"
-	guest := (&Cluster{plan: plan}).newGuest()
+	guest := (&Cluster{plan: plan}).newShared()
 	guest.namespace = "plumbline-x"
 	return guest
 }
@@ -94,7 +94,7 @@ func TestClassIsACopyWithANameOfItsOwn(t *testing.T) {
 		"metadata": {"name": "plumbline-x-default", "labels": {"plumbline.test/run": "run"}, "annotations": {"a": "b"}}}`))
 }
 
-func expectConfinedOnce(t *testing.T, guest *guest, object client.Object) {
+func expectConfinedOnce(t *testing.T, guest *shared, object client.Object) {
 	t.Helper()
 	g := NewWithT(t)
 	g.Expect(guest.Confine(object)).To(Succeed())

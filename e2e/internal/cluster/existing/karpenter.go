@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 	pool := c.plan.emptyPool()
 	pool.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: resource.MustParse("0")}
-	if err := c.newGuest().Confine(pool); err != nil {
+	if err := c.newShared().Confine(pool); err != nil {
 		return err
 	}
 	if err := kube.CreateStrictly(ctx, c.api, pool); err != nil {
@@ -41,7 +41,7 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 		if err := c.api.Get(ctx, client.ObjectKeyFromObject(pool), pool); err != nil || len(pool.Status.Conditions) > 0 {
 			return err
 		}
-		return attempt.ErrKarpenterDown
+		return cluster.ErrKarpenterDown
 	})
 	return errors.Join(err, c.api.Delete(context.WithoutCancel(ctx), pool))
 }

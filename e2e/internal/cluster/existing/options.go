@@ -1,4 +1,4 @@
-// Package existing runs specs as a guest in a cluster that the user brings. It touches only what it has created and labelled.
+// Package existing runs specs in a cluster that the user brings. It touches only what it has created and labelled.
 package existing
 
 import (
@@ -42,7 +42,7 @@ type Plan struct {
 	NodeClass *unstructured.Unstructured
 	Template  karpv1.NodePoolSpec
 
-	// Survey fills in the rest.
+	// Probe fills in the rest.
 	Karpenter, Kubernetes, Provider string
 	Lacks                           capability.Lacks
 	EventsApart                     bool

@@ -16,10 +16,10 @@ var (
 
 // RedactMetrics keeps the series about the attempt's own objects, and those about none.
 // One about a user's pod on a spec's node names both, and goes by its namespace.
-func (g *guest) RedactMetrics(scrape []byte) (kept []byte) {
+func (s *shared) RedactMetrics(scrape []byte) (kept []byte) {
 	for line := range bytes.Lines(scrape) {
 		namespace := namespaceLabel.FindSubmatch(line)
-		if impersonal.Match(line) || bytes.Contains(line, []byte(g.namespace)) && (namespace == nil || string(namespace[1]) == g.namespace) {
+		if impersonal.Match(line) || bytes.Contains(line, []byte(s.namespace)) && (namespace == nil || string(namespace[1]) == s.namespace) {
 			kept = append(kept, line...)
 		}
 	}
@@ -42,8 +42,8 @@ var (
 const nomination = "Pod should schedule on"
 
 // Redact takes the user's objects out of a message about the spec's.
-func (g *guest) Redact(message string) string {
-	if g.plan.AllowOtherPools {
+func (s *shared) Redact(message string) string {
+	if s.plan.AllowOtherPools {
 		message = everyPool.ReplaceAllString(message, "$1 "+withheld)
 	}
 	message = nodeTaint.ReplaceAllString(message, "taint {withheld}")
@@ -52,7 +52,7 @@ func (g *guest) Redact(message string) string {
 	}
 	return namespaced.ReplaceAllStringFunc(message, func(match string) string {
 		parts := namespaced.FindStringSubmatch(match)
-		if parts[2] == g.namespace || fraction.MatchString(match) {
+		if parts[2] == s.namespace || fraction.MatchString(match) {
 			return match
 		}
 		return parts[1] + "withheld"

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 // Review looks for what the user's cluster, rather than its Karpenter, has done to the attempt.
-func (g *guest) Review(h *history.History) attempt.Review {
-	return attempt.Review{InfraError: checkAudited(h), Obstacle: g.obstacle(h)}
+func (s *shared) Review(h *history.History) cluster.Review {
+	return cluster.Review{InfraError: checkAudited(h), Obstacle: s.obstacle(h)}
 }
 
 // checkAudited refuses an audit log that leaves Karpenter out, as one of several API servers' may. Its silence would prove a negative.
@@ -33,8 +33,8 @@ func checkAudited(h *history.History) error {
 	return nil
 }
 
-func (g *guest) obstacle(h *history.History) error {
-	for _, class := range h.Objects(g.plan.NodeClass.GetKind()) {
+func (s *shared) obstacle(h *history.History) error {
+	for _, class := range h.Objects(s.plan.NodeClass.GetKind()) {
 		if ready := meta.FindStatusCondition(h.Latest(class).Common().Status.Conditions, "Ready"); ready != nil && ready.Status != "True" {
 			return fmt.Errorf("the copy of --node-class is not Ready: %s", ready.Message)
 		}
@@ -44,7 +44,7 @@ func (g *guest) obstacle(h *history.History) error {
 		if err != nil {
 			return err
 		}
-		if obstacle := g.obstacleIn(event); obstacle != "" && !createdSince(h, event, h.Latest(ref)) {
+		if obstacle := s.obstacleIn(event); obstacle != "" && !createdSince(h, event, h.Latest(ref)) {
 			return fmt.Errorf("%s: %s", obstacle, event.Message)
 		}
 	}
@@ -60,15 +60,15 @@ func createdSince(h *history.History, refusal *corev1.Event, refused *history.Ch
 	})
 }
 
-func (g *guest) obstacleIn(event *corev1.Event) string {
+func (s *shared) obstacleIn(event *corev1.Event) string {
 	switch {
-	case event.Reason == "FailedScheduling" && strings.Contains(event.Message, "limits") && !g.testsLimits.Load():
-		return fmt.Sprintf("--max-nodes %d, or the limits in --node-pool, kept the spec from a node", g.plan.MaxNodes)
+	case event.Reason == "FailedScheduling" && strings.Contains(event.Message, "limits") && !s.testsLimits.Load():
+		return fmt.Sprintf("--max-nodes %d, or the limits in --node-pool, kept the spec from a node", s.plan.MaxNodes)
 	case event.Reason == "Failed" && strings.Contains(event.Message, "pull image"):
 		return "a node could not pull --pod-image"
 	case event.Reason == "FailedCreate":
 		return "the cluster refused the spec's pods"
-	case event.Reason == "InsufficientCapacityError" && !g.plan.Lacks.Supports(capability.SimulatedWorld):
+	case event.Reason == "InsufficientCapacityError" && !s.plan.Lacks.Supports(capability.SimulatedWorld):
 		return "the cloud had no capacity"
 	}
 	return ""

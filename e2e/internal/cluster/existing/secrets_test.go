@@ -47,7 +47,7 @@ func TestPasswordInTheServersURLIsSentAndNotQuoted(t *testing.T) {
 	o.Kubeconfig = file(t, kubeconfigWith(fmt.Sprintf("server: %q", strings.Replace(server.URL, "//", "//me:sesame@", 1)), "{name: u, user: {}}"))
 	plan, err := o.Read()
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(plan.Survey(t.Context())).To(MatchError(And(ContainSubstring("the cluster at "+server.URL+" does not answer"), Not(ContainSubstring("sesame")))))
+	g.Expect(plan.Probe(t.Context())).To(MatchError(And(ContainSubstring("the cluster at "+server.URL+" does not answer"), Not(ContainSubstring("sesame")))))
 	g.Expect(sent).To(Receive(Equal("Basic " + base64.StdEncoding.EncodeToString([]byte("me:sesame")))))
 }
 

@@ -26,8 +26,8 @@ var (
 	nodeKind      = corev1.SchemeGroupVersion.WithKind("Node")
 )
 
-// TidyUp removes what the run still has in the cluster, as after an interruption or a worker's death.
-func (p *Plan) TidyUp(ctx context.Context) error {
+// CleanUp removes what the run still has in the cluster, as after an interruption or a worker's death.
+func (p *Plan) CleanUp(ctx context.Context) error {
 	if _, err := p.Open(ctx); err != nil {
 		return fmt.Errorf("%w\nmachines may still be running; `%s` tries again", err, p.CleanUpCommand())
 	}

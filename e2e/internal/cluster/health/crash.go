@@ -3,6 +3,7 @@ package health
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,3 +84,14 @@ func firstStack(trace string) []string {
 
 // IsCrash reports whether an error is Karpenter's own crash.
 func IsCrash(err error) bool { return errors.As(err, new(*CrashError)) }
+
+// CauseOfDeath says why a component ended unasked: Karpenter's own crash if its log shows one, and otherwise exit.
+func CauseOfDeath(component string, status int, logPath string, exit error) error {
+	if component == Karpenter {
+		log, _ := os.ReadFile(logPath) // without it, the status alone decides
+		if crash := Crash(status, string(log)); crash != nil {
+			return crash
+		}
+	}
+	return exit
+}

@@ -12,9 +12,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
@@ -34,7 +34,7 @@ type cluster struct {
 
 func newCluster(t *testing.T, budgets string) *cluster {
 	t.Helper()
-	p, err := plantest.Plan(t.Context(), release.AWS, plantest.Pool("general", "", "disruption: {consolidateAfter: 1m, budgets: "+budgets+"}"), plantest.Deployment("web", "2", ""))
+	p, err := plantest.Plan(t.Context(), providers.Named("aws"), plantest.Pool("general", "", "disruption: {consolidateAfter: 1m, budgets: "+budgets+"}"), plantest.Deployment("web", "2", ""))
 	c := &cluster{WithT: NewWithT(t), Builder: historytest.New(), plan: p, claims: map[string]*karpv1.NodeClaim{}, pods: map[string]*corev1.Pod{}}
 	c.Expect(err).NotTo(HaveOccurred())
 	c.pool = &karpv1.NodePool{ObjectMeta: historytest.Meta("general")}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -10,9 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/kwok/aws"
-	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // classRef is how the user's pools name a class.
@@ -36,7 +33,7 @@ func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[
 	if known, found := lo.Find(m.classes, func(c *class) bool { return c.written == written }); found {
 		return known
 	}
-	kind := lo.Ternary(m.Provider == release.AWS, ec2ClassKind, kwokClassKind)
+	kind := m.Provider.NodeClassKind()
 	c := &class{written: written, ref: karpv1.NodeClassReference{Group: kind.Group, Kind: kind.Kind, Name: ref.Name}}
 	c.Subject = Subject{pool.Position, ref.Kind + " " + ref.Name}
 	if item, found := given[written]; found {
@@ -44,7 +41,7 @@ func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[
 	}
 	// Classes of two kinds may share a name.
 	if ref.Kind != kind.Kind {
-		c.ref.Name = fmt.Sprintf("%s-stand-in-%d", ref.Name, len(m.classes)+1)
+		c.ref.Name = fmt.Sprintf("%s-placeholder-%d", ref.Name, len(m.classes)+1)
 	}
 	m.classes = append(m.classes, c)
 	return c
@@ -58,32 +55,17 @@ func (m *maker) finishClasses(given []check.Item) {
 		if c.given != nil && c.given.Kind.GroupKind() == ec2ClassKind {
 			c.reserves = read[ec2Class](m, *c.given).Spec.CapacityReservationSelectorTerms
 		}
-		switch {
-		case c.given == nil || c.written.kind != c.ref.Kind:
-			m.substitute(c.Subject, "a plain %s stands in for it, %s", c.ref.Kind,
-				lo.Ternary(c.written.kind == c.ref.Kind, "as the input has none of that name to apply", "as its own provider is not run"))
-			m.standIn(c)
-		case m.Provider == release.AWS:
-			m.fitEC2Class(c)
-		default:
-			c.JSON, c.steered = m.open(*c.given).JSON, c.given.Field("metadata.annotations["+cloud.ConfigAnnotation+"]").Text
+		if c.given != nil && c.written.kind == c.ref.Kind {
+			m.target().fitClass(m, c)
+			continue
 		}
+		m.substitute(c.Subject, "a plain %s takes its place, %s", c.ref.Kind,
+			lo.Ternary(c.written.kind == c.ref.Kind, "as the input has none of that name to apply", "as its own provider is not run"))
+		m.target().plainClass(m, c)
 	}
 	for _, item := range given {
 		if !slices.ContainsFunc(m.classes, func(c *class) bool { return c.written == classRef{item.Kind.Kind, item.Name()} }) {
 			m.leaveOut(subjectOf(item), "no NodePool that is run names it")
 		}
 	}
-}
-
-func (m *maker) standIn(c *class) {
-	if m.Provider == release.KWOK {
-		// Our type would send a spec, which older releases lack.
-		c.JSON = fmt.Appendf(nil, `{"apiVersion":"%s/v1alpha1","kind":%q,"metadata":{"name":%s}}`, c.ref.Group, c.ref.Kind, lo.Must(json.Marshal(c.ref.Name)))
-		return
-	}
-	plain := aws.NodeClass(c.ref.Name)
-	c.JSON = encode(c.Subject, plain).JSON
-	m.seedSubnets(c, plain.Spec.SubnetSelectorTerms, nil)
-	m.seedSecurityGroups(plain.Spec.SecurityGroupSelectorTerms)
 }

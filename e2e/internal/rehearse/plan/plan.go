@@ -13,7 +13,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
@@ -29,7 +29,7 @@ const (
 
 // Plan is what every cluster of a rehearsal gets. It is only read once it is made.
 type Plan struct {
-	Provider release.Provider
+	Provider provider.Provider
 	// At is the moment whose budget windows and node ages are rehearsed.
 	At time.Time
 	// Foundations are what pods and pools rest on: namespaces first, then priority classes, limit ranges, PDBs and overlays.
@@ -75,11 +75,14 @@ type maker struct {
 }
 
 // New plans the items that the first release of the rehearsal accepts.
-func New(input manifest.Input, items []check.Item, provider release.Provider, at time.Time) (*Plan, error) {
-	m := &maker{Plan: &Plan{Provider: provider, At: at}, namespaces: map[string]bool{}, priorities: map[string]bool{}}
+func New(input manifest.Input, items []check.Item, p provider.Provider, at time.Time) (*Plan, error) {
+	if targets[p] == nil {
+		return nil, usererr.BadInput(fmt.Errorf("rehearse does not implement --provider %s", p.Name()))
+	}
+	m := &maker{Plan: &Plan{Provider: p, At: at}, namespaces: map[string]bool{}, priorities: map[string]bool{}}
 	m.noteReading(input)
 	items = slices.DeleteFunc(slices.Clone(items), m.passOver)
-	m.words = newVocabulary(provider, items)
+	m.words = newVocabulary(m.target(), items)
 	byKind := map[schema.GroupKind][]check.Item{}
 	for _, item := range items {
 		byKind[item.Kind.GroupKind()] = append(byKind[item.Kind.GroupKind()], item)

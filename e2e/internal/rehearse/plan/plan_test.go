@@ -16,9 +16,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check/budget"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan/plantest"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/kwok/stages"
 )
 
@@ -27,16 +28,16 @@ var (
 	deployment = plantest.Deployment
 )
 
-func planOn(t *testing.T, provider release.Provider, documents ...string) *plan.Plan {
+func planOn(t *testing.T, on provider.Provider, documents ...string) *plan.Plan {
 	t.Helper()
-	p, err := plantest.Plan(t.Context(), provider, documents...)
+	p, err := plantest.Plan(t.Context(), on, documents...)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return p
 }
 
 func planOf(t *testing.T, documents ...string) *plan.Plan {
 	t.Helper()
-	return planOn(t, release.AWS, documents...)
+	return planOn(t, providers.Named("aws"), documents...)
 }
 
 func as[T any](t *testing.T, object plan.Object) (typed T) {
@@ -126,19 +127,19 @@ func TestOtherProvidersLabelsAreMappedOrDroppedAndListed(t *testing.T) {
 		azure    = "nodeClassRef: {group: karpenter.azure.com, kind: AKSNodeClass, name: a}, "
 	)
 	for _, c := range []struct {
-		provider                 release.Provider
+		on                       provider.Provider
 		class, key, values, want string
 	}{
-		{release.AWS, autoMode, "eks.amazonaws.com/instance-category", "m, r", "karpenter.k8s.aws/instance-category [m r]"},
-		{release.AWS, autoMode, "eks.amazonaws.com/compute-type", "auto", ""},
-		{release.AWS, azure, "karpenter.azure.com/sku-family", "D, A, E", "karpenter.k8s.aws/instance-category [m r]"},
-		{release.AWS, azure, "karpenter.azure.com/sku-name", "Standard_D4ps_v5, Standard_E20s_v5", "node.kubernetes.io/instance-type [m6g.xlarge r6i.8xlarge]"},
-		{release.AWS, "", "topology.kubernetes.io/zone", "eu-west-1c, eu-west-1f", "topology.kubernetes.io/zone [us-east-1c us-east-1a]"},
-		{release.KWOK, "", "karpenter.k8s.aws/instance-category", "c, r", "karpenter.kwok.sh/instance-family [c m]"},
-		{release.KWOK, "", "karpenter.k8s.aws/instance-generation", `"6"`, ""},
+		{providers.Named("aws"), autoMode, "eks.amazonaws.com/instance-category", "m, r", "karpenter.k8s.aws/instance-category [m r]"},
+		{providers.Named("aws"), autoMode, "eks.amazonaws.com/compute-type", "auto", ""},
+		{providers.Named("aws"), azure, "karpenter.azure.com/sku-family", "D, A, E", "karpenter.k8s.aws/instance-category [m r]"},
+		{providers.Named("aws"), azure, "karpenter.azure.com/sku-name", "Standard_D4ps_v5, Standard_E20s_v5", "node.kubernetes.io/instance-type [m6g.xlarge r6i.8xlarge]"},
+		{providers.Named("aws"), "", "topology.kubernetes.io/zone", "eu-west-1c, eu-west-1f", "topology.kubernetes.io/zone [us-east-1c us-east-1a]"},
+		{providers.Default(), "", "karpenter.k8s.aws/instance-category", "c, r", "karpenter.kwok.sh/instance-family [c m]"},
+		{providers.Default(), "", "karpenter.k8s.aws/instance-generation", `"6"`, ""},
 	} {
 		t.Run(c.key, func(t *testing.T) {
-			p := planOn(t, c.provider, pool("general", fmt.Sprintf("%srequirements: [{key: %s, operator: In, values: [%s]}]", c.class, c.key, c.values), ""))
+			p := planOn(t, c.on, pool("general", fmt.Sprintf("%srequirements: [{key: %s, operator: In, values: [%s]}]", c.class, c.key, c.values), ""))
 			got := lo.Map(as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) string {
 				return fmt.Sprint(r.Key, " ", r.Values)
 			})
@@ -159,9 +160,9 @@ func TestAZoneIsTheSameInPoolsAndPods(t *testing.T) {
 
 func TestTooLargeARehearsalIsRefused(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(plantest.Plan(t.Context(), release.AWS, deployment("a", "15000", ""), deployment("b", "5001", ""))).
+	g.Expect(plantest.Plan(t.Context(), providers.Named("aws"), deployment("a", "15000", ""), deployment("b", "5001", ""))).
 		Error().To(MatchError("stdin:3: with Deployment shop/b the input has more than the limit of 20000 pods for a rehearsal"))
-	g.Expect(plantest.Plan(t.Context(), release.AWS, pool("static", "", "replicas: 2001"))).Error().To(MatchError(ContainSubstring("limit of 2000 nodes")))
+	g.Expect(plantest.Plan(t.Context(), providers.Named("aws"), pool("static", "", "replicas: 2001"))).Error().To(MatchError(ContainSubstring("limit of 2000 nodes")))
 }
 
 func FuzzPlan(f *testing.F) {
@@ -169,8 +170,8 @@ func FuzzPlan(f *testing.F) {
 	f.Add(class("capacityReservationSelectorTerms: [{id: cr-1}]")+"\n---\n"+pool("general", "", ""), claim("a", "m5.large", "reserved", ""))
 	f.Add(pool("general", "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [Standard_D2s]}]", ""), `{apiVersion: v1, kind: ReplicationController, metadata: {name: a}}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
-		for _, provider := range []release.Provider{release.AWS, release.KWOK} {
-			p, err := plantest.Plan(t.Context(), provider, first, second)
+		for _, on := range []provider.Provider{providers.Named("aws"), providers.Default()} {
+			p, err := plantest.Plan(t.Context(), on, first, second)
 			if err != nil {
 				continue
 			}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/kwok/aws"
 	"github.com/plumbline/plumbline/kwok/cloud"
 	"github.com/plumbline/plumbline/kwok/gpu"
@@ -36,7 +34,7 @@ type Stock struct {
 
 // Stock fits the plan to a catalogue.
 func (p *Plan) Stock(catalogue []aws.InstanceType) (Stock, error) {
-	zone := zonesOf(p.Provider)[0]
+	zone := p.target().zones()[0]
 	catalogue = lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return slices.Contains(t.Zones, zone) })
 	m := &maker{Plan: &Plan{Provider: p.Provider}}
 	stock := Stock{Account: p.account}
@@ -66,7 +64,7 @@ func (m *maker) offered(claim Claim, catalogue []aws.InstanceType) Claim {
 		claim.InstanceType = lo.MinBy(catalogue, func(a, b aws.InstanceType) bool { return claim.distanceTo(a) < claim.distanceTo(b) }).Name
 	}
 	if written := claim.exported.Labels[corev1.LabelInstanceTypeStable]; written != claim.InstanceType {
-		m.substitute(claim.Subject, "%s stands in for %s", claim.InstanceType, written)
+		m.substitute(claim.Subject, "%s takes the place of %s", claim.InstanceType, written)
 	}
 	if claim.CapacityType == karpv1.CapacityTypeReserved && len(claim.Pool.class.reserves) == 0 {
 		m.substitute(claim.Subject, "it is on-demand, as its class selects no reservation")
@@ -140,7 +138,7 @@ func (m *maker) invent(reservation *aws.Reservation, c *class, catalogue []aws.I
 		return p.offers.Offers(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeReserved)
 	})
 	allowed := lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return pool.allows(t) })
-	zone, found := lo.Find(zonesOf(m.Provider), pool.offers.Offers(corev1.LabelTopologyZone).Has)
+	zone, found := lo.Find(m.target().zones(), pool.offers.Offers(corev1.LabelTopologyZone).Has)
 	if !found || len(allowed) == 0 {
 		return false
 	}
@@ -154,12 +152,7 @@ func (m *maker) invent(reservation *aws.Reservation, c *class, catalogue []aws.I
 
 // steered returns the class to apply. On the kwok provider, that carries its reservations.
 func (m *maker) steered(c *class, reservations []aws.Reservation) Object {
-	d, config := &document{c.Object, m}, c.steered
-	if m.Provider == release.KWOK && len(reservations) > 0 {
-		config = string(lo.Must(json.Marshal(cloud.Config{Reservations: lo.Map(reservations, func(r aws.Reservation, _ int) cloud.Reservation {
-			return cloud.Reservation{ID: r.ID, InstanceType: r.InstanceType, Zone: r.Zone, Count: r.Count}
-		})})))
-	}
+	d, config := &document{c.Object, m}, cmp.Or(m.target().configFor(reservations), c.steered)
 	if config != "" {
 		set(d, "metadata", metav1.ObjectMeta{Name: c.ref.Name, Annotations: map[string]string{cloud.ConfigAnnotation: config}})
 	}

@@ -12,8 +12,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/kwok/aws"
 )
 
 // noter lists a substitution for the object at hand.
@@ -21,7 +19,7 @@ type noter func(format string, args ...any)
 
 // vocabulary rewrites node labels into those that the simulated cloud has. One name gets one translation in every object.
 type vocabulary struct {
-	provider release.Provider
+	target target
 	// groups are those of the node classes that the pools name.
 	groups sets.Set[string]
 	// zones and zoneIDs give each of the user's the number of a simulated one.
@@ -32,8 +30,8 @@ type vocabulary struct {
 // usualFamilies let a pool that asks only for a category or a generation find a type.
 var usualFamilies = []string{"c7g", "c8g", "m7g", "m8g", "r7g", "r8g", "t3", "t4g", "i4i", "g4dn", "g5", "g6"}
 
-func newVocabulary(provider release.Provider, items []check.Item) *vocabulary {
-	v := &vocabulary{provider: provider, groups: sets.New[string](), zones: map[string]int{}, zoneIDs: map[string]int{}, named: sets.New(usualFamilies...)}
+func newVocabulary(target target, items []check.Item) *vocabulary {
+	v := &vocabulary{target: target, groups: sets.New[string](), zones: map[string]int{}, zoneIDs: map[string]int{}, named: sets.New(usualFamilies...)}
 	for _, item := range items {
 		if item.Kind.GroupKind() == poolKind {
 			v.groups.Insert(item.Field("spec.template.spec.nodeClassRef.group").Text)
@@ -58,12 +56,7 @@ func (t term) mapped(key string, value func(string) string) term {
 func (t term) String() string { return strings.TrimSpace(t.key + " " + strings.Join(t.values, ",")) }
 
 func (v *vocabulary) translate(written term, note noter) term {
-	t := v.located(v.fromForeign(written))
-	if v.provider == release.KWOK {
-		t = toKWOK(t)
-	} else if domainOf(t.key) == kwokClassKind.Group {
-		t = term{}
-	}
+	t := v.target.relabel(v.located(v.fromForeign(written)))
 	for _, value := range t.values {
 		if family, _, _ := strings.Cut(value, "."); t.key == awsv1.LabelInstanceFamily || t.key == corev1.LabelInstanceTypeStable {
 			v.named.Insert(family)
@@ -86,18 +79,16 @@ func (v *vocabulary) located(t term) term {
 		return t.mapped(t.key, v.zone)
 	case awsv1.LabelTopologyZoneID:
 		return t.mapped(t.key, func(id string) string { return []string{"use1-az1", "use1-az2", "use1-az3"}[assign(v.zoneIDs, id, 3)] })
-	case corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion:
-		return lo.Ternary(v.provider == release.AWS, t.mapped(t.key, func(string) string { return aws.Region }), term{})
 	}
 	return t
 }
 
-func zonesOf(provider release.Provider) []string {
-	return lo.Ternary(provider == release.AWS, aws.Zones(), aws.WorldZones())
+func isRegion(key string) bool {
+	return key == corev1.LabelTopologyRegion || key == corev1.LabelFailureDomainBetaRegion
 }
 
 func (v *vocabulary) zone(name string) string {
-	zones := zonesOf(v.provider)
+	zones := v.target.zones()
 	if slices.Contains(zones, name) && !lo.HasKey(v.zones, name) {
 		v.zones[name] = slices.Index(zones, name)
 	}

@@ -17,7 +17,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
 // patchAllowance is what the edit of one claim may take on a busy machine.
@@ -55,7 +54,7 @@ func (t *trial) drill(ctx context.Context) error {
 	case Drift:
 		var errs []error
 		for _, pool := range t.Plan.Pools {
-			errs = append(errs, patch(ctx, t.api, poolNamed(pool.Name), "drift", "spec", "template", "metadata", "annotations", "plumbline.test/drill"))
+			errs = append(errs, patch(ctx, t.API, poolNamed(pool.Name), "drift", "spec", "template", "metadata", "annotations", "plumbline.test/drill"))
 		}
 		return errors.Join(errs...)
 	case ScaleDown:
@@ -74,7 +73,7 @@ func (t *trial) scaleDown(ctx context.Context) error {
 		t.goal.Replicas[name] = workload.ScaledDown
 		manifest, err := sendable(workload.Object)
 		if err == nil {
-			err = patch(ctx, t.api, manifest, workload.ScaledDown, "spec", "replicas")
+			err = patch(ctx, t.API, manifest, workload.ScaledDown, "spec", "replicas")
 		}
 		if err != nil {
 			return err
@@ -96,10 +95,10 @@ func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 		// The server takes a moment to use a CRD's new rules.
 		if err := kube.Poll(ctx, "NodeClaim "+name+" to take a new expireAfter", patience, func(ctx context.Context) error {
 			claim := claimNamed(name)
-			if err := t.api.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil {
+			if err := t.API.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil {
 				return client.IgnoreNotFound(err)
 			}
-			return patch(ctx, t.api, claim, end.Sub(claim.CreationTimestamp.Time).String(), "spec", "expireAfter")
+			return patch(ctx, t.API, claim, end.Sub(claim.CreationTimestamp.Time).String(), "spec", "expireAfter")
 		}); err != nil {
 			return err
 		}
@@ -109,9 +108,9 @@ func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 
 // letClaimsChange takes from the CRD the rule that a claim's spec is immutable.
 func (t *trial) letClaimsChange(ctx context.Context) error {
-	return retry.RetryOnConflict(attempt.ConflictBackoff, func() error {
+	return retry.RetryOnConflict(kube.ConflictBackoff, func() error {
 		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := t.api.Get(ctx, client.ObjectKey{Name: "nodeclaims.karpenter.sh"}, crd); err != nil {
+		if err := t.API.Get(ctx, client.ObjectKey{Name: "nodeclaims.karpenter.sh"}, crd); err != nil {
 			return err
 		}
 		for _, version := range crd.Spec.Versions {
@@ -120,7 +119,7 @@ func (t *trial) letClaimsChange(ctx context.Context) error {
 			spec.XValidations = slices.DeleteFunc(spec.XValidations, func(rule apiextensionsv1.ValidationRule) bool { return rule.Rule == "self == oldSelf" })
 			properties["spec"] = spec
 		}
-		return t.api.Update(ctx, crd)
+		return t.API.Update(ctx, crd)
 	})
 }
 
@@ -129,7 +128,7 @@ func (t *trial) endGrace(ctx context.Context, claims []string) error {
 	t.step("skipping to the end of the grace period")
 	var errs []error
 	for _, name := range claims {
-		errs = append(errs, patch(ctx, t.api, claimNamed(name), time.Now().UTC().Format(time.RFC3339), "metadata", "annotations", karpv1.NodeClaimTerminationTimestampAnnotationKey))
+		errs = append(errs, patch(ctx, t.API, claimNamed(name), time.Now().UTC().Format(time.RFC3339), "metadata", "annotations", karpv1.NodeClaimTerminationTimestampAnnotationKey))
 	}
 	return errors.Join(errs...)
 }

@@ -18,7 +18,7 @@ func (t *trial) pauseRepacking(ctx context.Context) error {
 			continue
 		}
 		stored := poolNamed(pool.Name)
-		if err := t.api.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
+		if err := t.API.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		t.paused[pool.Name] = stored.Spec.Disruption.ConsolidationPolicy
@@ -39,5 +39,5 @@ func (t *trial) resumeRepacking(ctx context.Context) error {
 }
 
 func (t *trial) setPolicy(ctx context.Context, pool string, policy karpv1.ConsolidationPolicy) error {
-	return patch(ctx, t.api, poolNamed(pool), policy, "spec", "disruption", "consolidationPolicy")
+	return patch(ctx, t.API, poolNamed(pool), policy, "spec", "disruption", "consolidationPolicy")
 }

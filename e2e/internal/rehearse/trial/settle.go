@@ -41,7 +41,7 @@ type watch struct {
 func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 	w := &watch{trial: t, quietSince: time.Now()}
 	// A node that was nominated for a pod is left alone for two batches.
-	timers := max(2*settings.BatchMax(t.running.Settings), 2*plan.ConsolidateAfter) + lookInterval
+	timers := max(2*settings.BatchMax(t.settings), 2*plan.ConsolidateAfter) + lookInterval
 	removed, peak := t.state.Removals, 0
 	for reported := span.From; time.Since(span.From) < t.Timeout; {
 		if err := w.look(ctx); err != nil {
@@ -72,7 +72,7 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 	if span.Endless {
 		span.Unsettled = fmt.Sprintf("Karpenter keeps replacing nodes: %d have gone from a fleet of at most %d", t.state.Removals-removed, peak)
 	}
-	_, err := t.recorder.Sync(ctx)
+	_, err := t.Recorder.Sync(ctx)
 	return err
 }
 
@@ -101,7 +101,7 @@ func (w *watch) hasPassed(ctx context.Context) (bool, error) {
 		w.nudged = true
 		return false, w.nudge(ctx)
 	}
-	scrape, err := w.cluster.KarpenterMetrics(ctx)
+	scrape, err := w.Cluster.KarpenterMetrics(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -121,10 +121,10 @@ func (t *trial) nudge(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: plan.Namespace, GenerateName: "nudge-"},
 		Spec:       corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: "plumbline.test/never"}}, Containers: []corev1.Container{{Name: "app", Image: stages.Image}}},
 	}
-	if err := t.api.Create(ctx, pod); err != nil {
+	if err := t.API.Create(ctx, pod); err != nil {
 		return err
 	}
-	return t.api.Delete(ctx, pod)
+	return t.API.Delete(ctx, pod)
 }
 
 func (w *watch) restart() {
@@ -144,14 +144,14 @@ func (w *watch) look(ctx context.Context) error {
 
 // sync is [watch.takeIn] for all that has happened until now.
 func (w *watch) sync(ctx context.Context) (changed bool, _ error) {
-	if _, err := w.recorder.Sync(ctx); err != nil {
+	if _, err := w.Recorder.Sync(ctx); err != nil {
 		return false, err
 	}
 	return w.takeIn(ctx)
 }
 
 func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
-	waitErr := w.recorder.Wait(ctx, func(h *history.History) bool {
+	waitErr := w.Recorder.Wait(ctx, func(h *history.History) bool {
 		err = w.state.CatchUp(h)
 		return true
 	})
@@ -174,7 +174,7 @@ func (t *trial) await(ctx context.Context, done func() bool) error {
 
 // awaitApplied is [trial.await] for a condition that also holds while the objects just applied are yet to be recorded.
 func (t *trial) awaitApplied(ctx context.Context, done func() bool) error {
-	if _, err := t.recorder.Sync(ctx); err != nil {
+	if _, err := t.Recorder.Sync(ctx); err != nil {
 		return err
 	}
 	return t.await(ctx, done)

@@ -42,7 +42,7 @@ func sendable(object plan.Object) (*unstructured.Unstructured, error) {
 func (t *trial) apply(ctx context.Context, object plan.Object) (bool, error) {
 	manifest, err := sendable(object)
 	if err == nil {
-		err = t.api.Create(ctx, manifest, client.FieldValidation(metav1.FieldValidationStrict))
+		err = t.API.Create(ctx, manifest, client.FieldValidation(metav1.FieldValidationStrict))
 	}
 	return t.answered(object.Subject, err)
 }
@@ -76,11 +76,11 @@ func (t *trial) applyFoundations(ctx context.Context) error {
 	}
 	// A namespace admits no pod until the controller manager has made its account.
 	return kube.Poll(ctx, "the namespaces' service accounts", 5*time.Minute, func(ctx context.Context) error {
-		namespaces, err := kube.ListMetadata(ctx, t.api, corev1.SchemeGroupVersion.WithKind("Namespace"))
+		namespaces, err := kube.ListMetadata(ctx, t.API, corev1.SchemeGroupVersion.WithKind("Namespace"))
 		if err != nil {
 			return err
 		}
-		accounts, err := kube.ListMetadata(ctx, t.api, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), client.MatchingFields{"metadata.name": "default"})
+		accounts, err := kube.ListMetadata(ctx, t.API, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), client.MatchingFields{"metadata.name": "default"})
 		if err == nil && len(accounts) < len(namespaces) {
 			err = fmt.Errorf("%d of %d have one", len(accounts), len(namespaces))
 		}
@@ -116,7 +116,7 @@ func (t *trial) applyPools(ctx context.Context) error {
 
 func (t *trial) setBudgets(ctx context.Context, of func(*plan.Pool) []karpv1.Budget) error {
 	for _, pool := range t.Plan.Pools {
-		if err := patch(ctx, t.api, poolNamed(pool.Name), append([]karpv1.Budget{}, of(pool)...), "spec", "disruption", "budgets"); err != nil {
+		if err := patch(ctx, t.API, poolNamed(pool.Name), append([]karpv1.Budget{}, of(pool)...), "spec", "disruption", "budgets"); err != nil {
 			return err
 		}
 	}
@@ -127,7 +127,7 @@ func (t *trial) launchFleet(ctx context.Context) error {
 	for _, claim := range t.stock.Claims {
 		pool := poolNamed(claim.Pool.Name)
 		err := kube.Poll(ctx, "Karpenter to hash "+claim.Pool.Object.Object, patience, func(ctx context.Context) error {
-			err := t.api.Get(ctx, client.ObjectKeyFromObject(pool), pool)
+			err := t.API.Get(ctx, client.ObjectKeyFromObject(pool), pool)
 			if err == nil && pool.Annotations[karpv1.NodePoolHashAnnotationKey] == "" {
 				return fmt.Errorf("it lacks the annotation %s", karpv1.NodePoolHashAnnotationKey)
 			}
@@ -135,7 +135,7 @@ func (t *trial) launchFleet(ctx context.Context) error {
 		})
 		// A pool that was refused has been listed.
 		if err == nil && pool.UID != "" {
-			_, err = t.answered(claim.Subject, t.api.Create(ctx, claim.NodeClaim(pool)))
+			_, err = t.answered(claim.Subject, t.API.Create(ctx, claim.NodeClaim(pool)))
 		}
 		if err != nil {
 			return err

@@ -6,26 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/samber/lo"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/plumbline/plumbline/e2e/cluster/local"
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/build"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
-	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
-	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
@@ -33,20 +27,13 @@ import (
 // maxClockJump is far less than the quiet that makes a cluster count as settled.
 const maxClockJump = 5 * time.Second
 
-// Release is a controller that is built, and how it is set up.
-type Release struct {
-	// Version is what it must report, and Core the release of Karpenter's core in it.
-	Version, Core string
-	Binaries      build.Binaries
-	Settings      map[string]string
-}
-
-// Order is what a trial is to do. One that stays on its release has the same in From and To, and restarts it.
-type Order struct {
-	Plan       *plan.Plan
-	Kubernetes string
-	From, To   Release
-	Drill      Drill
+// Config is what a trial is to do.
+type Config struct {
+	Plan *plan.Plan
+	// Env has the releases. One that upgrades to the release that it starts on restarts it.
+	Env                      *environment.Environment
+	FromSettings, ToSettings map[string]string
+	Drill                    Drill
 	// Timeout bounds each phase.
 	Timeout time.Duration
 	// Booted is called once the cluster has started, or failed to.
@@ -68,13 +55,11 @@ type Outcome struct {
 }
 
 type trial struct {
-	Order
-	cluster   *local.Cluster
-	health    *health.Monitor
-	api       client.Client
-	recorder  *history.Recorder
-	state     *observe.State
-	running   Release
+	Config
+	*cluster.Session
+	state *observe.State
+	// settings are those of the controller that runs.
+	settings  map[string]string
 	catalogue []aws.InstanceType
 	stock     plan.Stock
 	goal      observe.Goal
@@ -87,28 +72,30 @@ type trial struct {
 }
 
 // Run makes the trial on a cluster of its own, and leaves nothing of that behind.
-func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
+func Run(ctx context.Context, config Config) (outcome Outcome, err error) {
+	needs := []capability.Capability{capability.KarpenterUpgrade}
+	c, err := config.open(ctx, needs)
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, c.Destroy(context.WithoutCancel(ctx))) }()
 	t := &trial{
-		Order: order, cluster: local.NewProvider(), state: observe.NewState(order.Plan),
+		Config: config, Session: cluster.NewSession(c, config.Env.Releases(needs), config.Env.Lacks, needs), state: observe.NewState(config.Plan),
 		goal: observe.Goal{Replicas: map[string]int{}}, paused: map[string]karpv1.ConsolidationPolicy{},
 	}
-	defer func() { err = errors.Join(err, t.cluster.Destroy(context.WithoutCancel(ctx))) }()
-	if err := t.boot(ctx); err != nil {
-		return outcome, errors.Join(err, t.saveEvidence(nil))
-	}
-	t.health = health.Watch(t.cluster)
 	alive, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(t.health.Alive(), cancel)()
+	defer context.AfterFunc(t.Alive(), cancel)()
+
 	if err = t.prepare(alive); err == nil {
 		err = t.perform(alive)
 	}
 	outcome.Crashed, err = t.diagnose(ctx, err)
-	if t.recorder == nil {
+	h := t.StopRecording()
+	if h == nil {
 		return outcome, errors.Join(err, t.saveEvidence(nil))
 	}
-	h := t.recorder.Stop()
-	if jump := attempt.ClockJump(h.Start, time.Now()); err == nil && jump > maxClockJump {
+	if jump := cluster.ClockJump(h.Start, time.Now()); err == nil && jump > maxClockJump {
 		err = fmt.Errorf("the machine slept, or its clock was set, for %s", jump.Round(time.Second))
 	}
 	if err = errors.Join(err, t.saveEvidence(h)); err != nil {
@@ -122,72 +109,54 @@ func Run(ctx context.Context, order Order) (outcome Outcome, err error) {
 	return outcome, err
 }
 
-func (t *trial) boot(ctx context.Context) (err error) {
-	defer t.Booted()
+func (c Config) open(ctx context.Context, needs []capability.Capability) (cluster.Cluster, error) {
+	defer c.Booted()
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	t.Progress("starting a cluster")
-	t.cluster.WithName("rehearse-"+rand.String(6)).WithVersion(t.Kubernetes).WithPath(t.From.Binaries.ControlPlane).WithOpts(local.WithKarpenterBuild(t.From.Binaries.Karpenter), local.WithRetain())
-	if t.Plan.Provider == release.AWS {
-		t.cluster.WithOpts(local.WithAWS())
-	}
-	t.running = t.From
-	_, err = t.cluster.Create(ctx)
-	return err
+	c.Progress("starting a cluster")
+	return c.Env.Open(ctx, "rehearse-"+rand.String(6), needs...)
 }
 
 // diagnose returns the death or the hang of a component if there was one, and otherwise err, which is likely just its echo.
 func (t *trial) diagnose(ctx context.Context, err error) (crashed string, _ error) {
-	switch report := t.health.Stop(ctx); {
+	switch report := t.StopWatching(ctx); {
 	case ctx.Err() != nil || usererr.IsBadInput(err):
 		return "", cmp.Or(err, context.Cause(ctx))
 	case report.Crash == nil:
 		return "", cmp.Or(report.Broken, err)
 	default:
-		if unimplemented := attempt.UnimplementedCall(ctx, t.cluster.AWS()); unimplemented != nil {
-			return "", unimplemented
-		}
-		return t.running.Version, report.Crash
+		return t.Running().Karpenter, report.Crash
 	}
 }
 
 // prepare seeds the cloud, starts the first release with its settings, and starts recording.
 func (t *trial) prepare(ctx context.Context) (err error) {
-	if t.api, err = kube.NewClient(t.cluster.KubernetesRestConfig()); err != nil {
+	if err := t.Connect(ctx); err != nil {
 		return err
 	}
-	if err := t.stockCloud(ctx); err != nil {
+	if t.catalogue, t.stock, err = t.Plan.Seed(ctx, t.Cluster.Cloud()); err != nil {
 		return fmt.Errorf("seeding the simulated cloud: %w", err)
 	}
 	// The controller asks for instance types only as it starts.
-	if err := t.stop(ctx); err != nil {
+	if err := t.StopKarpenter(ctx); err != nil {
 		return err
 	}
-	if err := t.start(ctx, t.From); err != nil {
+	if err := t.start(ctx, t.FromSettings, t.StartKarpenter); err != nil {
 		return err
 	}
-	options := history.Options{AuditLog: t.cluster.AuditLog(), AWS: t.cluster.AWS(), Upgraded: true}
-	if options.AWS != nil {
-		options.NodeClass = aws.NodeClassKind()
-	}
-	t.recorder, err = options.Start(ctx, t.cluster.KubernetesRestConfig())
-	return err
+	return t.Record(ctx, history.Options{Upgraded: true})
 }
 
 func (t *trial) perform(ctx context.Context) error {
-	t.recorder.SetRelease(t.To.Core)
-	if t.From.Core != t.To.Core {
-		t.recorder.SetUpgradedFrom(t.From.Core)
-	}
-	if err := t.recorder.Watch(ctx, batchv1.SchemeGroupVersion.WithKind("Job")); err != nil {
+	if err := t.Recorder.Watch(ctx, batchv1.SchemeGroupVersion.WithKind("Job")); err != nil {
 		return err
 	}
-	upgrade := "upgrading to " + t.To.Version
-	if t.To.Version == t.From.Version {
-		upgrade = "restarting " + t.To.Version
+	upgrade := "upgrading to " + t.Target.Karpenter
+	if t.Target.Karpenter == t.Origin.Karpenter {
+		upgrade = "restarting " + t.Target.Karpenter
 	}
-	if err := t.phase(ctx, "applying the manifests on "+t.From.Version, t.setUp); err != nil {
+	if err := t.phase(ctx, "applying the manifests on "+t.Origin.Karpenter, t.setUp); err != nil {
 		return err
 	}
 	if err := t.phase(ctx, upgrade, t.upgrade); err != nil {
@@ -218,28 +187,17 @@ func (t *trial) phase(ctx context.Context, doing string, act func(context.Contex
 
 func (t *trial) step(doing string) {
 	t.Progress(doing)
-	t.recorder.Add(history.Record{Time: time.Now(), Step: doing})
+	t.Recorder.Add(history.Record{Time: time.Now(), Step: doing})
 }
 
 // saveEvidence leaves out the audit log, whose writes the history has.
 func (t *trial) saveEvidence(h *history.History) error {
-	var errs []error
-	for _, path := range t.cluster.Logs() {
-		errs = append(errs, t.saveLog(path))
-	}
+	_, err := cluster.LogsOf(t.Cluster).Save(t.Evidence.Write, cluster.AuditLog)
 	if h != nil {
-		errs = append(errs, t.Evidence.WriteHistory(h))
+		err = errors.Join(err, t.Evidence.WriteHistory(h))
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err != nil {
 		return fmt.Errorf("saving the evidence: %w", err)
 	}
 	return nil
-}
-
-func (t *trial) saveLog(path string) error {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return t.Evidence.WriteFile(filepath.Base(path), content)
 }

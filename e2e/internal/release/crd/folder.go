@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/e2e-framework/klient/decoder"
 )
 
 // ReadFolder loads a release's CRDs, one from each YAML file.
@@ -21,11 +21,7 @@ func ReadFolder(dir string) ([]*apiextensionsv1.CustomResourceDefinition, error)
 			continue
 		}
 		crd := &apiextensionsv1.CustomResourceDefinition{}
-		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if err == nil {
-			err = yaml.Unmarshal(content, crd)
-		}
-		if err != nil {
+		if err := decoder.DecodeFile(os.DirFS(dir), entry.Name(), crd); err != nil {
 			return nil, fmt.Errorf("reading the CRD %s: %w", entry.Name(), err)
 		}
 		crds = append(crds, crd)

@@ -17,13 +17,7 @@ func (c *comparer) compareAssertions(judged []string) {
 		if len(passedA) == 0 || len(passedB) == 0 {
 			continue
 		}
-		a, b := passedA[0], passedB[0]
-		switch alike := c.a.HeldTo() == c.b.HeldTo(); {
-		case a.Boundaries != nil && b.Boundaries != nil:
-			c.compareExpectations(a, b, alike)
-		case !alike:
-			c.NotCompared.add(Assertions, "An older plumbline did not record what these specs asserted", Item{Subject: id})
-		}
+		c.compareExpectations(passedA[0], passedB[0], c.a.ExpectedRelease() == c.b.ExpectedRelease())
 	}
 }
 

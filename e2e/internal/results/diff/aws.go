@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -36,8 +37,8 @@ func (c *comparer) compareProviders() {
 	c.Remarks = append(c.Remarks, fmt.Sprintf("The runs are of different providers, %s and %s, so a difference may be the provider's and not the core's",
 		c.a.Provider, c.b.Provider))
 	c.eachWay(func(one, _ *run) {
-		if one.OnAWS() {
-			c.NotCompared.add(AWSCalls, "Calls to AWS, as only "+one.name+" ran on the simulated AWS")
+		if providers.Named(one.Provider).Source().Simulator != nil {
+			c.NotCompared.add(AWSCalls, "Calls to the cloud, as only "+one.name+" ran on the "+one.Cloud())
 		}
 	})
 }

@@ -143,7 +143,7 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 // namesOf adds the provider where the numbers are not of the same thing.
 func namesOf(a, b *run) (nameA, nameB string) {
 	nameA, nameB = a.Karpenter, b.Karpenter
-	if a.OnAWS() != b.OnAWS() {
+	if a.Product().Module != b.Product().Module {
 		nameA, nameB = a.Provider+" "+nameA, b.Provider+" "+nameB
 	}
 	if nameA == nameB || release.Numbered(a.Karpenter) != a.Karpenter || release.Numbered(b.Karpenter) != b.Karpenter {

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
 )
 
 // clusterWideMetric covers every node and pod, also those that come with a type of cluster, such as kind's own node and DaemonSets.
@@ -81,7 +79,7 @@ func (c *comparer) clusterMayExplain(s *sighting) bool {
 }
 
 func (c *comparer) onExistingCluster() bool {
-	return c.a.Cluster == site.TypeExisting || c.b.Cluster == site.TypeExisting
+	return c.a.Shared() || c.b.Shared()
 }
 
 // observedOnBothSides returns the specs that have a usable history on both sides, and says what became of the others.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -72,10 +73,11 @@ func (c Comparison) Text(all bool) string {
 }
 
 func (s Side) setting() string {
-	if release.Provider(s.Provider) != release.AWS {
+	product := providers.Named(s.Provider).Product()
+	if !product.EmbedsCore() {
 		return fmt.Sprintf("Karpenter %s, Kubernetes %s, %s cluster, %s provider", s.Karpenter, s.Kubernetes, s.Cluster, s.Provider)
 	}
-	return fmt.Sprintf("%s %s, Karpenter core %s, Kubernetes %s, %s cluster", release.AWS.Product(), s.Karpenter, cmp.Or(s.Core, "unknown"), s.Kubernetes, s.Cluster)
+	return fmt.Sprintf("%s %s, Karpenter core %s, Kubernetes %s, %s cluster", product.Name, s.Karpenter, cmp.Or(s.Core, "unknown"), s.Kubernetes, s.Cluster)
 }
 
 func (c Comparison) section(p *page, heading string, findings Findings) {

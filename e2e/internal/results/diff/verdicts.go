@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
-	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
 func sortedKeys[K cmp.Ordered, V any](sets ...map[K]V) []K {
@@ -48,7 +47,7 @@ func (c *comparer) explainMissingVerdict(id string, one, other *run) {
 		if one == c.a && len(ours.with(report.Skipped)) == len(ours) && len(other.specs[id].with(report.Skipped)) > 0 {
 			c.NotCompared.add(Verdicts, "Skipped on both sides", item)
 		}
-	case catalog.SkippedForRelease(ours[0].Reason):
+	case ours[0].SkippedFor == report.ForRelease:
 		c.Compared++
 		item.Detail = theirs[0].Title
 		c.Differences.add(Verdicts, fmt.Sprintf("Skipped on %s, which lacks the behaviour; %s on %s", one.name, outcomeOf(theirs), other.name), item)

@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -13,14 +15,14 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 	g := NewWithT(t)
 	entries, err := ReadFile("../../../../matrix.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	karpenters := map[release.Provider][]string{}
+	karpenters := map[provider.Provider][]string{}
 	var kuberneteses []string
 	for _, entry := range entries {
-		provider := release.Provider(lo.FirstOr(entry.Fields[FieldProvider].Values, string(release.KWOK)))
+		p := providers.Named(lo.FirstOr(entry.Fields[FieldProvider].Values, ""))
 		for _, value := range entry.Fields[FieldKarpenter].Values {
-			karpenter, err := provider.Parse(value)
+			karpenter, err := providers.Parse(p, value)
 			g.Expect(err).NotTo(HaveOccurred())
-			karpenters[provider] = append(karpenters[provider], karpenter.Version)
+			karpenters[p] = append(karpenters[p], karpenter.Version)
 		}
 		for _, value := range entry.Fields[FieldKubernetes].Values {
 			if version, err := release.ParseKubernetes(value); err == nil {
@@ -29,10 +31,10 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 		}
 	}
 	g.Expect(karpenters).To(HaveLen(2))
-	for provider, versions := range karpenters {
-		t.Run(string(provider), func(t *testing.T) {
+	for p, versions := range karpenters {
+		t.Run(string(p.Name()), func(t *testing.T) {
 			g := NewWithT(t)
-			g.Expect(versions).To(ContainElements(provider.Versions()))
+			g.Expect(versions).To(ContainElements(p.Product().Versions()))
 		})
 	}
 	g.Expect(kuberneteses).To(ContainElements(release.KubernetesVersions()))

@@ -16,7 +16,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
@@ -142,7 +142,7 @@ func (c Cell) describe() string {
 	step := func(from, to string) string { return strings.Join(lo.Compact([]string{from, to}), " to ") }
 	selection, _, _ := strings.Cut(c.Selection, " ")
 	words := []string{step(c.UpgradeFrom.Karpenter, karpenter), "on", step(c.UpgradeFrom.Kubernetes, c.Kubernetes), c.Cluster, selection}
-	if release.Provider(c.Provider) == release.AWS {
+	if providers.Named(c.Provider) != providers.Default() {
 		words = slices.Insert(words, 0, c.Provider)
 	}
 	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(strings.Join(words, " ")), "-"), "-")

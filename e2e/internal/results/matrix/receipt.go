@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -46,7 +47,7 @@ func readReceipt(folder string) (receipt, error) {
 func (c Cell) missing(why string) report.Column {
 	return report.Column{Selection: c.Selection, Planned: c.Specs, Missing: why, Run: report.Run{
 		Karpenter: c.Karpenter, Kubernetes: c.Kubernetes, UpgradeFrom: c.UpgradeFrom, Cluster: c.Cluster, Provider: c.Provider,
-		Unsupported: release.Unsupported(cmp.Or(release.Provider(c.Provider).KnownCore(c.Karpenter), c.Karpenter), c.Kubernetes),
+		Unsupported: release.Unsupported(cmp.Or(providers.Named(c.Provider).Product().KnownCore(c.Karpenter), c.Karpenter), c.Kubernetes),
 	}}
 }
 

@@ -121,7 +121,7 @@ func (t tally) String() string {
 
 // Setting says what was tested, where and when.
 func (d digest) Setting() []string {
-	setting := append(d.Releases(), d.Cluster+" cluster", lo.Ternary(d.OnAWS(), "simulated AWS", d.Provider+" provider"))
+	setting := append(d.Releases(), d.Cluster+" cluster", d.Cloud())
 	if !d.Started.IsZero() {
 		setting = append(setting, d.Started.UTC().Format("2006-01-02 15:04 UTC"))
 	}

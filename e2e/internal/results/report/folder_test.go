@@ -15,7 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-var twoSpecs = Layout{Cluster: "local", Folders: []string{"api/defaults", "gpu/selects", "explore/seed-7"}}
+var twoSpecs = Layout{Logs: Run{}.logsOfUnlistedRun(), Folders: []string{"api/defaults", "gpu/selects", "explore/seed-7"}}
 
 // snapshot has the content of each file, and the target of each link.
 func snapshot(t *testing.T, dir string) map[string]string {
@@ -71,7 +71,7 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 			for _, name := range append(users, "../karpenter.log") {
 				put(t, filepath.Join(dir, name), "mine")
 			}
-			g.Expect(reopen(dir, Layout{Cluster: "local", Folders: []string{"api/defaults"}})).To(Succeed())
+			g.Expect(reopen(dir, Layout{Logs: Run{}.logsOfUnlistedRun(), Folders: []string{"api/defaults"}})).To(Succeed())
 			g.Expect(slices.Collect(maps.Keys(snapshot(t, dir)))).To(ConsistOf(append(users, resultsFile, junitFile, writtenFile)))
 			g.Expect(get(t, dir, "../karpenter.log")).To(Equal("mine"))
 			g.Expect(Evidence{Artifacts: dir}.Reserve(WorkerLog(1))).To(Equal("worker-1-2.log"))

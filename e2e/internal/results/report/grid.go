@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
@@ -124,10 +125,9 @@ func byRelease(columns []Column) []Column {
 		return cmp.Or(semver.Compare(a, b), cmp.Compare(a, b))
 	}
 	return slices.SortedStableFunc(slices.Values(columns), func(a, b Column) int {
-		if a.OnAWS() != b.OnAWS() {
-			return lo.Ternary(a.OnAWS(), 1, -1)
-		}
-		return cmp.Or(semver.Compare(a.UpgradeFrom.Kubernetes, b.UpgradeFrom.Kubernetes), compare(a.Karpenter, b.Karpenter),
+		return cmp.Or(cmp.Compare(rankOfProvider(a), rankOfProvider(b)), semver.Compare(a.UpgradeFrom.Kubernetes, b.UpgradeFrom.Kubernetes), compare(a.Karpenter, b.Karpenter),
 			compare(a.UpgradeFrom.Karpenter, b.UpgradeFrom.Karpenter), compare(a.Kubernetes, b.Kubernetes), cmp.Compare(a.Cluster, b.Cluster))
 	})
 }
+
+func rankOfProvider(c Column) int { return slices.Index(providers.All(), providers.Named(c.Provider)) }

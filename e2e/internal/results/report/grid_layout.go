@@ -90,8 +90,11 @@ func (l layout) Heads() []head { return slices.Concat(l.Releases.Heads, l.Upgrad
 // Key says how to read the heads.
 func (l layout) Key() string {
 	key := "A column is a Karpenter release, above the Kubernetes release that it ran on. A blank was not selected."
-	if slices.ContainsFunc(l.Columns, Column.OnAWS) {
-		key += " AWS marks a release of the AWS provider, run on a simulated AWS. Notes go by the core that it embeds, and only it has the area aws."
+	for _, c := range lo.UniqBy(l.Columns, rankOfProvider) {
+		if product := c.Product(); product.EmbedsCore() {
+			key += fmt.Sprintf(" %s marks a release of the %s, run on a %s. Notes go by the core that it embeds, and only it has the area %s.",
+				strings.ToUpper(c.Provider), product.Name, c.Cloud(), c.Provider)
+		}
 	}
 	return key
 }
@@ -133,8 +136,8 @@ func headsOf(columns []Column) []head {
 	mixed := len(lo.UniqBy(columns, func(c Column) string { return c.Cluster })) > 1
 	heads := lo.Map(columns, func(c Column, _ int) head {
 		h := head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.Cluster, "")}
-		if c.OnAWS() {
-			h.Top = "AWS " + h.Top
+		if c.Product().EmbedsCore() {
+			h.Top = strings.ToUpper(c.Provider) + " " + h.Top
 		}
 		if c.Mutant != "" {
 			h.Top += " with the mutant " + text.Line(c.Mutant, reasonWidth)

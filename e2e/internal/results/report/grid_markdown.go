@@ -85,13 +85,13 @@ func (s *summary) behaviours(t table) {
 
 // ofProvidersIn leaves out the columns of a provider that has none of the rows, as kwok has none of AWS's own.
 func ofProvidersIn(rows []row, heads []head, positions []int) []int {
-	has := map[bool]bool{}
+	has := map[int]bool{}
 	for _, r := range rows {
 		for i, m := range r.Marks {
-			has[heads[i].OnAWS()] = has[heads[i].OnAWS()] || m.Kind != ""
+			has[rankOfProvider(heads[i].Column)] = has[rankOfProvider(heads[i].Column)] || m.Kind != ""
 		}
 	}
-	return lo.Filter(positions, func(i, _ int) bool { return has[heads[i].OnAWS()] })
+	return lo.Filter(positions, func(i, _ int) bool { return has[rankOfProvider(heads[i].Column)] })
 }
 
 // table shows the columns at these positions.

@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-
-	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
 // The files in an attempt's folder, besides each component's log.
@@ -26,28 +24,15 @@ func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
 
 // Layout says what a run may write, so that a collision is found before anything changes.
 type Layout struct {
-	Cluster, Provider string
+	// Logs are those of each attempt's cluster.
+	Logs []string
 	// Folders are those of the attempts.
 	Folders []string
 }
 
-func (l Layout) logs() []string {
-	if l.Cluster == "existing" {
-		return nil
-	}
-	logs := []string{"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log"}
-	if l.Cluster == "kind" {
-		logs = append(logs, "kubelet.log", "containerd.log")
-	}
-	if release.Provider(l.Provider) == release.AWS {
-		logs = append(logs, "aws.log")
-	}
-	return logs
-}
-
 // collisions finds what is in the run's way, apart from its own earlier files.
 func (l Layout) collisions(root *os.Root, own []string) error {
-	names := append(l.logs(), HistoryFile, TimelineFile, FailureFile, CaseFile)
+	names := append([]string{HistoryFile, TimelineFile, FailureFile, CaseFile}, l.Logs...)
 	var errs []error
 	for _, folder := range l.Folders {
 		errs = append(errs, checkFolder(root, folder))

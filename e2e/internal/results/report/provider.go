@@ -3,26 +3,37 @@ package report
 import (
 	"cmp"
 
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// OnAWS reports whether the run is of the AWS provider on the simulated AWS.
-func (r Run) OnAWS() bool { return release.Provider(r.Provider) == release.AWS }
+// Product is what the run's Karpenter is a version of.
+func (r Run) Product() release.Product { return providers.Named(r.Provider).Product() }
 
-// Cores returns the versions of the core that the AWS provider embeds, before an upgrade and under test, as far as they are known.
-// Both are empty for another provider.
-func (r Run) Cores() (older, core string) {
-	if !r.OnAWS() {
-		return "", ""
+// Shared reports whether the run was on a user's own cluster.
+func (r Run) Shared() bool { return r.Cluster == "existing" }
+
+// Cloud names what Karpenter ran against.
+func (r Run) Cloud() string {
+	if simulator := providers.Named(r.Provider).Source().Simulator; simulator != nil {
+		return simulator.Title
 	}
-	if core = cmp.Or(r.Core, release.AWS.KnownCore(r.Karpenter)); core == "" {
-		return "", ""
-	}
-	return release.AWS.KnownCore(r.UpgradeFrom.Karpenter), core
+	return r.Provider + " provider"
 }
 
-// HeldTo returns the release of the core whose behaviour the specs expect of the run.
-func (r Run) HeldTo() string {
+// Cores returns the versions of the core that the provider embeds, before an upgrade and under test, as far as they are known.
+// Both are empty for a provider whose numbers are the core's.
+func (r Run) Cores() (older, core string) {
+	product := r.Product()
+	core = cmp.Or(r.Core, product.KnownCore(r.Karpenter))
+	if core == "" || !product.EmbedsCore() {
+		return "", ""
+	}
+	return product.KnownCore(r.UpgradeFrom.Karpenter), core
+}
+
+// ExpectedRelease returns the release of the core whose behaviour the specs expect of the run.
+func (r Run) ExpectedRelease() string {
 	if _, core := r.Cores(); core != "" {
 		return release.Expected(release.Tagged(core))
 	}

@@ -22,6 +22,7 @@ func Read(folder string) (Run, error) {
 	if run.SchemaVersion != SchemaVersion || run.Specs == nil {
 		return run, fmt.Errorf("%s is not plumbline's, or is from a newer one: it lacks specs or schemaVersion %d", path, SchemaVersion)
 	}
+	run.migrate()
 	return run, nil
 }
 

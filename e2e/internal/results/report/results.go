@@ -25,6 +25,15 @@ const (
 	KnownIssue Status = "known-issue"
 )
 
+// SkipCause is what a skipped spec lacked.
+type SkipCause string
+
+// The causes. ForRelease means that the release lacks the behaviour.
+const (
+	ForRelease SkipCause = "release"
+	ForCluster SkipCause = "cluster"
+)
+
 // Run is the content of results.json.
 type Run struct {
 	SchemaVersion int    `json:"schemaVersion"`
@@ -32,7 +41,7 @@ type Run struct {
 	Kubernetes    string `json:"kubernetes"`
 	Cluster       string `json:"cluster"`
 	Provider      string `json:"provider"`
-	// Core is the version of Karpenter's core that the AWS provider embeds. Karpenter is then the provider's.
+	// Core is the version of Karpenter's core that the provider embeds, if its numbers are its own. Karpenter is then the provider's.
 	Core string `json:"core,omitempty"`
 	// UpgradeFrom is what the upgrade specs started on.
 	UpgradeFrom Versions `json:"upgradeFrom,omitzero"`
@@ -73,7 +82,7 @@ func (r Run) Releases() []string {
 		}
 		return product + " " + version
 	}
-	releases := []string{name(release.Provider(r.Provider).Product(), r.UpgradeFrom.Karpenter, r.Karpenter)}
+	releases := []string{name(r.Product().Name, r.UpgradeFrom.Karpenter, r.Karpenter)}
 	if older, core := r.Cores(); core != "" {
 		releases = append(releases, name("Karpenter core", older, core))
 	}
@@ -88,7 +97,9 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 	Reason  string  `json:"reason"`
 	Title   string  `json:"title"`
-	// Differences are what the spec holds this release to, where that is not what Title says.
+	// SkippedFor says what a skipped spec lacked.
+	SkippedFor SkipCause `json:"skippedFor,omitempty"`
+	// Differences are what the spec expects of this release, where that is not what Title says.
 	Differences []string `json:"differences,omitempty"`
 	// Boundaries has each set of releases that the spec asked about as it ran, and whether it was on one of them.
 	// It is nil if the spec did not start, and in older results.
@@ -141,18 +152,16 @@ func (i Issue) Label() string {
 	return fmt.Sprintf("#%d", i.Number)
 }
 
-// Link is the label in Markdown, which keeps GitHub from taking the number for one of the repository that shows it.
+// Link is the label in Markdown.
 func (i Issue) Link() string {
 	if i.Number == 0 {
 		return i.Label()
 	}
-	return "[" + i.Label() + "](" + i.URL() + ")"
+	return release.IssueLink(i.Number)
 }
 
 // URL is the page of a bug that has a number.
-func (i Issue) URL() string {
-	return fmt.Sprintf("https://github.com/kubernetes-sigs/karpenter/issues/%d", i.Number)
-}
+func (i Issue) URL() string { return release.IssueURL(i.Number) }
 
 // StaleIssue says, to follow the attempt's name, that a listed bug did not show. It is empty for any other attempt.
 func (r Result) StaleIssue() string {

@@ -91,7 +91,7 @@ func inferredFiles(root *os.Root, run Run) (names []string) {
 		}
 		// An attempt that broke before its recording began has the logs alone, and never just one of them.
 		if recorded || result.Status == Errored && begins("kube-apiserver.log", "") && begins("kwok.log", "") {
-			own = append(own, Layout{Cluster: run.Cluster, Provider: run.Provider}.logs()...)
+			own = append(own, run.logsOfUnlistedRun()...)
 		}
 		for _, status := range []Status{Failed, Errored, KnownIssue} {
 			if begins(FailureFile, strings.ToUpper(string(status))+" "+result.ID+" (") {

@@ -11,9 +11,9 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
-	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
@@ -30,7 +30,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		return
 	}
 	result := j.Result
-	ending, ended := attempt.Ending{Review: attempt.Review{InfraError: j.unready}}, time.Now()
+	ending, ended := attempt.Ending{Review: cluster.Review{InfraError: j.unready}}, time.Now()
 	redact := func(message string) string { return message }
 	if crash, crashed := errors.AsType[*health.CrashError](j.unready); crashed {
 		ending = attempt.Ending{Crash: crash}
@@ -43,7 +43,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		if completed {
 			w.progress("tearing down")
 		}
-		ending, redact = j.attempt.End(ctx, completed), j.attempt.Terms.Redact
+		ending, redact = j.attempt.End(ctx, completed), j.attempt.Isolation.Redact
 	}
 	if ctx.Err() != nil {
 		outcome.State = types.SpecStateInterrupted
@@ -52,7 +52,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	karpenterLog, saveErr := w.clusters.saveLogs(evidence)
 	// The verdict rests on all that was said. Only what is published of it is redacted.
 	v := decide(outcome, ending, karpenterLog, j.issues).redacted(redact)
-	if j.attempt != nil && j.attempt.Terms.Shared() {
+	if j.attempt != nil && j.attempt.Isolation.Shared() {
 		ending.History.EditMessages(redact)
 	}
 	saveErr = cmp.Or(saveErr, saveRecord(evidence, ending.History, redact(outcome.CapturedGinkgoWriterOutput)))
@@ -80,10 +80,10 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		w.progress(err.Error())
 	}
 	message := Message{Result: &result}
-	if wrong, is := errors.AsType[*attempt.WrongVersionError](errors.Join(j.unready, ending.Cause)); is {
+	if wrong, is := errors.AsType[*cluster.WrongVersionError](errors.Join(j.unready, ending.Cause)); is {
 		message.Halt, result.Reported = wrong.Error(), cmp.Or(result.Reported, wrong.Reported)
-	} else if errors.Is(j.unready, attempt.ErrKarpenterDown) {
-		message.Halt = attempt.ErrKarpenterDown.Error()
+	} else if errors.Is(j.unready, cluster.ErrKarpenterDown) {
+		message.Halt = cluster.ErrKarpenterDown.Error()
 	}
 	w.send(message)
 }
@@ -91,8 +91,11 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 // fill puts the verdict into a result.
 func (v verdict) fill(result *report.Result, ending attempt.Ending, ended time.Time) {
 	result.Status, result.Reason = v.status, v.reason()
+	if v.status == report.Skipped {
+		result.SkippedFor = report.ForCluster
+	}
 	if v.issue != nil {
-		result.KnownIssue = new(v.issue.Reported())
+		result.KnownIssue = new(reported(*v.issue))
 	}
 	if !v.blamesKarpenter() {
 		return
@@ -117,7 +120,7 @@ func saveRecord(evidence report.Evidence, h *history.History, output string) (er
 }
 
 func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {
-	site := w.plan.Site
+	env := w.plan.Env
 	from := func(older string, upgrade capability.Capability) string {
 		if j.attempt == nil || !j.attempt.Declares(upgrade) {
 			return ""
@@ -126,8 +129,8 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 	}
 	story := explain.Story{
 		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
-			strings.ToUpper(string(v.status)), j.Result.ID, release.Provider(site.Provider).Product(), from(site.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+site.Karpenter,
-			from(site.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+site.Kubernetes, site.Cluster),
+			strings.ToUpper(string(v.status)), j.Result.ID, env.Product().Name, from(env.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+env.Karpenter,
+			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}
@@ -144,7 +147,7 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 	// What the objects did is beside the point if the environment broke, or the spec did.
 	if v.blamesKarpenter() {
 		story.History, story.Subjects = ending.History, ending.Subjects
-		if site.Existing != nil {
+		if env.Shared {
 			story.Fault = explain.FaultProductOrCluster
 		}
 		if v.subject != (history.Ref{}) {

@@ -19,13 +19,13 @@ import (
 
 // saveCRDs writes down what the API server serves, unless a worker has. After an error the next attempt tries again.
 func (w *worker) saveCRDs(ctx context.Context, a *attempt.Attempt) {
-	if capability.Upgrades(a.Needs) {
+	if capability.Upgrades(a.Config.Needs) {
 		return // its cluster starts on an older release
 	}
 	if _, err := os.Lstat(filepath.Join(w.plan.Artifacts, report.CRDsFile)); err == nil {
 		return
 	}
-	definitions, err := servedCRDs(ctx, a.API, a.Terms.Shared())
+	definitions, err := servedCRDs(ctx, a.API, a.Isolation.Shared())
 	crds := report.CRDs{Definitions: definitions}
 	if apierrors.IsForbidden(err) {
 		// The server's own words would name the user.

@@ -27,18 +27,19 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 		return v
 	}
 	v = v.upholding(invariant.Check(ending.History), ending)
+	known := v.given(issues)
 	switch {
 	case v.status != report.Failed:
-		return v.given(issues)
+		return known
 	// A known issue blames Karpenter for nothing new, so like a pass it stands on a busy machine.
-	case ending.Stall != nil && v.given(issues).status != report.KnownIssue:
+	case ending.Stall != nil && known.status != report.KnownIssue:
 		return v.excusedBy(ending.Stall)
 	case ending.ExternalCause != nil:
 		return v.excusedBy(ending.ExternalCause)
 	case ending.Obstacle != nil && v.timedOut && len(v.besides) == 0:
 		return v.excusedBy(ending.Obstacle)
 	}
-	return v.excuse(karpenterLog).given(issues)
+	return known.excuse(karpenterLog)
 }
 
 // excusedBy blames the environment, and keeps the failure that it led to in the story.

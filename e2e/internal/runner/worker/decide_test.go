@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
@@ -21,7 +22,7 @@ import (
 
 func TestWhatExcusesAFailure(t *testing.T) {
 	timeout, assertion := &reconcile.Failure{Observed: errors.New("late"), TimedOut: true}, &reconcile.Failure{Observed: errors.New("wrong")}
-	obstacle, stall := attempt.Review{Obstacle: errors.New("pods refused")}, errors.New("kwok was silent")
+	obstacle, stall := cluster.Review{Obstacle: errors.New("pods refused")}, errors.New("kwok was silent")
 	crash := &health.CrashError{Panic: "panic: boom"}
 	for name, test := range map[string]struct {
 		ending attempt.Ending
@@ -41,7 +42,7 @@ func TestWhatExcusesAFailure(t *testing.T) {
 		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, report.Passed, ""},
 		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, report.Failed, "crashed with panic: boom"},
 		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, report.Errored, "misconfigured"},
-		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: attempt.Review{InfraError: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
+		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: cluster.Review{InfraError: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, b, outcome := NewWithT(t), historytest.New(), types.SpecReport{State: types.SpecStatePassed}

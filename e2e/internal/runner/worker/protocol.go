@@ -3,7 +3,7 @@ package worker
 import (
 	"time"
 
-	"github.com/plumbline/plumbline/e2e/internal/cluster/site"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
@@ -23,7 +23,7 @@ const HeartbeatInterval = 5 * time.Second
 
 // Plan is what all of a run's attempts share.
 type Plan struct {
-	Site *site.Site
+	Env *environment.Environment
 	// Artifacts is the folder's absolute path.
 	Artifacts string
 	Keep      bool

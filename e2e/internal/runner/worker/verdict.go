@@ -87,13 +87,13 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 
 // excuse takes the blame for a failure off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
 func (v verdict) excuse(karpenterLog []byte) verdict {
-	if complaint := refusedConfig.Find(karpenterLog); complaint != nil {
-		return mistaken(string(complaint))
+	if complaint := refusedConfig.FindSubmatch(karpenterLog); complaint != nil {
+		return mistaken(string(complaint[1]))
 	}
 	return v
 }
 
-var refusedConfig = regexp.MustCompile(regexp.QuoteMeta(cloud.ErrMisconfigured.Error()) + `(\\.|[^"\\])*`)
+var refusedConfig = regexp.MustCompile(cloud.MisconfiguredCode + `: ((?:\\.|[^"\\])*)`)
 
 func broken(err error) verdict {
 	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
@@ -111,9 +111,9 @@ func mistaken(observed string) verdict {
 func (v verdict) reason() string {
 	switch {
 	case v.status == report.KnownIssue:
-		return text.Line(fmt.Sprintf("%s, %s: %s", v.issue.Reported().Label(), v.issue.Summary, v.symptom()), reasonWidth)
+		return text.Line(fmt.Sprintf("%s, %s: %s", reported(*v.issue).Label(), v.issue.Summary, v.symptom()), reasonWidth)
 	case v.status == report.Passed && v.issue != nil:
-		return text.Line(fmt.Sprintf("known issue %s did not show: %s", v.issue.Reported().Label(), v.issue.Summary), reasonWidth)
+		return text.Line(fmt.Sprintf("known issue %s did not show: %s", reported(*v.issue).Label(), v.issue.Summary), reasonWidth)
 	}
 	return v.symptom()
 }

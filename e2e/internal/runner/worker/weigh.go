@@ -61,3 +61,8 @@ func foremost(failures []verdict, i int) verdict {
 func (v verdict) blamesKarpenter() bool {
 	return v.status == report.Failed || v.status == report.KnownIssue
 }
+
+// reported is a bug as results name it.
+func reported(issue catalog.KnownIssue) report.Issue {
+	return report.Issue{Number: issue.Number, Summary: issue.Summary, Race: issue.Race}
+}

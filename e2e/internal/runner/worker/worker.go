@@ -87,7 +87,7 @@ func serve() error {
 	if err := w.orders.Decode(&w.plan); err != nil {
 		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
 	}
-	w.clusters = &clusterManager{site: w.plan.Site}
+	w.clusters = &clusterManager{env: w.plan.Env}
 	go func() {
 		for range time.Tick(HeartbeatInterval) {
 			w.send(Message{Heartbeat: true})
@@ -142,12 +142,11 @@ func (w *worker) runNext(ctx context.Context) {
 		return
 	}
 	w.saveCRDs(ctx, j.attempt)
-	j.attempt.NoteSteps = w.stepNoter(j.attempt.Recorder)
-	j.began, j.issues = time.Now(), spec.IssuesOf(w.plan.Site.Release())
+	j.began, j.issues = time.Now(), spec.IssuesOf(w.plan.Env.Release())
 	w.send(Message{Started: true})
 
 	// The context outlives the body, as a DeferCleanup may use it.
-	running, end := context.WithCancelCause(reconcile.WithDefaultTimeout(context.WithoutCancel(ctx), w.plan.Site.WaitLimit))
+	running, end := context.WithCancelCause(reconcile.WithDefaultTimeout(context.WithoutCancel(ctx), w.plan.Env.WaitLimit))
 	ginkgo.DeferCleanup(func() { end(nil) })
 	alive := j.attempt.Alive()
 	stopWatching := context.AfterFunc(alive, func() { end(context.Cause(alive)) })
@@ -155,21 +154,6 @@ func (w *worker) runNext(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
 	defer j.attempt.NoteSteps()
 	spec.Run(running, j.attempt)
-}
-
-// stepNoter returns a function that passes on the calls of Ginkgo's By since it was last called.
-func (w *worker) stepNoter(recorder *history.Recorder) func() {
-	var mu sync.Mutex
-	noted := 0
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		steps := ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart)
-		for ; noted < len(steps); noted++ {
-			recorder.Add(history.Record{Time: steps[noted].TimelineLocation.Time, Step: steps[noted].Message})
-			w.progress(steps[noted].Message)
-		}
-	}
 }
 
 func (w *worker) progress(line string) { w.send(Message{Progress: line}) }

@@ -9,13 +9,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/e2e-framework/klient/wait"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -27,132 +29,136 @@ const (
 	housekeepingTimeout = time.Minute
 )
 
-// ConflictBackoff outlasts a burst of writes by controllers to the object that is being edited.
-var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
-
-// Config is what an attempt is told of its site and its spec.
+// Config is what an attempt is told of its environment and its spec.
 type Config struct {
-	Lacks capability.Lacks
-	// Release is the Karpenter release under test. It is empty for one that has no number, which counts as the newest.
-	Release string
-	// OlderRelease is the one that an upgrade starts on. Both are the core's, whereas Origin and Target go by the provider's numbers.
-	OlderRelease string
-	// Origin is what the cluster must report at the start, and Target after any upgrade. They are empty if no version was asked for.
-	Origin, Target release.Pair
-	Needs          []capability.Capability
+	Releases cluster.Releases
+	Lacks    capability.Lacks
+	Needs    []capability.Capability
 	// Settings are those that Karpenter has throughout the spec.
 	Settings map[string]string
-	// WaitLimit is how long real machines may take, if the site has any.
+	// WaitLimit is how long real machines may take, if the cluster has any.
 	WaitLimit time.Duration
 	// AtScale says that the history will be large.
 	AtScale bool
+	// Logs has what the cluster has logged since the attempt before this one.
+	Logs *cluster.Logs
+	// Progress is told of each of the spec's steps.
+	Progress func(step string)
 }
-
-// Declares reports whether the spec has a need.
-func (c Config) Declares(need capability.Capability) bool { return slices.Contains(c.Needs, need) }
 
 // Attempt is the state behind a Scenario.
 type Attempt struct {
-	Config
-	Cluster   Cluster
-	Terms     Terms
-	API       client.Client
-	Recorder  *history.Recorder
+	*cluster.Session
+	Config    Config
 	Namespace string
 	NodeClass client.Object
-	// NoteSteps brings the history and the progress display up to date with the spec's steps.
-	NoteSteps func()
-	// KarpenterLog returns what the controller has logged during the attempt.
-	KarpenterLog func(context.Context) ([]byte, error)
-	// Reported is what the cluster said it was at the start, and UpgradedTo after an upgrade.
-	Reported, UpgradedTo release.Pair
-	running              release.Pair
-	health               *health.Monitor
 
-	mu               sync.Mutex
-	created          []client.Object
-	finalizers       []specFinalizer
-	subjects         []history.Ref
-	boundaries       map[release.Set]bool
-	cause            error
-	karpenterStopped bool
-	ended            bool
+	mu         sync.Mutex
+	created    []client.Object
+	finalizers []specFinalizer
+	subjects   []history.Ref
+	boundaries map[release.Set]bool
+	cause      error
+	// steps is how many of the spec's have been noted.
+	steps int
 }
 
-// Begin gives a spec its namespace and node class on a clean cluster, and starts recording.
+// Begin gives a spec its namespace and NodeClass on a clean cluster, and starts recording.
 // The error is a [health.CrashError] if Karpenter crashed before that was done.
-func Begin(ctx context.Context, cluster Cluster, config Config) (*Attempt, error) {
-	a := &Attempt{Config: config, Cluster: cluster, Terms: cluster.Terms(config.Needs), NoteSteps: func() {}, running: config.Origin, health: health.Watch(cluster)}
+func Begin(ctx context.Context, c cluster.Cluster, config Config) (*Attempt, error) {
+	a := &Attempt{Session: cluster.NewSession(c, config.Releases, config.Lacks, config.Needs), Config: config}
 	err := a.setUp(ctx)
 	if err == nil {
 		return a, nil
 	}
-	if a.Recorder != nil {
-		a.Recorder.Stop()
-	}
-	switch report := a.health.Stop(ctx); {
+	a.StopRecording()
+	switch report := a.StopWatching(ctx); {
 	case report.Crash != nil:
-		return nil, cmp.Or[error](UnimplementedCall(ctx, a.AWS()), report.Crash)
+		return nil, report.Crash
 	case ctx.Err() == nil:
 		return nil, cmp.Or(report.Broken, err)
 	}
 	return nil, err
 }
 
-// Alive ends when a component dies or hangs, with that as its cause.
-func (a *Attempt) Alive() context.Context { return a.health.Alive() }
+// Declares reports whether the spec has a need.
+func (a *Attempt) Declares(need capability.Capability) bool {
+	return slices.Contains(a.Config.Needs, need)
+}
 
-func (a *Attempt) setUp(ctx context.Context) (err error) {
-	limit := housekeepingTimeout
-	if len(a.Settings) > 0 {
-		limit += resetTimeout
+func (a *Attempt) setUp(ctx context.Context) error {
+	limit, settings := housekeepingTimeout, a.Config.Settings
+	if len(settings) > 0 {
+		limit += cluster.ResetTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	defer context.AfterFunc(a.Alive(), cancel)()
-	if a.API, err = kube.NewClient(a.Cluster.KubernetesRestConfig()); err != nil {
+
+	if err := a.Connect(ctx); err != nil {
 		return err
 	}
-	namespace := a.Terms.Namespace()
-	if err := a.API.Create(ctx, namespace); err != nil {
-		return fmt.Errorf("creating the spec's namespace: %w", err)
-	}
-	// Pods are refused until the controller manager has made this account.
-	account := client.ObjectKey{Namespace: namespace.Name, Name: "default"}
-	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		err := a.API.Get(ctx, account, &corev1.ServiceAccount{})
-		return err == nil, client.IgnoreNotFound(err)
-	}); err != nil {
-		return fmt.Errorf("waiting for the namespace's service account: %w", err)
-	}
-	a.Namespace, a.NodeClass = namespace.Name, a.Terms.NodeClass()
-	if a.Reported, err = a.checkVersions(ctx); err != nil {
+	if err := a.createNamespace(ctx); err != nil {
 		return err
 	}
+	a.NodeClass = a.Isolation.NodeClass()
 	if err := a.Create(ctx, a.NodeClass); err != nil {
-		return fmt.Errorf("creating the node class: %w", err)
+		return fmt.Errorf("creating the NodeClass: %w", err)
 	}
-	if a.Recorder, err = a.Terms.Record(ctx, a); err != nil {
-		return fmt.Errorf("starting the recorder: %w", err)
+	if err := a.Record(ctx, history.Options{Upgraded: capability.Upgrades(a.Config.Needs), Packed: a.Config.AtScale}); err != nil {
+		return err
 	}
-	a.Recorder.SetRelease(a.Release)
-	if a.Declares(capability.KarpenterUpgrade) {
-		a.Recorder.SetUpgradedFrom(a.OlderRelease)
-	}
-	if len(a.Settings) > 0 {
-		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, a.Settings)); err != nil {
+	if len(settings) > 0 {
+		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, settings)); err != nil {
 			return fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
 		}
 	}
-	return a.awaitClassReady(ctx)
+	return kube.Poll(ctx, "the NodeClass to be ready", housekeepingTimeout/2, func(ctx context.Context) error {
+		cloud := a.Cluster.Cloud()
+		return cmp.Or(cloud.UnimplementedCall(ctx), cloud.NodeClassReady(ctx, a.API, a.NodeClass.GetName()))
+	})
 }
 
-// Approve fits an object that is about to be stored to the attempt's terms, or refuses it.
+func (a *Attempt) createNamespace(ctx context.Context) error {
+	namespace := a.Isolation.Namespace()
+	if err := a.API.Create(ctx, namespace); err != nil {
+		return fmt.Errorf("creating the spec's namespace: %w", err)
+	}
+	a.Namespace = namespace.Name
+	// Pods are refused until the controller manager has made this account.
+	hasAccount := func(ctx context.Context) (bool, error) {
+		err := a.API.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: "default"}, &corev1.ServiceAccount{})
+		return err == nil, client.IgnoreNotFound(err)
+	}
+	if err := wait.For(hasAccount, wait.WithContext(ctx), wait.WithInterval(pollInterval), wait.WithImmediate()); err != nil {
+		return fmt.Errorf("waiting for the namespace's service account: %w", err)
+	}
+	return nil
+}
+
+// Reset readies the cluster for another spec, after the verdict.
+func (a *Attempt) Reset(ctx context.Context) error {
+	return cluster.Diagnose(a.Cluster, a.Isolation.Reset(ctx, a.API, a.Namespace, a.created))
+}
+
+// NoteSteps passes the calls of Ginkgo's By since it was last called on to the history and the progress display.
+func (a *Attempt) NoteSteps() {
+	a.mu.Lock()
+	steps := ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart)[a.steps:]
+	a.steps += len(steps)
+	a.mu.Unlock()
+	for _, step := range steps {
+		a.Recorder.Add(history.Record{Time: step.TimelineLocation.Time, Step: step.Message})
+		a.Config.Progress(step.Message)
+	}
+}
+
+// Approve fits an object that is about to be stored to the attempt's isolation, or refuses it.
 func (a *Attempt) Approve(object client.Object) error {
-	if err := a.Terms.Confine(object); err != nil {
+	if err := a.Isolation.Confine(object); err != nil {
 		return err
 	}
-	return a.Terms.Admit(object)
+	return a.Isolation.Admit(object)
 }
 
 // Create makes an object that the reset will remove.
@@ -172,35 +178,6 @@ func (a *Attempt) Create(ctx context.Context, object client.Object) error {
 	snapshot, _ := object.DeepCopyObject().(client.Object)
 	a.created = append(a.created, snapshot)
 	return nil
-}
-
-// StopKarpenter stops the controller.
-func (a *Attempt) StopKarpenter(ctx context.Context) error {
-	a.health.Pause(health.Karpenter)
-	defer a.noteController(history.Controller{})
-	return a.Cluster.StopKarpenter(ctx)
-}
-
-// StartKarpenter starts the controller.
-func (a *Attempt) StartKarpenter(ctx context.Context, settings map[string]string) error {
-	a.noteController(history.Controller{Running: true, Settings: settings})
-	defer a.health.Resume(health.Karpenter)
-	return a.Cluster.StartKarpenter(ctx, settings)
-}
-
-func (a *Attempt) noteController(controller history.Controller) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.karpenterStopped = !controller.Running
-	if !a.ended {
-		a.Recorder.Add(history.Record{Time: time.Now(), Controller: &controller})
-	}
-}
-
-func (a *Attempt) isKarpenterStopped() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.karpenterStopped
 }
 
 // LookAt notes the objects that the spec is asserting on, so that a failure can show their history.

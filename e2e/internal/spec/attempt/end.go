@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 )
@@ -18,7 +19,7 @@ type Ending struct {
 	// Cause is what the Scenario ended the spec with, if it did.
 	Cause error
 	// Review has an InfraError too if a component died or hung, or the history has a gap.
-	Review
+	cluster.Review
 	// Crash is set if Karpenter ended by itself while all else worked.
 	Crash *health.CrashError
 	// Stall names a component that was silent for so long that no failure can be blamed on Karpenter.
@@ -31,27 +32,26 @@ type Ending struct {
 // to its end is torn down: the state of any other is evidence.
 func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 	infraErr := a.finish(ctx, completed)
-	report := a.health.Stop(ctx)
+	report := a.StopWatching(ctx)
 	if report.Crash != nil {
-		// The crash has cut the rest short. A call that the simulated AWS cannot play shows here, and would be its cause.
+		// The crash has cut the rest short.
 		_, infraErr = a.Recorder.Sync(ctx)
 	}
-	if a.Terms.Shared() {
-		// No reset by force follows there, so a finalizer that the spec left would keep its object for good.
-		lifting, done := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
+	if a.Isolation.Shared() {
+		// No reset by force follows there, so a finalizer that the spec left would keep its object permanently.
+		removing, done := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
 		defer done()
-		infraErr = cmp.Or(infraErr, a.removeFinalizers(lifting))
+		infraErr = cmp.Or(infraErr, a.removeFinalizers(removing))
 	}
+	h, now := a.StopRecording(), time.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	h, now := a.Recorder.Stop(), time.Now()
-	a.ended = true
-	review := a.Terms.Review(h)
+	review := a.Isolation.Review(h)
 	if infraErr != nil && report.Stall != nil {
 		infraErr = fmt.Errorf("%w\nbesides: %w", report.Stall, infraErr)
 	}
 	review.InfraError = cmp.Or(report.Broken, infraErr, review.InfraError)
-	return Ending{History: h, Subjects: a.subjects, Cause: a.cause, Review: review, Crash: report.Crash, Stall: report.Stall, ClockJump: ClockJump(h.Start, now)}
+	return Ending{History: h, Subjects: a.subjects, Cause: a.cause, Review: review, Crash: report.Crash, Stall: report.Stall, ClockJump: cluster.ClockJump(h.Start, now)}
 }
 
 func (a *Attempt) finish(ctx context.Context, completed bool) error {
@@ -69,34 +69,14 @@ func (a *Attempt) finish(ctx context.Context, completed bool) error {
 
 // catchUp brings the history up to the spec's end, with a last scrape.
 func (a *Attempt) catchUp(ctx context.Context) error {
-	if _, err := a.Recorder.Sync(ctx); err != nil || a.isKarpenterStopped() || !a.Lacks.Supports(capability.Metrics) {
+	if _, err := a.Recorder.Sync(ctx); err != nil || a.KarpenterStopped() || !a.Lacks.Supports(capability.Metrics) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
 	defer cancel()
 	metrics, err := a.Cluster.KarpenterMetrics(ctx)
 	if err == nil {
-		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Terms.RedactMetrics(metrics))})
+		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Isolation.RedactMetrics(metrics))})
 	}
 	return err
-}
-
-// Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.
-func Diagnose(cluster Cluster, err error) error {
-	if err != nil {
-		// A connection breaks a moment before its process is seen to have ended.
-		select {
-		case <-cluster.Alive().Done():
-		case <-time.After(time.Second):
-		}
-	}
-	if death := context.Cause(cluster.Alive()); death != nil {
-		return death
-	}
-	return err
-}
-
-// ClockJump is how far the wall clock has parted from the monotonic one between two readings.
-func ClockJump(start, now time.Time) time.Duration {
-	return (now.Round(0).Sub(start.Round(0)) - now.Sub(start)).Abs()
 }

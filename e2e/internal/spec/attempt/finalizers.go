@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
 // specFinalizer is a finalizer that the spec has put on an object. If it stayed, what it kept would look like Karpenter's leak.
@@ -37,7 +38,7 @@ func (a *Attempt) removeFinalizers(ctx context.Context) error {
 	finalizers := slices.Clone(a.finalizers)
 	a.mu.Unlock()
 	for _, added := range finalizers {
-		err := retry.RetryOnConflict(ConflictBackoff, func() error {
+		err := retry.RetryOnConflict(kube.ConflictBackoff, func() error {
 			kind, err := a.API.GroupVersionKindFor(added.object)
 			if err != nil {
 				return err
@@ -54,7 +55,7 @@ func (a *Attempt) removeFinalizers(ctx context.Context) error {
 			return a.API.Patch(ctx, freed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 		})
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("lifting the spec's finalizer from %s: %w", history.RefOf(added.object), err)
+			return fmt.Errorf("removing the spec's finalizer from %s: %w", history.RefOf(added.object), err)
 		}
 	}
 	return nil

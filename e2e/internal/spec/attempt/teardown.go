@@ -33,8 +33,8 @@ var errUnsettled = errors.New("the teardown did not settle")
 // tearDown deletes the spec's objects as a user would, and waits for Karpenter to end the machines.
 // What is left after the wait is for the leak invariant to judge, so that is no error here.
 func (a *Attempt) tearDown(ctx context.Context) error {
-	if a.isKarpenterStopped() {
-		if err := a.StartKarpenter(ctx, a.Settings); err != nil {
+	if a.KarpenterStopped() {
+		if err := a.StartKarpenter(ctx, a.Config.Settings); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func (a *Attempt) remove(ctx context.Context, object client.Object, options ...c
 // awaitNoMachines returns a moment at which there was none, or at which it gave up. Meanwhile it deletes what controllers
 // have made: pods, whose grace periods may be long, and claims, so that no leak can be the garbage collector's.
 func (a *Attempt) awaitNoMachines(ctx context.Context) (history.Mark, error) {
-	deleted, limit := sets.New[types.UID](), max(a.WaitLimit, settleTimeout)
+	deleted, limit := sets.New[types.UID](), max(a.Config.WaitLimit, settleTimeout)
 	if err := a.Recorder.Wait(ctx, func(h *history.History) bool {
 		limit += time.Duration(len(madeAndNotDeleted(h, deleted))) * timePerLeftover
 		return true

@@ -83,7 +83,7 @@ func statement(spec catalog.Spec) string {
 			releases = issue.Releases.InWords()
 		}
 		if issue.Number != 0 {
-			releases += ", " + issue.Reported().Link()
+			releases += ", " + release.IssueLink(issue.Number)
 		}
 		sentences = append(sentences, fmt.Sprintf("**%s in %s:** %s", lo.Ternary(issue.Race, "An occasional bug", "A bug"), releases, sentence(issue.Summary)))
 	}
@@ -96,7 +96,7 @@ func premises(spec catalog.Spec) string {
 		parts = append(parts, "kwok only")
 	}
 	// The area's own section says so once.
-	if slices.Contains(spec.Needs, capability.SimulatedAWS) && path.Dir(spec.ID) != string(release.AWS) {
+	if slices.Contains(spec.Needs, capability.SimulatedAWS) && path.Dir(spec.ID) != "aws" {
 		parts = append(parts, "AWS only")
 	}
 	for _, gate := range spec.Gates {

@@ -8,14 +8,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
@@ -56,11 +54,6 @@ type KnownIssue struct {
 	Symptom  string      `json:"symptom"`
 	// Race says that the bug shows only now and then, so that a pass does not mean that it is gone.
 	Race bool `json:"race,omitempty"`
-}
-
-// Reported is the bug as results name it.
-func (k KnownIssue) Reported() report.Issue {
-	return report.Issue{Number: k.Number, Summary: k.Summary, Race: k.Race}
 }
 
 // Predicts reports whether a failure with this reason is the one that the bug causes.
@@ -122,6 +115,11 @@ func (s Spec) validate() error {
 
 // SkipReason says why the spec cannot run against a release on a cluster, or is empty if it can.
 func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
+	return cmp.Or(s.NotFor(version), lacks.SkipReason(s.AttemptConfig(version, lacks).Needs...))
+}
+
+// NotFor says why a release lacks the spec's behaviour, or is empty if it has it.
+func (s Spec) NotFor(version string) string {
 	if !s.Releases.Has(version) {
 		return fmt.Sprintf("is for Karpenter %s, and this is %s", s.Releases.InWords(), cmp.Or(version, release.DefaultKarpenter))
 	}
@@ -130,17 +128,12 @@ func (s Spec) SkipReason(version string, lacks capability.Lacks) string {
 			return fmt.Sprintf("needs the feature gate %s of Karpenter %s, and this is %s", gate, gate.Releases().InWords(), cmp.Or(version, release.DefaultKarpenter))
 		}
 	}
-	return lacks.SkipReason(s.AttemptConfig(version, lacks).Needs...)
-}
-
-// SkippedForRelease reports whether a result's reason is one that [Spec.SkipReason] gives for the release, and not for the cluster.
-func SkippedForRelease(reason string) bool {
-	return strings.HasPrefix(reason, "is for Karpenter ") || strings.HasPrefix(reason, "needs the feature gate ")
+	return ""
 }
 
 // AttemptConfig tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.
 func (s Spec) AttemptConfig(version string, lacks capability.Lacks) attempt.Config {
-	config := attempt.Config{Lacks: lacks, Release: version, Needs: slices.Clone(s.Needs), Settings: map[string]string{}, AtScale: s.Scale}
+	config := attempt.Config{Lacks: lacks, Needs: slices.Clone(s.Needs), Settings: map[string]string{}, AtScale: s.Scale}
 	maps.Copy(config.Settings, s.Settings)
 	for _, gate := range s.Gates {
 		if !gate.IsOn(version, config.Settings) || slices.Contains(s.Needs, capability.KarpenterUpgrade) {

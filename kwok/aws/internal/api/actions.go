@@ -1,8 +1,8 @@
 package api
 
-// action is one operation of a service. It is played with the world's lock held.
+// action is one operation of a service. It is run with the world's lock held.
 type action struct {
-	play func(*world, *request) ([]byte, *fault)
+	serve func(*world, *request) ([]byte, *fault)
 	// parameters are all that its form may have, without list indexes. Each stands for those below it too.
 	// In the JSON protocols, the type of the input says as much.
 	parameters []string
@@ -12,7 +12,7 @@ func described(parameters ...string) []string {
 	return append(parameters, "Filter", "MaxResults", "NextToken")
 }
 
-// actions has all that the simulator plays, by [aws.Call.Name].
+// actions has all that the simulator implements, by [aws.Call.Name].
 var actions = map[string]action{
 	"ec2:DescribeInstanceTypes":         {(*world).describeInstanceTypes, described("InstanceType")},
 	"ec2:DescribeInstanceTypeOfferings": {(*world).describeOfferings, described("LocationType")},
@@ -38,10 +38,10 @@ var actions = map[string]action{
 	"iam:AddRoleToInstanceProfile":      {(*world).addRole, []string{"InstanceProfileName", "RoleName"}},
 	"iam:RemoveRoleFromInstanceProfile": {(*world).removeRole, []string{"InstanceProfileName", "RoleName"}},
 
-	"eks:DescribeCluster": {play: (*world).describeCluster},
-	"ssm:GetParameter":    {play: withJSON((*world).getParameter)},
-	"pricing:GetProducts": {play: withJSON((*world).getProducts)},
-	"sqs:GetQueueUrl":     {play: withJSON((*world).getQueueURL)},
-	"sqs:ReceiveMessage":  {play: withJSON((*world).receiveMessage)},
-	"sqs:DeleteMessage":   {play: withJSON((*world).deleteMessage)},
+	"eks:DescribeCluster": {serve: (*world).describeCluster},
+	"ssm:GetParameter":    {serve: withJSON((*world).getParameter)},
+	"pricing:GetProducts": {serve: withJSON((*world).getProducts)},
+	"sqs:GetQueueUrl":     {serve: withJSON((*world).getQueueURL)},
+	"sqs:ReceiveMessage":  {serve: withJSON((*world).receiveMessage)},
+	"sqs:DeleteMessage":   {serve: withJSON((*world).deleteMessage)},
 }

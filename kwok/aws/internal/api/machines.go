@@ -16,7 +16,7 @@ type Boot struct {
 
 // Machines stands for what instances do in the cluster.
 type Machines interface {
-	// Start is called before the launch is answered. An error means that the simulator cannot play this instance.
+	// Start is called before the launch is answered. An error means that the simulator cannot run this instance.
 	Start(ctx context.Context, boot Boot) error
 	// End is called before anyone can see that the instance is terminated.
 	End(ctx context.Context, instance aws.Instance) error

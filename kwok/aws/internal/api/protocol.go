@@ -28,7 +28,7 @@ func refuse(code, format string, args ...any) *fault {
 }
 
 func unsupported(format string, args ...any) *fault {
-	f := refuse("UnsupportedOperation", "the simulator does not play "+format, args...)
+	f := refuse("UnsupportedOperation", "the simulator does not implement "+format, args...)
 	f.unsupported = true
 	return f
 }
@@ -111,14 +111,14 @@ func iamReply[T any](r *request, result T) ([]byte, *fault) {
 	}{encodeXML(r.call.Action+"Result", result), r.id})
 }
 
-// withJSON makes an action of a JSON protocol. A member that In lacks is one that the simulator does not play.
-func withJSON[In, Out any](play func(*world, *request, In) (Out, *fault)) func(*world, *request) ([]byte, *fault) {
+// withJSON makes an action of a JSON protocol. A member that In lacks is one that the simulator does not implement.
+func withJSON[In, Out any](serve func(*world, *request, In) (Out, *fault)) func(*world, *request) ([]byte, *fault) {
 	return func(w *world, r *request) ([]byte, *fault) {
 		in, err := decodeJSON[In](r.body)
 		if err != nil {
 			return nil, unsupported("this input of %s: %v", r.call.Name(), err)
 		}
-		out, refusal := play(w, r, in)
+		out, refusal := serve(w, r, in)
 		return encodeJSON(out), refusal
 	}
 }

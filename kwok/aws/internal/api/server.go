@@ -21,7 +21,7 @@ import (
 
 const maxRequestBytes = 8 << 20
 
-// Server plays EC2, IAM, SSM, EKS, Pricing and SQS, and is steered below [aws.ControlPath]. It never dials.
+// Server implements EC2, IAM, SSM, EKS, Pricing and SQS, and is steered below [aws.ControlPath]. It never dials.
 type Server struct {
 	control *http.ServeMux
 
@@ -180,7 +180,7 @@ func (w *world) dispatch(r *request, dialect protocol) ([]byte, *fault) {
 	if token := r.form.get("ClientToken"); token != "" {
 		return w.once(r, r.call.Name()+" "+token, action)
 	}
-	return action.play(w, r)
+	return action.serve(w, r)
 }
 
 // outcome is the answer to a request with a client token. Its other fields are set once done is closed.
@@ -199,7 +199,7 @@ func (w *world) once(r *request, token string, action action) ([]byte, *fault) {
 	first := &outcome{done: make(chan struct{})}
 	defer close(first.done)
 	w.outcomes[token] = first
-	if first.body, first.refusal = action.play(w, r); first.refusal != nil {
+	if first.body, first.refusal = action.serve(w, r); first.refusal != nil {
 		delete(w.outcomes, token)
 	}
 	return first.body, first.refusal

@@ -50,8 +50,8 @@ func (w *world) validate(a aws.Account) error {
 		problems = append(problems, w.validateShortage(fmt.Sprintf("Shortages[%d]", i), s))
 	}
 	for _, denied := range a.Denied {
-		played := slices.ContainsFunc(lo.Keys(actions), func(name string) bool { return strings.HasSuffix(name, ":"+denied) })
-		problems = append(problems, require(played, "Denied has %q, but must have only actions that the simulator plays, such as CreateFleet", denied))
+		implemented := slices.ContainsFunc(lo.Keys(actions), func(name string) bool { return strings.HasSuffix(name, ":"+denied) })
+		problems = append(problems, require(implemented, "Denied has %q, but must have only actions that the simulator implements, such as CreateFleet", denied))
 	}
 	return cmp.Or(problems...)
 }

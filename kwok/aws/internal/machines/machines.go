@@ -1,4 +1,4 @@
-// Package machines plays the simulated AWS's instances in a cluster: their ledger entries, their kubelets and the cloud controller manager.
+// Package machines runs the simulated AWS's instances in a cluster: their ledger entries, their kubelets and the cloud controller manager.
 package machines
 
 import (

@@ -1,4 +1,4 @@
-// Simulator serves the simulated AWS, and plays its instances in one cluster. It prints a line for each call.
+// Simulator serves the simulated AWS, and runs its instances in one cluster. It prints a line for each call.
 package main
 
 import (

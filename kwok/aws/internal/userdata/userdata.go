@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// ErrFamily says that user data is for an image that the simulator does not play.
+// ErrFamily says that user data is for an image that the simulator does not implement.
 var ErrFamily = errors.New("the simulator reads the user data of the AL2023 and Bottlerocket families only")
 
 // Kubelet is how a kubelet is set up. What is nil or empty is left to its default.

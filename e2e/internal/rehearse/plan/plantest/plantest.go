@@ -9,6 +9,8 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -17,18 +19,18 @@ import (
 var At = time.Date(2026, time.December, 29, 12, 0, 0, 0, time.UTC)
 
 // Plan takes the real CRDs of the default releases, which the first run downloads. The file is called stdin.
-func Plan(ctx context.Context, provider release.Provider, documents ...string) (*plan.Plan, error) {
+func Plan(ctx context.Context, p provider.Provider, documents ...string) (*plan.Plan, error) {
 	input, err := check.Read(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
 	if err != nil {
 		return nil, err
 	}
 	report, err := check.Judge(ctx, input, check.Options{
-		Karpenter: release.KWOK.Release(release.DefaultKarpenter), Kubernetes: release.DefaultKubernetes, Now: At, Nodes: 1, Progress: io.Discard,
+		Karpenter: provider.ControllerOf(providers.Default(), release.DefaultKarpenter), Kubernetes: release.DefaultKubernetes, Now: At, Nodes: 1, Progress: io.Discard,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return plan.New(input, report.Items(), provider, At)
+	return plan.New(input, report.Items(), p, At)
 }
 
 // Pool returns a NodePool of the class EC2NodeClass default, with more fields for its template's spec and for its own.

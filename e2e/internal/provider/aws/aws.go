@@ -1,0 +1,86 @@
+// Package aws is the AWS provider, unchanged, against a simulated AWS.
+package aws
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+	world "github.com/plumbline/plumbline/kwok"
+	simulated "github.com/plumbline/plumbline/kwok/aws"
+)
+
+// Provider implements [provider.Provider].
+type Provider struct{}
+
+func (Provider) Name() string { return "aws" }
+
+func (Provider) Product() release.Product {
+	return release.Product{
+		Name: "AWS provider", Module: "github.com/aws/karpenter-provider-aws", WhyNoOlder: ", whose calls the simulated AWS is known to answer",
+		Releases: []release.Release{
+			{Version: "v1.15.0", Core: "v1.15.0"},
+			{Version: "v1.14.4", Core: "v1.14.3"},
+			{Version: "v1.8.2", Core: "v1.8.0"},
+			{Version: "v1.6.2", Core: "v1.6.1"},
+		},
+	}
+}
+
+func (Provider) Source() provider.Source {
+	return provider.Source{
+		Main: "cmd/controller", Chart: "charts/karpenter", CRDs: []string{"pkg/apis/crds"}, ColdMinutes: 5,
+		Simulator: &provider.Simulator{Title: "simulated AWS", Program: "aws", Package: "kwok/aws/internal/simulator", Sources: world.AWSSources, ColdMinutes: 4},
+	}
+}
+
+func (Provider) Capability() (capability.Capability, string) {
+	return capability.SimulatedAWS, "only --provider aws has it"
+}
+
+func (Provider) NodeClassKind() schema.GroupVersionKind { return simulated.NodeClassKind() }
+
+// NodeClass leads a spec that names the simulated world's instance types and zones to those, and to their overhead.
+func (Provider) NodeClass(name string, needs []capability.Capability) client.Object {
+	class := simulated.NodeClass(name)
+	if slices.Contains(needs, capability.SimulatedWorld) && !slices.Contains(needs, capability.SimulatedAWS) {
+		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{Tags: simulated.Tags{simulated.WorldTag: simulated.ClusterName}}}
+		class.Spec.Kubelet = &awsv1.KubeletConfiguration{
+			KubeReserved: map[string]string{string(corev1.ResourceCPU): "100m", string(corev1.ResourceMemory): "10Mi"},
+			EvictionHard: map[string]string{"memory.available": "0"},
+		}
+	}
+	return class
+}
+
+// chartValues allow for one real node, on which a zone would be a domain in every spec's topology.
+const chartValues = `replicas: 1
+topologySpreadConstraints: []
+controller: {image: {digest: ""}}
+settings: {clusterName: %q, clusterEndpoint: %q, interruptionQueue: %q}
+`
+
+func (Provider) Config(apiServerURL, simulatorURL string) provider.Config {
+	return provider.Config{
+		Env:         simulated.Environment(simulatorURL),
+		Settings:    map[string]string{"CLUSTER_NAME": simulated.ClusterName, "CLUSTER_ENDPOINT": apiServerURL, "INTERRUPTION_QUEUE": simulated.Queue},
+		ChartValues: fmt.Appendf(nil, chartValues, simulated.ClusterName, apiServerURL, simulated.Queue),
+	}
+}
+
+func (p Provider) Reserves(setting string) bool {
+	return simulated.Diverts(setting) || lo.HasKey(p.Config("", "").Settings, setting)
+}
+
+func (Provider) Cloud(httpClient *http.Client, simulatorURL string) provider.Cloud {
+	return &account{client: &simulated.Client{HTTP: httpClient, URL: simulatorURL}}
+}
