@@ -79,7 +79,7 @@ linters:
             - pkg: github.com/plumbline/plumbline/e2e/internal/results/report
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/results/chart/**", "**/e2e/internal/results/diff/**", "**/e2e/internal/results/explain/**", "**/e2e/internal/results/report/**", "**/e2e/internal/rehearse/observe/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/results/timeline/**", "**/e2e/internal/results/diff/**", "**/e2e/internal/results/explain/**", "**/e2e/internal/results/report/**", "**/e2e/internal/rehearse/observe/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
             - pkg: github.com/plumbline/plumbline/e2e/internal/kube

@@ -106,7 +106,7 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 			r.probes[target.Name] = true
 			return
 		}
-		if f := r.feeds[schema.GroupResource{Group: target.APIGroup, Resource: target.Resource}]; f != nil {
+		if f := r.watches[schema.GroupResource{Group: target.APIGroup, Resource: target.Resource}]; f != nil {
 			request.Object.Kind = f.kind
 			if request.Verb == "create" && request.Subresource == "" {
 				f.created = max(f.created, request.Version)

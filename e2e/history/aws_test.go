@@ -46,5 +46,5 @@ func TestEachCallToAWSIsRecordedOnceAndStored(t *testing.T) {
 
 func TestAnUnsupportedCallEndsTheRecordingEvenIfItCameFirst(t *testing.T) {
 	recorder := recorderOfAWS(t, aws.Call{Time: time.Now().Add(-time.Hour), Service: "sts", Action: "AssumeRole", Unsupported: "no such service"})
-	NewWithT(t).Expect(recorder.catchUpWithAWS(t.Context())).To(MatchError("the simulated AWS cannot play sts:AssumeRole: no such service"))
+	NewWithT(t).Expect(recorder.catchUpWithAWS(t.Context())).To(MatchError("the simulated AWS does not implement sts:AssumeRole: no such service"))
 }

@@ -17,7 +17,7 @@ var errTooFar = errors.New("what it missed cannot be read back")
 
 // backfill recovers what a watch cannot deliver. A restart of the API server, or a change to a CRD, starts the kind's
 // watch cache afresh, but etcd still has every revision: listing the kind at each one in turn loses nothing.
-func (r *Recorder) backfill(ctx context.Context, f *feed) error {
+func (r *Recorder) backfill(ctx context.Context, f *kindWatch) error {
 	// A quiet kind's last change may be thousands of other kinds' revisions ago.
 	r.update(func() { f.reached = max(f.reached, f.synced) })
 	_, newest, err := r.listAt(ctx, f, 0)

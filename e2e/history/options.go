@@ -39,7 +39,7 @@ type Options struct {
 	Includes func(object Ref, labels map[string]string) bool
 	// EventsApart says that Events have an etcd of their own, as on many managed clusters.
 	EventsApart bool
-	// AWS is the simulator whose calls are recorded, if there is one. A call that it cannot play ends the recording.
+	// AWS is the simulator whose calls are recorded, if there is one. A call that it does not implement ends the recording.
 	AWS *aws.Client
 	// Upgraded says that the API server or the CRDs will be replaced. The recording then waits longer, and reads from etcd's revisions what a watch has lost.
 	Upgraded bool

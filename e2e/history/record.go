@@ -61,7 +61,7 @@ type Forgery struct {
 	Version uint64 `json:"version"`
 }
 
-// Teardown is a stage in the removal of a spec's objects, in which Karpenter runs and only the spec's own finalizers are lifted.
+// Teardown is a stage in the removal of a spec's objects, in which Karpenter runs and only the spec's own finalizers are removed.
 type Teardown struct {
 	// Settled says that all has gone, or that the wait for it has ended.
 	Settled bool `json:"settled"`

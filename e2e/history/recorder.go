@@ -28,8 +28,8 @@ type Recorder struct {
 	mu      sync.Mutex
 	history *History
 	// scope is nil if everything is recorded.
-	scope *scope
-	feeds map[schema.GroupResource]*feed
+	scope   *scope
+	watches map[schema.GroupResource]*kindWatch
 	// probes holds the audit probes that have been sent, and whether the log has shown them.
 	probes  map[string]bool
 	changed chan struct{}
@@ -43,7 +43,7 @@ type Recorder struct {
 func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper, options Options) *Recorder {
 	r := &Recorder{
 		api: api, mapper: mapper, options: options, calls: map[Call]bool{},
-		history: New(time.Now()), feeds: map[schema.GroupResource]*feed{}, probes: map[string]bool{}, changed: make(chan struct{}),
+		history: New(time.Now()), watches: map[schema.GroupResource]*kindWatch{}, probes: map[string]bool{}, changed: make(chan struct{}),
 	}
 	r.history.Unaudited = options.AuditLog == ""
 	if options.Includes != nil {
@@ -93,14 +93,14 @@ func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 		if r.recording.Err() != nil {
 			return context.Cause(r.recording)
 		}
-		finished, changed, rest := r.inspect(done)
+		finished, changed, pause := r.inspect(done)
 		if finished {
 			return nil
 		}
-		rested := time.After(rest)
+		paused := time.After(pause)
 		select {
 		case <-changed:
-			<-rested
+			<-paused
 		case <-r.recording.Done():
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -108,22 +108,22 @@ func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 	}
 }
 
-// Nothing is recorded during a look, and one at a large history is slow. So a wait rests for some times as long after it.
+// Nothing is recorded while a wait reads the history, which is slow if it is large. So the wait then pauses for a multiple of that time.
 const (
 	largeHistory = 10_000
-	restPerLook  = 20
-	longestRest  = time.Second
+	pauseFactor  = 20
+	longestPause = time.Second
 )
 
-func (r *Recorder) inspect(done func(*History) bool) (finished bool, changed <-chan struct{}, rest time.Duration) {
+func (r *Recorder) inspect(done func(*History) bool) (finished bool, changed <-chan struct{}, pause time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	began := time.Now()
 	finished = done(r.history)
 	if len(r.history.records) > largeHistory {
-		rest = min(restPerLook*time.Since(began), longestRest)
+		pause = min(pauseFactor*time.Since(began), longestPause)
 	}
-	return finished, r.changed, rest
+	return finished, r.changed, pause
 }
 
 func (r *Recorder) update(change func()) {

@@ -23,12 +23,12 @@ const (
 	syncTimePerRecord = 5 * time.Millisecond
 )
 
-// census is a consistent list of one kind, against which its watch is held.
-type census struct {
-	feed    *feed
-	version uint64
-	newest  uint64
-	present sets.Set[types.UID]
+// snapshot is a consistent list of one kind, against which its watch is checked.
+type snapshot struct {
+	kindWatch *kindWatch
+	version   uint64
+	newest    uint64
+	present   sets.Set[types.UID]
 }
 
 // Sync waits until the history holds everything that happened before the call, and returns a mark for that moment.
@@ -40,7 +40,7 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w: the recorder did not catch up in %s", ErrGap, limit))
 	defer cancel()
 
-	censuses, err := r.takeCensuses(ctx)
+	snapshots, err := r.takeSnapshots(ctx)
 	if err != nil {
 		return Mark{}, fmt.Errorf("catching up with the API server: %w", err)
 	}
@@ -50,46 +50,46 @@ func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
 	if err := r.catchUpWithAWS(ctx); err != nil {
 		return Mark{}, err
 	}
-	for _, c := range censuses {
-		// An object that came and went before the census is in no list, but its creation is in the audit log.
-		r.update(func() { c.newest = max(c.newest, c.feed.created) })
+	for _, c := range snapshots {
+		// An object that came and went before the snapshot is in no list, but its creation is in the audit log.
+		r.update(func() { c.newest = max(c.newest, c.kindWatch.created) })
 		if err := r.Wait(ctx, c.matchedBy); err != nil {
-			return Mark{}, fmt.Errorf("catching up with the watch of %s: %w", c.feed.kind, err)
+			return Mark{}, fmt.Errorf("catching up with the watch of %s: %w", c.kindWatch.kind, err)
 		}
 		if r.options.AuditLog != "" {
-			r.update(func() { c.feed.synced = max(c.feed.synced, c.version) })
+			r.update(func() { c.kindWatch.synced = max(c.kindWatch.synced, c.version) })
 		}
-		if !c.feed.apart {
+		if !c.kindWatch.apart {
 			now.Version = max(now.Version, c.version+1)
 		}
 	}
 	return now, nil
 }
 
-// matchedBy reports whether the watch has delivered the census's newest version, and the end of each object that it lacks.
-func (c *census) matchedBy(h *History) bool {
-	return c.feed.reached >= c.newest && !slices.ContainsFunc(h.Objects(c.feed.kind), func(ref Ref) bool {
+// matchedBy reports whether the watch has delivered the snapshot's newest version, and the end of each object that it lacks.
+func (c *snapshot) matchedBy(h *History) bool {
+	return c.kindWatch.reached >= c.newest && !slices.ContainsFunc(h.Objects(c.kindWatch.kind), func(ref Ref) bool {
 		latest := h.Latest(ref)
 		return !latest.Gone() && latest.Version <= c.version && !c.present.Has(ref.UID)
 	})
 }
 
-func (r *Recorder) takeCensuses(ctx context.Context) ([]*census, error) {
+func (r *Recorder) takeSnapshots(ctx context.Context) ([]*snapshot, error) {
 	r.mu.Lock()
-	feeds := slices.Collect(maps.Values(r.feeds))
+	watches := slices.Collect(maps.Values(r.watches))
 	r.mu.Unlock()
-	censuses := make([]*census, len(feeds))
+	snapshots := make([]*snapshot, len(watches))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, f := range feeds {
+	for i, f := range watches {
 		group.Go(func() (err error) {
-			censuses[i], err = r.takeCensus(ctx, f)
+			snapshots[i], err = r.takeSnapshot(ctx, f)
 			return err
 		})
 	}
-	return censuses, group.Wait()
+	return snapshots, group.Wait()
 }
 
-func (r *Recorder) takeCensus(ctx context.Context, f *feed) (*census, error) {
+func (r *Recorder) takeSnapshot(ctx context.Context, f *kindWatch) (*snapshot, error) {
 	body, err := r.api.Get().AbsPath(f.path).
 		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *Recorder) takeCensus(ctx context.Context, f *feed) (*census, error) {
 	if err := json.Unmarshal(body, &list); err != nil {
 		return nil, err
 	}
-	c := &census{feed: f, present: sets.New[types.UID]()}
+	c := &snapshot{kindWatch: f, present: sets.New[types.UID]()}
 	for _, item := range list.Items {
 		version, err := strconv.ParseUint(item.ResourceVersion, 10, 64)
 		if err != nil {

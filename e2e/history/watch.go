@@ -22,13 +22,13 @@ const (
 	upgradeResumeTimeout = 5 * time.Minute
 )
 
-// feed is the state of one kind's watch.
-type feed struct {
+// kindWatch is the state of one kind's watch.
+type kindWatch struct {
 	kind string
 	path string
 	// reached is the version up to which the watch has delivered everything.
 	reached uint64
-	// synced is a version up to which a census and the audit log have shown that nothing is left to deliver.
+	// synced is a version up to which a snapshot and the audit log have shown that nothing is left to deliver.
 	synced uint64
 	// created is the newest version that the audit log shows a create to have written.
 	created uint64
@@ -40,7 +40,7 @@ type feed struct {
 	packer *packer
 }
 
-func (f *feed) record(change *Change) Record {
+func (f *kindWatch) record(change *Change) Record {
 	change.Apart = f.apart
 	if f.secret {
 		change.Object = identityAndStatus(change.Object)
@@ -71,13 +71,13 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	}
 	resource := mapping.Resource
 	r.mu.Lock()
-	known := r.feeds[resource.GroupResource()] != nil
+	known := r.watches[resource.GroupResource()] != nil
 	r.mu.Unlock()
 	if known || resource.GroupResource() == (schema.GroupResource{Resource: "secrets"}) {
 		return nil
 	}
 
-	f := &feed{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
+	f := &kindWatch{kind: kind.Kind, path: path.Join("/apis", resource.Group, resource.Version, resource.Resource)}
 	f.secret = r.options.SecretNodeClass && kind == r.options.NodeClass
 	f.apart = r.options.EventsApart && kind.Kind == "Event"
 	if r.options.Packed {
@@ -92,7 +92,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 		return fmt.Errorf("listing %s: %w", resource.Resource, err)
 	}
 	r.update(func() {
-		r.feeds[resource.GroupResource()] = f
+		r.watches[resource.GroupResource()] = f
 		for _, change := range existing {
 			r.observe(f.record(change))
 		}
@@ -105,7 +105,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 func (r *Recorder) Watches(kind string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, f := range r.feeds {
+	for _, f := range r.watches {
 		if f.kind == kind {
 			return true
 		}
@@ -114,7 +114,7 @@ func (r *Recorder) Watches(kind string) bool {
 }
 
 // listAt returns a kind's objects at a version or, given 0, now. It also returns the list's version.
-func (r *Recorder) listAt(ctx context.Context, f *feed, version uint64) ([]*Change, uint64, error) {
+func (r *Recorder) listAt(ctx context.Context, f *kindWatch, version uint64) ([]*Change, uint64, error) {
 	request := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json")
 	if version != 0 {
 		request.Param("resourceVersion", formatVersion(version)).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
@@ -141,10 +141,10 @@ func (r *Recorder) listAt(ctx context.Context, f *feed, version uint64) ([]*Chan
 }
 
 // follow resumes a broken watch where it left off. It never lists again, as an informer would: that hides a gap.
-func (r *Recorder) follow(ctx context.Context, f *feed) error {
-	connected, patience := time.Now(), resumeTimeout
+func (r *Recorder) follow(ctx context.Context, f *kindWatch) error {
+	connected, timeout := time.Now(), resumeTimeout
 	if r.options.Upgraded {
-		patience = upgradeResumeTimeout
+		timeout = upgradeResumeTimeout
 	}
 	for {
 		stream, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").
@@ -161,7 +161,7 @@ func (r *Recorder) follow(ctx context.Context, f *feed) error {
 			err = r.backfill(ctx, f)
 			lost = isExpired(err) || errors.Is(err, errTooFar)
 		}
-		if lost || err != nil && time.Since(connected) > patience {
+		if lost || err != nil && time.Since(connected) > timeout {
 			return err
 		}
 		select {
@@ -175,7 +175,7 @@ func (r *Recorder) follow(ctx context.Context, f *feed) error {
 func isExpired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
 // consume returns nil when the stream breaks off, and an error when something has been lost.
-func (r *Recorder) consume(stream *json.Decoder, f *feed) error {
+func (r *Recorder) consume(stream *json.Decoder, f *kindWatch) error {
 	for {
 		var event metav1.WatchEvent
 		if stream.Decode(&event) != nil {

@@ -20,27 +20,27 @@ var disruptionReasons = []karpv1.DisruptionReason{
 
 // judgeBudgets wants every disruption to have had room in its pool's budgets.
 func (r *run) judgeBudgets() {
-	// A command that fails half-way leaves marks that Karpenter does not count, so one that was called off never used a budget.
+	// A command that fails half-way leaves marks that Karpenter does not count, so one that was cancelled never used a budget.
 	type number struct {
 		pool *pool
 		n    int
 	}
-	void, voidUntil := map[*pool]int{}, map[number]int{}
+	cancelled, cancelledUntil := map[*pool]int{}, map[number]int{}
 	for _, d := range r.started {
 		p := d.machine.pool
-		seen := d.census
-		seen.leaving = max(seen.leaving-void[p], 0)
+		seen := d.counts
+		seen.leaving = max(seen.leaving-cancelled[p], 0)
 		r.judgeBudget(d, seen)
-		if d.outlasted != 0 {
-			void[p]++
-			voidUntil[number{p, d.outlasted}]++
+		if d.cancelledAfter != 0 {
+			cancelled[p]++
+			cancelledUntil[number{p, d.cancelledAfter}]++
 		}
-		void[p] -= voidUntil[number{p, d.number}]
+		cancelled[p] -= cancelledUntil[number{p, d.number}]
 	}
 }
 
-func (r *run) judgeBudget(d *disruption, seen census) {
-	if len(d.budgets) == 0 || d.needsNoRoom() {
+func (r *run) judgeBudget(d *disruption, seen nodeCounts) {
+	if len(d.budgets) == 0 || d.exemptFromBudgets() {
 		return
 	}
 	reasons := []karpv1.DisruptionReason{d.reason}

@@ -20,7 +20,7 @@ type statuses struct {
 	generational bool
 	// drainedIsFinal says that Drained does not go back to Unknown when a late pod arrives.
 	drainedIsFinal bool
-	pasts          map[types.UID]*timeline[status]
+	recentStatuses map[types.UID]*timeline[status]
 	// classReasons are those that each node class's Ready has had.
 	classReasons map[classRef]sets.Set[string]
 }
@@ -39,7 +39,7 @@ func newStatuses(versions ...string) statuses {
 	return statuses{
 		vocabulary: vocabularyOf(versions...), generational: !slices.ContainsFunc(versions, release.Generationless.Has),
 		drainedIsFinal: !slices.Contains(versions, "") && lo.EveryBy(versions, release.Set(">=1.10").Has),
-		pasts:          map[types.UID]*timeline[status]{}, classReasons: map[classRef]sets.Set[string]{},
+		recentStatuses: map[types.UID]*timeline[status]{}, classReasons: map[classRef]sets.Set[string]{},
 	}
 }
 
@@ -57,27 +57,27 @@ func (r *run) noteClassReason(change *history.Change, cs conditions) {
 func (r *run) judgeStatus(change *history.Change, meta *metadata, class classRef, cs conditions) {
 	ref := change.Ref
 	if change.Gone() {
-		delete(r.pasts, ref.UID)
+		delete(r.recentStatuses, ref.UID)
 		return
 	}
-	if r.pasts[ref.UID] == nil {
-		r.pasts[ref.UID] = &timeline[status]{}
+	if r.recentStatuses[ref.UID] == nil {
+		r.recentStatuses[ref.UID] = &timeline[status]{}
 	}
-	recent := r.pasts[ref.UID].since(r.horizon)
+	recent := r.recentStatuses[ref.UID].since(r.horizon)
 	before := lo.LastOrEmpty(recent)
 	if before.generation == meta.Generation && before.deleting == meta.deleting() && slices.Equal(before.conditions, cs) {
 		return
 	}
 	now := status{conditions: cs, generation: meta.Generation, deleting: meta.deleting()}
 	now.removed = slices.DeleteFunc(slices.Concat(before.removed, before.conditions), func(c condition) bool { return cs.get(c.Type).Type != "" })
-	r.pasts[ref.UID].set(r.now, now)
+	r.recentStatuses[ref.UID].set(r.now, now)
 	if r.forged.Has(change.Version) {
 		return
 	}
 	for _, c := range cs {
 		old := before.conditions.get(c.Type)
 		if c.Status != old.Status || c.Reason != old.Reason || (c.Message == "") != (old.Message == "") {
-			r.judgeWords(ref, class, c, old.Type == "")
+			r.judgeTypeAndReason(ref, class, c, old.Type == "")
 		}
 		if c != old && cs.get(c.Type) == c {
 			r.judgeTransition(ref, recent, now, c)
@@ -93,7 +93,7 @@ func (r *run) judgeStatus(change *history.Change, meta *metadata, class classRef
 	}
 }
 
-func (r *run) judgeWords(ref history.Ref, class classRef, c condition, isNew bool) {
+func (r *run) judgeTypeAndReason(ref history.Ref, class classRef, c condition, isNew bool) {
 	byStatus, known := r.vocabulary[kindAndType{ref.Kind, c.Type}]
 	reasons := byStatus[c.Status]
 	listed := c.Reason != release.ProviderReasons && slices.Contains(reasons, c.Reason)

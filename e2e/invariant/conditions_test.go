@@ -59,12 +59,12 @@ func poolEchoes(reason, message string) func(*world) {
 }
 
 func TestKnownTypes(t *testing.T) {
-	judge(t, invariant.KnownTypes, map[string]story{
+	judge(t, invariant.KnownTypes, map[string]testCase{
 		"invented":        {claimHas("v1.15.2", "Happy", to("True", "Happy", "")), "that Karpenter v1.15.2 has, but it had Happy=True (Happy)"},
 		"a pool's":        {claimHas("v1.15.2", "NodeClassReady", to("True", "NodeClassReady", "")), "NodeClassReady=True"},
-		"of this release": {tell: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
+		"of this release": {build: claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))},
 		"of a later one":  {claimHas("v1.14.3", "Rebooting", to("False", "RebootFailed", "no")), "v1.14.3"},
-		"after a rollback": {tell: func(w *world) {
+		"after a rollback": {build: func(w *world) {
 			claimHas("v1.15.2", "Rebooting", to("False", "RebootFailed", "no"))(w)
 			w.History.UpgradedFrom = "v1.14.3"
 		}},
@@ -81,28 +81,28 @@ func TestKnownTypes(t *testing.T) {
 }
 
 func TestExplained(t *testing.T) {
-	judge(t, invariant.Explained, map[string]story{
-		"False with both":          {tell: claimHas("v1.15.2", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "why"))},
+	judge(t, invariant.Explained, map[string]testCase{
+		"False with both":          {build: claimHas("v1.15.2", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "why"))},
 		"False without a message":  {claimHas("v1.15.2", "ConsistentStateFound", to("False", "ConsistencyCheckFailed", "")), `its reason was "ConsistencyCheckFailed" and its message ""`},
 		"False without a reason":   {claimHas("v1.15.2", "ConsistentStateFound", to("False", "", "why")), "to explain ConsistentStateFound=False"},
 		"Unknown without one":      {claimHas("v1.15.2", "ConsistentStateFound", to("Unknown", "AwaitingReconciliation", "")), "=Unknown"},
-		"the class's own silence":  {tell: poolEchoes("OutOfSubnets", "")},
+		"the class's own silence":  {build: poolEchoes("OutOfSubnets", "")},
 		"Karpenter's own about it": {poolEchoes("NodeClassNotFound", ""), "NodeClassReady=False"},
 	})
 }
 
 func TestEnumeratedReasons(t *testing.T) {
-	judge(t, invariant.EnumeratedReasons, map[string]story{
-		"listed":                  {tell: claimHas("v1.15.2", "Drifted", to("True", "ImageDrifted", ""))},
+	judge(t, invariant.EnumeratedReasons, map[string]testCase{
+		"listed":                  {build: claimHas("v1.15.2", "Drifted", to("True", "ImageDrifted", ""))},
 		"not the simulated one's": {claimHas("v1.15.2", "Drifted", to("True", "AMIDrift", "")), "InstanceTypeNotFound, but it had Drifted=True (AMIDrift)"},
-		"another provider's": {tell: func(w *world) {
+		"another provider's": {build: func(w *world) {
 			w.pool.Spec.Template.Spec.NodeClassRef.Kind = "EC2NodeClass"
 			claimHas("v1.15.2", "Drifted", to("True", "AMIDrift", ""))(w)
 		}},
 		"a status that it never has": {claimHas("v1.15.2", "Drifted", to("False", "NodePoolDrifted", "no")), "never to have Drifted=False"},
-		"an old release's":           {tell: claimHas("v1.2.0", "DisruptionReason", to("True", "DisruptionReason", "Empty"))},
+		"an old release's":           {build: claimHas("v1.2.0", "DisruptionReason", to("True", "DisruptionReason", "Empty"))},
 		"which a new one lacks":      {claimHas("v1.5.5", "DisruptionReason", to("True", "DisruptionReason", "Empty")), "Drifted, Empty, Underutilized,"},
-		"the class's":                {tell: poolEchoes("OutOfSubnets", "none left")},
+		"the class's":                {build: poolEchoes("OutOfSubnets", "none left")},
 		"not the class's":            {poolEchoes("OutOfImages", "none left"), "(OutOfImages)"},
 	})
 }
@@ -124,10 +124,10 @@ func TestNoContradiction(t *testing.T) {
 			}
 		}
 	}
-	judge(t, invariant.NoContradiction, map[string]story{
+	judge(t, invariant.NoContradiction, map[string]testCase{
 		"Ready and not initialized": {func(w *world) { w.rewrite(w.fleet(1)[0].claim, "Initialized", to("Unknown", "NodeNotReady", "no")) },
 			"to have Ready=True only with Initialized=True, but it had Launched=True, Registered=True, Initialized=Unknown, Ready=True"},
-		"a reboot undoes both": {tell: func(w *world) {
+		"a reboot undoes both": {build: func(w *world) {
 			claim := w.fleet(1)[0].claim
 			w.status(claim).SetUnknownWithReason("Initialized", "Rebooting", "node is rebooting")
 			w.Put(claim)
@@ -141,7 +141,7 @@ func TestNoContradiction(t *testing.T) {
 		"registered before launched":    {launching("Registered", "Registered"), "only with Launched=True"},
 		"drifted before launched":       {launching("Drifted", "NodePoolDrifted"), "Drifted=True only with"},
 		"terminating and not deleted":   {claimHas("v1.15.2", "InstanceTerminating", to("True", "InstanceTerminating", "")), "and no deletionTimestamp"},
-		"a whole termination":           {tell: deleting("Drained", "VolumesDetached", "InstanceTerminating")},
+		"a whole termination":           {build: deleting("Drained", "VolumesDetached", "InstanceTerminating")},
 		"detached before drained":       {deleting("VolumesDetached"), "only with Drained=True"},
 	})
 }
@@ -179,11 +179,11 @@ func TestMonotonic(t *testing.T) {
 			w.rewrite(claim, "Consolidatable", func(c *opstatus.Condition) { to("True", "Consolidatable", "")(c); movedBy(d)(c) })
 		}
 	}
-	judge(t, invariant.Monotonic, map[string]story{
-		"an edit takes Ready through Unknown": {tell: func(w *world) { w.reconcilePool(); w.Wait(long); w.budgets(); w.reconcilePool() }},
+	judge(t, invariant.Monotonic, map[string]testCase{
+		"an edit takes Ready through Unknown": {build: func(w *world) { w.reconcilePool(); w.Wait(long); w.budgets(); w.reconcilePool() }},
 		"a time goes back": {claimHas("v1.15.2", "Registered", movedBy(-time.Minute)), "never to have the lastTransitionTime of Registered go back, " +
 			"but it went from 2026-01-01T00:00:00Z with Registered=True (Registered) to 2025-12-31T23:59:00Z with"},
-		"the spec backdates it": {tell: func(w *world) {
+		"the spec backdates it": {build: func(w *world) {
 			m := w.register(w.launch(""))
 			w.Wait(long)
 			w.rewrite(m.claim, "Registered", movedBy(-time.Hour))
@@ -192,21 +192,21 @@ func TestMonotonic(t *testing.T) {
 			w.initialize(m)
 		}},
 		"a time moves by itself":      {edited("", observes(3, time.Second)), "move only with its status"},
-		"a claim is registered again": {tell: claimHas("v1.15.2", "Registered", movedBy(time.Second))},
+		"a claim is registered again": {build: claimHas("v1.15.2", "Registered", movedBy(time.Second))},
 		"but is not drifted again": {func(w *world) {
 			claim := w.fleet(1)[0].claim
 			w.rewrite(claim, "Drifted", to("True", "NodePoolDrifted", ""))
 			w.Wait(long)
 			w.rewrite(claim, "Drifted", movedBy(long))
 		}, "Drifted move only with its status"},
-		"on 1.0 any time may move":        {tell: edited("v1.0.8", observes(2, time.Second))},
-		"the generation is observed":      {tell: edited("", observes(3, 0))},
+		"on 1.0 any time may move":        {build: edited("v1.0.8", observes(2, time.Second))},
+		"the generation is observed":      {build: edited("", observes(3, 0))},
 		"observedGeneration goes back":    {edited("", observes(1, 0)), "it went from 2 to 1"},
 		"observedGeneration runs ahead":   {edited("", observes(4, 0)), "it was 4 at generation 3"},
 		"observedGeneration is frozen":    {edited("", to("False", "NodePoolValidationFailed", "no")), "written with observedGeneration 2 at generation 3"},
-		"a write from a lagging cache":    {tell: overwritten(brief)},
+		"a write from a lagging cache":    {build: overwritten(brief)},
 		"a write from long ago":           {overwritten(long), "lastTransitionTime of Ready go back"},
-		"a condition comes back":          {tell: returns(0)},
+		"a condition comes back":          {build: returns(0)},
 		"it comes back older than it was": {returns(-time.Hour), "lastTransitionTime of Consolidatable go back"},
 	})
 }

@@ -40,14 +40,14 @@ type disruption struct {
 
 	// What held at its start.
 	gates   gates
-	census  census
+	counts  nodeCounts
 	budgets [][]karpv1.Budget
 	blocker *blocker
-	// young says that Karpenter may have taken the node for uninitialized.
-	young bool
+	// maybeUninitialized says that Karpenter may have taken the node for uninitialized.
+	maybeUninitialized bool
 
-	// number counts the pool's disruptions from 1. If it was called off, outlasted is the number of the last that had started.
-	number, outlasted int
+	// number counts the pool's disruptions from 1. If it was cancelled, cancelledAfter is the number of the last that had started.
+	number, cancelledAfter int
 }
 
 // followNode takes the disrupted taint for a start only on the audit log's word: users set it too, and so does every drain.
@@ -55,7 +55,7 @@ func (r *run) followNode(change *history.Change, m *machine, before *nodeObject)
 	switch was, is := before.tainted(), m.node.tainted(); {
 	case was && !is:
 		r.untainted, r.untaintedAt = m, r.now
-		r.callOff(m)
+		r.cancel(m)
 	case is && !was && r.byKarpenter(change) && !m.node.Metadata.deleting() && m.disruption == nil:
 		r.begin(m)
 	}
@@ -73,7 +73,7 @@ func (r *run) followClaim(change *history.Change, m *machine, before *claimObjec
 	case is.isTrue(marked) && !was.isTrue(marked) && m.disruption == nil && !m.claim.Metadata.deleting() && !r.forged.Has(change.Version):
 		r.begin(m)
 	case was.isTrue(marked) && !is.isTrue(marked):
-		r.callOff(m)
+		r.cancel(m)
 	}
 	if d := m.disruption; d != nil {
 		d.readReason()
@@ -88,8 +88,8 @@ func (r *run) begin(m *machine) *disruption {
 	p.started++
 	d := &disruption{
 		machine: m, static: p.replicas != nil, start: r.at, startTime: r.now, number: p.started,
-		gates: r.gates, census: r.censusOf(p), budgets: p.budgets.since(r.horizon), blocker: r.blockerOn(m),
-		young: !m.counted.heldSince(r.horizon),
+		gates: r.gates, counts: r.countsOf(p), budgets: p.budgets.since(r.horizon), blocker: r.blockerOn(m),
+		maybeUninitialized: !m.counted.heldSince(r.horizon),
 	}
 	d.readReason()
 	m.disruption, m.lastDisruption, r.started = d, d, append(r.started, d)
@@ -108,8 +108,8 @@ func (d *disruption) mayBe(reason karpv1.DisruptionReason) bool {
 	return d.reason == reason || d.reason == "" && (reason != unhealthy || d.gates.repair && !d.gates.legacyRepair)
 }
 
-// needsNoRoom reports whether this may be the repair of an uninitialized node, which is outside the budgets.
-func (d *disruption) needsNoRoom() bool { return d.young && d.mayBe(unhealthy) }
+// exemptFromBudgets reports whether this may be the repair of an uninitialized node, which is outside the budgets.
+func (d *disruption) exemptFromBudgets() bool { return d.maybeUninitialized && d.mayBe(unhealthy) }
 
 func (r *run) end(m *machine) {
 	if m.disruption != nil {
@@ -118,9 +118,9 @@ func (r *run) end(m *machine) {
 	}
 }
 
-func (r *run) callOff(m *machine) {
+func (r *run) cancel(m *machine) {
 	if d := m.disruption; d != nil && !d.reboot {
-		d.outlasted = m.pool.started
+		d.cancelledAfter = m.pool.started
 		r.end(m)
 	}
 }

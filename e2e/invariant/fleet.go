@@ -28,7 +28,7 @@ type pool struct {
 	// replicas is nil unless the pool is static.
 	replicas   *int64
 	scaledDown time.Time
-	census     census
+	counts     nodeCounts
 	// started counts the pool's disruptions.
 	started int
 	// spares are the creations, in order, of a static pool's initialized claims that have not yet replaced another.
@@ -46,12 +46,12 @@ type machine struct {
 	// deadline is when the drain must end, if repair or a user has set that.
 	deadline time.Time
 
-	standing
+	budgetState
 	// disruption is the one under way, and lastDisruption the latest.
 	disruption, lastDisruption *disruption
 	// isReplacement says that Karpenter's events call it one.
 	isReplacement bool
-	// lastEditor is who last wrote the claim's metadata. Once it is gone, that is who lifted its finalizer.
+	// lastEditor is who last wrote the claim's metadata. Once it is gone, that is who removed its finalizer.
 	lastEditor string
 }
 

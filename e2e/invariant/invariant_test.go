@@ -33,7 +33,7 @@ func TestViolationsAreOrderedAndChosenByName(t *testing.T) {
 	g.Expect(func() { invariant.CheckOnly(w.History, "budgets") }).To(PanicWith(ContainSubstring(`no invariant "budgets"; valid choices: budget, pdb`)))
 }
 
-func TestACheckoutOrANewerReleaseIsExpectedReleaseTheVocabularyOnlyOnRequest(t *testing.T) {
+func TestACheckoutOrANewerReleaseIsCheckedAgainstTheVocabularyOnlyOnRequest(t *testing.T) {
 	for _, release := range []string{"", "v1.99.0"} {
 		t.Run(cmp.Or(release, "a checkout"), func(t *testing.T) {
 			g, w := NewWithT(t), newWorld()

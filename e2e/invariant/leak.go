@@ -24,17 +24,17 @@ type teardown struct {
 	settledAt      position
 	settledVersion uint64
 	// stoppedAt is when Karpenter's process last ended or began.
-	stoppedAt position
-	held      map[types.UID]held
+	stoppedAt   position
+	terminating map[types.UID]terminating
 }
 
-// held is a deleted object that a finalizer of Karpenter's keeps.
-type held struct {
+// terminating is a deleted object that a finalizer of Karpenter's keeps.
+type terminating struct {
 	ref       history.Ref
 	finalizer string
 }
 
-func newTeardown() teardown { return teardown{held: map[types.UID]held{}} }
+func newTeardown() teardown { return teardown{terminating: map[types.UID]terminating{}} }
 
 func karpenterFinalizer(meta *metadata) string {
 	if i := slices.IndexFunc(meta.Finalizers, func(name string) bool { return strings.HasPrefix(name, apis.Group+"/") }); i >= 0 {
@@ -45,9 +45,9 @@ func karpenterFinalizer(meta *metadata) string {
 
 func (r *run) noteFinalizers(change *history.Change, meta *metadata) {
 	if finalizer := karpenterFinalizer(meta); finalizer != "" && meta.deleting() && !change.Gone() {
-		r.held[change.Ref.UID] = held{change.Ref, finalizer}
+		r.terminating[change.Ref.UID] = terminating{change.Ref, finalizer}
 	} else {
-		delete(r.held, change.Ref.UID)
+		delete(r.terminating, change.Ref.UID)
 	}
 }
 
@@ -65,10 +65,10 @@ func (r *run) judgeLeaks() {
 		return
 	}
 	r.settledAt = 0
-	for _, h := range r.held {
+	for _, h := range r.terminating {
 		r.report(at, Leak, h.ref, goneAfterTeardown, "it was deleted and still held by the finalizer "+h.finalizer)
 	}
-	// If Karpenter dies before it has stored a provider ID, or someone else lifts its
+	// If Karpenter dies before it has stored a provider ID, or someone else removes its
 	// finalizer, only a provider's garbage collector could find that instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
@@ -85,7 +85,7 @@ func (r *run) judgeLeaks() {
 	for id, node := range r.nodes {
 		m, labels := r.claimed[id], node.Metadata.Labels
 		managed := m != nil || labels[karpv1.NodePoolLabelKey] != "" || labels[karpv1.NodeRegisteredLabelKey] != ""
-		if _, reported := r.held[node.ref.UID]; managed && !reported && (m == nil || m.gone) && !lost.Has(id) {
+		if _, reported := r.terminating[node.ref.UID]; managed && !reported && (m == nil || m.gone) && !lost.Has(id) {
 			r.report(at, Leak, node.ref, goneAfterTeardown, "it was still there, and no NodeClaim had its provider ID "+id)
 		}
 	}

@@ -43,9 +43,9 @@ func TestLeaks(t *testing.T) {
 			w.Settle()
 		})
 	}
-	judge(t, invariant.Leak, map[string]story{
-		"all gone":      {tell: deleted(func(w *world, m *machine) { w.finish(m); w.Settle() })},
-		"never settled": {tell: deleted(func(w *world, _ *machine) { w.Add(history.Record{Teardown: &history.Teardown{Version: 1}}) })},
+	judge(t, invariant.Leak, map[string]testCase{
+		"all gone":      {build: deleted(func(w *world, m *machine) { w.finish(m); w.Settle() })},
+		"never settled": {build: deleted(func(w *world, _ *machine) { w.Add(history.Record{Teardown: &history.Teardown{Version: 1}}) })},
 		"a held claim": {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.node); w.Settle() }),
 			"expected NodeClaim claim-1 to be gone once teardown had settled, but it was deleted and still held by the finalizer karpenter.sh/termination"},
 		"which went later, by force": {deleted(func(w *world, m *machine) { w.Settle(); w.finish(m) }), "still held"},
@@ -56,7 +56,7 @@ func TestLeaks(t *testing.T) {
 			w.Remove(m.claim)
 			w.Settle()
 		}), "Node node-of-claim-1"},
-		"another's finalizer": {tell: deleted(func(w *world, m *machine) {
+		"another's finalizer": {build: deleted(func(w *world, m *machine) {
 			m.claim.Finalizers = []string{"example.test/keep"}
 			w.Put(m.claim)
 			w.Settle()
@@ -64,18 +64,18 @@ func TestLeaks(t *testing.T) {
 		"a Node":                      {deleted(func(w *world, m *machine) { w.Remove(m.entry); w.Remove(m.claim); w.Settle() }), "no NodeClaim had its provider ID kwok://claim-1"},
 		"an instance":                 {deleted(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim); w.Settle() }), "running instance, whose NodeClaim claim-1 was gone"},
 		"an instance known by its id": {onAWS(func(w *world, m *machine) { w.Remove(m.node); w.Remove(m.claim) }), "running instance, whose NodeClaim claim-1 was gone"},
-		"one such that ended":         {tell: onAWS(func(w *world, m *machine) { w.finish(m) })},
-		"one that the spec let go":    {tell: letGo(user)},
+		"one such that ended":         {build: onAWS(func(w *world, m *machine) { w.finish(m) })},
+		"one that the spec let go":    {build: letGo(user)},
 		"one that Karpenter let go":   {letGo(karpenter), "running instance"},
-		"a change that arrived late": {tell: deleted(func(w *world, m *machine) {
+		"a change that arrived late": {build: deleted(func(w *world, m *machine) {
 			w.Add(history.Record{Teardown: &history.Teardown{Settled: true, Version: 1000}})
 			w.finish(m)
 		})},
-		"an unmanaged Node": {tell: func(w *world) {
+		"an unmanaged Node": {build: func(w *world) {
 			w.Put(&corev1.Node{ObjectMeta: historytest.Meta("real"), Spec: corev1.NodeSpec{ProviderID: "kind://real"}})
 			w.Settle()
 		}},
 		"a launch that was not stored": {unrecorded(func(*world, *machine) {}), "running instance"},
-		"because Karpenter was killed": {tell: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
+		"because Karpenter was killed": {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
 	})
 }

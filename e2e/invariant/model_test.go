@@ -126,7 +126,7 @@ func (m *model) proceed() {
 
 func (m *model) rollBack() {
 	m.withOne(func(n *machine) bool { return m.disrupting(n) && !deleting(n) }, func(n *machine) {
-		m.callOff(n)
+		m.cancel(n)
 		delete(m.commands, n)
 	})
 }
@@ -168,7 +168,7 @@ func (m *model) crash() {
 	m.restart("")
 	for _, n := range m.live {
 		if m.disrupting(n) && !deleting(n) {
-			m.callOff(n)
+			m.cancel(n)
 		}
 	}
 	clear(m.commands)

@@ -16,7 +16,7 @@ type pdb struct {
 	ref      history.Ref
 	object   *pdbObject
 	selector labels.Selector
-	shelf    shelf
+	indexKey indexKey
 	// unchanged and exhausted both start afresh with each edit.
 	unchanged, exhausted streak
 	// paidFor are the pods for whose eviction the API server has spent an allowance.
@@ -37,7 +37,7 @@ func (r *run) pdbChanged(change *history.Change, object *pdbObject) {
 	before := b.object
 	b.object = object
 	if before == nil || before.Metadata.Generation != object.Metadata.Generation {
-		r.pdbs.file(b, object.Spec.Selector)
+		r.pdbs.add(b, object.Spec.Selector)
 		b.unchanged, b.exhausted = streak{r.now}, streak{}
 	}
 	b.exhausted.set(r.now, object.Status.DisruptionsAllowed == 0)

@@ -10,42 +10,42 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// pdbIndex finds a pod's PDBs without trying all of them. Each is filed under one label that it requires, if there is one.
+// pdbIndex finds a pod's PDBs without trying all of them. Each is indexed by one label that it requires, if there is one.
 type pdbIndex struct {
 	byUID   map[types.UID]*pdb
-	byLabel map[shelf]sets.Set[*pdb]
+	byLabel map[indexKey]sets.Set[*pdb]
 }
 
-type shelf struct{ namespace, key, value string }
+type indexKey struct{ namespace, key, value string }
 
 func newPDBIndex() pdbIndex {
-	return pdbIndex{byUID: map[types.UID]*pdb{}, byLabel: map[shelf]sets.Set[*pdb]{}}
+	return pdbIndex{byUID: map[types.UID]*pdb{}, byLabel: map[indexKey]sets.Set[*pdb]{}}
 }
 
-func (x pdbIndex) file(b *pdb, selector *metav1.LabelSelector) {
+func (x pdbIndex) add(b *pdb, selector *metav1.LabelSelector) {
 	x.remove(b)
 	var err error
 	if b.selector, err = metav1.LabelSelectorAsSelector(selector); err != nil || selector == nil {
 		return // it selects nothing
 	}
-	b.shelf = shelf{namespace: b.ref.Namespace}
+	b.indexKey = indexKey{namespace: b.ref.Namespace}
 	for key, value := range selector.MatchLabels {
-		if s := (shelf{b.ref.Namespace, key, value}); b.shelf.key == "" || len(x.byLabel[s]) < len(x.byLabel[b.shelf]) {
-			b.shelf = s
+		if s := (indexKey{b.ref.Namespace, key, value}); b.indexKey.key == "" || len(x.byLabel[s]) < len(x.byLabel[b.indexKey]) {
+			b.indexKey = s
 		}
 	}
-	if x.byLabel[b.shelf] == nil {
-		x.byLabel[b.shelf] = sets.New[*pdb]()
+	if x.byLabel[b.indexKey] == nil {
+		x.byLabel[b.indexKey] = sets.New[*pdb]()
 	}
-	x.byLabel[b.shelf].Insert(b)
+	x.byLabel[b.indexKey].Insert(b)
 }
 
-func (x pdbIndex) remove(b *pdb) { x.byLabel[b.shelf].Delete(b) }
+func (x pdbIndex) remove(b *pdb) { x.byLabel[b.indexKey].Delete(b) }
 
 // selecting returns a pod's PDBs, by name.
 func (x pdbIndex) selecting(p *pod) (found []*pdb) {
 	search := func(key, value string) {
-		for b := range x.byLabel[shelf{p.ref.Namespace, key, value}] {
+		for b := range x.byLabel[indexKey{p.ref.Namespace, key, value}] {
 			if b.selector.Matches(labels.Set(p.labels)) {
 				found = append(found, b)
 			}

@@ -24,8 +24,8 @@ func deletedAfter(event func(*world, *machine)) func(*world) {
 }
 
 func TestReplacementFirst(t *testing.T) {
-	judge(t, invariant.ReplacementFirst, map[string]story{
-		"in order": {tell: replacing(func(w *world, old, next *machine) { w.initialize(next); w.deleteClaim(old, karpenter) })},
+	judge(t, invariant.ReplacementFirst, map[string]testCase{
+		"in order": {build: replacing(func(w *world, old, next *machine) { w.initialize(next); w.deleteClaim(old, karpenter) })},
 		"too early": {replacing(func(w *world, old, next *machine) {
 			w.deleteClaim(old, karpenter)
 			w.Wait(3 * time.Second)
@@ -35,16 +35,16 @@ func TestReplacementFirst(t *testing.T) {
 		"one of two replacements": {replacing(func(w *world, old, next *machine) { w.replacement(); w.initialize(next); w.deleteClaim(old, karpenter) }),
 			"claim-3, was never initialized"},
 		"an eviction before the deletion": {replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), karpenter) }), "never initialized"},
-		"a user's eviction":               {tell: replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), user) })},
+		"a user's eviction":               {build: replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), user) })},
 		"an unready node":                 {deletedAfter(func(w *world, m *machine) { w.ready(m, false) }), "never initialized"},
 		"not yet expired":                 {deletedAfter(func(w *world, _ *machine) { w.Wait(59 * time.Minute) }), "never initialized"},
-		"expired":                         {tell: deletedAfter(func(w *world, _ *machine) { w.Wait(time.Hour) })},
-		"its Node was deleted":            {tell: deletedAfter(func(w *world, m *machine) { m.node.DeletionTimestamp = w.stamp(0); w.Put(m.node) })},
-		"its instance vanished":           {tell: deletedAfter(func(w *world, m *machine) { w.Remove(m.entry); w.ready(m, false) })},
-		"deleted by a user":               {tell: replacing(func(w *world, old, _ *machine) { w.deleteClaim(old, user) })},
-		"rolled back, then found empty":   {tell: deletedAfter(func(w *world, m *machine) { w.callOff(m); w.disrupt(m, empty) })},
-		"decided again after a restart":   {tell: deletedAfter(func(w *world, _ *machine) { w.restart("") })},
-		"legacy repair": {tell: func(w *world) {
+		"expired":                         {build: deletedAfter(func(w *world, _ *machine) { w.Wait(time.Hour) })},
+		"its Node was deleted":            {build: deletedAfter(func(w *world, m *machine) { m.node.DeletionTimestamp = w.stamp(0); w.Put(m.node) })},
+		"its instance vanished":           {build: deletedAfter(func(w *world, m *machine) { w.Remove(m.entry); w.ready(m, false) })},
+		"deleted by a user":               {build: replacing(func(w *world, old, _ *machine) { w.deleteClaim(old, user) })},
+		"rolled back, then found empty":   {build: deletedAfter(func(w *world, m *machine) { w.cancel(m); w.disrupt(m, empty) })},
+		"decided again after a restart":   {build: deletedAfter(func(w *world, _ *machine) { w.restart("") })},
+		"legacy repair": {build: func(w *world) {
 			w.History.Release = "v1.14.3"
 			w.restart("NodeRepair=true")
 			deletedAfter(func(w *world, m *machine) { w.setDeadline(m, 0, karpenter) })(w)
@@ -65,13 +65,13 @@ func TestWhoseReplacementItIs(t *testing.T) {
 	}
 	atOnce := func(*world) {}
 	withItsOwn := func(w *world) { w.initialize(w.replacement()) }
-	judge(t, invariant.ReplacementFirst, map[string]story{
-		"not a drifted node's that needs none":  {tell: two(drifted, atOnce, 0)},
-		"nor one's that has its own":            {tell: two(drifted, withItsOwn, 0)},
+	judge(t, invariant.ReplacementFirst, map[string]testCase{
+		"not a drifted node's that needs none":  {build: two(drifted, atOnce, 0)},
+		"nor one's that has its own":            {build: two(drifted, withItsOwn, 0)},
 		"the next one's":                        {two(drifted, withItsOwn, 1), "claim-2"},
 		"each node's of one consolidation":      {two(underutilized, atOnce, 0), "claim-1"},
-		"not those of the consolidation before": {tell: two(underutilized, func(w *world) { w.Wait(15 * time.Second) }, 0)},
-		"a claim for pending pods is nobody's": {tell: func(w *world) {
+		"not those of the consolidation before": {build: two(underutilized, func(w *world) { w.Wait(15 * time.Second) }, 0)},
+		"a claim for pending pods is nobody's": {build: func(w *world) {
 			old := w.fleet(1)[0]
 			w.disrupt(old, drifted)
 			w.launch("")
@@ -94,9 +94,9 @@ func TestReplacementWithoutAnAuditLog(t *testing.T) {
 			})(w)
 		}
 	}
-	judge(t, invariant.ReplacementFirst, map[string]story{
+	judge(t, invariant.ReplacementFirst, map[string]testCase{
 		"Karpenter did not wait": {deleted(true), "was initialized only"},
-		"someone else did not":   {tell: deleted(false)},
+		"someone else did not":   {build: deleted(false)},
 	})
 }
 
@@ -118,12 +118,12 @@ func TestStaticReplacement(t *testing.T) {
 		}
 	}
 	nothing := func(*world) {}
-	judge(t, invariant.ReplacementFirst, map[string]story{
-		"either may be the first's": {tell: static("", 1, 1, nothing)},
-		"one each":                  {tell: static("", 2, 2, nothing)},
+	judge(t, invariant.ReplacementFirst, map[string]testCase{
+		"either may be the first's": {build: static("", 1, 1, nothing)},
+		"one each":                  {build: static("", 2, 2, nothing)},
 		"one for both":              {static("", 1, 2, nothing), "claim-2 to be drained only after its replacement was initialized, but its drain began when the static NodePool pool had"},
-		"terminate-first":           {tell: static("TerminateFirstDrift=true", 0, 2, nothing)},
+		"terminate-first":           {build: static("TerminateFirstDrift=true", 0, 2, nothing)},
 		"the gate for repair":       {static("TerminateFirstRepair=true", 0, 1, nothing), "no terminate-first gate"},
-		"scaled down meanwhile":     {tell: static("", 0, 1, func(w *world) { w.replicas(1) })},
+		"scaled down meanwhile":     {build: static("", 0, 1, func(w *world) { w.replicas(1) })},
 	})
 }

@@ -18,14 +18,14 @@ func (r *run) judgeTransition(ref history.Ref, recent []status, now status, c co
 	if len(recent) == 0 {
 		return
 	}
-	expected, observed := r.misstep(ref.Kind, recent[len(recent)-1], c)
+	expected, observed := r.invalidTransition(ref.Kind, recent[len(recent)-1], c)
 	if expected == "" {
 		return
 	}
 	// A pool's conditions are written under an optimistic lock. Three of a claim's writers take none, and replace the whole list.
 	if ref.Kind == "NodeClaim" {
 		for _, cached := range recent[:len(recent)-1] {
-			if expected, _ := r.misstep(ref.Kind, cached, c); expected == "" {
+			if expected, _ := r.invalidTransition(ref.Kind, cached, c); expected == "" {
 				return
 			}
 		}
@@ -33,8 +33,8 @@ func (r *run) judgeTransition(ref history.Ref, recent []status, now status, c co
 	r.report(r.at, Monotonic, ref, expected, observed)
 }
 
-// misstep says why a condition cannot have been derived from a status, if it cannot.
-func (r *run) misstep(kind string, from status, c condition) (expected, observed string) {
+// invalidTransition says why a condition cannot have been derived from a status, if it cannot.
+func (r *run) invalidTransition(kind string, from status, c condition) (expected, observed string) {
 	old := from.conditions.get(c.Type)
 	present := old.Type != ""
 	if !present {

@@ -37,19 +37,19 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// story is a small history, and what it must be found to have broken. A lawful one has no want.
-type story struct {
-	tell func(w *world)
-	want string
+// testCase is a small history, and what it must be found to have broken. A valid one has no want.
+type testCase struct {
+	build func(w *world)
+	want  string
 }
 
-// judge wants of each story no violation, or a single one of this invariant, whose sentence has the wanted words.
-func judge(t *testing.T, name string, stories map[string]story) {
+// judge wants of each case no violation, or a single one of this invariant, whose sentence has the wanted words.
+func judge(t *testing.T, name string, cases map[string]testCase) {
 	t.Helper()
-	for title, s := range stories {
+	for title, s := range cases {
 		t.Run(title, func(t *testing.T) {
 			g, w := NewWithT(t), newWorld()
-			s.tell(w)
+			s.build(w)
 			found := sentences(invariant.Check(w.History))
 			if s.want == "" {
 				g.Expect(found).To(BeEmpty())
@@ -219,7 +219,7 @@ func (w *world) disrupt(m *machine, reason karpv1.DisruptionReason) {
 	w.Put(m.claim)
 }
 
-func (w *world) callOff(m *machine) {
+func (w *world) cancel(m *machine) {
 	m.node.Spec.Taints = nil
 	w.Put(m.node)
 	_ = w.status(m.claim).Clear("DisruptionReason")

@@ -32,8 +32,8 @@ type Condition struct {
 	state func(*history.Change) error
 	// current returns nil if the status that state read is about the version's own generation.
 	current func(*history.Change) error
-	// insists says that not even a release without any observedGeneration is trusted.
-	insists bool
+	// requiresGeneration says that not even a release without any observedGeneration is trusted.
+	requiresGeneration bool
 	// ofDeletion lets the condition hold for an object that is gone.
 	ofDeletion bool
 
@@ -74,7 +74,7 @@ func (c Condition) WithoutGeneration() Condition {
 
 // WithGeneration insists on an observedGeneration. Karpenter 1.0 reports none, so by default its pools and claims are trusted as they stand.
 func (c Condition) WithGeneration() Condition {
-	c.insists = true
+	c.requiresGeneration = true
 	return c
 }
 

@@ -67,8 +67,8 @@ func AwaitCount(ctx context.Context, source Source, subject history.Ref, kind st
 			if h.Latest(ref).Gone() {
 				continue
 			}
-			q := &question{subject: ref, conditions: conditions, present: len(h.Versions(ref)) - 1}
-			switch err := q.ask(h).err; {
+			q := &query{subject: ref, conditions: conditions, present: len(h.Versions(ref)) - 1}
+			switch err := q.evaluate(h).err; {
 			case err == nil:
 				met = append(met, h.Latest(ref))
 			case errors.Is(err, ErrMisuse):

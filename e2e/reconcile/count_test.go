@@ -94,7 +94,7 @@ func TestNotTurnsAStateAroundAndNothingElse(t *testing.T) {
 	})
 }
 
-func TestEventsCanBeExpectedReleaseTheirType(t *testing.T) {
+func TestEventsCanBeMatchedByType(t *testing.T) {
 	scripted(t, func(s *script) {
 		node, _ := s.putNode("a", "red")
 		s.Put(&corev1.Event{

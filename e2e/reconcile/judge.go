@@ -11,13 +11,13 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-// question is one call of Await or Check.
-type question struct {
+// query is one call of Await or Check.
+type query struct {
 	subject    history.Ref
 	conditions []Condition
 	// searchesPast lets transitions count that have been undone since.
 	searchesPast bool
-	// present is the index of the subject's newest version when the question was put.
+	// present is the index of the subject's newest version when the query started.
 	present int
 	// generation is the subject's generation then, not counting the one that a deletion adds.
 	generation int64
@@ -35,8 +35,8 @@ type answer struct {
 	timedOut bool
 }
 
-// put fixes what "present" means, and gets the first answer.
-func (q *question) put(ctx context.Context, source Source) error {
+// start fixes what "present" means, and gets the first answer.
+func (q *query) start(ctx context.Context, source Source) error {
 	if len(q.conditions) == 0 {
 		return errNoCondition
 	}
@@ -51,12 +51,12 @@ func (q *question) put(ctx context.Context, source Source) error {
 				q.generation = object.Generation
 			}
 		}
-		q.first = q.ask(h)
+		q.first = q.evaluate(h)
 	})
 	return errors.Join(err, invalid)
 }
 
-func (q *question) conclude(a answer) (history.Mark, error) {
+func (q *query) conclude(a answer) (history.Mark, error) {
 	switch {
 	case a.err == nil:
 		wants := make([]string, len(q.conditions))
@@ -70,7 +70,7 @@ func (q *question) conclude(a answer) (history.Mark, error) {
 	return history.Mark{}, &Failure{Subject: q.subject, Expected: fmt.Sprintf("%s %s", q.subject, describe(q.conditions)), Observed: a.err, TimedOut: a.timedOut}
 }
 
-func (q *question) ask(h *history.History) answer {
+func (q *query) evaluate(h *history.History) answer {
 	q.generationless = (q.subject.Kind == "NodePool" || q.subject.Kind == "NodeClaim") && slices.ContainsFunc(h.Releases(), isGenerationless)
 	var answers []answer
 	var states []Condition
@@ -107,7 +107,7 @@ func (q *question) ask(h *history.History) answer {
 }
 
 // findVersion looks for the first version that counts and meets all conditions. Failing that, it explains the newest.
-func (q *question) findVersion(versions []history.Record, conditions []Condition) answer {
+func (q *query) findVersion(versions []history.Record, conditions []Condition) answer {
 	from := q.present
 	if q.searchesPast && !slices.ContainsFunc(conditions, func(c Condition) bool { return c.after == nil }) {
 		from = 0
@@ -127,7 +127,7 @@ func (q *question) findVersion(versions []history.Record, conditions []Condition
 }
 
 // meets judges the last of versions.
-func (q *question) meets(versions []history.Record, c Condition) error {
+func (q *query) meets(versions []history.Record, c Condition) error {
 	change := versions[len(versions)-1].Change
 	if change.Gone() && !c.ofDeletion {
 		return errors.New("it is gone")
@@ -136,7 +136,7 @@ func (q *question) meets(versions []history.Record, c Condition) error {
 		return err
 	}
 	if c.current != nil {
-		if err := c.current(change); err != nil && (!errors.Is(err, ErrNoObservedGeneration) || !q.generationless || c.insists) {
+		if err := c.current(change); err != nil && (!errors.Is(err, ErrNoObservedGeneration) || !q.generationless || c.requiresGeneration) {
 			return err
 		}
 		if generation := change.Common().Generation; generation < q.generation {

@@ -33,8 +33,8 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	if err != nil {
 		return history.Mark{}, err
 	}
-	q := &question{subject: subject, conditions: conditions, searchesPast: true}
-	err = q.put(ctx, source)
+	q := &query{subject: subject, conditions: conditions, searchesPast: true}
+	err = q.start(ctx, source)
 	if err != nil {
 		return history.Mark{}, err
 	}
@@ -42,12 +42,12 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	defer cancel()
 	var last answer
 	err = source.Wait(limited, func(h *history.History) bool {
-		last = q.ask(h)
+		last = q.evaluate(h)
 		return last.final
 	})
 	if errors.Is(err, errTimeout) {
 		// A watch that has stalled must not be taken for a controller that did nothing.
-		if err = inspect(ctx, source, func(h *history.History) { last = q.ask(h) }); last.err != nil {
+		if err = inspect(ctx, source, func(h *history.History) { last = q.evaluate(h) }); last.err != nil {
 			last.err, last.timedOut = fmt.Errorf("after %s, %w", timeout, last.err), !last.final
 		}
 	}
@@ -84,8 +84,8 @@ func takeTimeout(ctx context.Context, conditions []Condition) (timeout time.Dura
 
 // Check is [Await] for this moment: conditions on the object's state must hold in its present version.
 func Check(ctx context.Context, source Source, subject history.Ref, conditions ...Condition) error {
-	q := &question{subject: subject, conditions: conditions}
-	err := q.put(ctx, source)
+	q := &query{subject: subject, conditions: conditions}
+	err := q.start(ctx, source)
 	if err == nil {
 		_, err = q.conclude(q.first)
 	}

@@ -34,12 +34,12 @@ func proveRepeats(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 	}
 	printHead("Machine", "Runs", "Passed", "Time of a run")
 	for _, s := range rows {
-		err = errors.Join(err, s.play(ctx, p, lo.Map(smoke, func(spec listedSpec, _ int) string { return spec.ID })))
+		err = errors.Join(err, s.runAll(ctx, p, lo.Map(smoke, func(spec listedSpec, _ int) string { return spec.ID })))
 	}
 	return err
 }
 
-func (s series) play(ctx context.Context, p plumbline, specs []string) error {
+func (s series) runAll(ctx context.Context, p plumbline, specs []string) error {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	for range lo.Ternary(s.busy, runtime.GOMAXPROCS(0), 0) {

@@ -96,13 +96,13 @@ func (p *player) onOne(ctx context.Context, kind, label string, a Action, act fu
 }
 
 func (p *player) steer(ctx context.Context, change cloud.Change) error {
-	var unsound error
+	var configErr error
 	err := p.edit(ctx, fixtures.KWOKNodeClass(p.NodeClass.GetName()), func(class *kwokv1.KWOKNodeClass) {
 		config, err := cloud.ConfigOf(class)
 		change(&config)
-		unsound = cmp.Or(err, config.Annotate(class))
+		configErr = cmp.Or(err, config.Annotate(class))
 	})
-	return cmp.Or(err, unsound)
+	return cmp.Or(err, configErr)
 }
 
 func (p *player) editPool(ctx context.Context, name string, edit fixtures.PoolOption) error {

@@ -71,7 +71,7 @@ type Action struct {
 }
 
 func (a Action) String() string {
-	return strings.NewReplacer("{target}", a.Target, "{number}", strconv.Itoa(a.Number)).Replace(verbs[a.Do].doing)
+	return strings.NewReplacer("{target}", a.Target, "{number}", strconv.Itoa(a.Number)).Replace(verbs[a.Do].description)
 }
 
 // Size counts the case's parts, in words.

@@ -18,13 +18,13 @@ var (
 	reasons       = []karpv1.DisruptionReason{karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized}
 )
 
-type dice struct{ *rand.Rand }
+type generator struct{ *rand.Rand }
 
-func (d dice) pick[T any](choices ...T) T { return choices[d.IntN(len(choices))] }
+func (d generator) pick[T any](choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // Generate returns the same case for the same seed.
 func Generate(seed uint64) Case {
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
+	d := generator{rand.New(rand.NewPCG(seed, 0))}
 	c := Case{SchemaVersion: schemaVersion, Seed: seed, Reserved: d.pick(0, 1, 2)}
 	for i := range d.pick(1, 2, 2, 3) {
 		c.Pools = append(c.Pools, d.pool("pool-"+string(rune('a'+i))))
@@ -34,7 +34,7 @@ func Generate(seed uint64) Case {
 	}
 	var weighted []Verb
 	for _, verb := range slices.Sorted(maps.Keys(verbs)) {
-		weighted = append(weighted, slices.Repeat([]Verb{verb}, verbs[verb].odds)...)
+		weighted = append(weighted, slices.Repeat([]Verb{verb}, verbs[verb].weight)...)
 	}
 	for range 4 + d.IntN(7) {
 		verb := d.pick(weighted...)
@@ -45,7 +45,7 @@ func Generate(seed uint64) Case {
 }
 
 // pool always allows on-demand, so that its pods can run once the actions have stopped.
-func (d dice) pool(name string) Pool {
+func (d generator) pool(name string) Pool {
 	nodes := []string{"0", "1", "1", "2", "30%", "100%"}
 	pool := Pool{
 		Name: name, InstanceTypes: slices.Clone(instanceTypes[:1+d.IntN(len(instanceTypes))]),
@@ -62,7 +62,7 @@ func (d dice) pool(name string) Pool {
 	return pool
 }
 
-func (d dice) workload(name, pool string) Workload {
+func (d generator) workload(name, pool string) Workload {
 	workload := Workload{
 		Name: name, Pool: pool, Replicas: d.pick(1, 2, 3, 4), MilliCPU: d.pick(100, 600, 1200), OnePerNode: d.pick(true, false),
 		GraceSeconds: d.pick(1, 2, 6), ReadyAfterSeconds: d.pick(0, 0, 3),

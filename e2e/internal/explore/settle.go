@@ -28,23 +28,23 @@ const (
 
 // awaitStart returns as soon as all pods run.
 func (p *player) awaitStart(ctx context.Context) error {
-	return p.await(ctx, "every pod to run", 0, func(h *history.History) *unrest { return podUnrest(h, p.replicas) })
+	return p.await(ctx, "every pod to run", 0, func(h *history.History) *pendingChange { return pendingPodChange(h, p.replicas) })
 }
 
 func (p *player) awaitRest(ctx context.Context) error {
-	return p.await(ctx, "the cluster to settle once the actions have stopped", quietFor, func(h *history.History) *unrest {
-		return cmp.Or(machineUnrest(h), podUnrest(h, p.replicas))
+	return p.await(ctx, "the cluster to settle once the actions have stopped", quietFor, func(h *history.History) *pendingChange {
+		return cmp.Or(pendingNodeChange(h), pendingPodChange(h, p.replicas))
 	})
 }
 
-// await waits until there is no unrest, and no claim or pod has come or gone for so long.
-func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *unrest) error {
-	began, changed, turnover := time.Now(), time.Now(), 0
+// await waits until no change is pending, and no claim or pod has come or gone for so long.
+func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *pendingChange) error {
+	began, changed, churn := time.Now(), time.Now(), 0
 	var over bool
 	var verdict error
 	judge := func(h *history.History) bool {
-		if now := turnoverOf(h); now != turnover {
-			changed, turnover = time.Now(), now
+		if now := churnOf(h); now != churn {
+			changed, churn = time.Now(), now
 		}
 		switch found := find(h); {
 		case found == nil && time.Since(changed) >= quiet:
@@ -58,7 +58,7 @@ func (p *player) await(ctx context.Context, expected string, quiet time.Duration
 	}
 	for {
 		err := cmp.Or(pause(ctx, lookInterval), p.Recorder.Wait(ctx, judge))
-		// Catching up is dear, so it is kept for confirming an end.
+		// Catching up is expensive, so it is kept for confirming an end.
 		if err == nil && over {
 			err = p.look(ctx, func(h *history.History) { judge(h) })
 		}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 )
 
-// Shrink returns the lightest case that it finds to fail as c does. It has fails play up to so many at a time, and stops once that plays none.
+// Shrink returns the lightest case that it finds to fail as c does. It passes fails up to atOnce cases at a time, and stops once that returns no result.
 func Shrink(c Case, atOnce int, fails func([]Case) []bool) Case {
 	var tried []Case
 	for {
@@ -31,7 +31,7 @@ func Shrink(c Case, atOnce int, fails func([]Case) []bool) Case {
 
 func (c Case) equals(other Case) bool { return equality.Semantic.DeepEqual(c, other) }
 
-// smaller lists lighter cases. A play takes minutes, so the boldest cuts come first.
+// smaller lists lighter cases. A case takes minutes to run, so the largest cuts come first.
 func (c Case) smaller() []Case {
 	half := len(c.Actions) / 2
 	candidates := []Case{c.keeping(0, 0), c.keeping(0, half), c.keeping(half, len(c.Actions))}
@@ -53,7 +53,7 @@ func (c Case) smaller() []Case {
 		candidates = append(candidates, c.without(name))
 	}
 	var lighter []Case
-	for _, candidate := range append(candidates, c.plainer()...) {
+	for _, candidate := range append(candidates, c.simpler()...) {
 		if candidate.IsLighterThan(c) && candidate.validate() == nil && !slices.ContainsFunc(lighter, candidate.equals) {
 			lighter = append(lighter, candidate)
 		}
@@ -61,8 +61,8 @@ func (c Case) smaller() []Case {
 	return lighter
 }
 
-// plainer lists the cases that lack one feature of a part.
-func (c Case) plainer() []Case {
+// simpler lists the cases that lack one feature of a part.
+func (c Case) simpler() []Case {
 	edits := []func(*Case){func(c *Case) { c.Reserved = 0 }}
 	for i := range c.Pools {
 		edits = append(edits,

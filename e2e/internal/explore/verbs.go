@@ -19,15 +19,15 @@ const (
 	atCapacityType
 )
 
-type meaning struct {
+type verbDefinition struct {
 	aim aim
-	// doing words the action, with {target} and {number}.
-	doing string
+	// description is the step's text, with {target} and {number}.
+	description string
 	// numbers are those that a random case draws from. One that comes twice is twice as likely.
 	numbers []int
-	// odds is how often a random case has the verb, against the others.
-	odds int
-	act  func(*player, context.Context, Action) error
+	// weight is how often a random case has the verb, against the others.
+	weight int
+	act    func(*player, context.Context, Action) error
 }
 
 // An index counts among the objects that exist, oldest first, and wraps.
@@ -38,7 +38,7 @@ const (
 	kill   Verb = "kill"
 )
 
-var verbs = map[Verb]meaning{
+var verbs = map[Verb]verbDefinition{
 	"scale":        {atWorkload, "scaling {target} to {number}", []int{0, 1, 2, 4, 6}, 4, (*player).scale},
 	"protect":      {atWorkload, "putting do-not-disrupt on pod {number} of {target}", indexes, 1, (*player).protect},
 	"delete-pod":   {atWorkload, "deleting pod {number} of {target}", indexes, 1, (*player).deletePod},

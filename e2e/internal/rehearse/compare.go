@@ -87,7 +87,7 @@ func (r readings) harm(count int, format string, args ...any) {
 // troubles reads what is bad in any phase.
 func troubles(phase observe.Phase) readings {
 	r := readings{}
-	for _, hold := range phase.Holds {
+	for _, hold := range phase.Blocked {
 		// Karpenter's own words name nodes and pods, and whether a node has anything to gain from consolidation is chance.
 		if hold.By != observe.ByOther || hold.From != observe.Consolidated {
 			r.harm(1, "nodes kept from %s by %s", hold.From, lo.Ternary(hold.By == observe.ByOther, "another cause in NodePool "+hold.Pool, hold.Name))

@@ -48,8 +48,8 @@ func troublesOf(phase observe.Phase) (troubles []trouble) {
 	for _, unready := range phase.Unready {
 		add(unready.Why, "%s is not ready", unready.Object)
 	}
-	for _, alike := range lo.PartitionBy(phase.Holds, func(h observe.Hold) string { return fmt.Sprint(h.From, h.Empty, h.Holder, h.Until) }) {
-		add(listed(lo.Map(alike, func(h observe.Hold, _ int) string { return h.Node })), "%s", holdInWords(alike[0], len(alike)))
+	for _, alike := range lo.PartitionBy(phase.Blocked, func(h observe.BlockedNode) string { return fmt.Sprint(h.From, h.Empty, h.Blocker, h.Until) }) {
+		add(listed(lo.Map(alike, func(h observe.BlockedNode, _ int) string { return h.Node })), "%s", holdInWords(alike[0], len(alike)))
 	}
 	for _, w := range phase.Workloads {
 		if w.Deleted > 0 {
@@ -65,7 +65,7 @@ func troublesOf(phase observe.Phase) (troubles []trouble) {
 	return troubles
 }
 
-func holdInWords(hold observe.Hold, count int) string {
+func holdInWords(hold observe.BlockedNode, count int) string {
 	nodes := text.Counted(count, lo.Ternary(hold.Empty, "empty node", "node"))
 	switch {
 	case hold.By == observe.ByOther:

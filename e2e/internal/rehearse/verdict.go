@@ -70,7 +70,7 @@ func (r *Result) amissOnBoth() (remarks []string) {
 		}
 	}
 	onBoth("on both, nodes are held by %s", func(_ Trial, phase observe.Phase) []string {
-		return lo.FilterMap(phase.Holds, func(h observe.Hold, _ int) (string, bool) {
+		return lo.FilterMap(phase.Blocked, func(h observe.BlockedNode, _ int) (string, bool) {
 			return lo.Ternary(h.By == observe.ByOther, "another cause in NodePool "+h.Pool, h.Name), h.By != observe.ByOther || h.From != observe.Consolidated
 		})
 	})

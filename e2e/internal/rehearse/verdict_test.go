@@ -43,7 +43,7 @@ func TestVerdicts(t *testing.T) {
 		drifts  = func(t *Trial) bool { return t.Side == To && t.Drill == trial.Drift }
 		pending = func(t *Trial) { t.Drilled.Workloads[0].Pending = 1 }
 		held    = func(t *Trial) {
-			t.Drilled.Holds = []observe.Hold{{Node: t.Folder, From: observe.Draining, Holder: observe.Holder{By: observe.ByPDB, Name: "PDB x"}}}
+			t.Drilled.Blocked = []observe.BlockedNode{{Node: t.Folder, From: observe.Draining, Blocker: observe.Blocker{By: observe.ByPDB, Name: "PDB x"}}}
 		}
 		removed = func(reason string) func(*Trial) {
 			return func(t *Trial) {

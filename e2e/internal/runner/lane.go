@@ -56,7 +56,7 @@ func lost(ctx context.Context, attempt report.Result, err error) report.Result {
 	attempt.Status, attempt.Reason = report.Errored, "interrupted"
 	if ctx.Err() == nil {
 		attempt.Reason, _, _ = strings.Cut(err.Error(), "\n")
-		attempt.Explanation = explain.Story{Headline: "ERRORED " + attempt.ID, Observed: err.Error(), Fault: explain.FaultEnvironment}.String()
+		attempt.Explanation = explain.Explanation{Headline: "ERRORED " + attempt.ID, Observed: err.Error(), Fault: explain.FaultEnvironment}.String()
 	}
 	return attempt
 }

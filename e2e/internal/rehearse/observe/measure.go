@@ -18,7 +18,7 @@ import (
 type Span struct {
 	Goal
 	From, To time.Time
-	// Stalls are when held drains were seen, just before their grace periods were made to end.
+	// Stalls are when blocked drains were seen, just before their grace periods were made to end.
 	Stalls    []time.Time
 	Unsettled string
 	Endless   bool
@@ -26,9 +26,9 @@ type Span struct {
 
 // Measure returns a phase for each span. The spans must follow each other.
 func Measure(h *history.History, p *plan.Plan, catalogue []aws.InstanceType, spans []Span) ([]Phase, error) {
-	m := &meter{
+	m := &replayer{
 		State: NewState(p), records: h.Records(), prices: lo.KeyBy(catalogue, func(t aws.InstanceType) string { return t.Name }),
-		available: map[string]int{}, born: map[types.UID]time.Time{}, named: map[history.Ref]pod{},
+		available: map[string]int{}, createdAt: map[types.UID]time.Time{}, named: map[history.Ref]pod{},
 	}
 	phases := make([]Phase, len(spans))
 	for i, span := range spans {
@@ -37,46 +37,46 @@ func Measure(h *history.History, p *plan.Plan, catalogue []aws.InstanceType, spa
 	return phases, m.err
 }
 
-// meter replays a history.
-type meter struct {
+// replayer replays a history.
+type replayer struct {
 	*State
 	records   []history.Record
 	prices    map[string]aws.InstanceType
 	available map[string]int
-	born      map[types.UID]time.Time
+	createdAt map[types.UID]time.Time
 	// named has the last pod of each name, since a request gives no UID.
 	named map[history.Ref]pod
 
 	// The rest is about the phase at hand.
-	atOnce    int
-	removed   []machine
-	expired   map[types.UID]bool
-	workloads map[string]*Workload
-	ousted    map[types.UID]bool
+	atOnce      int
+	removed     []machine
+	expired     map[types.UID]bool
+	workloads   map[string]*Workload
+	removedPods map[types.UID]bool
 }
 
-func (m *meter) begin(span Span) {
-	m.atOnce, m.removed, m.expired, m.ousted, m.workloads = 0, nil, map[types.UID]bool{}, map[types.UID]bool{}, map[string]*Workload{}
+func (m *replayer) begin(span Span) {
+	m.atOnce, m.removed, m.expired, m.removedPods, m.workloads = 0, nil, map[types.UID]bool{}, map[types.UID]bool{}, map[string]*Workload{}
 	for name, replicas := range span.Replicas {
 		m.workloads[name] = &Workload{Name: name, Replicas: replicas, Lowest: min(m.available[name], replicas)}
 	}
 }
 
-func (m *meter) measure(span Span) Phase {
+func (m *replayer) measure(span Span) Phase {
 	m.begin(Span{})
-	m.playUntil(span.From)
+	m.replayUntil(span.From)
 	m.begin(span)
 	ran, began := lo.Assign(m.available), lo.Keys(m.machines)
 	phase := Phase{Before: m.fleet(m.prices), Seconds: seconds(span.To.Sub(span.From)), Unsettled: span.Unsettled, Endless: span.Endless}
 	for _, stall := range span.Stalls {
-		m.playUntil(stall)
-		holds, _ := m.holds(span.Goal)
-		phase.Holds = append(phase.Holds, lo.Filter(holds, func(h Hold, _ int) bool { return h.Until != "" })...)
+		m.replayUntil(stall)
+		blocked, _ := m.blockedNodes(span.Goal)
+		phase.Blocked = append(phase.Blocked, lo.Filter(blocked, func(h BlockedNode, _ int) bool { return h.Until != "" })...)
 	}
-	m.playUntil(span.To)
-	holds, unexplained := m.holds(span.Goal)
+	m.replayUntil(span.To)
+	blocked, unexplained := m.blockedNodes(span.Goal)
 	if span.Unsettled == "" {
-		phase.Holds = lo.Uniq(slices.Concat(phase.Holds, holds, lo.Map(unexplained, func(stuck machine, _ int) Hold { return m.unexplainedHold(stuck) })))
+		phase.Blocked = lo.Uniq(slices.Concat(phase.Blocked, blocked, lo.Map(unexplained, func(stuck machine, _ int) BlockedNode { return m.blockedWithoutCause(stuck) })))
 	}
 	phase.After, phase.AtOnce, phase.Unready = m.fleet(m.prices), m.atOnce, m.Unready()
 	phase.Stayed = lo.CountBy(began, func(uid types.UID) bool { return m.machines[uid].node != "" && !m.machines[uid].deleting })
@@ -85,15 +85,15 @@ func (m *meter) measure(span Span) Phase {
 	return phase
 }
 
-func (m *meter) unexplainedHold(stuck machine) Hold {
-	said := m.said[saying{stuck.ref.UID, "DisruptionBlocked"}]
-	return Hold{
+func (m *replayer) blockedWithoutCause(stuck machine) BlockedNode {
+	lastEvent := m.lastEvent[eventKey{stuck.ref.UID, "DisruptionBlocked"}]
+	return BlockedNode{
 		Node: stuck.ref.Name, Pool: stuck.Pool, From: lo.Ternary(stuck.deleting, Draining, Replacement),
-		Holder: Holder{ByOther, cmp.Or(said, "no cause that plumbline can see; karpenter.log may tell")},
+		Blocker: Blocker{ByOther, cmp.Or(lastEvent, "no cause that plumbline can see; karpenter.log may tell")},
 	}
 }
 
-func (m *meter) playUntil(end time.Time) {
+func (m *replayer) replayUntil(end time.Time) {
 	for ; len(m.records) > 0 && !m.records[0].Time.After(end); m.records = m.records[1:] {
 		switch record := m.records[0]; {
 		case record.Request != nil:
@@ -109,25 +109,25 @@ func (m *meter) playUntil(end time.Time) {
 	}
 }
 
-func (m *meter) podChange(record history.Record) {
+func (m *replayer) podChange(record history.Record) {
 	uid := record.Change.Ref.UID
 	before, existed := m.pods[uid]
 	m.apply(record.Change)
 	after, exists := m.pods[uid]
 	name := cmp.Or(after.workload, before.workload)
 	if exists && !existed {
-		m.born[uid], m.named[history.Ref{Kind: "Pod", Namespace: after.ref.Namespace, Name: after.ref.Name}] = record.Time, after
+		m.createdAt[uid], m.named[history.Ref{Kind: "Pod", Namespace: after.ref.Namespace, Name: after.ref.Name}] = record.Time, after
 	}
 	m.available[name] += lo.Ternary(after.available(), 1, 0) - lo.Ternary(before.available(), 1, 0)
 	if w := m.workloads[name]; w != nil {
 		w.Lowest = min(w.Lowest, m.available[name])
 		if existed && before.pending() && (!exists || !after.pending()) {
-			w.LongestPending = max(w.LongestPending, seconds(record.Time.Sub(m.born[uid])))
+			w.LongestPending = max(w.LongestPending, seconds(record.Time.Sub(m.createdAt[uid])))
 		}
 	}
 }
 
-func (m *meter) machineChange(record history.Record) {
+func (m *replayer) machineChange(record history.Record) {
 	uid := record.Change.Ref.UID
 	before, existed := m.machines[uid]
 	m.apply(record.Change)
@@ -139,12 +139,12 @@ func (m *meter) machineChange(record history.Record) {
 }
 
 // request counts a pod once, by the first request that ended it.
-func (m *meter) request(request *history.Request) {
+func (m *replayer) request(request *history.Request) {
 	name := request.Object
 	name.UID = ""
 	target := m.named[name]
 	w := m.workloads[target.workload]
-	if w == nil || request.User != history.KarpenterUser || request.Code >= http.StatusMultipleChoices || request.DryRun || m.ousted[target.ref.UID] {
+	if w == nil || request.User != history.KarpenterUser || request.Code >= http.StatusMultipleChoices || request.DryRun || m.removedPods[target.ref.UID] {
 		return
 	}
 	switch {
@@ -155,11 +155,11 @@ func (m *meter) request(request *history.Request) {
 	default:
 		return
 	}
-	m.ousted[target.ref.UID] = true
+	m.removedPods[target.ref.UID] = true
 }
 
-func (m *meter) removal(gone machine) Removal {
-	removal := Removal{Node: gone.ref.Name, Offering: gone.Offering, Reason: reasonIn(m.said[saying{gone.ref.UID, "DisruptionTerminating"}])}
+func (m *replayer) removal(gone machine) Removal {
+	removal := Removal{Node: gone.ref.Name, Offering: gone.Offering, Reason: reasonIn(m.lastEvent[eventKey{gone.ref.UID, "DisruptionTerminating"}])}
 	switch {
 	case removal.Reason == Drifted:
 		removal.Cause = gone.driftedBy
@@ -175,11 +175,11 @@ func (m *meter) removal(gone machine) Removal {
 }
 
 // conclude takes how many pods of each workload were available when the phase began.
-func (m *meter) conclude(end time.Time, ran map[string]int) (workloads []Workload) {
+func (m *replayer) conclude(end time.Time, ran map[string]int) (workloads []Workload) {
 	for _, p := range m.pods {
 		if w := m.workloads[p.workload]; w != nil && p.pending() {
 			w.Pending++
-			w.LongestPending, w.Why = max(w.LongestPending, seconds(end.Sub(m.born[p.ref.UID]))), max(w.Why, m.said[saying{p.ref.UID, "FailedScheduling"}])
+			w.LongestPending, w.Why = max(w.LongestPending, seconds(end.Sub(m.createdAt[p.ref.UID]))), max(w.Why, m.lastEvent[eventKey{p.ref.UID, "FailedScheduling"}])
 		}
 	}
 	for _, planned := range m.plan.Workloads {

@@ -105,7 +105,7 @@ func (c *cluster) state() *State {
 	return state
 }
 
-func (c *cluster) unrest() string { return c.state().Unrest(c.span.Goal) }
+func (c *cluster) pendingChange() string { return c.state().PendingChange(c.span.Goal) }
 
 func TestAReplacementIsMeasured(t *testing.T) {
 	c := newCluster(t, "[]")
@@ -126,7 +126,7 @@ func TestAReplacementIsMeasured(t *testing.T) {
 	c.Expect(phase.Removed).To(ConsistOf(And(HaveField("Node", "a"), HaveField("Reason", Drifted), HaveField("Cause", "AMIDrift"))))
 	c.Expect(phase.Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 2, Evicted: 1, LongestPending: 7}}))
 	c.Expect(phase).To(And(HaveField("AtOnce", 1), HaveField("Stayed", 1), HaveField("Before.HourlyCost", 0.2), HaveField("After.HourlyCost", 0.17), HaveField("Holds", BeEmpty())))
-	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.pendingChange()).To(BeEmpty())
 	c.Expect(c.state().Replaced([]string{"a"}, c.span.Goal)).To(BeTrue())
 	c.Expect(c.state().Replaced([]string{"a", "b"}, c.span.Goal)).To(BeFalse())
 	c.Expect(c.state().Removals).To(Equal(1))
@@ -142,15 +142,15 @@ func TestANodeThatHasDrainedIsNotGoingBesideTheNext(t *testing.T) {
 	c.Expect(c.phase().AtOnce).To(Equal(1))
 }
 
-func TestAHeldDrainNamesItsHolderAndItsEnd(t *testing.T) {
+func TestABlockedDrainNamesItsBlockerAndItsEnd(t *testing.T) {
 	c := newCluster(t, "[]")
 	c.putPDB("web", 1)
 	c.edit("a", overdue, withGrace, deleted)
 	c.edit("b", overdue, deleted)
-	c.Expect(c.unrest()).To(Equal("NodeClaim a is draining"))
+	c.Expect(c.pendingChange()).To(Equal("NodeClaim a is draining"))
 
 	c.putPDB("web", 0)
-	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.pendingChange()).To(BeEmpty())
 	c.Expect(c.state().AwaitingGrace(c.span.Goal)).To(ConsistOf("a"))
 	c.span.Stalls = []time.Time{c.Now()}
 	c.Wait(time.Second)
@@ -158,8 +158,8 @@ func TestAHeldDrainNamesItsHolderAndItsEnd(t *testing.T) {
 	c.Remove(c.pods["a"])
 	c.Remove(c.claims["a"])
 
-	phase, holder := c.phase(), Holder{ByPDB, "PodDisruptionBudget shop/web"}
-	c.Expect(phase.Holds).To(ConsistOf(Hold{"a", "general", Draining, false, holder, "4h"}, Hold{"b", "general", Draining, false, holder, ""}))
+	phase, blocker := c.phase(), Blocker{ByPDB, "PodDisruptionBudget shop/web"}
+	c.Expect(phase.Blocked).To(ConsistOf(BlockedNode{"a", "general", Draining, false, blocker, "4h"}, BlockedNode{"b", "general", Draining, false, blocker, ""}))
 	c.Expect(phase.Removed).To(And(HaveLen(2), HaveEach(HaveField("Reason", Expired))))
 	c.Expect(phase).To(And(HaveField("AtOnce", 2), HaveField("Workloads", ConsistOf(And(HaveField("Deleted", 1), HaveField("Evicted", 0))))))
 }
@@ -168,32 +168,32 @@ func TestABudgetIsNamedOnlyOnceKarpenterHasDeclined(t *testing.T) {
 	c := newCluster(t, `[{nodes: "5"}, {nodes: "0"}]`)
 	c.edit("a", drifted)
 	c.Event(c.pool, history.KarpenterUser, "DisruptionBlocked", "No allowed disruptions for disruption reason Empty due to blocking budget")
-	c.Expect(c.unrest()).To(Equal("NodeClaim a is drifted"))
-	c.Expect(c.phase().Holds).To(ConsistOf(HaveField("By", ByOther)))
+	c.Expect(c.pendingChange()).To(Equal("NodeClaim a is drifted"))
+	c.Expect(c.phase().Blocked).To(ConsistOf(HaveField("By", ByOther)))
 
 	c.Event(c.pool, history.KarpenterUser, "DisruptionBlocked", "No allowed disruptions for disruption reason Drifted due to blocking budget")
-	c.Expect(c.unrest()).To(BeEmpty())
-	c.Expect(c.phase().Holds).To(ConsistOf(Hold{"a", "general", Replacement, false, Holder{ByBudget, `the budget nodes "0" (stdin:1) of NodePool general`}, ""}))
+	c.Expect(c.pendingChange()).To(BeEmpty())
+	c.Expect(c.phase().Blocked).To(ConsistOf(BlockedNode{"a", "general", Replacement, false, Blocker{ByBudget, `the budget nodes "0" (stdin:1) of NodePool general`}, ""}))
 }
 
-func TestAnAnnotationHoldsADriftedNodeOnlyWithoutAGracePeriod(t *testing.T) {
+func TestAnAnnotationBlocksADriftedNodeOnlyWithoutAGracePeriod(t *testing.T) {
 	c := newCluster(t, "[]")
 	c.pods["a"].Annotations[karpv1.DoNotDisruptAnnotationKey] = "true"
 	c.Put(c.pods["a"])
 	c.edit("a", drifted)
-	c.Expect(c.phase().Holds).To(ConsistOf(HaveField("Holder", Holder{ByAnnotation, "do-not-disrupt on " + web})))
+	c.Expect(c.phase().Blocked).To(ConsistOf(HaveField("Blocker", Blocker{ByAnnotation, "do-not-disrupt on " + web})))
 	c.edit("a", withGrace)
-	c.Expect(c.unrest()).To(Equal("NodeClaim a is drifted"))
+	c.Expect(c.pendingChange()).To(Equal("NodeClaim a is drifted"))
 }
 
-func TestAPendingPodIsUnrestUntilKarpenterHasGivenUp(t *testing.T) {
+func TestAPendingPodIsAPendingChangeUntilKarpenterHasGivenUp(t *testing.T) {
 	c := newCluster(t, "[]")
 	c.Remove(c.pods["a"])
-	c.Expect(c.unrest()).To(Equal(web + " has 1 of 2 pods"))
+	c.Expect(c.pendingChange()).To(Equal(web + " has 1 of 2 pods"))
 	c.run("c", "")
 	c.Event(c.pods["c"], "default-scheduler", "FailedScheduling", "0/2 nodes are available")
-	c.Expect(c.unrest()).To(Equal("Pod shop/pod-c is pending"))
+	c.Expect(c.pendingChange()).To(Equal("Pod shop/pod-c is pending"))
 	c.Event(c.pods["c"], history.KarpenterUser, "FailedScheduling", "limits exceeded")
-	c.Expect(c.unrest()).To(BeEmpty())
+	c.Expect(c.pendingChange()).To(BeEmpty())
 	c.Expect(c.phase().Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 1, Pending: 1, LongestPending: 2, Why: "limits exceeded"}}))
 }

@@ -33,10 +33,10 @@ type Phase struct {
 	Removed []Removal `json:"removed,omitempty"`
 	AtOnce  int       `json:"atOnce"`
 	// Stayed counts the nodes of Before that Karpenter did not begin to remove.
-	Stayed    int        `json:"stayed"`
-	Workloads []Workload `json:"workloads,omitempty"`
-	Holds     []Hold     `json:"holds,omitempty"`
-	Unready   []Unready  `json:"unready,omitempty"`
+	Stayed    int           `json:"stayed"`
+	Workloads []Workload    `json:"workloads,omitempty"`
+	Blocked   []BlockedNode `json:"holds,omitempty"`
+	Unready   []Unready     `json:"unready,omitempty"`
 }
 
 // Offering is what a node is.

@@ -34,8 +34,8 @@ type State struct {
 	unready map[string]string
 	pools   map[string]types.UID
 	failed  map[string]bool
-	// said has the last message of each event that Karpenter gave about an object.
-	said map[saying]string
+	// lastEvent has the last message of each event that Karpenter gave about an object.
+	lastEvent map[eventKey]string
 
 	// Changes counts those that show the cluster to be at work. A status that is only written again is none.
 	Changes int
@@ -81,7 +81,7 @@ type pdb struct {
 	closed   bool
 }
 
-type saying struct {
+type eventKey struct {
 	about types.UID
 	// reason is the event's, and for one about a budget also the disruption's.
 	reason string
@@ -91,7 +91,7 @@ type saying struct {
 func NewState(p *plan.Plan) *State {
 	return &State{
 		plan: p, machines: map[types.UID]machine{}, nodes: map[string]node{}, pods: map[types.UID]pod{}, pdbs: map[types.UID]pdb{},
-		unready: map[string]string{}, pools: map[string]types.UID{}, failed: map[string]bool{}, said: map[saying]string{}, applied: map[types.UID]*history.Change{},
+		unready: map[string]string{}, pools: map[string]types.UID{}, failed: map[string]bool{}, lastEvent: map[eventKey]string{}, applied: map[types.UID]*history.Change{},
 	}
 }
 
@@ -156,7 +156,7 @@ func (s *State) apply(change *history.Change) {
 		put(s, s.unready, ref.String(), whyUnready(change), change)
 	case "Event":
 		if !change.Gone() && bytes.Contains(change.JSON(), []byte(`"karpenter"`)) {
-			s.hear(decoded[*corev1.Event](s, change))
+			s.noteEvent(decoded[*corev1.Event](s, change))
 		}
 	}
 }
@@ -207,15 +207,15 @@ func whyUnready(change *history.Change) string {
 	return "Karpenter has not found it ready"
 }
 
-func (s *State) hear(event *corev1.Event) {
+func (s *State) noteEvent(event *corev1.Event) {
 	if cmp.Or(event.Source.Component, event.ReportingController) != history.KarpenterUser {
 		return
 	}
-	key := saying{event.InvolvedObject.UID, event.Reason}
+	key := eventKey{event.InvolvedObject.UID, event.Reason}
 	if strings.Contains(event.Message, "blocking budget") {
 		key.reason += reasonIn(event.Message)
 	}
-	s.said[key] = event.Message
+	s.lastEvent[key] = event.Message
 }
 
 // reasonIn finds a reason for disruption in a message, whose case differs between releases.

@@ -59,16 +59,16 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 		}
 		if time.Since(reported) > progressInterval {
 			reported = time.Now()
-			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.state.Unrest(t.goal), "waiting for Karpenter's next pass")))
+			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.state.PendingChange(t.goal), "waiting for Karpenter's next pass")))
 		}
-		if quiet := time.Since(w.quietSince); quiet < timers || quiet < patience && t.state.Unrest(t.goal) != "" {
+		if quiet := time.Since(w.quietSince); quiet < timers || quiet < patience && t.state.PendingChange(t.goal) != "" {
 			continue
 		}
 		if done, err := w.conclude(ctx, span); done || err != nil {
 			return err
 		}
 	}
-	span.Unsettled = cmp.Or(t.state.Unrest(t.goal), "Karpenter is still at work")
+	span.Unsettled = cmp.Or(t.state.PendingChange(t.goal), "Karpenter is still at work")
 	if span.Endless {
 		span.Unsettled = fmt.Sprintf("Karpenter keeps replacing nodes: %d have gone from a fleet of at most %d", t.state.Removals-removed, peak)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
-// AWS is what every line that tells a call to the simulated AWS is about.
+// AWS is what every line for a call to the simulated AWS is about.
 var AWS = history.Ref{Kind: "AWS"}
 
 // NodeClassKind is the AWS provider's node class.

@@ -76,7 +76,7 @@ func TestStoryHasItsInstancesCallsAndFailedFleets(t *testing.T) {
 	b.Add(history.Record{AWS: call("DescribeSubnets")})
 	b.Add(history.Record{AWS: call("TerminateInstances", "i-1")})
 
-	g.Expect(Story{History: b.History, Subjects: []history.Ref{history.RefOf(claim)}}.String()).To(Equal(`
+	g.Expect(Explanation{History: b.History, Subjects: []history.Ref{history.RefOf(claim)}}.String()).To(Equal(`
 history     +3.0s  NodeClaim claim  instance launched: m5.large, zone
             +6.0s  NodeClaim claim  created
 events    none

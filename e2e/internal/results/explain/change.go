@@ -35,7 +35,7 @@ func describeChange(before, after *history.Change) Line {
 	oldBody, newBody := bodyOf(before), bodyOf(after)
 	taints := setChanges("taint", oldBody.taints, newBody.taints)
 	var parts []string
-	switch turned := turnedCondition(was.Status.Conditions, now.Status.Conditions); {
+	switch changed := changedCondition(was.Status.Conditions, now.Status.Conditions); {
 	case was.DeletionTimestamp == nil && now.DeletionTimestamp != nil:
 		l.Kind, parts = Deletion, []string{"deletionTimestamp set"}
 	case len(taints) > 0:
@@ -43,8 +43,8 @@ func describeChange(before, after *history.Change) Line {
 		if strings.HasSuffix(taints[0], " added") {
 			l.Label = "tainted"
 		}
-	case turned != "":
-		l.Kind, l.Label = Condition, turned
+	case changed != "":
+		l.Kind, l.Label = Condition, changed
 	}
 	if was.Generation != now.Generation {
 		parts = append(parts, fmt.Sprintf("generation %d -> %d", was.Generation, now.Generation))
@@ -59,8 +59,8 @@ func describeChange(before, after *history.Change) Line {
 	return l
 }
 
-// turnedCondition names one of the conditions that have a new status or reason, or were removed. Ready sums up the others.
-func turnedCondition(before, after []metav1.Condition) (label string) {
+// changedCondition names one of the conditions that have a new status or reason, or were removed. Ready sums up the others.
+func changedCondition(before, after []metav1.Condition) (label string) {
 	for _, now := range after {
 		was := meta.FindStatusCondition(before, now.Type)
 		if (was == nil || was.Status != now.Status || was.Reason != now.Reason) && (label == "" || now.Type == "Ready") {
@@ -175,8 +175,8 @@ func (b body) flatten(path string, fields map[string]json.RawMessage) {
 	}
 }
 
-// describeInstance tells a ledger entry as a line about its claim. Other ConfigMaps are left out.
-func (n Narrator) describeInstance(change *history.Change) Line {
+// describeInstance turns a ledger entry into a line about its claim. Other ConfigMaps are left out.
+func (n Describer) describeInstance(change *history.Change) Line {
 	entry, err := history.As[*corev1.ConfigMap](change)
 	if err != nil || entry.Labels[cloud.InstanceLabel] == "" || change.Type == watch.Modified {
 		return Line{}

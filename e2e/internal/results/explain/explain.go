@@ -1,4 +1,4 @@
-// Package explain words the story of a spec that did not pass. It is a pure function of the history and the log.
+// Package explain describes what happened in a spec that did not pass. It is a pure function of the history and the log.
 package explain
 
 import (
@@ -23,13 +23,13 @@ const (
 const (
 	FaultProduct = "product: the rest of the cluster kept working, and the history has no gap"
 	// FaultProductOrCluster is for a cluster whose processes plumbline does not watch.
-	FaultProductOrCluster = "product, unless the cluster is unwell: its API server kept working and the history has no gap, but its other processes are not plumbline's to watch"
+	FaultProductOrCluster = "product, unless the cluster is unhealthy: its API server kept working and the history has no gap, but its other processes are not plumbline's to watch"
 	FaultEnvironment      = "environment: the run broke, so there is no verdict on this behaviour"
 	FaultSpec             = "spec: this says nothing about Karpenter"
 )
 
-// Story is what there is to know about a spec that failed or errored.
-type Story struct {
+// Explanation is what there is to know about a spec that failed or errored.
+type Explanation struct {
 	Headline string
 	// Step and Location say where in the spec it happened.
 	Step, Location string
@@ -45,7 +45,7 @@ type Story struct {
 	Rerun        string
 }
 
-func (s Story) String() string {
+func (s Explanation) String() string {
 	var out strings.Builder
 	out.WriteString(s.Headline + "\n")
 	part := func(label, content string) {

@@ -44,11 +44,11 @@ func TestStoryShowsTheSubjectAndItsMachine(t *testing.T) {
 	}
 
 	subject := history.RefOf(claim)
-	story := Story{
+	explanation := Explanation{
 		Headline: "FAILED a/b", Expected: "this", Observed: "that\nand more", Fault: FaultProduct, Evidence: "dir", Rerun: "command",
 		History: b.History, Subjects: []history.Ref{subject}, Breach: &b.History.Versions(subject)[2], KarpenterLog: []byte(karpenterLog),
 	}
-	NewWithT(t).Expect(story.String()).To(Equal(`FAILED a/b
+	NewWithT(t).Expect(explanation.String()).To(Equal(`FAILED a/b
 expected  this
 observed  that
           and more
@@ -76,8 +76,8 @@ func TestLongHistoryKeepsItsBreach(t *testing.T) {
 		b.Put(pool)
 	}
 	subject := history.RefOf(pool)
-	story := Story{History: b.History, Subjects: []history.Ref{subject}, Breach: &b.History.Versions(subject)[3]}
-	NewWithT(t).Expect(story.String()).To(And(
+	explanation := Explanation{History: b.History, Subjects: []history.Ref{subject}, Breach: &b.History.Versions(subject)[3]}
+	NewWithT(t).Expect(explanation.String()).To(And(
 		ContainSubstring("label n=3   <- breach"),
 		ContainSubstring(fmt.Sprintf("(%d earlier lines", 99-ownLines)),
 		ContainSubstring("label n=99")))

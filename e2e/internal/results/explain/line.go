@@ -72,24 +72,24 @@ func (l Line) isAbout(ref history.Ref) bool {
 	return l.About.Kind == ref.Kind && l.About.Name == ref.Name && l.About.Namespace == ref.Namespace
 }
 
-// Narrator words the records of one history.
-type Narrator struct {
+// Describer turns the records of one history into lines.
+type Describer struct {
 	start    time.Time
 	previous map[types.UID]*history.Change
 	// claims has the name of each EC2 instance's claim, by the instance's id.
 	claims func() map[string]string
 }
 
-// NewNarrator returns a narrator that has told nothing yet.
-func NewNarrator(h *history.History) Narrator {
-	return Narrator{
+// NewDescriber returns a Describer that has seen no record yet.
+func NewDescriber(h *history.History) Describer {
+	return Describer{
 		start: h.Start, previous: map[types.UID]*history.Change{},
 		claims: sync.OnceValue(func() map[string]string { return claimsByInstance(h) }),
 	}
 }
 
-// Tell words a record, and reports whether it is worth telling. Of an object's versions it needs all, in their order, or none.
-func (n Narrator) Tell(record history.Record) (Line, bool) {
+// Describe returns a record's line, and reports whether it is worth showing. Of an object's versions it needs all, in their order, or none.
+func (n Describer) Describe(record history.Record) (Line, bool) {
 	var l Line
 	switch change := record.Change; {
 	case record.Step != "":
@@ -132,7 +132,7 @@ func describeController(c *history.Controller) Line {
 	return Line{Kind: Controller, Label: "started", What: name + " starts with " + cmp.Or(strings.Join(settings, " "), "its defaults")}
 }
 
-// describeRequest tells deletions, evictions and refusals. Other writes show in the change that they made.
+// describeRequest covers deletions, evictions and refusals. Other writes show in the change that they made.
 func describeRequest(r *history.Request) Line {
 	l, action := Line{About: r.Object, Kind: Deletion, Label: "deleted by " + r.User}, strings.ToUpper(r.Verb)
 	switch {

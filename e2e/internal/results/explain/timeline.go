@@ -17,7 +17,7 @@ const (
 	breachMarker = "   <- breach"
 )
 
-// WriteTimeline tells a whole history, a line for each thing that happened.
+// WriteTimeline writes a whole history, a line for each thing that happened.
 func WriteTimeline(w io.Writer, h *history.History) error {
 	buffered := bufio.NewWriter(w)
 	eachRow(timeline(h, nil), func(row string) { fmt.Fprintln(buffered, row) })
@@ -26,14 +26,14 @@ func WriteTimeline(w io.Writer, h *history.History) error {
 
 func timeline(h *history.History, breach *history.Record) []Line {
 	var lines []Line
-	narrator := NewNarrator(h)
+	describer := NewDescriber(h)
 	// Polls come between each other, so each is folded into the first like it since the last heading.
 	polls := map[string]int{}
 	for _, record := range h.Records() {
-		l, told := narrator.Tell(record)
+		l, notable := describer.Describe(record)
 		l.breach, l.until = breach != nil && isSame(record, *breach), l.Offset
 		switch first, again := polls[l.What]; {
-		case !told:
+		case !notable:
 			continue
 		case l.Kind.isHeading():
 			clear(polls)

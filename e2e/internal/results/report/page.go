@@ -14,7 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/results/chart"
+	"github.com/plumbline/plumbline/e2e/internal/results/timeline"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -63,7 +63,7 @@ func packedChart(h *history.History, failure *Failure) (string, error) {
 	where := lo.FromPtr(failure)
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(zipper).Encode(chart.Of(h, where.Subject, where.Time)), zipper.Close())
+	err := errors.Join(json.NewEncoder(zipper).Encode(timeline.Of(h, where.Subject, where.Time)), zipper.Close())
 	// An attribute takes the URL alphabet without escapes.
 	return base64.URLEncoding.EncodeToString(packed.Bytes()), err
 }

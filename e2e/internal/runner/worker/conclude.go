@@ -119,7 +119,7 @@ func saveRecord(evidence report.Evidence, h *history.History, output string) (er
 	return err
 }
 
-func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Story {
+func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Explanation {
 	env := w.plan.Env
 	from := func(older string, upgrade capability.Capability) string {
 		if j.attempt == nil || !j.attempt.Declares(upgrade) {
@@ -127,7 +127,7 @@ func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attem
 		}
 		return older + " to "
 	}
-	story := explain.Story{
+	story := explain.Explanation{
 		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
 			strings.ToUpper(string(v.status)), j.Result.ID, env.Product().Name, from(env.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+env.Karpenter,
 			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster),

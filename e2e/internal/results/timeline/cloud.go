@@ -1,4 +1,4 @@
-package chart
+package timeline
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ func newCloud() *cloud {
 	return &cloud{Lane: Lane{Kind: "Calls to the cloud", Name: "AWS", Cloud: true}}
 }
 
-func (c *cloud) hear(at Millis, call *aws.Call, line explain.Line) {
+func (c *cloud) add(at Millis, call *aws.Call, line explain.Line) {
 	if line.Kind != explain.Poll {
 		c.note(at, line)
 		return
@@ -40,7 +40,7 @@ func (c *cloud) finish(focus Millis, omitted *int) *Lane {
 		c.Marks = slices.DeleteFunc(c.Marks, func(m Mark) bool { return m.Kind == explain.Call })
 		*omitted += all - len(c.Marks)
 	}
-	c.Marks = slices.Concat(thin(c.Marks, func(m Mark) Millis { return m.At }, focus, omitted), c.polls)
+	c.Marks = slices.Concat(truncate(c.Marks, func(m Mark) Millis { return m.At }, focus, omitted), c.polls)
 	if len(c.Marks) == 0 {
 		return nil
 	}

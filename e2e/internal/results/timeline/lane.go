@@ -1,4 +1,4 @@
-package chart
+package timeline
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// Lane is the story of the objects that had one name, or of a NodeClaim and its Node.
+// Lane shows what happened to the objects that had one name, or of a NodeClaim and its Node.
 type Lane struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
@@ -57,8 +57,8 @@ var stateNames = [...]string{
 	absent: "", present: "present", up: "up", waiting: "waiting", stopped: "stopped", blocking: "blocking", tainted: "tainted", leaving: "leaving",
 }
 
-// outline is what places an object of any kind in the chart.
-type outline struct {
+// partialObject is what places an object of any kind in the timeline.
+type partialObject struct {
 	Spec struct {
 		NodeName   string         `json:"nodeName"`
 		ProviderID string         `json:"providerID"`
@@ -72,7 +72,7 @@ type outline struct {
 	} `json:"status"`
 }
 
-func outlineOf(change *history.Change) (o outline) {
+func decodePartial(change *history.Change) (o partialObject) {
 	_ = json.Unmarshal(change.JSON(), &o) // an object of another shape has none of these
 	return o
 }
@@ -85,11 +85,11 @@ func stateOf(change *history.Change) state {
 		return absent
 	case common.DeletionTimestamp != nil:
 		return leaving
-	case kind == "PodDisruptionBudget" && outlineOf(change).Status.DisruptionsAllowed == 0:
+	case kind == "PodDisruptionBudget" && decodePartial(change).Status.DisruptionsAllowed == 0:
 		return blocking
 	case kind == "PodDisruptionBudget":
 		return up
-	case kind == "Node" && slices.ContainsFunc(outlineOf(change).Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey }):
+	case kind == "Node" && slices.ContainsFunc(decodePartial(change).Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey }):
 		return tainted
 	case kind == "NodeClaim":
 		ready = karpv1.ConditionTypeInitialized
@@ -99,7 +99,7 @@ func stateOf(change *history.Change) state {
 	switch {
 	case meta.IsStatusConditionTrue(common.Status.Conditions, ready):
 		return up
-	case kind == "Pod" && slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, outlineOf(change).Status.Phase):
+	case kind == "Pod" && slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, decodePartial(change).Status.Phase):
 		return stopped
 	}
 	return waiting

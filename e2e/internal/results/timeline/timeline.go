@@ -1,6 +1,6 @@
-// Package chart lays a history out as lanes along one time axis, for report.html to draw.
-// However long the history, the chart has a bounded size.
-package chart
+// Package timeline lays a history out as lanes along one time axis, for report.html to draw.
+// However long the history, the timeline has a bounded size.
+package timeline
 
 import (
 	"fmt"
@@ -22,8 +22,8 @@ const (
 // Millis counts from the start of the history.
 type Millis int64
 
-// Chart is the timeline of one attempt.
-type Chart struct {
+// Timeline is what the report draws for one attempt.
+type Timeline struct {
 	// End is the time of the last record.
 	End   Millis  `json:"end"`
 	Steps []Span  `json:"steps,omitempty"`
@@ -56,34 +56,34 @@ type Mark struct {
 }
 
 // Of lays out a history. The subject always has a lane. It and failed are zero if nothing went wrong.
-func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
-	var c Chart
+func Of(h *history.History, subject history.Ref, failed time.Time) Timeline {
+	var c Timeline
 	since := func(t time.Time) Millis { return Millis(max(t.Sub(h.Start), 0).Milliseconds()) }
 	if !failed.IsZero() {
 		c.Failure = new(since(failed))
 	}
 	records := h.Records()
-	everyone := castOf(h, records, subject)
-	c.Lanes, c.Notes = everyone.choose()
+	lanes := lanesOf(h, records, subject)
+	c.Lanes, c.Notes = lanes.choose()
 	controller := &Lane{Kind: "Controller", Name: "Karpenter"}
 	controller.enter(0, up)
 	calls := newCloud()
 
-	narrator := explain.NewNarrator(h)
+	describer := explain.NewDescriber(h)
 	for _, record := range records {
 		c.End = since(record.Time)
 		// Decoding is what takes the time, so objects without a lane are passed over unread.
-		if everyone.hides(record) {
+		if lanes.hides(record) {
 			continue
 		}
-		if change := record.Change; change != nil && everyone.lane(change.Ref) != nil {
-			everyone.lane(change.Ref).follow(c.End, change)
+		if change := record.Change; change != nil && lanes.lane(change.Ref) != nil {
+			lanes.lane(change.Ref).follow(c.End, change)
 		}
-		line, told := narrator.Tell(record)
-		switch lane := everyone.lane(line.About); {
-		case !told:
+		line, notable := describer.Describe(record)
+		switch lane := lanes.lane(line.About); {
+		case !notable:
 		case record.AWS != nil:
-			calls.hear(c.End, record.AWS, line)
+			calls.add(c.End, record.AWS, line)
 		case line.Kind == explain.Step:
 			c.Steps = begin(c.Steps, c.End, text.Line(line.What, textWidth))
 		case line.Kind == explain.Teardown && c.Teardown == nil:
@@ -105,18 +105,18 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Chart {
 	return c
 }
 
-// finish ends what is still under way, and thins out what is too much to draw.
-func (c *Chart) finish(calls *cloud) {
+// finish ends what is still under way, and drops what is too much to draw.
+func (c *Timeline) finish(calls *cloud) {
 	focus := c.End
 	if c.Failure != nil {
 		focus = *c.Failure
 	}
 	omitted := 0
 	start := func(s Span) Millis { return s.From }
-	c.Steps = thin(begin(c.Steps, c.End, ""), start, focus, &omitted)
+	c.Steps = truncate(begin(c.Steps, c.End, ""), start, focus, &omitted)
 	for _, lane := range c.Lanes {
-		lane.Phases = thin(begin(lane.Phases, c.End, ""), start, focus, &omitted)
-		lane.Marks = thin(lane.Marks, func(m Mark) Millis { return m.At }, focus, &omitted)
+		lane.Phases = truncate(begin(lane.Phases, c.End, ""), start, focus, &omitted)
+		lane.Marks = truncate(lane.Marks, func(m Mark) Millis { return m.At }, focus, &omitted)
 	}
 	if lane := calls.finish(focus, &omitted); lane != nil {
 		c.Lanes = slices.Insert(c.Lanes, 0, lane)
@@ -129,30 +129,30 @@ func (c *Chart) finish(calls *cloud) {
 	}
 }
 
-// underWay is the end of a span that has none yet.
-const underWay Millis = -1
+// openEnded is the end of a span that has none yet.
+const openEnded Millis = -1
 
 // begin ends the span that is under way, and starts another unless name is empty.
 func begin(spans []Span, at Millis, name string) []Span {
-	if last := len(spans) - 1; last >= 0 && spans[last].To == underWay {
+	if last := len(spans) - 1; last >= 0 && spans[last].To == openEnded {
 		spans[last].To = at
 	}
 	if name == "" {
 		return spans
 	}
-	return append(spans, Span{From: at, To: underWay, Name: name})
+	return append(spans, Span{From: at, To: openEnded, Name: name})
 }
 
-// thin keeps the first items and those around the focus, and adds the number of the others to omitted.
-func thin[T any](items []T, at func(T) Millis, focus Millis, omitted *int) []T {
+// truncate keeps the first items and those around the focus, and adds the number of the others to omitted.
+func truncate[T any](items []T, at func(T) Millis, focus Millis, omitted *int) []T {
 	if len(items) <= maxItems {
 		return items
 	}
-	const opening, aftermath = maxItems / 4, maxItems / 4
+	const head, tail = maxItems / 4, maxItems / 4
 	end := len(items)
 	if next := slices.IndexFunc(items, func(item T) bool { return at(item) > focus }); next >= 0 {
-		end = min(max(next+aftermath, maxItems), end)
+		end = min(max(next+tail, maxItems), end)
 	}
 	*omitted += len(items) - maxItems
-	return slices.Concat(items[:opening], items[end-maxItems+opening:end])
+	return slices.Concat(items[:head], items[end-maxItems+head:end])
 }

@@ -1,4 +1,4 @@
-package chart
+package timeline
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// How many lanes of each sort a chart has at most.
+// How many lanes of each sort a timeline has at most.
 const (
 	maxOthers   = 24
 	maxMachines = 40
@@ -22,8 +22,8 @@ const (
 	nameWidth = 253
 )
 
-// cast is a lane for every object of a history, shown or not. Each list is in the order of appearance.
-type cast struct {
+// laneSet has a lane for every object of a history, shown or not. Each list is in the order of appearance.
+type laneSet struct {
 	others, machines, pods []*Lane
 
 	// byName is without UIDs, which most requests lack.
@@ -32,11 +32,11 @@ type cast struct {
 	subject *Lane
 }
 
-func castOf(h *history.History, records []history.Record, subject history.Ref) *cast {
-	c := &cast{byName: map[history.Ref]*Lane{}, byUID: map[types.UID]*Lane{}}
+func lanesOf(h *history.History, records []history.Record, subject history.Ref) *laneSet {
+	c := &laneSet{byName: map[history.Ref]*Lane{}, byUID: map[types.UID]*Lane{}}
 	c.addMachines(h)
 	for _, ref := range h.Objects("Pod") {
-		pod, node := c.add(ref), outlineOf(h.Latest(ref)).Spec.NodeName
+		pod, node := c.add(ref), decodePartial(h.Latest(ref)).Spec.NodeName
 		pod.Node, pod.machine = text.Line(node, nameWidth), c.lane(history.Ref{Kind: "Node", Name: node})
 	}
 	for _, ref := range slices.Concat(h.Objects(explain.NodeClassKind), h.Objects("NodePool"), h.Objects("PodDisruptionBudget")) {
@@ -63,15 +63,15 @@ func castOf(h *history.History, records []history.Record, subject history.Ref) *
 }
 
 // addMachines gives each Node its claim's lane. A claim names its Node only once that has registered.
-func (c *cast) addMachines(h *history.History) {
+func (c *laneSet) addMachines(h *history.History) {
 	byNode, byProviderID := map[string]*Lane{}, map[string]*Lane{}
 	for _, ref := range h.Objects("NodeClaim") {
-		lane, status := c.add(ref), outlineOf(h.Latest(ref)).Status
+		lane, status := c.add(ref), decodePartial(h.Latest(ref)).Status
 		byNode[status.NodeName], byProviderID[status.ProviderID] = lane, lane
 	}
 	delete(byProviderID, "")
 	for _, ref := range h.Objects("Node") {
-		if lane := cmp.Or(byNode[ref.Name], byProviderID[outlineOf(h.Latest(ref)).Spec.ProviderID]); lane != nil {
+		if lane := cmp.Or(byNode[ref.Name], byProviderID[decodePartial(h.Latest(ref)).Spec.ProviderID]); lane != nil {
 			lane.Node, c.byName[withoutUID(ref)] = text.Line(ref.Name, nameWidth), lane
 		}
 		c.add(ref)
@@ -83,10 +83,10 @@ func withoutUID(ref history.Ref) history.Ref {
 	return ref
 }
 
-func (c *cast) lane(ref history.Ref) *Lane { return c.byName[withoutUID(ref)] }
+func (c *laneSet) lane(ref history.Ref) *Lane { return c.byName[withoutUID(ref)] }
 
 // add returns an object's lane, which it makes if there is none.
-func (c *cast) add(ref history.Ref) *Lane {
+func (c *laneSet) add(ref history.Ref) *Lane {
 	lane := c.lane(ref)
 	if lane == nil {
 		lane = &Lane{Kind: text.Line(ref.Kind, nameWidth), Name: text.Line(ref.Name, nameWidth)}
@@ -107,7 +107,7 @@ func (c *cast) add(ref history.Ref) *Lane {
 }
 
 // hides reports whether a record is known, without decoding it, to be about a lane that is not shown.
-func (c *cast) hides(record history.Record) bool {
+func (c *laneSet) hides(record history.Record) bool {
 	var lane *Lane
 	switch {
 	case record.Change != nil:
@@ -119,7 +119,7 @@ func (c *cast) hides(record history.Record) bool {
 }
 
 // choose picks the lanes to show, puts each pod below its machine, and says what it left out.
-func (c *cast) choose() (lanes []*Lane, notes []string) {
+func (c *laneSet) choose() (lanes []*Lane, notes []string) {
 	notes = slices.Concat(c.show(c.machines, maxMachines, "nodes"), c.show(c.pods, maxPods, "pods"), c.show(c.others, maxOthers, "other objects"))
 	shown := func(all []*Lane) []*Lane {
 		return slices.DeleteFunc(slices.Clone(all), func(l *Lane) bool { return !l.shown })
@@ -140,9 +140,9 @@ func (c *cast) choose() (lanes []*Lane, notes []string) {
 	return slices.Concat(lanes, slices.DeleteFunc(pods, func(pod *Lane) bool { return pod.Nested }), rest), notes
 }
 
-func (c *cast) show(lanes []*Lane, limit int, noun string) (notes []string) {
+func (c *laneSet) show(lanes []*Lane, limit int, noun string) (notes []string) {
 	ranked := slices.Clone(lanes)
-	slices.SortStableFunc(ranked, func(a, b *Lane) int { return cmp.Compare(c.interest(b), c.interest(a)) })
+	slices.SortStableFunc(ranked, func(a, b *Lane) int { return cmp.Compare(c.priority(b), c.priority(a)) })
 	for _, lane := range ranked[:min(limit, len(ranked))] {
 		lane.shown = true
 	}
@@ -152,8 +152,8 @@ func (c *cast) show(lanes []*Lane, limit int, noun string) (notes []string) {
 	return []string{fmt.Sprintf("Showing %d of %d %s.", limit, len(lanes), noun)}
 }
 
-// interest ranks a lane among those of its sort. Machines are chosen before pods.
-func (c *cast) interest(l *Lane) int {
+// priority ranks a lane among those of its sort. Machines are chosen before pods.
+func (c *laneSet) priority(l *Lane) int {
 	switch {
 	case l.Subject:
 		return 4

@@ -10,12 +10,12 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 )
 
-// Unrest names something that is yet to happen and that nothing is seen to hold. It is empty if there is none.
-// A quiet cluster with unrest is more likely starved than settled.
-func (s *State) Unrest(goal Goal) string {
-	holds, unexplained := s.holds(goal)
-	// A node that is nominated for the pods of a held drain waits behind that.
-	behindDrain := slices.ContainsFunc(holds, func(h Hold) bool { return h.From == Draining })
+// PendingChange names something that is yet to happen and that has no visible blocker. It is empty if there is none.
+// A quiet cluster with a pending change is more likely starved than settled.
+func (s *State) PendingChange(goal Goal) string {
+	blocked, unexplained := s.blockedNodes(goal)
+	// A node that is nominated for the pods of a blocked drain waits behind that.
+	behindDrain := slices.ContainsFunc(blocked, func(h BlockedNode) bool { return h.From == Draining })
 	for _, m := range unexplained {
 		if m.deleting || !behindDrain {
 			return fmt.Sprintf("NodeClaim %s is %s", m.ref.Name, lo.Ternary(m.deleting, "draining", "drifted"))
@@ -27,7 +27,7 @@ func (s *State) Unrest(goal Goal) string {
 		}
 	}
 	for _, p := range s.pods {
-		if p.terminating || p.node != "" && !p.ready || p.pending() && s.said[saying{p.ref.UID, "FailedScheduling"}] == "" {
+		if p.terminating || p.node != "" && !p.ready || p.pending() && s.lastEvent[eventKey{p.ref.UID, "FailedScheduling"}] == "" {
 			return fmt.Sprintf("Pod %s/%s is %s", p.ref.Namespace, p.ref.Name, lo.Ternary(p.terminating, "ending", "pending"))
 		}
 	}
@@ -56,7 +56,7 @@ func (s *State) Miscounted(goal Goal) string {
 func (s *State) Replaced(claims []string, goal Goal) bool {
 	named := lo.Keyify(claims)
 	return !lo.SomeBy(lo.Values(s.machines), func(m machine) bool { return m.deleting || lo.HasKey(named, m.ref.Name) }) &&
-		!lo.SomeBy(lo.Values(s.pods), pod.pending) && s.Unrest(goal) == ""
+		!lo.SomeBy(lo.Values(s.pods), pod.pending) && s.PendingChange(goal) == ""
 }
 
 // Unready is a pool or a class that launches nothing.

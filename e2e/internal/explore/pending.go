@@ -14,22 +14,22 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// unrest is something that Karpenter has yet to deal with.
-type unrest struct {
+// pendingChange is something that Karpenter has yet to deal with.
+type pendingChange struct {
 	subject history.Ref
 	what    string
 }
 
-func unrestOf(object *history.Change, what string) *unrest {
-	return &unrest{object.Ref, object.Ref.String() + " " + what}
+func pendingOn(object *history.Change, what string) *pendingChange {
+	return &pendingChange{object.Ref, object.Ref.String() + " " + what}
 }
 
 func existing(h *history.History, kind string) []*history.Change {
 	return lo.FilterMap(h.Objects(kind), func(ref history.Ref, _ int) (*history.Change, bool) { return h.Latest(ref), !h.Latest(ref).Gone() })
 }
 
-// turnoverOf counts the comings and goings of claims and pods.
-func turnoverOf(h *history.History) int {
+// churnOf counts the creations and deletions of claims and pods.
+func churnOf(h *history.History) int {
 	return lo.SumBy([]string{"NodeClaim", "Pod"}, func(kind string) int { return 2*len(h.Objects(kind)) - len(existing(h, kind)) })
 }
 
@@ -37,43 +37,43 @@ func is(object *history.Change, conditionType string) bool {
 	return meta.IsStatusConditionTrue(object.Common().Status.Conditions, conditionType)
 }
 
-func machineUnrest(h *history.History) *unrest {
+func pendingNodeChange(h *history.History) *pendingChange {
 	for _, claim := range existing(h, "NodeClaim") {
 		switch {
 		case claim.Common().DeletionTimestamp != nil:
-			return unrestOf(claim, "is still being deleted")
+			return pendingOn(claim, "is still being deleted")
 		case !is(claim, "Ready"):
-			return unrestOf(claim, "is not Ready")
+			return pendingOn(claim, "is not Ready")
 		case is(claim, karpv1.ConditionTypeDisruptionReason):
-			return unrestOf(claim, "is still marked for disruption")
+			return pendingOn(claim, "is still marked for disruption")
 		case is(claim, karpv1.ConditionTypeDrifted):
-			return unrestOf(claim, "is still drifted")
+			return pendingOn(claim, "is still drifted")
 		}
 	}
 	for _, change := range existing(h, "Node") {
 		switch node, err := history.As[*corev1.Node](change); {
 		case err != nil:
-			return unrestOf(change, "cannot be read")
+			return pendingOn(change, "cannot be read")
 		case node.DeletionTimestamp != nil:
-			return unrestOf(change, "is still being deleted")
+			return pendingOn(change, "is still being deleted")
 		case slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == karpv1.DisruptedTaintKey }):
-			return unrestOf(change, "is still tainted as disrupted")
+			return pendingOn(change, "is still tainted as disrupted")
 		}
 	}
 	return nil
 }
 
-func podUnrest(h *history.History, replicas map[string]int) *unrest {
+func pendingPodChange(h *history.History, replicas map[string]int) *pendingChange {
 	running := map[string]int{}
 	for _, pod := range existing(h, "Pod") {
 		if pod.Common().DeletionTimestamp != nil || !is(pod, "Ready") {
-			return unrestOf(pod, "is not running")
+			return pendingOn(pod, "is not running")
 		}
 		running[pod.Common().Labels[fixtures.AppLabel]]++
 	}
 	for _, name := range slices.Sorted(maps.Keys(replicas)) {
 		if running[name] != replicas[name] {
-			return &unrest{what: fmt.Sprintf("%s has %d of %d pods", name, running[name], replicas[name])}
+			return &pendingChange{what: fmt.Sprintf("%s has %d of %d pods", name, running[name], replicas[name])}
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package chart
+package timeline
 
 import (
 	"bytes"
@@ -152,7 +152,7 @@ func TestLongLaneKeepsItsStartAndItsFailure(t *testing.T) {
 	}
 }
 
-func BenchmarkReadAndChart1000Nodes10000Pods(b *testing.B) {
+func BenchmarkReadAndTimeline1000Nodes10000Pods(b *testing.B) {
 	var file bytes.Buffer
 	if err := fleet(1000).History.Write(&file); err != nil {
 		b.Fatal(err)
