@@ -76,8 +76,11 @@ func TestGuestRefusesInputThatTheClusterRefuses(t *testing.T) {
 			write("{apiVersion: karpenter.sh/v1, kind: NodePool, spec: {template: {spec: {requirements: [{key: a, operator: Like}]}}}}")},
 		`--audit-log .* is not this cluster's`: {"--audit-log", write("")},
 	} {
-		_, stderr := h.run(2, h.runArgs(append(flags, "--focus", "guest/drains")...)...)
-		h.Expect(stderr).To(MatchRegexp(complaint))
+		t.Run(complaint, func(t *testing.T) {
+			m := h.in(t)
+			_, stderr := m.run(2, h.runArgs(append(flags, "--focus", "guest/drains")...)...)
+			m.Expect(stderr).To(MatchRegexp(complaint))
+		})
 	}
 	h.Expect(h.objects()).To(Equal(h.before))
 

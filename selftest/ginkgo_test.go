@@ -61,7 +61,9 @@ func TestGinkgoGivesTheVerdictsOfRun(t *testing.T) {
 	m.Expect(xml.Unmarshal([]byte(m.read("../out.xml")), &junit)).To(Succeed())
 	for id, status := range want {
 		inGinkgo := map[string]string{"passed": "passed", "failed": "failed", "errored": "failed", "skipped": "skipped", "known-issue": "skipped"}[status]
-		m.Expect(junit.TestSuites[0].TestCases).To(ContainElement(And(HaveField("Name", ContainSubstring(id+":")), HaveField("Status", inGinkgo))))
+		t.Run(id, func(t *testing.T) {
+			NewWithT(t).Expect(junit.TestSuites[0].TestCases).To(ContainElement(And(HaveField("Name", ContainSubstring(id+":")), HaveField("Status", inGinkgo))))
+		})
 	}
 }
 

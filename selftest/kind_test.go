@@ -125,7 +125,10 @@ func TestKindDeadComponentErrorsOnlyItsSpec(t *testing.T) {
 		"audit": `^\{"kind":"Event"`, "karpenter": `^\{"level":"DEBUG".*discovered karpenter version`, "kubelet": "Starting", "containerd": "starting containerd",
 		"kube-apiserver": `^[IW]\d{4} `, "kube-controller-manager": `^[IW]\d{4} `, "kube-scheduler": `^[IW]\d{4} `, "kwok": `\S`, "etcd": ``,
 	} {
-		m.Expect(m.read("specimen/passes-first/"+log+".log")).To(MatchRegexp("(?m)"+line), log)
+		t.Run(log+".log", func(t *testing.T) {
+			m := m.in(t)
+			m.Expect(m.read("specimen/passes-first/" + log + ".log")).To(MatchRegexp("(?m)" + line))
+		})
 	}
 	m.Expect(strings.Count(m.read("specimen/waits/karpenter.log"), "discovered karpenter version")).To(Equal(1), "each attempt has its own log")
 	m.expectNothingLeft()

@@ -61,15 +61,22 @@ func newMachine(t *testing.T) *machine {
 	t.Helper()
 	needsCluster(t)
 	t.Parallel()
-	m := &machine{WithT: NewWithT(t), t: t, dir: t.TempDir(), cache: t.TempDir()}
-	m.SetDefaultEventuallyTimeout(patience)
-	m.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	m := (&machine{dir: t.TempDir(), cache: t.TempDir()}).in(t)
 	binaries, err := builtBinaries()
 	m.Expect(err).NotTo(HaveOccurred())
 	m.Expect(os.Symlink(binaries, filepath.Join(m.cache, "bin"))).To(Succeed())
 	m.env = append(os.Environ(), asPlumbline+"=1", "PLUMBLINE_CACHE="+m.cache)
 	t.Cleanup(func() { m.run(0, "down") })
 	return m
+}
+
+// in returns the same machine, with its failures reported to t, such as a subtest.
+func (m *machine) in(t *testing.T) *machine {
+	sub := *m
+	sub.WithT, sub.t = NewWithT(t), t
+	sub.SetDefaultEventuallyTimeout(patience)
+	sub.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	return &sub
 }
 
 func (m *machine) startCommand(name string, args ...string) *gexec.Session {

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestARehearsalFindsTheHoldersAndKeepsSecrets(t *testing.T) {
+func TestARehearsalFindsTheBlockersAndKeepsSecrets(t *testing.T) {
 	m := newMachineForAWS(t)
 	manifests, err := filepath.Abs("testdata/rehearsal.yaml")
 	m.Expect(err).NotTo(HaveOccurred())
