@@ -152,7 +152,8 @@ func refusedUnless(accepted bool, refusal string) string {
 func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, field string, trials ...poolTrial) {
 	GinkgoHelper()
 	for _, trial := range trials {
-		if _, answer := s.DryRun(ctx, fixtures.NodePool("trial", trial.option), ""); trial.refusal == poolAccepted {
+		_, answer := s.DryRun(ctx, fixtures.NodePool("trial", trial.option), "")
+		if trial.refusal == poolAccepted {
 			Expect(answer).To(Succeed(), "the answer to a pool with %s", trial.with)
 		} else {
 			expectInvalid(answer, "a pool with "+trial.with, field, trial.refusal)

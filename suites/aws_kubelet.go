@@ -122,7 +122,8 @@ func estimatedAllocatable(name corev1.ResourceName, quantity string) reconcile.C
 func linesOfTOMLTable(document, header string) (lines []string) {
 	_, rest, _ := strings.Cut(document, header)
 	for line := range strings.Lines(rest) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
 			break
 		} else if line != "" {
 			lines = append(lines, line)

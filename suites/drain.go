@@ -120,7 +120,8 @@ var _ = e2e.Register(e2e.Spec{
 		for _, evicted := range placements {
 			s.Await(ctx, evicted.Pod, reconcile.Evicted(), reconcile.Event("Evicted", "Evicted pod"))
 			s.ExpectOrder(fenced, s.First(ctx, evicted.Pod, reconcile.Deleting()), s.Await(ctx, evicted.Pod, reconcile.Deleted()), nodeGone)
-			if withReason := reconcile.Event("Evicted", "Evicted pod: Forceful Termination"); s.On(">=1.2") {
+			withReason := reconcile.Event("Evicted", "Evicted pod: Forceful Termination")
+			if s.On(">=1.2") {
 				s.Expect(ctx, evicted.Pod, withReason)
 			} else {
 				s.Never(ctx, evicted.Pod, withReason)

@@ -171,7 +171,8 @@ func realGPUPod(name string) *corev1.Pod {
 func deviceOf(ctx context.Context, s *e2e.Scenario, pod *corev1.Pod, allowed ...string) (device string) {
 	GinkgoHelper()
 	s.Await(ctx, pod, reconcile.Reported(fmt.Sprintf("to have had one of the devices %q", allowed), func(report realnode.Report) error {
-		if device = report.Devices; !slices.Contains(allowed, device) {
+		device = report.Devices
+		if !slices.Contains(allowed, device) {
 			return fmt.Errorf("it had %q", device)
 		}
 		return nil

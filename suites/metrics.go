@@ -149,7 +149,8 @@ var _ = e2e.Register(e2e.Spec{
 				}))
 				s.AwaitMetric(ctx, gauge("karpenter_nodepools_usage", name), want.AsApproximateFloat64())
 			}
-			if counted := s.Latest(ctx, pool).Status.Nodes; s.On(">=1.8") {
+			counted := s.Latest(ctx, pool).Status.Nodes
+			if s.On(">=1.8") {
 				Expect(counted).To(HaveValue(Equal(nodes)), "status.nodes")
 			} else {
 				Expect(counted).To(BeNil(), "status.nodes")

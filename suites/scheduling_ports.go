@@ -41,7 +41,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		onCheap, onDear := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
 		// Before 1.14 a second daemon may hide the first one's port: see known/second-daemon-hides-port.
-		if s.Create(ctx, onCheap); s.On(">=1.14") {
+		s.Create(ctx, onCheap)
+		if s.On(">=1.14") {
 			s.Create(ctx, onDear)
 		}
 		createPoolsUntilReady(ctx, s, mixed)

@@ -48,7 +48,8 @@ func TestScopeHoldsAllThatIsOursInAnyOrderOfArrival(t *testing.T) {
 			for _, passed := range s.pass(sources[i][0]) {
 				h.Append(passed)
 			}
-			if sources[i] = sources[i][1:]; len(sources[i]) == 0 {
+			sources[i] = sources[i][1:]
+			if len(sources[i]) == 0 {
 				sources = slices.Delete(sources, i, i+1)
 			}
 		}

@@ -59,7 +59,8 @@ func (r *run) judgeBudget(d *disruption, seen nodeCounts) {
 		unready = lo.Ternary(reason == unhealthy, 0, seen.unready)
 		for _, budgets := range d.budgets {
 			for _, moment := range moments {
-				if allowed, binding = allowance(budgets, reason, seen.size, moment); seen.leaving+unready < allowed {
+				allowed, binding = allowance(budgets, reason, seen.size, moment)
+				if seen.leaving+unready < allowed {
 					return
 				}
 			}

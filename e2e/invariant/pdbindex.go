@@ -25,7 +25,8 @@ func newPDBIndex() pdbIndex {
 func (x pdbIndex) add(b *pdb, selector *metav1.LabelSelector) {
 	x.remove(b)
 	var err error
-	if b.selector, err = metav1.LabelSelectorAsSelector(selector); err != nil || selector == nil {
+	b.selector, err = metav1.LabelSelectorAsSelector(selector)
+	if err != nil || selector == nil {
 		return // it selects nothing
 	}
 	b.indexKey = indexKey{namespace: b.ref.Namespace}

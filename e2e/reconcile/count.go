@@ -133,7 +133,8 @@ func AtOnce(ctx context.Context, source Source, kind string, since history.Mark,
 				meeting.Delete(uid)
 			}
 		}
-		if count := meeting.Len(); record.DoneBy(since) {
+		count := meeting.Len()
+		if record.DoneBy(since) {
 			fewest, most = count, count
 		} else {
 			fewest, most = min(fewest, count), max(most, count)

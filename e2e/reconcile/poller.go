@@ -47,7 +47,8 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	})
 	if errors.Is(err, errTimeout) {
 		// A watch that has stalled must not be taken for a controller that did nothing.
-		if err = inspect(ctx, source, func(h *history.History) { last = q.evaluate(h) }); last.err != nil {
+		err = inspect(ctx, source, func(h *history.History) { last = q.evaluate(h) })
+		if last.err != nil {
 			last.err, last.timedOut = fmt.Errorf("after %s, %w", timeout, last.err), !last.final
 		}
 	}
@@ -105,7 +106,8 @@ func Never(ctx context.Context, source Source, subject history.Ref, conditions .
 		}
 		for _, c := range conditions {
 			var breach *history.Record
-			if breach, verdict = c.firstMet(h, subject); breach != nil {
+			breach, verdict = c.firstMet(h, subject)
+			if breach != nil {
 				verdict = &Failure{
 					Subject: subject, Expected: fmt.Sprintf("%s never %s", subject, c), Breach: breach,
 					Observed: fmt.Errorf("it did at +%.1fs", breach.Time.Sub(h.Start).Seconds()),

@@ -20,9 +20,10 @@ func PinnedToReservation(id string) Condition {
 	return That("to be pinned to the reservation "+id, func(claim *karpv1.NodeClaim) error {
 		requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...)
 		for _, label := range reservationLabels {
-			if allowed := requirements.Get(label); !requirements.Has(label) {
+			if !requirements.Has(label) {
 				continue
-			} else if allowed.Operator() != corev1.NodeSelectorOpIn || allowed.Len() != 1 || !allowed.Has(id) {
+			}
+			if allowed := requirements.Get(label); allowed.Operator() != corev1.NodeSelectorOpIn || allowed.Len() != 1 || !allowed.Has(id) {
 				return fmt.Errorf("it allows %s", allowed)
 			}
 			return nil

@@ -61,7 +61,8 @@ func proveMutants(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 	smoke, smokeErr := p.list[listedSpec](ctx, "--suite=smoke")
 	mutants = lo.Reject(mutants, func(m listedMutant, _ int) bool { return m.Name == control })
 	err := cmp.Or(mutantsErr, smokeErr, checkCatchers(mutants, smoke))
-	if mutants = lo.Filter(mutants, func(m listedMutant, _ int) bool { return selected.MatchString(m.Name) }); err != nil || len(mutants) == 0 {
+	mutants = lo.Filter(mutants, func(m listedMutant, _ int) bool { return selected.MatchString(m.Name) })
+	if err != nil || len(mutants) == 0 {
 		return cmp.Or(err, errNoRow)
 	}
 	behind := func(name string, specs []string) *run {

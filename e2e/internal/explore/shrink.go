@@ -44,7 +44,8 @@ func (c Case) smaller() []Case {
 	for i, action := range c.Actions {
 		candidates = append(candidates, c.with(func(c *Case) {
 			// The later actions keep their times.
-			if c.Actions = slices.Delete(c.Actions, i, i+1); i < len(c.Actions) {
+			c.Actions = slices.Delete(c.Actions, i, i+1)
+			if i < len(c.Actions) {
 				c.Actions[i].AfterSeconds += action.AfterSeconds
 			}
 		}))

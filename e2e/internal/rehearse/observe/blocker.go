@@ -115,7 +115,8 @@ func (s *State) podBlockers(pods []pod) (blockers []Blocker) {
 			return !p.daemon && b.ref.Namespace == p.ref.Namespace && b.selector.Matches(set)
 		})
 		for _, b := range selecting {
-			if name := "PodDisruptionBudget " + b.ref.Namespace + "/" + b.ref.Name; len(selecting) > 1 {
+			name := "PodDisruptionBudget " + b.ref.Namespace + "/" + b.ref.Name
+			if len(selecting) > 1 {
 				blockers = append(blockers, Blocker{ByPDB, name + ", as it shares pods with another"})
 			} else if b.closed {
 				blockers = append(blockers, Blocker{ByPDB, name})

@@ -187,7 +187,8 @@ func (m *replayer) conclude(end time.Time, ran map[string]int) (workloads []Work
 		if w == nil || planned.Sort == plan.Daemon {
 			continue
 		}
-		switch w.Ready = m.available[w.Name]; {
+		w.Ready = m.available[w.Name]
+		switch {
 		case ran[w.Name] == 0:
 		case m.failed[w.Name]:
 			w.Lost = "its Job has failed"

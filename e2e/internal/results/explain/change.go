@@ -188,7 +188,8 @@ func (n Describer) describeInstance(change *history.Change) Line {
 	l := Line{About: history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}, Kind: Change, What: "instance terminated"}
 	// EC2 is not told which claim an instance is for, and some are for none.
 	if instance.NodeClaim == "" {
-		if l.About.Name = n.claims()[instanceID(instance.ProviderID)]; l.About.Name == "" {
+		l.About.Name = n.claims()[instanceID(instance.ProviderID)]
+		if l.About.Name == "" {
 			l.About = history.Ref{Kind: "Node", Name: instance.NodeName}
 		}
 	}
