@@ -125,7 +125,7 @@ func TestAReplacementIsMeasured(t *testing.T) {
 	phase := c.phase()
 	c.Expect(phase.Removed).To(ConsistOf(And(HaveField("Node", "a"), HaveField("Reason", Drifted), HaveField("Cause", "AMIDrift"))))
 	c.Expect(phase.Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 2, Evicted: 1, LongestPending: 7}}))
-	c.Expect(phase).To(And(HaveField("AtOnce", 1), HaveField("Stayed", 1), HaveField("Before.HourlyCost", 0.2), HaveField("After.HourlyCost", 0.17), HaveField("Holds", BeEmpty())))
+	c.Expect(phase).To(And(HaveField("AtOnce", 1), HaveField("Stayed", 1), HaveField("Before.HourlyCost", 0.2), HaveField("After.HourlyCost", 0.17), HaveField("Blocked", BeEmpty())))
 	c.Expect(c.pendingChange()).To(BeEmpty())
 	c.Expect(c.state().Replaced([]string{"a"}, c.span.Goal)).To(BeTrue())
 	c.Expect(c.state().Replaced([]string{"a", "b"}, c.span.Goal)).To(BeFalse())
