@@ -19,13 +19,13 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "api/defaults",
-	Title:       "By default a pool consolidates at once, disrupts 10% of its nodes at a time, expires them after 720h, and lets a drain take for ever",
+	Title:       "By default a NodePool consolidates at once, disrupts 10% of its nodes at a time, expires them after 720h, and lets a drain take forever",
 	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "A disruption block that leaves out consolidateAfter is refused."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("leaving out the disruption block and expireAfter")
 		stored, err := s.DryRun(ctx, fixtures.NodePool("pool"), `{"spec": {"disruption": null, "template": {"spec": {"expireAfter": null}}}}`)
-		Expect(err).To(Succeed(), "the answer to a pool without them")
+		Expect(err).To(Succeed(), "the answer to a NodePool without them")
 		disruption, template := stored.Spec.Disruption, stored.Spec.Template.Spec
 		Expect(disruption.ConsolidateAfter.Duration).To(HaveValue(BeZero()), "consolidateAfter")
 		Expect(disruption.ConsolidationPolicy).To(Equal(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized), "consolidationPolicy")
@@ -36,17 +36,17 @@ var _ = e2e.Register(e2e.Spec{
 		By("giving only a consolidationPolicy")
 		stored, err = s.DryRun(ctx, fixtures.NodePool("pool", fixtures.ConsolidateWhenEmpty()), `{"spec": {"disruption": {"consolidateAfter": null, "budgets": null}}}`)
 		if s.On(">=1.15") {
-			Expect(err).To(Succeed(), "the answer to a pool without consolidateAfter")
+			Expect(err).To(Succeed(), "the answer to a NodePool without consolidateAfter")
 			Expect(stored.Spec.Disruption.ConsolidateAfter.Duration).To(HaveValue(BeZero()), "consolidateAfter")
 		} else {
-			expectInvalid(err, "a pool without consolidateAfter", "consolidateAfter: Required value")
+			expectInvalid(err, "a NodePool without consolidateAfter", "consolidateAfter: Required value")
 		}
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "api/required-and-immutable",
-	Title:       "The group and kind of a pool's nodeClassRef must be given and cannot change, and neither can a claim's spec",
+	Title:       "The group and kind of a NodePool's nodeClassRef must be given and cannot change, and neither can a NodeClaim's spec",
 	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The group and kind may be empty, and may be changed."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -60,24 +60,24 @@ var _ = e2e.Register(e2e.Spec{
 
 		for _, field := range []string{"group", "kind"} {
 			By("omitting, emptying and changing nodeClassRef." + field)
-			expectInvalid(withRef(fixtures.NodePool("new"), field, "null"), "a pool without it", "nodeClassRef."+field+": Required value")
+			expectInvalid(withRef(fixtures.NodePool("new"), field, "null"), "a NodePool without it", "nodeClassRef."+field+": Required value")
 			emptied, changed := withRef(fixtures.NodePool("new"), field, `""`), withRef(pool, field, `"other"`)
 			if s.On(">=1.1") {
-				expectInvalid(emptied, "a pool in which it is empty", field+" may not be empty")
+				expectInvalid(emptied, "a NodePool in which it is empty", field+" may not be empty")
 				expectInvalid(changed, "a change of it", "nodeClassRef."+field+" is immutable")
 			} else {
-				Expect(emptied).To(Succeed(), "the answer to a pool in which it is empty")
+				Expect(emptied).To(Succeed(), "the answer to a NodePool in which it is empty")
 				Expect(changed).To(Succeed(), "the answer to a change of it")
 			}
 		}
 		Expect(withRef(pool, "name", `"other"`)).To(Succeed(), "the answer to a change of nodeClassRef.name")
 
-		By("editing a claim")
+		By("editing a NodeClaim")
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, start)
 		_, err := s.DryRun(ctx, claim, `{"spec": {"expireAfter": "1h"}}`)
-		expectInvalid(err, "an edit of the claim's spec", "spec is immutable")
+		expectInvalid(err, "an edit of the NodeClaim's spec", "spec is immutable")
 		_, err = s.DryRun(ctx, claim, `{"metadata": {"labels": {"example.com/team": "payments"}}}`)
-		Expect(err).To(Succeed(), "the answer to an edit of the claim's labels")
+		Expect(err).To(Succeed(), "the answer to an edit of the NodeClaim's labels")
 	},
 })
 

@@ -19,7 +19,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/restricted-labels",
-	Title: "A pool may not set or require kubernetes.io/hostname, karpenter.sh/nodepool or a label of its own under karpenter.sh",
+	Title: "A NodePool may not set or require kubernetes.io/hostname, karpenter.sh/nodepool or a label of its own under karpenter.sh",
 	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.8", Behaviour: "Labels of its own under kubernetes.io and k8s.io are refused too, but for those under node-restriction.kubernetes.io."},
@@ -39,15 +39,15 @@ var _ = e2e.Register(e2e.Spec{
 		} {
 			By("using the label " + label.key)
 			refusal := refusedUnless(label.allowed, "is restricted")
-			expectPoolAnswers(ctx, s, "spec.template.metadata.labels", poolTrial{"the template label " + label.key, fixtures.TemplateLabel(label.key, "value"), refusal})
-			expectPoolAnswers(ctx, s, requirementsField, poolTrial{"a requirement on " + label.key, fixtures.Require(label.key, "value"), refusal})
+			expectPoolAnswers(ctx, s, "spec.template.metadata.labels", poolCase{"the template label " + label.key, fixtures.TemplateLabel(label.key, "value"), refusal})
+			expectPoolAnswers(ctx, s, requirementsField, poolCase{"a requirement on " + label.key, fixtures.Require(label.key, "value"), refusal})
 		}
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "api/requirement-validation",
-	Title: "The API server refuses a pool with a malformed requirement, while a duplicate taint is accepted and leaves the pool not Ready",
+	Title: "The API server refuses a NodePool with a malformed requirement, while a duplicate taint is accepted and leaves the NodePool not Ready",
 	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.8", Behaviour: "The operators Gte and Lte are refused outright."},
@@ -60,29 +60,29 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("trying operators and minValues")
 		expectPoolAnswers(ctx, s, requirementsField,
-			poolTrial{"In and no values", require(corev1.NodeSelectorOpIn, nil), "must have a value defined"},
-			poolTrial{"an unknown operator", require("Near", nil, "1"), `Unsupported value: "Near"`},
-			poolTrial{"minValues -1", require(corev1.NodeSelectorOpExists, new(-1)), "greater than or equal to 1"},
-			poolTrial{"minValues 0", require(corev1.NodeSelectorOpExists, new(0)), "greater than or equal to 1"},
-			poolTrial{"minValues 1", require(corev1.NodeSelectorOpExists, new(1)), poolAccepted},
-			poolTrial{"minValues 50", require(corev1.NodeSelectorOpExists, new(50)), poolAccepted},
-			poolTrial{"minValues 51", require(corev1.NodeSelectorOpExists, new(51)), "less than or equal to 50"},
-			poolTrial{"minValues 2 of two values", require(corev1.NodeSelectorOpIn, new(2), "a", "b"), poolAccepted},
-			poolTrial{"minValues 3 of two values", require(corev1.NodeSelectorOpIn, new(3), "a", "b"), "must have at least that many values"})
+			poolCase{"In and no values", require(corev1.NodeSelectorOpIn, nil), "must have a value defined"},
+			poolCase{"an unknown operator", require("Near", nil, "1"), `Unsupported value: "Near"`},
+			poolCase{"minValues -1", require(corev1.NodeSelectorOpExists, new(-1)), "greater than or equal to 1"},
+			poolCase{"minValues 0", require(corev1.NodeSelectorOpExists, new(0)), "greater than or equal to 1"},
+			poolCase{"minValues 1", require(corev1.NodeSelectorOpExists, new(1)), poolAccepted},
+			poolCase{"minValues 50", require(corev1.NodeSelectorOpExists, new(50)), poolAccepted},
+			poolCase{"minValues 51", require(corev1.NodeSelectorOpExists, new(51)), "less than or equal to 50"},
+			poolCase{"minValues 2 of two values", require(corev1.NodeSelectorOpIn, new(2), "a", "b"), poolAccepted},
+			poolCase{"minValues 3 of two values", require(corev1.NodeSelectorOpIn, new(3), "a", "b"), "must have at least that many values"})
 
 		for _, operator := range []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte} {
 			By("trying bounds for " + string(operator))
-			sound, unsound := poolAccepted, "must have a single positive integer value"
+			valid, invalid := poolAccepted, "must have a single positive integer value"
 			if s.On("<=1.8") && (operator == karpv1.NodeSelectorOpGte || operator == karpv1.NodeSelectorOpLte) {
-				sound, unsound = "Unsupported value", "Unsupported value"
+				valid, invalid = "Unsupported value", "Unsupported value"
 			}
 			expectPoolAnswers(ctx, s, requirementsField,
-				poolTrial{"one bound", require(operator, nil, "1"), sound},
-				poolTrial{"two bounds", require(operator, nil, "1", "2"), unsound},
-				poolTrial{"a negative bound", require(operator, nil, "-1"), unsound})
+				poolCase{"one bound", require(operator, nil, "1"), valid},
+				poolCase{"two bounds", require(operator, nil, "1", "2"), invalid},
+				poolCase{"a negative bound", require(operator, nil, "-1"), invalid})
 		}
 
-		By("creating a pool that has the same taint twice")
+		By("creating a NodePool that has the same taint twice")
 		taint := fixtures.TemplateTaint(corev1.Taint{Key: "example.com/dedicated", Effect: corev1.TaintEffectNoSchedule})
 		pool := fixtures.NodePool("pool", taint, taint)
 		s.Create(ctx, pool)
@@ -102,10 +102,10 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("trying consolidation settings")
 		expectPoolAnswers(ctx, s, "spec.disruption.consolidat",
-			poolTrial{"the policy WhenUnderutilized", fixtures.ConsolidationPolicy("WhenUnderutilized"), `Unsupported value: "WhenUnderutilized"`},
-			poolTrial{"the policy Balanced", fixtures.ConsolidationPolicy("Balanced"), refusedUnless(s.On(">=1.14"), `Unsupported value: "Balanced"`)},
-			poolTrial{"a negative consolidateAfter", fixtures.ConsolidateAfter(-time.Second), "consolidateAfter in body should match"},
-			poolTrial{"WhenEmptyOrUnderutilized after a minute", func(pool *karpv1.NodePool) {
+			poolCase{"the policy WhenUnderutilized", fixtures.ConsolidationPolicy("WhenUnderutilized"), `Unsupported value: "WhenUnderutilized"`},
+			poolCase{"the policy Balanced", fixtures.ConsolidationPolicy("Balanced"), refusedUnless(s.On(">=1.14"), `Unsupported value: "Balanced"`)},
+			poolCase{"a negative consolidateAfter", fixtures.ConsolidateAfter(-time.Second), "consolidateAfter in body should match"},
+			poolCase{"WhenEmptyOrUnderutilized after a minute", func(pool *karpv1.NodePool) {
 				fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized)(pool)
 				fixtures.ConsolidateAfter(time.Minute)(pool)
 			}, poolAccepted})
@@ -118,19 +118,19 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		daily, hour := new("@daily"), &metav1.Duration{Duration: time.Hour}
 		expectPoolAnswers(ctx, s, "spec.disruption.budgets",
-			poolTrial{"a schedule and a duration", window(daily, hour), poolAccepted},
-			poolTrial{"a schedule and no duration", window(daily, nil), "'schedule' must be set with 'duration'"},
-			poolTrial{"a duration and no schedule", window(nil, hour), "'schedule' must be set with 'duration'"},
-			poolTrial{"a duration of 30s", window(daily, &metav1.Duration{Duration: 30 * time.Second}), "duration in body should match"},
-			poolTrial{"a budget of 101%", fixtures.Budget("101%"), "nodes in body should match"},
-			poolTrial{"a budget of -1", fixtures.Budget("-1"), "nodes in body should match"},
-			poolTrial{"a budget for Expired", fixtures.Budget("1", "Expired"), `Unsupported value: "Expired"`},
-			poolTrial{"a budget for Unhealthy", fixtures.Budget("1", "Unhealthy"), refusedUnless(s.On(">=1.15"), `Unsupported value: "Unhealthy"`)})
+			poolCase{"a schedule and a duration", window(daily, hour), poolAccepted},
+			poolCase{"a schedule and no duration", window(daily, nil), "'schedule' must be set with 'duration'"},
+			poolCase{"a duration and no schedule", window(nil, hour), "'schedule' must be set with 'duration'"},
+			poolCase{"a duration of 30s", window(daily, &metav1.Duration{Duration: 30 * time.Second}), "duration in body should match"},
+			poolCase{"a budget of 101%", fixtures.Budget("101%"), "nodes in body should match"},
+			poolCase{"a budget of -1", fixtures.Budget("-1"), "nodes in body should match"},
+			poolCase{"a budget for Expired", fixtures.Budget("1", "Expired"), `Unsupported value: "Expired"`},
+			poolCase{"a budget for Unhealthy", fixtures.Budget("1", "Unhealthy"), refusedUnless(s.On(">=1.15"), `Unsupported value: "Unhealthy"`)})
 	},
 })
 
-// poolTrial is a pool with one peculiarity, and a text of the API server's refusal of it, or poolAccepted.
-type poolTrial struct {
+// poolCase is a NodePool with one peculiarity, and a text of the API server's refusal of it, or poolAccepted.
+type poolCase struct {
 	with    string
 	option  fixtures.PoolOption
 	refusal string
@@ -149,14 +149,14 @@ func refusedUnless(accepted bool, refusal string) string {
 }
 
 // expectPoolAnswers wants each refusal to name a field whose path begins like this.
-func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, field string, trials ...poolTrial) {
+func expectPoolAnswers(ctx context.Context, s *e2e.Scenario, field string, cases ...poolCase) {
 	GinkgoHelper()
-	for _, trial := range trials {
-		_, answer := s.DryRun(ctx, fixtures.NodePool("trial", trial.option), "")
-		if trial.refusal == poolAccepted {
-			Expect(answer).To(Succeed(), "the answer to a pool with %s", trial.with)
+	for _, c := range cases {
+		_, answer := s.DryRun(ctx, fixtures.NodePool("trial", c.option), "")
+		if c.refusal == poolAccepted {
+			Expect(answer).To(Succeed(), "the answer to a NodePool with %s", c.with)
 		} else {
-			expectInvalid(answer, "a pool with "+trial.with, field, trial.refusal)
+			expectInvalid(answer, "a NodePool with "+c.with, field, c.refusal)
 		}
 	}
 }

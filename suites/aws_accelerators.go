@@ -75,7 +75,7 @@ var _ = e2e.Register(e2e.Spec{
 		outdated := neuronPod("outdated", awsv1.LabelInstanceAcceleratorName, "inferentia")
 		s.Create(ctx, outdated)
 		s.Await(ctx, outdated, reconcile.Event("FailedScheduling", "no instance type", awsv1.LabelInstanceAcceleratorName+" In [inferentia]"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all NodeClaims")
 
 		By("running a pod that selects inferentia2, and one that selects trn1")
 		inference := neuronPod("inference", awsv1.LabelInstanceAcceleratorName, "inferentia2")
@@ -87,7 +87,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// expectAccelerated asserts that a machine runs this variant of Amazon's image, and that its claim and Node have these labels.
+// expectAccelerated asserts that a machine runs this variant of Amazon's image, and that its NodeClaim and Node have these labels.
 func expectAccelerated(ctx context.Context, s *e2e.Scenario, placement e2e.Placement, variant string, labels ...reconcile.Condition) {
 	GinkgoHelper()
 	s.Expect(ctx, placement.Claim, labels...)

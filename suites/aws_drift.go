@@ -19,15 +19,15 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
-const restartStandsInForCaches = "Karpenter is restarted to empty its caches. Left running, it takes up to 2 minutes to see such a change."
+const restartEmptiesCachesCaveat = "Karpenter is restarted to empty its caches. Left running, it takes up to 2 minutes to see such a change."
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/ami-drift",
-	Title: "Publishing a newer AMI that a class selects by tag replaces its nodes, with no edit and no restart",
+	Title: "Publishing a newer AMI that an EC2NodeClass selects by tag replaces its nodes, with no edit and no restart",
 	Takes: 90 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// The class is resolved each minute, from a cache that lasts another.
+		// The EC2NodeClass is resolved each minute, from a cache that lasts another.
 		const noticed = 3 * time.Minute
 		tags, now := aws.Tags{"team": "platform"}, time.Now()
 		first := aws.Image{ID: "ami-00000000000000001", Name: "golden-1", Architecture: "x86_64", Created: now.Add(-time.Hour), Tags: tags}
@@ -39,7 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, class, pool, app)
 		old := s.AwaitRunning(ctx, app)
 		s.Expect(ctx, class, resolvedAMIs(first.ID))
-		Expect(old.Claim.Status.ImageID).To(Equal(first.ID), "the first claim's image")
+		Expect(old.Claim.Status.ImageID).To(Equal(first.ID), "the first NodeClaim's image")
 
 		By("publishing a newer image")
 		published := s.AWS().Steer(ctx, aws.PublishImage(second))
@@ -47,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the node replaced, and drained only once its replacement is ready")
 		replacement := awaitReplacedFor(ctx, s, "AMIDrift", old, published)
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		Expect(replacement.Status.ImageID).To(Equal(second.ID), "the replacement's image")
 		Expect(s.AWS().InstanceOf(ctx, replacement).Image.ID).To(Equal(second.ID), "the image of the replacement's instance")
 		s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Ready")), s.First(ctx, old.Pod, reconcile.Deleting()))
@@ -56,7 +56,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/ami-alias-latest",
-	Title:  "A new AL2023 release drifts the nodes of a class at al2023@latest once Karpenter restarts, and never those of a pinned class",
+	Title:  "A new AL2023 release drifts the nodes of an EC2NodeClass at al2023@latest once Karpenter restarts, and never those of a pinned EC2NodeClass",
 	Takes:  25 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Caveat: "Without a restart the drift is only put off: Karpenter keeps what SSM told it for 24 hours, or until that image is deprecated.",
@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:  "One more selected subnet drifts no node, and a node whose own subnet is no longer selected is replaced in one that is",
 	Takes:  40 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: restartStandsInForCaches,
+	Caveat: restartEmptiesCachesCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := s.AWS().NodeClass()
 		own := aws.Subnet{ID: aws.SubnetID(aws.ZoneA), Zone: aws.ZoneA}
@@ -126,17 +126,17 @@ var _ = e2e.Register(e2e.Spec{
 		s.RestartKarpenter(ctx)
 		s.Await(ctx, class, reconcile.Not(resolvedSubnet(own.ID)).After(untagged))
 		replacement := awaitReplacedFor(ctx, s, "SubnetDrift", old, untagged)
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		Expect(s.AWS().InstanceOf(ctx, replacement).Subnet).To(Equal(added.ID), "the replacement's subnet")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/security-group-drift",
-	Title:  "One more selected security group replaces every node of the class with one that has both",
+	Title:  "One more selected security group replaces every node of the EC2NodeClass with one that has both",
 	Takes:  35 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: restartStandsInForCaches,
+	Caveat: restartEmptiesCachesCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		added := aws.SecurityGroup{ID: "sg-0000000000000002", Name: "added", Tags: aws.Tags{aws.DiscoveryTag: aws.ClusterName}}
 		pool := fixtures.NodePool("pool")
@@ -151,14 +151,14 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the node replaced")
 		replacement := awaitReplacedFor(ctx, s, "SecurityGroupDrift", old, tagged)
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		Expect(s.AWS().InstanceOf(ctx, replacement).SecurityGroups).To(ConsistOf(aws.SecurityGroupID, added.ID), "the replacement's groups")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/nodeclass-drift",
-	Title: "Changing a class's tags or kubelet settings changes its hash and drifts the nodes of all its pools, and changing its selector terms does not",
+	Title: "Changing an EC2NodeClass's tags or kubelet settings changes its hash and drifts the nodes of all its NodePools, and changing its selector terms does not",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -194,7 +194,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// sameSecurityGroupByID gives a class a new generation, and changes nothing about its nodes.
+// sameSecurityGroupByID gives an EC2NodeClass a new generation, and changes nothing about its nodes.
 func sameSecurityGroupByID() fixtures.EC2ClassOption {
 	return fixtures.SecurityGroups(awsv1.SecurityGroupSelectorTerm{ID: aws.SecurityGroupID})
 }
@@ -204,7 +204,7 @@ func awaitDriftedFor(ctx context.Context, s *e2e.Scenario, reason string, claim 
 	s.Await(ctx, claim, reconcile.True("Drifted").After(cause), reconcile.Reason("Drifted", reason).After(cause))
 }
 
-// awaitReplacedFor waits until the spec's only node has drifted and gone, and returns the claim that took its place.
+// awaitReplacedFor waits until the spec's only node has drifted and gone, and returns the NodeClaim that took its place.
 func awaitReplacedFor(ctx context.Context, s *e2e.Scenario, reason string, old e2e.Placement, cause history.Mark) *karpv1.NodeClaim {
 	GinkgoHelper()
 	awaitDriftedFor(ctx, s, reason, old.Claim, cause)
@@ -222,7 +222,7 @@ func amisOf(class *awsv1.EC2NodeClass) (ids []string) {
 	return ids
 }
 
-// resolvedAMIs wants a class's status to list just these images, which are given in order.
+// resolvedAMIs wants an EC2NodeClass's status to list just these images, which are given in order.
 func resolvedAMIs(ids ...string) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to list the AMIs %v", ids), func(class *awsv1.EC2NodeClass) error {
 		if listed := amisOf(class); !slices.Equal(listed, ids) {

@@ -36,7 +36,7 @@ const fleetChoiceCaveat = "The last choice is EC2 Fleet's, and the simulated one
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/provisions-via-fleet",
-	Title:  "A pending pod gets the cheapest instance that fits from an instant EC2 Fleet, and deleting its claim terminates the instance",
+	Title:  "A pending pod gets the cheapest instance that fits from an instant EC2 Fleet, and deleting its NodeClaim terminates the instance",
 	Takes:  20 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS},
 	Caveat: fleetChoiceCaveat,
@@ -58,11 +58,11 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(fitting).To(HaveEach(BeNumerically(">=", fitting[instance.Type])), "the prices of the types that fit, against that of %s", instance.Type)
 		Expect(running.Node.Spec.ProviderID).To(Equal(instance.ProviderID()), "the Node's provider ID")
 
-		By("seeing the instance tagged with its claim")
+		By("seeing the instance tagged with its NodeClaim")
 		s.Await(ctx, running.Claim, reconcile.Annotated(awsv1.AnnotationInstanceTagged, "true"))
 		Expect(s.AWS().InstanceOf(ctx, running.Claim).Tags).To(HaveKeyWithValue(awsv1.NodeClaimTagKey, running.Claim.Name), "the instance's tags")
 
-		By("deleting the claim")
+		By("deleting the NodeClaim")
 		forbidLaunches(ctx, s, pool)
 		deletion := s.Delete(ctx, running.Claim)
 		awaitCallAbout(ctx, s, "TerminateInstances", instance, deletion)
@@ -86,20 +86,20 @@ var _ = e2e.Register(e2e.Spec{
 		unrestricted := fixtures.NodePool("unrestricted", anyArchitecture)
 		_, small := runOneAppOnEach(ctx, s, []*karpv1.NodePool{general, unrestricted})
 
-		By("reading the fleet of a pool of c, m and r types")
+		By("reading the fleet of a NodePool of c, m and r types")
 		category := regexp.MustCompile(`^[cmr]\d`)
 		allowed := ec2Prices(ctx, s, func(t aws.InstanceType) bool { return isOrdinary(t) && category.MatchString(t.Name) })
-		Expect(len(allowed)).To(BeNumerically(">", most), "the number of types that the pool allows")
+		Expect(len(allowed)).To(BeNumerically(">", most), "the number of types that the NodePool allows")
 		offered := fleetTypes(fleetOf(ctx, s, small[0].Claim))
 		Expect(offered).To(And(HaveLen(most), HaveEach(BeKeyOf(allowed))), "the fleet's types")
-		var dearest float64
+		var highestPrice float64
 		for _, name := range offered {
-			dearest = max(dearest, allowed[name])
+			highestPrice = max(highestPrice, allowed[name])
 			delete(allowed, name)
 		}
-		Expect(allowed).To(HaveEach(BeNumerically(">=", dearest)), "the prices of the types that were left out")
+		Expect(allowed).To(HaveEach(BeNumerically(">=", highestPrice)), "the prices of the types that were left out")
 
-		By("reading the fleet of an unrestricted pool")
+		By("reading the fleet of an unrestricted NodePool")
 		ordinary := ec2Prices(ctx, s, isOrdinary)
 		offered = fleetTypes(fleetOf(ctx, s, small[1].Claim))
 		Expect(len(offered)).To(BeNumerically("<=", most), "the number of the fleet's types")
@@ -109,7 +109,7 @@ var _ = e2e.Register(e2e.Spec{
 		large := fixtures.Pod("large", fixtures.On(unrestricted), fixtures.CPU("30"))
 		s.Create(ctx, large)
 		claim := s.AwaitRunning(ctx, large).Claim
-		Expect(requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values).To(ContainElements(ec2GPU, ec2Metal, "inf2.24xlarge"), "the claim's types")
+		Expect(requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values).To(ContainElements(ec2GPU, ec2Metal, "inf2.24xlarge"), "the NodeClaim's types")
 		offered = fleetTypes(fleetOf(ctx, s, claim))
 		Expect(len(offered)).To(BeNumerically("<", most), "the number of the fleet's types")
 		Expect(offered).To(HaveEach(BeKeyOf(ordinary)), "the fleet's types")
@@ -148,13 +148,13 @@ func awaitCallAbout(ctx context.Context, s *e2e.Scenario, action string, instanc
 	})
 }
 
-// fleetOf returns the fleet that launched a claim's instance.
+// fleetOf returns the fleet that launched a NodeClaim's instance.
 func fleetOf(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) aws.Fleet {
 	GinkgoHelper()
 	return *awaitCallAbout(ctx, s, "CreateFleet", s.AWS().InstanceOf(ctx, claim), history.Mark{}).Fleet
 }
 
-// fleetsSince returns the fleets that were asked for in earnest, whether or not they launched anything.
+// fleetsSince returns the fleets that were asked for without DryRun, whether or not they launched anything.
 func fleetsSince(ctx context.Context, s *e2e.Scenario, since history.Mark) (fleets []aws.Fleet) {
 	GinkgoHelper()
 	for _, call := range s.AWS().Calls(ctx, "CreateFleet", since) {

@@ -25,7 +25,7 @@ const (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/node-registration-healthy",
-	Title: "Two instances that never join make a pool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the pool or its class resets it",
+	Title: "Two instances that never join make a NodePool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the NodePool or its EC2NodeClass resets it",
 	Takes: 70 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{
@@ -45,7 +45,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, pool, reconcile.Unknown(health), reconcile.True("Ready"))
 
 		for range failures {
-			By("letting a claim time out")
+			By("letting a NodeClaim time out")
 			claim := s.AwaitNew[*karpv1.NodeClaim](ctx, last)
 			s.Never(ctx, pool, reconcile.False(health), reconcile.True(health))
 			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout)
@@ -54,28 +54,28 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		failed := s.Await(ctx, pool, reconcile.False(health).After(last), reconcile.Reason(health, "RegistrationFailed").After(last))
 
-		By("seeing the pool go on launching")
-		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
-		s.Await(ctx, doomed, reconcile.True("Launched"))
+		By("seeing the NodePool go on launching")
+		toRemove := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
+		s.Await(ctx, toRemove, reconcile.True("Launched"))
 		s.Never(ctx, pool, reconcile.Not(reconcile.True("Ready")).After(failed))
 
 		By("letting instances join, one at a time")
 		s.AWS().Steer(ctx, aws.WithholdNodes(false))
-		last = s.Delete(ctx, doomed)
+		last = s.Delete(ctx, toRemove)
 		s.AwaitRunning(ctx, app)
 		for joined := int32(1); joined < successes; joined++ {
-			// Karpenter judges the pool before it reports the claim as registered.
+			// Karpenter judges the NodePool before it reports the NodeClaim as registered.
 			s.Never(ctx, pool, reconcile.Not(reconcile.False(health)).After(failed))
 			last = s.Update(ctx, app, fixtures.Replicas(joined+1))
 			s.AwaitAllRunning(ctx, app)
 		}
 		expectHealthyByJoin(ctx, s, pool, last)
 
-		By("editing the pool")
+		By("editing the NodePool")
 		edit := s.Update(ctx, pool, fixtures.Weight(10))
 		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
 
-		By("letting one more instance join, and editing the class")
+		By("letting one more instance join, and editing the EC2NodeClass")
 		expectHealthyByJoin(ctx, s, pool, s.Update(ctx, app, fixtures.Replicas(*app.Spec.Replicas+1)))
 		edit = s.Update(ctx, s.AWS().NodeClass(), sameSecurityGroupByID())
 		s.Await(ctx, pool, reconcile.Unknown(health).After(edit))
@@ -144,7 +144,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"transient", "NvidiaXID48Error", 10 * time.Minute, 5 * time.Minute, reboot},
 			{"unknown", "SomethingElse", 30 * time.Minute, 10 * time.Minute, replace},
 		}
-		// Each node has a pool to itself, as two broken nodes in one would trip the breaker.
+		// Each node has a NodePool to itself, as two broken nodes in one would trip the breaker.
 		var pools []*karpv1.NodePool
 		for _, fault := range faults {
 			pools = append(pools, fixtures.NodePool(fault.name))

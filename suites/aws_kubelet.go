@@ -108,7 +108,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// estimatedAllocatable wants a claim to expect exactly this much of a resource to be allocatable.
+// estimatedAllocatable wants a NodeClaim to expect exactly this much of a resource to be allocatable.
 func estimatedAllocatable(name corev1.ResourceName, quantity string) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to have %s %s allocatable", quantity, name), func(claim *karpv1.NodeClaim) error {
 		if got := claim.Status.Allocatable[name]; !got.Equal(resource.MustParse(quantity)) {

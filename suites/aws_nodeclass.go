@@ -21,7 +21,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/nodeclass-not-ready",
-	Title: "A class whose selector matches no subnet, security group or AMI says which, and its pool launches nothing until that is mended",
+	Title: "An EC2NodeClass whose selector matches no subnet, security group or AMI says which, and its NodePool launches nothing until that is fixed",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -48,18 +48,18 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, c.class, c.pool, c.pod)
 		}
 
-		By("seeing each class say what it lacks")
+		By("seeing each EC2NodeClass say what it lacks")
 		for _, c := range cases {
 			s.Await(ctx, c.class, reconcile.False(c.condition), reconcile.Reason(c.condition, c.reason), reconcile.False("Ready"))
 			s.Await(ctx, c.pool, reconcile.False("NodeClassReady"), reconcile.Message("NodeClassReady", c.condition), reconcile.False("Ready"))
 		}
 
-		By("seeing Karpenter pass over their pods, and serve a later one from a healthy pool")
+		By("seeing Karpenter pass over their pods, and serve a later one from a healthy NodePool")
 		awaitUnschedulablePods(ctx, s, len(cases))
 		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("healthy")})
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
-		By("mending the selectors")
+		By("fixing the selectors")
 		for _, c := range cases {
 			s.Update(ctx, c.class, c.mend)
 		}
@@ -72,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/ami-selector-required",
-	Title: "The API server refuses a class that has an amiFamily and no amiSelectorTerms",
+	Title: "The API server refuses an EC2NodeClass that has an amiFamily and no amiSelectorTerms",
 	Takes: 5 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -81,10 +81,10 @@ var _ = e2e.Register(e2e.Spec{
 			class.Spec.AMIFamily = new(awsv1.AMIFamilyAL2023)
 			return class
 		}
-		expectInvalid(s.TryCreate(ctx, classWith(nil)), "a class without terms", "spec.amiSelectorTerms: Required value")
-		expectInvalid(s.TryCreate(ctx, classWith([]awsv1.AMISelectorTerm{})), "a class with an empty list of terms", "spec.amiSelectorTerms", "at least 1")
+		expectInvalid(s.TryCreate(ctx, classWith(nil)), "an EC2NodeClass without terms", "spec.amiSelectorTerms: Required value")
+		expectInvalid(s.TryCreate(ctx, classWith([]awsv1.AMISelectorTerm{})), "an EC2NodeClass with an empty list of terms", "spec.amiSelectorTerms", "at least 1")
 
-		By("creating the same class with a term")
+		By("creating the same EC2NodeClass with a term")
 		class := classWith([]awsv1.AMISelectorTerm{{Alias: "al2023@latest"}})
 		s.Create(ctx, class)
 		s.Await(ctx, class, reconcile.True("Ready"))
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/disable-dry-run",
-	Title:  "A denied CreateFleet makes a class fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
+	Title:  "A denied CreateFleet makes an EC2NodeClass fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
 	Takes:  25 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "The simulator denies an action by its name. No IAM policy is evaluated.",
@@ -101,21 +101,21 @@ var _ = e2e.Register(e2e.Spec{
 		const validated = "ValidationSucceeded"
 		class := s.AWS().NodeClass()
 
-		By("denying CreateFleet, and restarting Karpenter, which has cached the class's validation")
+		By("denying CreateFleet, and restarting Karpenter, which has cached the EC2NodeClass's validation")
 		denial := s.AWS().Steer(ctx, aws.Deny("CreateFleet"))
 		s.RestartKarpenter(ctx)
 		s.Await(ctx, class, reconcile.False(validated).After(denial), reconcile.Reason(validated, "CreateFleetAuthCheckFailed"), reconcile.False("Ready"))
 		Expect(s.AWS().Calls(ctx, "CreateFleet", denial)).To(HaveEach(HaveField("DryRun", true)), "the calls of CreateFleet")
 
-		By("seeing Karpenter consider a pod, and make no claim")
+		By("seeing Karpenter consider a pod, and make no NodeClaim")
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)
 		s.Await(ctx, pool, reconcile.False("NodeClassReady"))
 		app := fixtures.Deployment("app", fixtures.On(pool))
 		s.Create(ctx, app)
 		s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_pods_scheduling_decision_duration_seconds_count"}, 1)
-		Expect(s.KarpenterLog(ctx, "ignoring nodepool, not ready")).NotTo(BeEmpty(), "what Karpenter logged of the pool")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+		Expect(s.KarpenterLog(ctx, "ignoring nodepool, not ready")).NotTo(BeEmpty(), "what Karpenter logged of the NodePool")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all NodeClaims")
 
 		By("restarting with DISABLE_DRY_RUN")
 		start := s.RestartKarpenter(ctx, e2e.Setting{Name: "DISABLE_DRY_RUN", Value: "true"})
@@ -126,14 +126,14 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("allowing CreateFleet")
 		s.AWS().Steer(ctx, aws.Deny())
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(claim.Name), "the pod's claim")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(claim.Name), "the pod's NodeClaim")
 		s.Expect(ctx, class, onlyStartUpDryRunSince(start))
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/nodeclass-controller-metric",
-	Title: "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each class's conditions",
+	Title: "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each EC2NodeClass's conditions",
 	Takes: 5 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -17,7 +17,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/garbage-collects-orphans",
-	Title: "An instance with the cluster's tags and no claim is terminated and its Node deleted, and one with another cluster's tags is left alone",
+	Title: "An instance with the cluster's tags and no NodeClaim is terminated and its Node deleted, and one with another cluster's tags is left alone",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -27,7 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 		foreignRuns := ContainElement(And(HaveField("ID", foreign.ID), HaveField("State", aws.Running)))
 		Expect(s.AWS().Instances(ctx)).To(foreignRuns, "all instances")
 
-		By("planting one that differs only in the cluster's name")
+		By("launching one that differs only in the cluster's name")
 		orphan, orphanNode, release := plantOrphanAndRestart(ctx, s, aws.ClusterName)
 		awaitCallAbout(ctx, s, "TerminateInstances", orphan, release)
 		s.Await(ctx, orphanNode, reconcile.DeleteRequested(), reconcile.Deleted())

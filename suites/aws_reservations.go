@@ -76,10 +76,10 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "aws/open-reservation-unused",
-	Title:       "An open capacity reservation stays unused until the class selects it, by id or by being open, or ReservedCapacity is turned off",
+	Title:       "An open capacity reservation stays unused until the EC2NodeClass selects it, by id or by being open, or ReservedCapacity is turned off",
 	Takes:       30 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "A class cannot select reservations by their being open"}},
+	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "An EC2NodeClass cannot select reservations by their being open"}},
 	Caveat:      "Which launches an open reservation takes in is the simulator's model of EC2. What Karpenter's launch templates ask for is real.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-open", InstanceType: ec2Small, Zone: aws.ZoneB, Count: 3, Open: true}
@@ -124,7 +124,7 @@ func reservedOrOnDemandPool() fixtures.PoolOption {
 	return fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand)
 }
 
-// poolWithEC2Reservation makes a reservation, and returns a Ready pool that may use it or on-demand capacity.
+// poolWithEC2Reservation makes a reservation, and returns a Ready NodePool that may use it or on-demand capacity.
 func poolWithEC2Reservation(ctx context.Context, s *e2e.Scenario, reservation aws.Reservation) *karpv1.NodePool {
 	GinkgoHelper()
 	s.AWS().Steer(ctx, aws.Reserve(reservation))
@@ -175,7 +175,7 @@ func expectPlainOnDemand(ctx context.Context, s *e2e.Scenario, placement e2e.Pla
 	for _, object := range []client.Object{placement.Claim, placement.Node} {
 		s.Expect(ctx, object, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 	}
-	Expect(ec2ReservationLabels(placement.Claim)).To(BeEmpty(), "the claim's reservation labels")
+	Expect(ec2ReservationLabels(placement.Claim)).To(BeEmpty(), "the NodeClaim's reservation labels")
 	Expect(ec2ReservationLabels(placement.Node)).To(BeEmpty(), "the Node's reservation labels")
 	Expect(s.AWS().InstanceOf(ctx, placement.Claim)).To(
 		And(HaveField("Template.ReservationPreference", "none"), HaveField("Reservation", BeEmpty())), "the instance")

@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 		} else if s.On(">=1.14") {
 			kept = []string{awsv1.LabelCapacityReservationInterruptible}
 		}
-		Expect(ec2ReservationLabels(s.Latest(ctx, running.Claim))).To(ConsistOf(kept), "the claim's reservation labels")
+		Expect(ec2ReservationLabels(s.Latest(ctx, running.Claim))).To(ConsistOf(kept), "the NodeClaim's reservation labels")
 		Expect(ec2ReservationLabels(s.Latest(ctx, running.Node))).To(ConsistOf(kept), "the Node's reservation labels")
 	},
 })
@@ -56,7 +56,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A node in a Capacity Block is drained 40 minutes before the block ends, and nothing more is launched into the block",
 	Takes: 100 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
-	Caveat: "The 40 minutes are shown to within a minute, and launches only once the class lists the block as expiring. " +
+	Caveat: "The 40 minutes are shown to within a minute, and launches only once the EC2NodeClass lists the block as expiring. " +
 		"EC2's own termination of the block's instances is not simulated.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
@@ -87,7 +87,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing it drain the node at its next look")
 		s.Await(ctx, old.Claim, reconcile.Deleting().After(start))
 		Expect(s.Latest(ctx, old.Claim).DeletionTimestamp.Sub(due)).To(
-			And(BeNumerically(">=", 0), BeNumerically("<=", poll+slack)), "the time from 40 minutes before the end to the claim's deletion")
+			And(BeNumerically(">=", 0), BeNumerically("<=", poll+slack)), "the time from 40 minutes before the end to the NodeClaim's deletion")
 		s.Await(ctx, first, reconcile.Evicted())
 		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateExpiring))
 

@@ -20,7 +20,7 @@ const noticeCaveat = "The notice is put straight on the queue, so EventBridge's 
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/spot-preferred",
-	Title:  "Where a pool allows spot and on-demand, Karpenter asks EC2 for spot, with the strategy price-capacity-optimized",
+	Title:  "Where a NodePool allows spot and on-demand, Karpenter asks EC2 for spot, with the strategy price-capacity-optimized",
 	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS},
 	Caveat: fleetChoiceCaveat,
@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "aws/ice-fallback",
-	Title:  "When EC2 has no spot capacity, the claim is dropped for an on-demand one, and the offerings that failed are not asked for again",
+	Title:  "When EC2 has no spot capacity, the NodeClaim is dropped for an on-demand one, and the offerings that failed are not asked for again",
 	Takes:  35 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Caveat: "A restart ends the block on those offerings here. That it ends by itself after 3 minutes is not shown.",
@@ -48,10 +48,10 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
 		start := s.Create(ctx, pool, app)
 
-		By("seeing the first launch fail, and a second claim take its place")
+		By("seeing the first launch fail, and a second NodeClaim take its place")
 		awaitFleetShortage(ctx, s, start)
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("adding a pod once spot is back in stock")
 		s.AWS().Steer(ctx, aws.Restock())
@@ -70,7 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/spot-single-type-starves",
-	Title: "A spot pool of one instance type leaves its pod pending when that type runs out, until it allows another",
+	Title: "A spot NodePool of one instance type leaves its pod pending when that type runs out, until it allows another",
 	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -145,7 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, running)
 		s.Await(ctx, running.Claim, reconcile.Normal("SpotRebalanceRecommendation"))
 		s.Await(ctx, running.Node, reconcile.Normal("SpotRebalanceRecommendation"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
 		By("announcing a scheduled change")
 		release := s.AWS().Notify(ctx, aws.Notice{Kind: aws.ScheduledChange, Instance: instance.ID})
@@ -154,7 +154,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// awaitFleetShortage waits until the first claim after the mark has been dropped for want of capacity.
+// awaitFleetShortage waits until the first NodeClaim after the mark has been dropped for lack of capacity.
 func awaitFleetShortage(ctx context.Context, s *e2e.Scenario, since history.Mark) {
 	GinkgoHelper()
 	failed := s.AwaitNew[*karpv1.NodeClaim](ctx, since)

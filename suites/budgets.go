@@ -18,7 +18,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/by-reason",
-	Title: "A zero budget for Drifted holds a drifted node, and lets an empty one go",
+	Title: "A zero budget for Drifted blocks the replacement of a drifted node, and lets an empty one go",
 	Smoke: true,
 	Takes: 75 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
@@ -57,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/zero-blocks-all",
-	Title: "A zero budget that names no reason holds empty, underutilized and drifted nodes alike",
+	Title: "A zero budget that names no reason blocks the disruption of empty, underutilized and drifted nodes alike",
 	Takes: 105 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -66,21 +66,21 @@ var _ = e2e.Register(e2e.Spec{
 		drifted := fixtures.NodePool("drifted", fixtures.Budget("0"))
 		pools := []*karpv1.NodePool{empty, oversized, drifted}
 		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonDrifted}
-		apps, held := runOneAppOnEach(ctx, s, pools)
+		apps, blocked := runOneAppOnEach(ctx, s, pools)
 
 		By("giving Karpenter a different reason to disrupt each node")
 		s.Delete(ctx, apps[0])
-		s.Await(ctx, held[0].Pod, reconcile.Deleted())
-		s.Await(ctx, held[0].Claim, reconcile.True("Consolidatable"))
+		s.Await(ctx, blocked[0].Pod, reconcile.Deleted())
+		s.Await(ctx, blocked[0].Claim, reconcile.True("Consolidatable"))
 		s.Update(ctx, oversized, smallNodesToo(), fixtures.ConsolidateAfter(0))
-		s.Await(ctx, held[1].Claim, reconcile.True("Consolidatable"))
+		s.Await(ctx, blocked[1].Claim, reconcile.True("Consolidatable"))
 		s.Update(ctx, drifted, fixtures.Drift())
-		s.Await(ctx, held[2].Claim, reconcile.True("Drifted"))
+		s.Await(ctx, blocked[2].Claim, reconcile.True("Drifted"))
 		restart := s.RestartKarpenter(ctx)
 
 		By("seeing Karpenter consider the nodes, and decline")
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held...)
+		s.ExpectUntouched(ctx, blocked...)
 		for i, pool := range pools {
 			s.Await(ctx, pool, reconcile.BudgetBlocked(reasons[i]).After(restart))
 			s.AwaitMetric(ctx, budgetGauge(s, "allowed_disruptions", reasons[i]).Of(pool), 0)
@@ -88,11 +88,11 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("raising the budgets")
-		offerForConsolidation(ctx, s, oversized, held[1:2], fixtures.Budget("100%"))
-		release := startConsolidating(ctx, s, held[1])
+		prepareConsolidation(ctx, s, oversized, blocked[1:2], fixtures.Budget("100%"))
+		release := startConsolidating(ctx, s, blocked[1])
 		s.Update(ctx, empty, fixtures.Budget("100%"))
 		s.Update(ctx, drifted, fixtures.Budget("100%"))
-		for i, old := range held {
+		for i, old := range blocked {
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
 			s.Await(ctx, old.Claim, reconcile.DisruptedFor(reasons[i]), reconcile.Deleting().After(release))
 		}
@@ -111,19 +111,19 @@ var _ = e2e.Register(e2e.Spec{
 		drifted, empty := fixtures.NodePool("drifted", frozen), fixtures.NodePool("empty", frozen, fixtures.ConsolidateAfter(0))
 		pools := []*karpv1.NodePool{drifted, empty}
 		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty}
-		apps, held := runOneAppOnEach(ctx, s, pools)
+		apps, blocked := runOneAppOnEach(ctx, s, pools)
 
 		By("drifting one node and emptying the other, inside the window")
 		s.Update(ctx, drifted, fixtures.Drift())
 		s.Delete(ctx, apps[1])
-		s.Await(ctx, held[0].Claim, reconcile.True("Drifted"))
-		s.Await(ctx, held[1].Pod, reconcile.Deleted())
-		s.Await(ctx, held[1].Claim, reconcile.True("Consolidatable"))
+		s.Await(ctx, blocked[0].Claim, reconcile.True("Drifted"))
+		s.Await(ctx, blocked[1].Pod, reconcile.Deleted())
+		s.Await(ctx, blocked[1].Claim, reconcile.True("Consolidatable"))
 		restart := s.RestartKarpenter(ctx)
 
 		By("seeing Karpenter consider the nodes, and decline")
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held...)
+		s.ExpectUntouched(ctx, blocked...)
 		for i, pool := range pools {
 			s.Await(ctx, pool, reconcile.BudgetBlocked(reasons[i]).After(restart))
 			s.AwaitMetric(ctx, e2e.EligibleNodes(reasons[i]), 1)
@@ -133,7 +133,7 @@ var _ = e2e.Register(e2e.Spec{
 		later := zeroBudgetForAnHourFrom(time.Now().Add(2 * time.Hour))
 		release := s.Update(ctx, drifted, later)
 		s.Update(ctx, empty, later)
-		for i, old := range held {
+		for i, old := range blocked {
 			s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
 			s.Await(ctx, old.Claim, reconcile.DisruptedFor(reasons[i]), reconcile.Deleting().After(release))
 		}
@@ -142,11 +142,11 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/invalid-schedule",
-	Title: "The API server accepts a schedule that Karpenter cannot parse, and the pool is then Ready but allows no disruption, whatever that budget's size and reasons",
+	Title: "The API server accepts a schedule that Karpenter cannot parse, and the NodePool is then Ready but allows no disruption, whatever that budget's size and reasons",
 	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
-		{Releases: "1.0", Behaviour: "The pool's DisruptionBlocked event names no reason"},
+		{Releases: "1.0", Behaviour: "The NodePool's DisruptionBlocked event names no reason"},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
@@ -188,11 +188,11 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/not-ready-consumes",
-	Title: "A NotReady node uses up its pool's budget, and so holds a healthy drifted node without any budget event",
+	Title: "A NotReady node uses up its NodePool's budget, and so blocks the replacement of a healthy drifted node without any budget event",
 	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
-		{Releases: "1.0", Behaviour: "The pool gets a DisruptionBlocked event that blames its budget"},
+		{Releases: "1.0", Behaviour: "The NodePool gets a DisruptionBlocked event that blames its budget"},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
@@ -231,7 +231,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/deleting-node-consumes",
-	Title: "A node that was deleted by hand uses up its pool's budget for as long as its drain is stuck, and so holds an empty node",
+	Title: "A node that was deleted by hand uses up its NodePool's budget for as long as its drain is stuck, and so blocks the removal of an empty node",
 	Takes: 95 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -243,18 +243,18 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, leaving)
 		empty := s.AwaitRunning(ctx, leaving)
 
-		By("deleting the claim that a pod holds, and emptying another node in each pool")
+		By("deleting the NodeClaim whose drain a pod blocks, and emptying another node in each NodePool")
 		s.Delete(ctx, stuck.Claim)
 		s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
 		for _, pod := range []*corev1.Pod{leaving, bystander} {
 			s.Delete(ctx, pod)
 			s.Await(ctx, pod, reconcile.Deleted())
 		}
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{empty})
-		offerForConsolidation(ctx, s, controlPool, []e2e.Placement{control})
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{empty})
+		prepareConsolidation(ctx, s, controlPool, []e2e.Placement{control})
 		start := startConsolidating(ctx, s, empty, control)
 
-		By("seeing Karpenter remove only the other pool's empty node")
+		By("seeing Karpenter remove only the other NodePool's empty node")
 		s.Await(ctx, control.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted().After(start))
 		s.AwaitDisruptionPasses(ctx)
 		s.Never(ctx, empty.Claim, reconcile.Deleting())
@@ -267,7 +267,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// zeroBudgetForAnHourFrom gives a pool one budget, of zero, whose daily window opens at this time of day in UTC.
+// zeroBudgetForAnHourFrom gives a NodePool one budget, of zero, whose daily window opens at this time of day in UTC.
 func zeroBudgetForAnHourFrom(opening time.Time) fixtures.PoolOption {
 	schedule := fmt.Sprintf("%d %d * * *", opening.UTC().Minute(), opening.UTC().Hour())
 	return func(pool *karpv1.NodePool) {

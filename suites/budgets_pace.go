@@ -39,7 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 		_, haven := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("haven", movable, onlyLargeNodes())})
 		drains := slowDownDrains(ctx, s, pods)
 
-		By("drifting five nodes in each pool")
+		By("drifting five nodes in each NodePool")
 		editAndRestart(ctx, s, fixtures.Drift(), pools...)
 		for _, pool := range pools {
 			awaitDisruptionsBegun(ctx, s, pool, budget)
@@ -47,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter stay at the cap while those drain")
 		s.AwaitDisruptionPasses(ctx)
-		drains.requireStillHeld(ctx)
+		drains.requireStillBlocked(ctx)
 		for _, pool := range pools {
 			Expect(disruptionsBegun(ctx, s, pool)).To(HaveLen(budget), "the nodes of %s that Karpenter has begun to disrupt", pool.Name)
 		}
@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 		growing := fixtures.NodePool("growing", fixtures.Budget("50%"))
 		loners := fixtures.Replicated("loners", size, fixtures.On(growing), fixtures.OnePerNode())
 		s.Create(ctx, byDefault, half, growing, loners)
-		// Nodes with only daemons are not replaced, so those pools keep their size.
+		// Nodes with only daemons are not replaced, so those NodePools keep their size.
 		pods := runOnlyDaemons(ctx, s, size, byDefault, half)
 		drains := slowDownDrains(ctx, s, append(pods, podsPlaced(s.AwaitAllRunning(ctx, loners))...))
 		waves := []struct {
@@ -89,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 			nodes int
 		}{{byDefault, "10%", 1}, {half, "50%", 2}}
 
-		By("drifting three nodes in each pool")
+		By("drifting three nodes in each NodePool")
 		editAndRestart(ctx, s, fixtures.Drift(), byDefault, half, growing)
 		for _, wave := range waves {
 			awaitDisruptionsBegun(ctx, s, wave.pool, wave.nodes)
@@ -97,7 +97,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing 10% of three nodes come to one, and 50% to two")
 		s.AwaitDisruptionPasses(ctx)
-		drains.requireStillHeld(ctx)
+		drains.requireStillBlocked(ctx)
 		for _, wave := range waves {
 			Expect(disruptionsBegun(ctx, s, wave.pool)).To(HaveLen(wave.nodes), "the first wave of %s", wave.pool.Name)
 			allowed := budgetGauge(s, "allowed_disruptions", karpv1.DisruptionReasonDrifted).Of(wave.pool)
@@ -110,7 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing two replacements raise 50% to three")
 		awaitDisruptionsBegun(ctx, s, growing, size)
-		drains.requireStillHeld(ctx)
+		drains.requireStillBlocked(ctx)
 		s.AwaitCount[*corev1.Node](ctx, size, reconcile.InPool(growing), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
 
 		By("letting the drains end, so that the next wave begins")
@@ -157,11 +157,11 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/false-budget-events",
 	Area:  "budgets",
-	Title: "A pool with no nodes gets no event that blames its budget, whatever that budget is",
+	Title: "A NodePool with no nodes gets no event that blames its budget, whatever that budget is",
 	Takes: 35 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	KnownIssues: []e2e.KnownIssue{{
-		Number: 1854, Releases: "1.0", Summary: "A pool with no nodes is reported as blocked by its budget",
+		Number: 1854, Releases: "1.0", Summary: "A NodePool with no nodes is reported as blocked by its budget",
 		Symptom: `^expected NodePool unused-\w+ never to get the event DisruptionBlocked`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -171,14 +171,14 @@ var _ = e2e.Register(e2e.Spec{
 		createPoolsUntilReady(ctx, s, byShare, closed)
 		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
 
-		By("drifting a node, so that Karpenter works out every pool's budget")
+		By("drifting a node, so that Karpenter works out every NodePool's budget")
 		edit := editAndRestart(ctx, s, fixtures.Drift(), control)
 		s.Await(ctx, control, blocked.After(edit))
 		s.AwaitDisruptionPasses(ctx)
 		s.Never(ctx, byShare, reconcile.Event("DisruptionBlocked"))
 		s.Never(ctx, closed, reconcile.Event("DisruptionBlocked"))
 
-		By("giving the pool with the zero budget a node")
+		By("giving the NodePool with the zero budget a node")
 		release := s.Create(ctx, fixtures.Deployment("late", fixtures.On(closed)))
 		s.Await(ctx, closed, blocked.After(release))
 	},

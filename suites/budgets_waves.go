@@ -20,15 +20,15 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// How the specs of budgets hold a wave of disruptions still, and count it.
+// How the specs of budgets pause a wave of disruptions, and count it.
 
 const (
 	slowDrainFinalizer = "plumbline.test/slow-drain"
 	// A drain waits for a terminating pod until this long after its deletionTimestamp.
-	slowDrainPatience = time.Minute
+	slowDrainTimeout = time.Minute
 )
 
-// slowDrains are held by a finalizer on each pod. Unlike a long grace period, that ends on demand, and is not passed on to the pods' successors.
+// slowDrains are blocked by a finalizer on each pod. Unlike a long grace period, that ends on demand, and is not passed on to the pods' successors.
 type slowDrains struct {
 	s    *e2e.Scenario
 	pods []*corev1.Pod
@@ -42,11 +42,11 @@ func slowDownDrains(ctx context.Context, s *e2e.Scenario, pods []*corev1.Pod) sl
 	return slowDrains{s, pods}
 }
 
-// requireStillHeld ends the spec as errored if the machine was so slow that Karpenter may have given up on a pod.
-func (d slowDrains) requireStillHeld(ctx context.Context) {
+// requireStillBlocked ends the spec as errored if the machine was so slow that Karpenter may have given up on a pod.
+func (d slowDrains) requireStillBlocked(ctx context.Context) {
 	GinkgoHelper()
 	for _, pod := range d.s.Ever[*corev1.Pod](ctx, reconcile.HasFinalizer(slowDrainFinalizer), reconcile.Deleting()) {
-		d.s.RequireSetUpBy(pod.DeletionTimestamp.Add(slowDrainPatience))
+		d.s.RequireSetUpBy(pod.DeletionTimestamp.Add(slowDrainTimeout))
 	}
 }
 
@@ -66,7 +66,7 @@ func podsPlaced(placements []e2e.Placement) (pods []*corev1.Pod) {
 	return pods
 }
 
-// runOnlyDaemons gives each pool so many nodes with one daemon pod and nothing else, and returns those pods.
+// runOnlyDaemons gives each NodePool so many nodes with one daemon pod and nothing else, and returns those pods.
 func runOnlyDaemons(ctx context.Context, s *e2e.Scenario, nodes int32, pools ...*karpv1.NodePool) (daemons []*corev1.Pod) {
 	GinkgoHelper()
 	var fillers []*appsv1.Deployment
@@ -85,7 +85,7 @@ func runOnlyDaemons(ctx context.Context, s *e2e.Scenario, nodes int32, pools ...
 	return daemons
 }
 
-// disruptionsBegun returns the pool's Nodes that have ever had the disrupted taint.
+// disruptionsBegun returns the NodePool's Nodes that have ever had the disrupted taint.
 func disruptionsBegun(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (names []string) {
 	GinkgoHelper()
 	for _, node := range s.Ever[*corev1.Node](ctx, reconcile.InPool(pool), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint)) {
@@ -99,24 +99,24 @@ func awaitDisruptionsBegun(ctx context.Context, s *e2e.Scenario, pool *karpv1.No
 	s.AwaitEver[*corev1.Node](ctx, atLeast, reconcile.InPool(pool), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
 }
 
-// disruptedAtOnceAtMost wants a pool to have kept to a number of nodes, or a share of its size, each time that a disruption began.
+// disruptedAtOnceAtMost wants a NodePool to have kept to a number of nodes, or a share of its size, each time that a disruption began.
 func disruptedAtOnceAtMost(budget intstr.IntOrString) reconcile.Condition {
 	return reconcile.InHistory(fmt.Sprintf("to have had at most %s of its nodes disrupted at once", &budget), func(h *history.History, pool history.Ref) error {
-		census := budgetCensus{initialized: sets.New[string](), disrupted: sets.New[string](), ended: sets.New[string]()}
+		stages := nodesByStage{initialized: sets.New[string](), disrupted: sets.New[string](), ended: sets.New[string]()}
 		for _, record := range h.Records() {
 			if record.Change == nil || record.Change.Common().Labels[karpv1.NodePoolLabelKey] != pool.Name {
 				continue
 			}
-			before := census.disrupted.Len()
-			if err := census.note(record.Change); err != nil {
+			before := stages.disrupted.Len()
+			if err := stages.note(record.Change); err != nil {
 				return err
 			}
-			size, disrupted := census.initialized.Difference(census.ended).Len(), census.disrupted.Difference(census.ended)
+			size, disrupted := stages.initialized.Difference(stages.ended).Len(), stages.disrupted.Difference(stages.ended)
 			allowed, err := intstr.GetScaledValueFromIntOrPercent(&budget, size, true)
 			if err != nil {
 				return err
 			}
-			if census.disrupted.Len() > before && disrupted.Len() > allowed {
+			if stages.disrupted.Len() > before && disrupted.Len() > allowed {
 				return fmt.Errorf("at +%.1fs it had %d of %d: %v", record.Time.Sub(h.Start).Seconds(), disrupted.Len(), size, sets.List(disrupted))
 			}
 		}
@@ -124,10 +124,10 @@ func disruptedAtOnceAtMost(budget intstr.IntOrString) reconcile.Condition {
 	})
 }
 
-// budgetCensus holds the names of a pool's Nodes that have reached each stage. One whose instance is terminating has ended, which frees its slot.
-type budgetCensus struct{ initialized, disrupted, ended sets.Set[string] }
+// nodesByStage holds the names of a NodePool's Nodes that have reached each stage. One whose instance is terminating has ended, which frees its slot.
+type nodesByStage struct{ initialized, disrupted, ended sets.Set[string] }
 
-func (c budgetCensus) note(change *history.Change) error {
+func (c nodesByStage) note(change *history.Change) error {
 	var name string
 	var disrupted, ended bool
 	switch change.Ref.Kind {

@@ -38,8 +38,8 @@ var _ = e2e.Register(e2e.Spec{
 		for _, buffer := range []*autoscaling.CapacityBuffer{zonal, spread} {
 			s.Await(ctx, buffer, reconcile.True("Provisioning"), reconcile.Reason("Provisioning", "FitsExistingCapacity"))
 		}
-		s.Expect(ctx, awaitPairedMachines(ctx, s, zonalPool, 1)[0].Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneC))
-		awaitPairedMachines(ctx, s, spreadPool, 3)
+		s.Expect(ctx, awaitClaimsWithNodes(ctx, s, zonalPool, 1)[0].Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneC))
+		awaitClaimsWithNodes(ctx, s, spreadPool, 3)
 
 		By("editing a template")
 		s.Expect(ctx, zonal, bufferFollows(template.Generation))
@@ -57,7 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// The size does not depend on nodes, so the pods ask for a pool that does not exist.
+		// The size does not depend on nodes, so the pods ask for a NodePool that does not exist.
 		app := fixtures.Replicated("app", 5, fixtures.On(fixtures.NodePool("absent")), fixtures.CPU("1"))
 		buffer := &autoscaling.CapacityBuffer{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Spec: autoscaling.CapacityBufferSpec{
 			ScalableRef: &autoscaling.ScalableRef{APIGroup: appsv1.GroupName, Kind: autoscaling.KindDeployment, Name: app.Name},
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/respects-pool-limits",
-	Title:    "A CapacityBuffer gets no more than its pool's limits allow, and says that it needs more",
+	Title:    "A CapacityBuffer gets no more than its NodePool's limits allow, and says that it needs more",
 	Takes:    35 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
@@ -107,16 +107,16 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, buffer, reconcile.False("Provisioning"), reconcile.Reason("Provisioning", "RequiresNewCapacity"),
 			reconcile.Message("Provisioning", "0/3 virtual pods required new capacity, 1 failed"))
 		s.Never(ctx, buffer, reconcile.True("Provisioning"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the claims under the limit")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the NodeClaims under the limit")
 
 		By("raising the limit")
 		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "6"))
 		s.Await(ctx, buffer, reconcile.True("Provisioning").After(release))
-		awaitPairedMachines(ctx, s, pool, 3)
+		awaitClaimsWithNodes(ctx, s, pool, 3)
 	},
 })
 
-// createBuffer creates a pool, and a buffer on it with its template. The pool
+// createBuffer creates a NodePool, and a buffer on it with its template. The NodePool
 // is Ready first, as Karpenter would otherwise come back to the buffer only after 30 s.
 func createBuffer(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, replicas int32, options ...fixtures.PodOption) (*autoscaling.CapacityBuffer, *corev1.PodTemplate) {
 	GinkgoHelper()

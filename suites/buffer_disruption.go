@@ -32,7 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 		buffer, _ := createBuffer(ctx, s, pool, 6, fixtures.CPU("1"))
 		mortalBuffer, _ := createBuffer(ctx, s, mortalPool, 1)
 		s.Await(ctx, buffer, satisfied)
-		spare := awaitPairedMachines(ctx, s, pool, 2)
+		spare := awaitClaimsWithNodes(ctx, s, pool, 2)
 
 		By("taking half of the room with real pods")
 		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.CPU("1"))
@@ -42,7 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		// One more node is enough only if the rest of the buffer shares the first two with the pods.
 		s.Await(ctx, buffer, satisfied.After(taken))
-		machines := awaitPairedMachines(ctx, s, pool, 3)
+		machines := awaitClaimsWithNodes(ctx, s, pool, 3)
 
 		By("drifting the nodes")
 		edit := s.Update(ctx, pool, fixtures.TemplateLabel("revision", "2"))
@@ -81,16 +81,16 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool", fixtures.ConsolidateWhenEmpty())
 		buffer, _ := createBuffer(ctx, s, pool, 2, fixtures.OnePerNode())
 		s.Await(ctx, buffer, reconcile.True("Provisioning"))
-		held := awaitPairedMachines(ctx, s, pool, 2)
+		blocked := awaitClaimsWithNodes(ctx, s, pool, 2)
 		edit := s.Update(ctx, pool, fixtures.ConsolidateAfter(0))
 
 		By("seeing Karpenter consider the nodes, and decline")
-		for _, machine := range held {
+		for _, machine := range blocked {
 			s.Await(ctx, machine.Claim, reconcile.True("Consolidatable").After(edit))
 		}
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held...)
-		for _, machine := range held {
+		s.ExpectUntouched(ctx, blocked...)
+		for _, machine := range blocked {
 			s.Await(ctx, machine.Claim, reconcile.Event("Unconsolidatable", "has buffer pods"))
 		}
 
@@ -98,7 +98,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) { buffer.Spec.Replicas = new(int32(1)) })
 		asEmpty := reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty)
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), asEmpty, reconcile.Deleted())
-		last := awaitPairedMachines(ctx, s, pool, 1)[0]
+		last := awaitClaimsWithNodes(ctx, s, pool, 1)[0]
 		s.ExpectUntouched(ctx, last)
 
 		By("deleting the buffer")
@@ -120,6 +120,6 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing that neither buffer leaves a node")
 		s.AwaitCount[*corev1.Node](ctx, 0)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "all of the pool's claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "all of the NodePool's NodeClaims")
 	},
 })

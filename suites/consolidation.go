@@ -42,7 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.AwaitCount[*corev1.Pod](ctx, 2*len(pools), reconcile.InPhase(corev1.PodRunning))
 		for i, pool := range pools {
-			offerForConsolidation(ctx, s, pool, old[i:i+1])
+			prepareConsolidation(ctx, s, pool, old[i:i+1])
 		}
 
 		By("scaling the workloads to zero")
@@ -77,7 +77,7 @@ var _ = e2e.Register(e2e.Spec{
 		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
 
 		By("allowing consolidation")
-		offerForConsolidation(ctx, s, pool, old)
+		prepareConsolidation(ctx, s, pool, old)
 		startConsolidating(ctx, s, old...)
 
 		By("seeing one node go, and its pod join the other")
@@ -92,7 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/replaces-with-cheaper",
-	Title: "An oversized node is replaced by a cheaper one, on spot if the pool allows it, and is then left alone",
+	Title: "An oversized node is replaced by a cheaper one, on spot if the NodePool allows it, and is then left alone",
 	Takes: 75 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -104,9 +104,9 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		apps, old := runOneAppOnEach(ctx, s, pools)
 
-		By("allowing consolidation and a smaller type, and in one pool spot")
-		offerForConsolidation(ctx, s, onDemand, old[:1], smallNodesToo())
-		offerForConsolidation(ctx, s, either, old[1:], smallNodesToo(), fixtures.CapacityTypes(karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
+		By("allowing consolidation and a smaller type, and in one NodePool spot")
+		prepareConsolidation(ctx, s, onDemand, old[:1], smallNodesToo())
+		prepareConsolidation(ctx, s, either, old[1:], smallNodesToo(), fixtures.CapacityTypes(karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
 		startConsolidating(ctx, s, old...)
 
 		By("seeing a cheaper node initialize before each old one is deleted")
@@ -148,7 +148,7 @@ var _ = e2e.Register(e2e.Spec{
 		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
 
 		By("allowing consolidation and a smaller type")
-		offerForConsolidation(ctx, s, pool, old, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, old, smallNodesToo())
 		start := startConsolidating(ctx, s, old...)
 
 		By("seeing one small node take the place of all three")
@@ -175,7 +175,7 @@ var _ = e2e.Register(e2e.Spec{
 		if s.On(">=1.15") {
 			annotations = append(annotations, "karpenter.sh/disruption-cost")
 		}
-		// Each annotation is tried on the older node's pod, and in another pool on the newer node's.
+		// Each annotation is tried on the older node's pod, and in another NodePool on the newer node's.
 		var pools []*karpv1.NodePool
 		var pairs [][]*appsv1.Deployment
 		for _, annotation := range annotations {
@@ -190,13 +190,13 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		nodes := runOnNodesOfTheirOwn(ctx, s, pairs...)
 
-		By("allowing one node of each pool to be consolidated")
+		By("allowing one node of each NodePool to be consolidated")
 		for i, pool := range pools {
-			offerForConsolidation(ctx, s, pool, nodes[i], fixtures.Budget("1"))
+			prepareConsolidation(ctx, s, pool, nodes[i], fixtures.Budget("1"))
 		}
 		startConsolidating(ctx, s, slices.Concat(nodes...)...)
 
-		By("seeing the cheap pod join the dear one")
+		By("seeing the cheap pod join the expensive one")
 		for i, pool := range pools {
 			dear, cheap := nodes[i][i%2], nodes[i][1-i%2]
 			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.Deleted())
@@ -210,9 +210,9 @@ var _ = e2e.Register(e2e.Spec{
 // Karpenter waits this long after it has planned a consolidation, and then checks that the plan still holds.
 const consolidationValidation = 15 * time.Second
 
-// offerForConsolidation edits a pool and makes its nodes Consolidatable, but shields them until [startConsolidating].
-// An edit leaves a pool unready for a moment. A pass in that moment finds nothing to do, and Karpenter then does not look again for 5 minutes.
-func offerForConsolidation(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, nodes []e2e.Placement, edits ...fixtures.PoolOption) {
+// prepareConsolidation edits a NodePool and makes its nodes Consolidatable, but keeps them from being disrupted until [startConsolidating].
+// An edit leaves a NodePool unready for a moment. A pass in that moment finds nothing to do, and Karpenter then does not look again for 5 minutes.
+func prepareConsolidation(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, nodes []e2e.Placement, edits ...fixtures.PoolOption) {
 	GinkgoHelper()
 	for _, node := range nodes {
 		s.Update(ctx, node.Node, fixtures.ForbidDisruption)
@@ -224,7 +224,7 @@ func offerForConsolidation(ctx context.Context, s *e2e.Scenario, pool *karpv1.No
 	}
 }
 
-// startConsolidating lifts the shields while Karpenter is stopped, so that its first pass weighs all the nodes together. It returns the mark of its start.
+// startConsolidating allows their disruption while Karpenter is stopped, so that its first pass weighs all the nodes together. It returns the mark of its start.
 func startConsolidating(ctx context.Context, s *e2e.Scenario, nodes ...e2e.Placement) history.Mark {
 	GinkgoHelper()
 	s.StopKarpenter(ctx)

@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Delete(ctx, control)
 		s.Await(ctx, empty.Pod, reconcile.Deleted())
 		for i, pool := range pools {
-			offerForConsolidation(ctx, s, pool, nodes[i:i+1])
+			prepareConsolidation(ctx, s, pool, nodes[i:i+1])
 		}
 		start := startConsolidating(ctx, s, nodes...)
 
@@ -75,11 +75,11 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/consolidate-after-destination",
 	Area:  "consolidation",
-	Title: "Consolidation moves no pod onto a node that is still within its pool's consolidateAfter",
+	Title: "Consolidation moves no pod onto a node that is still within its NodePool's consolidateAfter",
 	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.13", Behaviour: "consolidateAfter holds only for the node that is removed, and not for the one that takes its pods"},
+		{Releases: "<=1.13", Behaviour: "consolidateAfter applies only to the node that is removed, and not to the one that takes its pods"},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		shared := fixtures.TemplateLabel("team", "shared")
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 		roomy := s.AwaitRunning(ctx, anchor)
 
 		By("offering the node whose pod would fit on the new one")
-		offerForConsolidation(ctx, s, source, []e2e.Placement{old})
+		prepareConsolidation(ctx, s, source, []e2e.Placement{old})
 		start := startConsolidating(ctx, s, old)
 
 		if s.On(">=1.14") {
@@ -104,7 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 
 			By("ending the destination's wait")
 			s.Update(ctx, old.Node, fixtures.ForbidDisruption)
-			offerForConsolidation(ctx, s, destination, nil)
+			prepareConsolidation(ctx, s, destination, nil)
 			start = startConsolidating(ctx, s, old)
 		}
 

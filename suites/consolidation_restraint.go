@@ -32,7 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 		busy := s.AwaitRunning(ctx, app)
 
 		By("allowing consolidation and a smaller type")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
 		start := startConsolidating(ctx, s, busy)
 
 		By("seeing Karpenter consider the node, and decline")
@@ -45,7 +45,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, busy.Claim, reconcile.Event("Unconsolidatable", why).After(start))
 
 		By("switching to WhenEmptyOrUnderutilized")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{busy}, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{busy}, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
 		release := startConsolidating(ctx, s, busy)
 		s.Await(ctx, busy.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		s.Await(ctx, busy.Pod, reconcile.Deleting())
@@ -55,7 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "consolidation/consolidate-after",
-	Title:  "An empty node stays for consolidateAfter from the last time that a pod came or went, and for good if that is Never",
+	Title:  "An empty node stays for consolidateAfter from the last time that a pod came or went, and permanently if that is Never",
 	Takes:  100 * time.Second,
 	Needs:  []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "Karpenter notes at most one pod event in 10 s, so consolidateAfter can end up to 10 s early.",
@@ -115,7 +115,7 @@ var _ = e2e.Register(e2e.Spec{
 		oversized := s.AwaitRunning(ctx, app)
 
 		By("having Karpenter plan to replace the node")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())
 		startConsolidating(ctx, s, oversized)
 		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate"))
 
@@ -139,7 +139,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/balanced",
-	Title:    "The policy Balanced replaces a pool's only node to save 75% of its price, but not to save 25%",
+	Title:    "The policy Balanced replaces a NodePool's only node to save 75% of its price, but not to save 25%",
 	Takes:    85 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.14",
@@ -151,9 +151,9 @@ var _ = e2e.Register(e2e.Spec{
 		apps, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{much, little})
 		replaced, spared := nodes[0], nodes[1]
 
-		By("offering one pool a type at a quarter of the price, and the other one at three quarters")
-		offerForConsolidation(ctx, s, much, nodes[:1], fixtures.InstanceTypes(typeWith64CPUs, fixtures.TypeWith16CPUs))
-		offerForConsolidation(ctx, s, little, nodes[1:], fixtures.InstanceTypes(typeWith64CPUs, typeWith48CPUs))
+		By("offering one NodePool a type at a quarter of the price, and the other one at three quarters")
+		prepareConsolidation(ctx, s, much, nodes[:1], fixtures.InstanceTypes(typeWith64CPUs, fixtures.TypeWith16CPUs))
+		prepareConsolidation(ctx, s, little, nodes[1:], fixtures.InstanceTypes(typeWith64CPUs, typeWith48CPUs))
 		start := startConsolidating(ctx, s, nodes...)
 
 		By("seeing the large saving approved")
@@ -170,8 +170,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, replaced.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted())
 		s.Expect(ctx, s.AwaitRunning(ctx, apps[0]).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith16CPUs))
 
-		By("switching the other pool to WhenEmptyOrUnderutilized")
-		offerForConsolidation(ctx, s, little, nodes[1:], fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		By("switching the other NodePool to WhenEmptyOrUnderutilized")
+		prepareConsolidation(ctx, s, little, nodes[1:], fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
 		release := startConsolidating(ctx, s, spared)
 		s.Await(ctx, spared.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		s.Await(ctx, spared.Pod, reconcile.Deleting())

@@ -14,9 +14,9 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// The steps with which the specs of budgets, drift and consolidation set their scenes.
+// The steps with which the specs of budgets, drift and consolidation set up their nodes.
 
-// runOneAppOnEach creates the pools, and in each a Deployment of one pod. It returns those and their placements, in the pools' order.
+// runOneAppOnEach creates the NodePools, and in each a Deployment of one pod. It returns those and their placements, in the NodePools' order.
 func runOneAppOnEach(ctx context.Context, s *e2e.Scenario, pools []*karpv1.NodePool, options ...fixtures.PodOption) ([]*appsv1.Deployment, []e2e.Placement) {
 	GinkgoHelper()
 	var apps []*appsv1.Deployment
@@ -68,15 +68,15 @@ func runOnNodesOfTheirOwn(ctx context.Context, s *e2e.Scenario, groups ...[]*app
 	return placements
 }
 
-// onlyLargeNodes makes a pool's nodes far too large for a small pod, which shows once [smallNodesToo] offers a choice.
+// onlyLargeNodes makes a NodePool's nodes far too large for a small pod, which shows once [smallNodesToo] offers a choice.
 func onlyLargeNodes() fixtures.PoolOption { return fixtures.InstanceTypes(fixtures.TypeWith8CPUs) }
 
 func smallNodesToo() fixtures.PoolOption {
 	return fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs)
 }
 
-// editAndRestart edits pools while Karpenter is stopped, and returns the mark of its start. Its first pass then comes at once,
-// sees every edit, and finds no node shielded by a nomination. It does not suit consolidation: see [offerForConsolidation].
+// editAndRestart edits NodePools while Karpenter is stopped, and returns the mark of its start. Its first pass then comes at once,
+// sees every edit, and finds no node protected by a nomination. It does not suit consolidation: see [prepareConsolidation].
 func editAndRestart(ctx context.Context, s *e2e.Scenario, edit fixtures.PoolOption, pools ...*karpv1.NodePool) history.Mark {
 	GinkgoHelper()
 	s.StopKarpenter(ctx)

@@ -30,7 +30,7 @@ var _ = e2e.Register(e2e.Spec{
 		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the pods for 2 minutes.
 		s.RestartKarpenter(ctx)
 
-		By("drifting one pool, and offering the other a smaller type")
+		By("drifting one NodePool, and offering the other a smaller type")
 		edit := s.Update(ctx, driftingPool, fixtures.Drift())
 		s.Update(ctx, roomyPool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, drifted.Claim, reconcile.True("Drifted").After(edit))
@@ -78,9 +78,9 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter consider both, and decline")
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, empty, drifted)
-		blocked := reconcile.Event("DisruptionBlocked", `blocked through the "karpenter.sh/do-not-disrupt" annotation`)
-		s.Await(ctx, empty.Node, blocked)
-		s.Await(ctx, drifted.Node, blocked)
+		blockedEvent := reconcile.Event("DisruptionBlocked", `blocked through the "karpenter.sh/do-not-disrupt" annotation`)
+		s.Await(ctx, empty.Node, blockedEvent)
+		s.Await(ctx, drifted.Node, blockedEvent)
 
 		By("removing the annotations")
 		release := s.Update(ctx, empty.Node, fixtures.AllowDisruption)
@@ -92,7 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "do-not-disrupt/holds-manual-drain",
-	Title: "Without a termination grace period, a do-not-disrupt pod is never evicted, and holds even a node that is deleted by hand",
+	Title: "Without a termination grace period, a do-not-disrupt pod is never evicted, and blocks the drain even of a node that is deleted by hand",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -100,20 +100,20 @@ var _ = e2e.Register(e2e.Spec{
 		guarded, free := fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt()), fixtures.Pod("free", fixtures.On(pool))
 		bystander := fixtures.Pod("bystander", fixtures.On(controlPool))
 		s.Create(ctx, pool, controlPool, guarded, free, bystander)
-		held, control := sharedMachine(s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, free)), s.AwaitRunning(ctx, bystander)
+		blocked, control := sharedNode(s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, free)), s.AwaitRunning(ctx, bystander)
 
-		By("deleting the claim, and seeing the free pod go")
-		s.Delete(ctx, held.Claim)
+		By("deleting the NodeClaim, and seeing the free pod go")
+		s.Delete(ctx, blocked.Claim)
 		s.Await(ctx, free, reconcile.Evicted(), reconcile.Event("Evicted"), reconcile.Deleted())
-		s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
+		s.Await(ctx, blocked.Node, reconcile.Event("FailedDraining"))
 
 		By("seeing the annotated pod and its node outlast the whole drain of another node")
 		awaitDrainAfter(ctx, s, control, s.Delete(ctx, control.Claim))
 		s.Never(ctx, guarded, reconcile.EvictionRequested(), reconcile.Deleting())
-		s.Never(ctx, held.Node, reconcile.Deleted())
+		s.Never(ctx, blocked.Node, reconcile.Deleted())
 
 		By("removing the annotation")
-		awaitDrainAfter(ctx, s, held, s.Update(ctx, guarded, fixtures.AllowDisruption))
+		awaitDrainAfter(ctx, s, blocked, s.Update(ctx, guarded, fixtures.AllowDisruption))
 	},
 })
 
@@ -135,11 +135,11 @@ var _ = e2e.Register(e2e.Spec{
 		}{{annotated("30s"), short}, {annotated("60s"), long}}
 		forever, invalid := annotated("true"), annotated("soon")
 		s.Create(ctx, pool, timed[0].pod, timed[1].pod, forever, invalid)
-		held := sharedMachine(s.AwaitRunning(ctx, forever), s.AwaitRunning(ctx, invalid), s.AwaitRunning(ctx, timed[0].pod), s.AwaitRunning(ctx, timed[1].pod))
+		blocked := sharedNode(s.AwaitRunning(ctx, forever), s.AwaitRunning(ctx, invalid), s.AwaitRunning(ctx, timed[0].pod), s.AwaitRunning(ctx, timed[1].pod))
 		s.RequireSetUpBy(s.Latest(ctx, timed[0].pod).Status.StartTime.Add(short - drainSlack))
 
-		By("deleting the claim, and seeing the pod with the invalid value evicted at once")
-		deletion := s.Delete(ctx, held.Claim)
+		By("deleting the NodeClaim, and seeing the pod with the invalid value evicted at once")
+		deletion := s.Delete(ctx, blocked.Claim)
 		expectInWindow(s.Await(ctx, invalid, reconcile.Evicted()), deletion.Time, drainSlack)
 
 		if s.On(">=1.12") {
@@ -162,10 +162,10 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the pod with the value true stay")
 		s.Await(ctx, timed[1].pod, reconcile.Deleted())
 		s.Never(ctx, forever, reconcile.EvictionRequested(), reconcile.Deleting())
-		s.Never(ctx, held.Node, reconcile.Deleted())
+		s.Never(ctx, blocked.Node, reconcile.Deleted())
 
 		By("removing its annotation")
-		awaitDrainAfter(ctx, s, held, s.Update(ctx, forever, fixtures.AllowDisruption))
+		awaitDrainAfter(ctx, s, blocked, s.Update(ctx, forever, fixtures.AllowDisruption))
 	},
 })
 

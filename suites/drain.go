@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// refusalsOfAHeldDrain is enough to show that a PDB is what keeps a node. Every drain takes at least 5 s,
+	// refusalsOfABlockedDrain is enough to show that a PDB is what keeps a node. Every drain takes at least 5 s,
 	// and Karpenter's retries, which double from 100 ms, take longer than that to reach this count.
-	refusalsOfAHeldDrain = 7
+	refusalsOfABlockedDrain = 7
 	// longestEvictionRetry is where that doubling ends.
 	longestEvictionRetry = 10 * time.Second
 	// drainSlack is how late a step of a drain may come, on what may be a busy machine.
@@ -28,7 +28,7 @@ const (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/node-delete-honours-pdb",
-	Title: "Deleting a Node drains it through evictions, so a PDB holds it",
+	Title: "Deleting a Node drains it through evictions, so a PDB blocks it",
 	Smoke: true,
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
@@ -37,26 +37,26 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Deployment("app", fixtures.On(pool))
 		pdb := fixtures.PDB(app, fixtures.MaxUnavailable("0"))
 		s.Create(ctx, pool, pdb, app)
-		held := s.AwaitRunning(ctx, app)
+		blocked := s.AwaitRunning(ctx, app)
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 
 		By("deleting the Node")
-		deletion := s.Delete(ctx, held.Node)
-		s.Await(ctx, held.Node, reconcile.HasFinalizer(karpv1.TerminationFinalizer), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(deletion))
-		s.Await(ctx, held.Claim, reconcile.Deleting().After(deletion), reconcile.DeleteRequested())
+		deletion := s.Delete(ctx, blocked.Node)
+		s.Await(ctx, blocked.Node, reconcile.HasFinalizer(karpv1.TerminationFinalizer), reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(deletion))
+		s.Await(ctx, blocked.Claim, reconcile.Deleting().After(deletion), reconcile.DeleteRequested())
 
 		By("seeing Karpenter try to evict the pod, and be refused")
-		s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
-		s.Await(ctx, held.Pod, reconcile.EvictionRefused().Times(refusalsOfAHeldDrain))
-		s.Never(ctx, held.Pod, reconcile.Deleting(), reconcile.DeleteRequested())
-		s.Never(ctx, held.Node, reconcile.Deleted())
+		s.Await(ctx, blocked.Node, reconcile.Event("FailedDraining"))
+		s.Await(ctx, blocked.Pod, reconcile.EvictionRefused().Times(refusalsOfABlockedDrain))
+		s.Never(ctx, blocked.Pod, reconcile.Deleting(), reconcile.DeleteRequested())
+		s.Never(ctx, blocked.Node, reconcile.Deleted())
 
 		By("deleting the PDB")
 		release := s.Delete(ctx, pdb)
-		s.Await(ctx, held.Pod, reconcile.Evicted().After(release), reconcile.Event("Evicted"), reconcile.Deleted().After(release))
-		s.Await(ctx, held.Node, reconcile.Deleted().After(release))
-		s.Await(ctx, held.Claim, reconcile.Deleted().After(release))
-		s.Never(ctx, held.Pod, reconcile.DeleteRequested())
+		s.Await(ctx, blocked.Pod, reconcile.Evicted().After(release), reconcile.Event("Evicted"), reconcile.Deleted().After(release))
+		s.Await(ctx, blocked.Node, reconcile.Deleted().After(release))
+		s.Await(ctx, blocked.Claim, reconcile.Deleted().After(release))
+		s.Never(ctx, blocked.Pod, reconcile.DeleteRequested())
 	},
 })
 
@@ -93,13 +93,13 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/claim-delete",
-	Title: "Deleting a NodeClaim taints its Node and takes it out of load balancers, then evicts its pods, and removes the Node before the claim",
+	Title: "Deleting a NodeClaim taints its Node and takes it out of load balancers, then evicts its pods, and removes the Node before the NodeClaim",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.1", Behaviour: "Evicted gives no reason."},
-		{Releases: "<=1.5", Behaviour: "The claim has no Drained or VolumesDetached condition."},
-		{Releases: "<=1.9", Behaviour: "A drain has no least duration."},
+		{Releases: "<=1.5", Behaviour: "The NodeClaim has no Drained or VolumesDetached condition."},
+		{Releases: "<=1.9", Behaviour: "A drain has no minimum duration."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -107,14 +107,14 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.GracePeriod(time.Second))
 		s.Create(ctx, pool, app)
 		placements := s.AwaitAllRunning(ctx, app)
-		old := sharedMachine(placements...)
+		old := sharedNode(placements...)
 
-		By("deleting the claim")
+		By("deleting the NodeClaim")
 		deletion := s.Delete(ctx, old.Claim)
 		fenced := s.Await(ctx, old.Node,
 			reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(deletion), reconcile.HasLabel(corev1.LabelNodeExcludeBalancers, "karpenter").After(deletion))
 
-		By("seeing the pods go, then the Node, then the claim")
+		By("seeing the pods go, then the Node, then the NodeClaim")
 		nodeGone := s.Await(ctx, old.Node, reconcile.Deleted())
 		s.ExpectOrder(nodeGone, s.Await(ctx, old.Claim, reconcile.Deleted()))
 		for _, evicted := range placements {
@@ -129,7 +129,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.AwaitAllRunning(ctx, app)
 
-		By("reading the drain's stages from the claim")
+		By("reading the drain's stages from the NodeClaim")
 		if s.On(">=1.6") {
 			s.First(ctx, old.Claim, reconcile.True("Drained"), reconcile.True("VolumesDetached"), reconcile.True("InstanceTerminating"))
 		} else {
@@ -143,8 +143,8 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// sharedMachine asserts that the pods run on one node, and returns the first.
-func sharedMachine(placements ...e2e.Placement) e2e.Placement {
+// sharedNode asserts that the pods run on one node, and returns the first.
+func sharedNode(placements ...e2e.Placement) e2e.Placement {
 	GinkgoHelper()
 	for _, other := range placements[1:] {
 		Expect(other.Node.Name).To(Equal(placements[0].Node.Name), "the node of %s, which is to share that of %s", other.Pod.Name, placements[0].Pod.Name)
@@ -170,7 +170,7 @@ func expectInWindow(mark history.Mark, due time.Time, slack time.Duration) {
 	}
 }
 
-// claimsEverIn names the claims that a pool has had.
+// claimsEverIn names the NodeClaims that a NodePool has had.
 func claimsEverIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (names []string) {
 	GinkgoHelper()
 	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {

@@ -16,7 +16,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drain/ignores-finished-pods",
-	Title: "A pod that has succeeded or failed does not hold a drain, even with do-not-disrupt and under a PDB that allows nothing",
+	Title: "A pod that has succeeded or failed does not block a drain, even with do-not-disrupt and under a PDB that allows nothing",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -29,9 +29,9 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.Create(ctx, pool)
 		succeeds, fails := guardedPod("succeeds"), guardedPod("fails")
-		old := sharedMachine(s.AwaitRunning(ctx, succeeds), s.AwaitRunning(ctx, fails))
+		old := sharedNode(s.AwaitRunning(ctx, succeeds), s.AwaitRunning(ctx, fails))
 
-		By("deleting the claim, and seeing the running pods hold it")
+		By("deleting the NodeClaim, and seeing the running pods block its drain")
 		s.Delete(ctx, old.Claim)
 		s.Await(ctx, old.Node, reconcile.Event("FailedDraining", "2 pods"))
 

@@ -32,13 +32,13 @@ var _ = e2e.Register(e2e.Spec{
 		ordinaryPod, criticalPod := fixtures.Pod("ordinary", fixtures.On(pool), slow), fixtures.Pod("critical", fixtures.On(pool), slow, critical)
 		daemon, criticalDaemon := fixtures.DaemonSet("daemon", fixtures.On(pool), slow), fixtures.DaemonSet("critical-daemon", fixtures.On(pool), slow, critical)
 		s.Create(ctx, pool, daemon, criticalDaemon, ordinaryPod, criticalPod)
-		old := sharedMachine(s.AwaitRunning(ctx, ordinaryPod), s.AwaitRunning(ctx, criticalPod))
+		old := sharedNode(s.AwaitRunning(ctx, ordinaryPod), s.AwaitRunning(ctx, criticalPod))
 		podOf := func(set *appsv1.DaemonSet) *corev1.Pod {
 			return s.AwaitCount[*corev1.Pod](ctx, 1, reconcile.HasLabel(fixtures.AppLabel, set.Name), reconcile.True("Ready"))[0]
 		}
 		inOrder := []*corev1.Pod{ordinaryPod, podOf(daemon), criticalPod, podOf(criticalDaemon)}
 
-		By("deleting the claim")
+		By("deleting the NodeClaim")
 		previous := s.Delete(ctx, old.Claim)
 		for _, pod := range inOrder {
 			s.Await(ctx, pod, reconcile.Evicted())
@@ -60,9 +60,9 @@ var _ = e2e.Register(e2e.Spec{
 		tolerant := fixtures.Pod("tolerant", fixtures.On(pool), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint))
 		outdated := fixtures.Pod("outdated", fixtures.On(pool), fixtures.Tolerating(olderTaint))
 		s.Create(ctx, pool, tolerant, outdated)
-		old := sharedMachine(s.AwaitRunning(ctx, outdated), s.AwaitRunning(ctx, tolerant))
+		old := sharedNode(s.AwaitRunning(ctx, outdated), s.AwaitRunning(ctx, tolerant))
 
-		By("deleting the claim, and seeing the node go from under the tolerant pod")
+		By("deleting the NodeClaim, and seeing the node go from under the tolerant pod")
 		awaitDrainAfter(ctx, s, old, s.Delete(ctx, old.Claim))
 		s.Never(ctx, tolerant, reconcile.EvictionRequested())
 		nodeGone := s.Await(ctx, old.Node, reconcile.Deleted())
@@ -92,7 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, maxPDB, reconcile.DisruptionsAllowed(0))
 		s.Await(ctx, minPDB, reconcile.DisruptionsAllowed(0))
 
-		By("deleting both claims, and seeing both drains stick")
+		By("deleting both NodeClaims, and seeing both drains stick")
 		s.Delete(ctx, underMax.Claim)
 		s.Delete(ctx, underMin.Claim)
 		for _, stuck := range []e2e.Placement{underMax, underMin} {
@@ -129,35 +129,35 @@ func disruptionTargetFor(reason string) reconcile.Condition {
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/spare-node-for-blocked-pod",
 	Area:  "drain",
-	Title: "A do-not-disrupt pod on a deleted claim or Node gets no spare node until it may leave",
+	Title: "A do-not-disrupt pod on a deleted NodeClaim or Node gets no spare node until it may leave",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",
-		Symptom: `^expected the claims of by-(claim|node) while its pod cannot leave`,
+		Symptom: `^expected the NodeClaims of by-(claim|node) while its pod cannot leave`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pools := []*karpv1.NodePool{fixtures.NodePool("by-claim"), fixtures.NodePool("by-node")}
-		_, held := runOneAppOnEach(ctx, s, pools, fixtures.DoNotDisrupt())
+		_, blocked := runOneAppOnEach(ctx, s, pools, fixtures.DoNotDisrupt())
 
-		By("deleting one claim and the other Node, and seeing both drains stick")
-		s.Delete(ctx, held[0].Claim)
-		s.Delete(ctx, held[1].Node)
-		for _, stuck := range held {
+		By("deleting one NodeClaim and the other Node, and seeing both drains stick")
+		s.Delete(ctx, blocked[0].Claim)
+		s.Delete(ctx, blocked[1].Node)
+		for _, stuck := range blocked {
 			s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
 		}
 
 		By("seeing Karpenter serve a later pod, and pass over these")
 		awaitLaterPodServed(ctx, s)
 		for i, pool := range pools {
-			Expect(claimsEverIn(ctx, s, pool)).To(ConsistOf(held[i].Claim.Name), "the claims of %s while its pod cannot leave", pool.Name)
+			Expect(claimsEverIn(ctx, s, pool)).To(ConsistOf(blocked[i].Claim.Name), "the NodeClaims of %s while its pod cannot leave", pool.Name)
 		}
 
 		By("letting the pods go")
-		release := s.Update(ctx, held[0].Pod, fixtures.AllowDisruption)
-		s.Update(ctx, held[1].Pod, fixtures.AllowDisruption)
+		release := s.Update(ctx, blocked[0].Pod, fixtures.AllowDisruption)
+		s.Update(ctx, blocked[1].Pod, fixtures.AllowDisruption)
 		for i, pool := range pools {
-			awaitDrainAfter(ctx, s, held[i], release)
+			awaitDrainAfter(ctx, s, blocked[i], release)
 			s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(pool))
 		}
 	},
@@ -184,7 +184,7 @@ var _ = e2e.Register(e2e.Spec{
 			daemonPods = append(daemonPods, s.AwaitCount[*corev1.Pod](ctx, 1, reconcile.HasLabel(fixtures.AppLabel, daemon.Name), reconcile.True("Ready"))...)
 		}
 
-		By("deleting one of the slow pods, and then both claims")
+		By("deleting one of the slow pods, and then both NodeClaims")
 		s.Delete(ctx, nodes[1].Pod)
 		for _, node := range nodes {
 			s.Delete(ctx, node.Claim)

@@ -28,14 +28,14 @@ var _ = e2e.Register(e2e.Spec{
 		patientPool, boundedPool := fixtures.NodePool("patient"), fixtures.NodePool("bounded", fixtures.TerminationGracePeriod(period))
 		patientPod, boundedPod := fixtures.Pod("patient", fixtures.On(patientPool)), fixtures.Pod("bounded", fixtures.On(boundedPool))
 		s.Create(ctx, patientPool, boundedPool, patientPod, boundedPod)
-		held, bounded := s.AwaitRunning(ctx, patientPod), s.AwaitRunning(ctx, boundedPod)
-		heldVolume, boundedVolume := stuckAttachment(held.Node), stuckAttachment(bounded.Node)
-		s.Create(ctx, heldVolume, boundedVolume)
+		blocked, bounded := s.AwaitRunning(ctx, patientPod), s.AwaitRunning(ctx, boundedPod)
+		blockedVolume, boundedVolume := stuckAttachment(blocked.Node), stuckAttachment(bounded.Node)
+		s.Create(ctx, blockedVolume, boundedVolume)
 
-		By("deleting both claims")
-		s.Delete(ctx, held.Claim)
+		By("deleting both NodeClaims")
+		s.Delete(ctx, blocked.Claim)
 		s.Delete(ctx, bounded.Claim)
-		s.Await(ctx, held.Pod, reconcile.Deleted())
+		s.Await(ctx, blocked.Pod, reconcile.Deleted())
 		s.Await(ctx, bounded.Pod, reconcile.Deleted())
 
 		By("seeing the node with a termination grace period go at its deadline")
@@ -45,19 +45,19 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the other node stay, although it was deleted first")
 		if s.On(">=1.6") {
 			s.First(ctx, bounded.Claim, reconcile.False("VolumesDetached"), reconcile.Reason("VolumesDetached", "TerminationGracePeriodElapsed"))
-			s.Await(ctx, held.Claim, reconcile.True("Drained"), reconcile.Unknown("VolumesDetached"))
-			s.Await(ctx, held.Node, reconcile.Event("AwaitingVolumeDetachment"))
+			s.Await(ctx, blocked.Claim, reconcile.True("Drained"), reconcile.Unknown("VolumesDetached"))
+			s.Await(ctx, blocked.Node, reconcile.Event("AwaitingVolumeDetachment"))
 		} else {
-			s.Never(ctx, held.Claim, reconcile.HasCondition("VolumesDetached"))
+			s.Never(ctx, blocked.Claim, reconcile.HasCondition("VolumesDetached"))
 		}
-		s.Never(ctx, held.Claim, reconcile.True("InstanceTerminating"))
-		s.Never(ctx, held.Node, reconcile.Deleted())
+		s.Never(ctx, blocked.Claim, reconcile.True("InstanceTerminating"))
+		s.Never(ctx, blocked.Node, reconcile.Deleted())
 
 		By("detaching the volumes")
-		release := s.Delete(ctx, heldVolume)
+		release := s.Delete(ctx, blockedVolume)
 		s.Delete(ctx, boundedVolume)
-		s.Await(ctx, held.Node, reconcile.Deleted().After(release))
-		s.Await(ctx, held.Claim, reconcile.Deleted().After(release))
+		s.Await(ctx, blocked.Node, reconcile.Deleted().After(release))
+		s.Await(ctx, blocked.Claim, reconcile.Deleted().After(release))
 	},
 })
 

@@ -18,7 +18,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/template-fields",
-	Title: "Changing a pool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
+	Title: "Changing a NodePool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
 	Takes: 50 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
@@ -28,7 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 			edit    fixtures.PoolOption
 			inClaim OmegaMatcher
 		}{
-			{"startup-taints", fixtures.HoldNewNodes(), HaveField("Spec.StartupTaints", ConsistOf(fixtures.Hold()))},
+			{"startup-taints", fixtures.TemplateStartupTaint(), HaveField("Spec.StartupTaints", ConsistOf(fixtures.StartupTaint()))},
 			{"labels", fixtures.TemplateLabel("revision", "2"), HaveField("Labels", HaveKeyWithValue("revision", "2"))},
 			{"annotations", fixtures.TemplateAnnotation("revision", "2"), HaveField("Annotations", HaveKeyWithValue("revision", "2"))},
 			{"taints", fixtures.TemplateTaint(taint), HaveField("Spec.Taints", ConsistOf(taint))},
@@ -41,7 +41,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		apps, old := runOneAppOnEach(ctx, s, pools, fixtures.Tolerating(taint))
 
-		By("changing one field in each pool")
+		By("changing one field in each NodePool")
 		for i, field := range fields {
 			s.Await(ctx, pools[i], sameHashAs(old[i].Claim))
 			edit := s.Update(ctx, pools[i], field.edit)
@@ -50,15 +50,15 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("removing the startup taint from the node that gets it")
-		_, held := awaitHeldReplacement(ctx, s, pools[0])
-		s.Update(ctx, held, fixtures.ReleaseHold())
+		_, blocked := awaitBlockedReplacement(ctx, s, pools[0])
+		s.Update(ctx, blocked, fixtures.RemoveStartupTaint())
 
 		By("seeing each node replaced by one with the new value")
 		for i, field := range fields {
 			s.Await(ctx, old[i].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted())
 			last := s.Latest(ctx, old[i].Claim)
-			Expect(last.Spec).To(Equal(old[i].Claim.Spec), "the spec of the drifted claim")
-			Expect(last).NotTo(field.inClaim, "the drifted claim")
+			Expect(last.Spec).To(Equal(old[i].Claim.Spec), "the spec of the drifted NodeClaim")
+			Expect(last).NotTo(field.inClaim, "the drifted NodeClaim")
 			replacement := s.AwaitRunning(ctx, apps[i]).Claim
 			Expect(replacement).To(field.inClaim, "the replacement")
 			s.Expect(ctx, pools[i], sameHashAs(replacement))
@@ -69,7 +69,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/requirements",
-	Title: "Changing a pool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
+	Title: "Changing a NodePool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
 	Takes: 40 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -101,7 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/behavioural-fields-ignored",
-	Title: "Changing a pool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
+	Title: "Changing a NodePool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
 	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
@@ -130,7 +130,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/node-class",
-	Title: "A node that the provider reports as drifted from its node class is replaced, although its pool has not changed",
+	Title: "A node that the provider reports as drifted from its NodeClass is replaced, although its NodePool has not changed",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -141,7 +141,7 @@ var _ = e2e.Register(e2e.Spec{
 		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
 		s.RestartKarpenter(ctx) // ends the node's nomination
 
-		By("giving the node class a new image")
+		By("giving the NodeClass a new image")
 		edit := s.Steer(ctx, cloud.ReleaseImage("v2"))
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", cloud.ImageDrifted).After(edit))
 
@@ -156,7 +156,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "drift/hash-version",
-	Title: "A Karpenter that hashes pools in a new way rewrites the old hashes, and drifts no node",
+	Title: "A Karpenter that hashes NodePools in a new way rewrites the old hashes, and drifts no node",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -168,7 +168,7 @@ var _ = e2e.Register(e2e.Spec{
 		trueHash := sameHashAs(kept.Claim)
 		s.Await(ctx, pool, trueHash)
 
-		By("leaving the pool and the claim as an older Karpenter would have")
+		By("leaving the NodePool and the NodeClaim as an older Karpenter would have")
 		s.StopKarpenter(ctx)
 		// The versions differ too: two hashes of one version that differ are drift, however old the version.
 		s.Update(ctx, pool, fixtures.Annotate[*karpv1.NodePool](versionKey, "v2"), fixtures.Annotate[*karpv1.NodePool](hashKey, "1234"))
@@ -209,13 +209,13 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// sameHashAs wants a pool or claim to carry the template hash that this claim had when it was read.
+// sameHashAs wants a NodePool or NodeClaim to carry the template hash that this NodeClaim had when it was read.
 func sameHashAs(claim *karpv1.NodeClaim) reconcile.Condition {
 	return reconcile.Annotated(karpv1.NodePoolHashAnnotationKey, claim.Annotations[karpv1.NodePoolHashAnnotationKey])
 }
 
-// awaitDriftCheck proves that Karpenter has compared a busy claim with the pool as it is now. Finding no drift leaves no trace,
-// so this edits the pool to make the claim Consolidatable, which the same reconcile decides.
+// awaitDriftCheck proves that Karpenter has compared a busy NodeClaim with the NodePool as it is now. Finding no drift leaves no trace,
+// so this edits the NodePool to make the NodeClaim Consolidatable, which the same reconcile decides.
 func awaitDriftCheck(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, claim *karpv1.NodeClaim) {
 	GinkgoHelper()
 	edit := s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))

@@ -23,7 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.1", Behaviour: "The old claim gets no DisruptionReason condition."},
+		{Releases: "<=1.1", Behaviour: "The old NodeClaim gets no DisruptionReason condition."},
 		{Releases: "1.2 - 1.4", Behaviour: "DisruptionReason names the reason only in its message."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -46,9 +46,9 @@ var _ = e2e.Register(e2e.Spec{
 			s.First(ctx, old.Pod, reconcile.Evicted()),
 		)
 		s.Await(ctx, old.Claim, reconcile.Deleted())
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 
-		By("reading why the old claim says that it went")
+		By("reading why the old NodeClaim says that it went")
 		const why = "DisruptionReason"
 		switch {
 		case s.On(">=1.5"):
@@ -73,11 +73,11 @@ var _ = e2e.Register(e2e.Spec{
 		old := s.AwaitRunning(ctx, app)
 
 		By("drifting the node with a startup taint that nobody removes")
-		edit := editAndRestart(ctx, s, fixtures.HoldNewNodes(), pool)
+		edit := editAndRestart(ctx, s, fixtures.TemplateStartupTaint(), pool)
 		s.Await(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(edit))
 
 		By("seeing Karpenter wait for the replacement")
-		replacement, held := awaitHeldReplacement(ctx, s, pool)
+		replacement, blocked := awaitBlockedReplacement(ctx, s, pool)
 		s.Await(ctx, replacement, reconcile.Event("DisruptionWaitingReadiness"))
 		s.AwaitDisruptionPasses(ctx)
 		s.Never(ctx, old.Claim, reconcile.Deleting())
@@ -87,9 +87,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, old.Pod, reconcile.InPhase(corev1.PodRunning))
 
 		By("removing the startup taint")
-		release := s.Update(ctx, held, fixtures.ReleaseHold())
+		release := s.Update(ctx, blocked, fixtures.RemoveStartupTaint())
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 	},
 })
 
@@ -110,18 +110,18 @@ var _ = e2e.Register(e2e.Spec{
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
 		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
 		s.Await(ctx, old.Node, reconcile.Tainted(disrupted).After(edit))
-		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
-		s.Await(ctx, doomed, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Event("DisruptionWaitingReadiness"))
+		toRemove := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
+		s.Await(ctx, toRemove, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Event("DisruptionWaitingReadiness"))
 
 		By("forbidding a second attempt, and letting the replacement's 15 minutes run out")
 		s.Update(ctx, pool, fixtures.Budget("0"))
 		s.Await(ctx, pool, reconcile.True("Ready"))
 		// Between the timeout and the rollback Karpenter may launch a spare for the pod. Were that stuck too, it would block the release.
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(0))
-		timeout := s.UpdateStatus(ctx, doomed, fixtures.Backdate("Registered", 16*time.Minute))
+		timeout := s.UpdateStatus(ctx, toRemove, fixtures.Backdate("Registered", 16*time.Minute))
 
 		By("seeing Karpenter roll back")
-		s.Await(ctx, doomed, reconcile.Deleted().After(timeout))
+		s.Await(ctx, toRemove, reconcile.Deleted().After(timeout))
 		s.Await(ctx, old.Node, reconcile.Untainted(disrupted).After(timeout))
 		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_voluntary_disruption_queue_failures_total"}, 1)
 		s.Await(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted).After(timeout))
@@ -129,7 +129,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, old.Node, reconcile.Deleting())
 		s.Never(ctx, old.Pod, reconcile.Deleting())
 
-		By("lifting the budget")
+		By("raising the budget")
 		release := s.Update(ctx, pool, fixtures.Budget("100%"))
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
 		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
@@ -138,7 +138,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "drift/retries-oldest-first",
-	Title:  "Of two pools' drifted nodes Karpenter takes the one that drifted first, and keeps trying it while its replacements fail for lack of capacity",
+	Title:  "Of two NodePools' drifted nodes Karpenter takes the one that drifted first, and keeps trying it while its replacements fail for lack of capacity",
 	Takes:  30 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
 	Caveat: "The other node gets its turn only if a pass comes before a failure is rolled back. That is chance and can take minutes, so its wait is not asserted.",
@@ -151,7 +151,7 @@ var _ = e2e.Register(e2e.Spec{
 		_, old := runOneAppOnEach(ctx, s, pools)
 		oldest := old[1]
 
-		By("running out of each offering of one pool, which a launch finds out one at a time")
+		By("running out of each offering of one NodePool, which a launch finds out one at a time")
 		var shortages []cloud.Change
 		for _, name := range types {
 			for _, zone := range []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD} {
@@ -160,8 +160,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.Steer(ctx, shortages...)
 
-		By("drifting both nodes, that pool's an hour earlier, and offering them together")
-		// An edit leaves a pool unready for a moment, in which Karpenter would pass over its node.
+		By("drifting both nodes, that NodePool's an hour earlier, and offering them together")
+		// An edit leaves a NodePool unready for a moment, in which Karpenter would pass over its node.
 		for i, pool := range pools {
 			s.Update(ctx, old[i].Node, fixtures.ForbidDisruption)
 			edit := s.Update(ctx, pool, fixtures.Drift())
@@ -189,9 +189,9 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// awaitHeldReplacement waits for the pool's one claim that has registered, and that only its startup taint keeps from initializing.
-func awaitHeldReplacement(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (*karpv1.NodeClaim, *corev1.Node) {
+// awaitBlockedReplacement waits for the NodePool's one NodeClaim that has registered, and that only its startup taint keeps from initializing.
+func awaitBlockedReplacement(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (*karpv1.NodeClaim, *corev1.Node) {
 	GinkgoHelper()
 	claims := s.AwaitCount[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.Unknown("Initialized"), reconcile.Reason("Initialized", "StartupTaintsExist"))
-	return claims[0], s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool), reconcile.Tainted(fixtures.Hold()))[0]
+	return claims[0], s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool), reconcile.Tainted(fixtures.StartupTaint()))[0]
 }

@@ -19,7 +19,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "events/disruption-sequence",
-	Title: "A replacement tells its story in Normal events: DisruptionLaunching and DisruptionWaitingReadiness on the new claim, DisruptionTerminating on the old node, and Evicted, with the reason, on its pods",
+	Title: "A replacement is reported in Normal events: DisruptionLaunching and DisruptionWaitingReadiness on the new NodeClaim, DisruptionTerminating on the old node, and Evicted, with the reason, on its pods",
 	Takes: 15 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "The reason in DisruptionTerminating is followed by /Replace"},
@@ -31,13 +31,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool, app)
 		old := s.AwaitRunning(ctx, app)
 
-		By("drifting the node, with a startup taint that holds its replacement")
-		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Update(ctx, pool, fixtures.HoldNewNodes()))
+		By("drifting the node, with a startup taint that keeps its replacement from initializing")
+		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Update(ctx, pool, fixtures.TemplateStartupTaint()))
 		s.Await(ctx, replacement, reconcile.Normal("DisruptionLaunching", "Launching NodeClaim: Drifted"), reconcile.Normal("DisruptionWaitingReadiness"))
-		node := awaitHeldAtStartup(ctx, s, replacement)
+		node := awaitBlockedByStartupTaint(ctx, s, replacement)
 
 		By("letting the replacement initialize")
-		release := s.Update(ctx, node, fixtures.ReleaseHold())
+		release := s.Update(ctx, node, fixtures.RemoveStartupTaint())
 		cause, eviction := "Drifted", "Evicted pod: Drifted"
 		if s.On("<=1.5") {
 			cause = "Drifted/Replace"
@@ -65,14 +65,14 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.HoldNewNodes())
+		pool := fixtures.NodePool("pool", fixtures.TemplateStartupTaint())
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))
-		node := awaitHeldAtStartup(ctx, s, claim)
+		node := awaitBlockedByStartupTaint(ctx, s, claim)
 		// Karpenter reports a transition only from a value that it has seen.
 		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Initialized"), 1)
 
 		By("letting the node initialize")
-		release := s.Update(ctx, node, fixtures.ReleaseHold())
+		release := s.Update(ctx, node, fixtures.RemoveStartupTaint())
 		s.Await(ctx, claim, reconcile.Normal("Initialized", "Status: Unknown -> True").After(release), reconcile.Normal("Ready", "-> True").After(release))
 		for _, reason := range []string{"Initialized", "Ready"} {
 			Expect(eventsWithReason(ctx, s, claim, reason)).To(HaveEach(HaveField("Namespace", metav1.NamespaceDefault)))

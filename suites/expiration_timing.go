@@ -20,7 +20,7 @@ import (
 const (
 	// briefLifetime leaves time for a node to start, and then for editTime.
 	briefLifetime = 35 * time.Second
-	// editTime is what Karpenter is given to notice an edit of a pool before its node expires.
+	// editTime is what Karpenter is given to notice an edit of a NodePool before its node expires.
 	editTime = 8 * time.Second
 )
 
@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.RequireSetUpBy(old.Claim.CreationTimestamp.Add(briefLifetime - editTime))
 
 		By("keeping new nodes from initializing")
-		edit := s.Update(ctx, pool, fixtures.NeverExpire(), fixtures.HoldNewNodes())
+		edit := s.Update(ctx, pool, fixtures.NeverExpire(), fixtures.TemplateStartupTaint())
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
 
 		By("seeing the node expire before a new one is asked for")
@@ -53,7 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, replacement, reconcile.True("Initialized"))
 
 		By("letting the new node initialize")
-		release := s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, expiry), fixtures.ReleaseHold())
+		release := s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, expiry), fixtures.RemoveStartupTaint())
 		s.Await(ctx, successor, reconcile.Scheduled().After(release))
 		s.AwaitRunning(ctx, app)
 		s.Never(ctx, replacement, reconcile.Event("DisruptionLaunching"))
@@ -63,7 +63,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "expiration/pool-edit-does-not-save",
-	Title: "Setting a pool's expireAfter to Never does not save its existing nodes: they drift, and still expire on time",
+	Title: "Setting a NodePool's expireAfter to Never does not save its existing nodes: they drift, and still expire on time",
 	Takes: 40 * time.Second,
 	Needs: []e2e.Capability{e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -73,7 +73,7 @@ var _ = e2e.Register(e2e.Spec{
 		old := s.AwaitRunning(ctx, app)
 		s.RequireSetUpBy(old.Claim.CreationTimestamp.Add(briefLifetime - editTime))
 
-		By("setting the pool to never expire")
+		By("setting the NodePool to never expire")
 		edit := s.Update(ctx, pool, fixtures.NeverExpire())
 		drift := s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", "NodePoolDrifted").After(edit))
 
@@ -129,7 +129,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// awaitPunctualExpiry returns the point at which a claim with the briefLifetime was deleted.
+// awaitPunctualExpiry returns the point at which a NodeClaim with the briefLifetime was deleted.
 func awaitPunctualExpiry(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) history.Mark {
 	GinkgoHelper()
 	expiry := s.First(ctx, claim, reconcile.Deleting())

@@ -22,7 +22,7 @@ const gpuCaveat = "GPUs are simulated. Their counting, scheduling and allocation
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/selects-gpu-type",
-	Title:  "In a pool of CPU and GPU types, a pod that asks for a GPU is offered only GPU types, and another gets the cheaper CPU type",
+	Title:  "In a NodePool of CPU and GPU types, a pod that asks for a GPU is offered only GPU types, and another gets the cheaper CPU type",
 	Smoke:  true,
 	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
@@ -48,7 +48,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "gpu/advertised-capacity",
-	Title:       "A node's GPUs count against the pool's limit, and a pod beyond them waits for one to be freed",
+	Title:       "A node's GPUs count against the NodePool's limit, and a pod beyond them waits for one to be freed",
 	Smoke:       true,
 	Takes:       10 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld},
@@ -60,7 +60,7 @@ var _ = e2e.Register(e2e.Spec{
 		first, second, third := pod("first"), pod("second"), pod("third")
 
 		By("filling a node with two GPUs")
-		// The claim requests one GPU, so the limit binds only if the node counts with all that it has.
+		// The NodeClaim requests one GPU, so the limit binds only if the node counts with all that it has.
 		s.Create(ctx, pool, first)
 		node := s.AwaitRunning(ctx, first).Node
 		s.Expect(ctx, node, reconcile.Advertises(gpu.Resource, 2))
@@ -81,7 +81,7 @@ var _ = e2e.Register(e2e.Spec{
 		release := s.Delete(ctx, first)
 		s.Await(ctx, third, reconcile.Scheduled().After(release))
 		Expect(s.AwaitRunning(ctx, third).Node.Name).To(Equal(node.Name), "the third pod's node")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 	},
 })
 
@@ -143,7 +143,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, waiting, shortOfGPUs()...)
 		s.Never(ctx, waiting, reconcile.Scheduled())
 
-		By("mending the device")
+		By("fixing the device")
 		recovery := s.Update(ctx, plugin, fixtures.UnhealthyDevices())
 		s.Await(ctx, node, reconcile.Advertises(gpu.Resource, 2).After(recovery))
 		s.Await(ctx, waiting, reconcile.True("Ready").After(recovery))

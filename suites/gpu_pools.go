@@ -68,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter serve a pod that needs no GPU, and nothing more")
 		control := fixtures.NodePool("control")
 		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "the GPU pool's claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "the GPU NodePool's NodeClaims")
 
 		By("creating the third pod again")
 		third := pod("third")
@@ -104,7 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, claim, reconcile.True("Initialized").After(release))
 		s.AwaitRunning(ctx, first)
 		s.AwaitRunning(ctx, second)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 	},
 })
 
@@ -113,7 +113,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:  "A node that does not advertise its GPUs is kept, even after a day and with no pod waiting for it, and is removed as empty only once it has initialized",
 	Takes:  35 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "The day is played by backdating the claim's conditions, so a limit that counted from its creation would not show.",
+	Caveat: "The day is simulated by backdating the NodeClaim's conditions, so a limit that counted from its creation would not show.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
 		s.Steer(ctx, cloud.WithholdDevicePlugin())
@@ -129,7 +129,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", day), fixtures.Backdate("Registered", day), fixtures.Backdate("Initialized", day), fixtures.Backdate("Ready", day))
 		start := s.StartKarpenter(ctx)
 
-		By("seeing Karpenter look at the claim, and keep it")
+		By("seeing Karpenter look at the NodeClaim, and keep it")
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("nodeclaim.lifecycle"), 1)
 		s.AwaitDisruptionPasses(ctx)
 		s.Never(ctx, claim, reconcile.Deleting())
@@ -146,7 +146,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "gpu/dedicated-pool",
-	Title:  "A tainted GPU pool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
+	Title:  "A tainted GPU NodePool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
 	Takes:  30 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: gpuCaveat,

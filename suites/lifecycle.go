@@ -19,7 +19,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "lifecycle/standalone-claim",
-	Title: "A NodeClaim without a pool gets a Node with its labels, annotations and taints, and deleting either removes both",
+	Title: "A NodeClaim without a NodePool gets a Node with its labels, annotations and taints, and deleting either removes both",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -35,18 +35,18 @@ var _ = e2e.Register(e2e.Spec{
 			claims = append(claims, claim)
 		}
 
-		By("seeing each claim get its Node")
+		By("seeing each NodeClaim get its Node")
 		var nodes []*corev1.Node
 		for _, claim := range claims {
 			s.Await(ctx, claim, reconcile.True("Ready"))
 			node, name := nodeNamedBy(ctx, s, claim), claim.Labels["team"]
-			Expect(s.Latest(ctx, claim).Status.ProviderID).To(And(Not(BeEmpty()), Equal(node.Spec.ProviderID)), "the claim's providerID")
+			Expect(s.Latest(ctx, claim).Status.ProviderID).To(And(Not(BeEmpty()), Equal(node.Spec.ProviderID)), "the NodeClaim's providerID")
 			Expect(node.Labels).To(HaveKeyWithValue(corev1.LabelInstanceTypeStable, BeElementOf(types)))
 			s.Expect(ctx, node, reconcile.HasLabel("team", name), reconcile.Annotated("plumbline.test/owner", name), reconcile.Tainted(taint))
 			nodes = append(nodes, node)
 		}
 
-		By("deleting one's claim, and the other's Node")
+		By("deleting one's NodeClaim, and the other's Node")
 		for i, deletion := range []history.Mark{s.Delete(ctx, claims[0]), s.Delete(ctx, nodes[1])} {
 			s.Await(ctx, nodes[i], reconcile.Deleted().After(deletion))
 			s.Await(ctx, claims[i], reconcile.Deleted().After(deletion))
@@ -60,13 +60,13 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A startup taint keeps a node uninitialized until something else removes it, and pods wait for that node rather than get another",
 	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.HoldNewNodes())
+		pool := fixtures.NodePool("pool", fixtures.TemplateStartupTaint())
 		pod := fixtures.Pod("pod", fixtures.On(pool))
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, pod))
 
 		By("seeing the node register, and wait")
-		node := awaitHeldAtStartup(ctx, s, claim)
-		s.Expect(ctx, node, reconcile.Tainted(fixtures.Hold()))
+		node := awaitBlockedByStartupTaint(ctx, s, claim)
+		s.Expect(ctx, node, reconcile.Tainted(fixtures.StartupTaint()))
 
 		By("seeing Karpenter count on it for another pod too")
 		late := fixtures.Pod("late", fixtures.On(pool))
@@ -77,20 +77,20 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, pod, reconcile.Scheduled())
 
 		By("removing the taint")
-		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.Hold()))
+		release := s.Update(ctx, node, fixtures.RemoveTaint(fixtures.StartupTaint()))
 		s.Await(ctx, claim, reconcile.True("Initialized").After(release))
 		Expect(s.AwaitRunning(ctx, pod).Node.Name).To(Equal(node.Name), "the pod's node")
-		s.Never(ctx, node, reconcile.Tainted(fixtures.Hold()).After(release))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		s.Never(ctx, node, reconcile.Tainted(fixtures.StartupTaint()).After(release))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "lifecycle/bad-node-class",
-	Title:  "A NodeClaim whose node class is missing or not ready is deleted without a node being launched",
+	Title:  "A NodeClaim whose NodeClass is missing or not ready is deleted without a node being launched",
 	Takes:  10 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
-	Caveat: "It is the simulated cloud that reports a missing class as insufficient capacity.",
+	Caveat: "It is the simulated cloud that reports a missing NodeClass as insufficient capacity.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		claimOf := func(class string) *karpv1.NodeClaim {
 			return fixtures.NodeClaim("of-"+class, fixtures.NodeClass(class), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.UpdateStatus(ctx, unready, fixtures.ClassUnready("ImageMissing"))
 
 		refuse := func(class, reason string) *karpv1.NodeClaim {
-			By("creating a claim of the class " + class)
+			By("creating a NodeClaim of the NodeClass " + class)
 			before, _ := s.ReadMetric(ctx, e2e.NodeClaimsDisrupted(reason))
 			claim := claimOf(class)
 			s.Create(ctx, claim)
@@ -111,12 +111,12 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		silent := refuse(unready.Name, "nodeclass_not_ready")
 		s.Await(ctx, refuse(missing.Name, "insufficient_capacity"), reconcile.Warning("InsufficientCapacityError"))
-		// Karpenter sends its events in order, so one about the earlier claim would have arrived.
+		// Karpenter sends its events in order, so one about the earlier NodeClaim would have arrived.
 		s.Never(ctx, silent, reconcile.Event("InsufficientCapacityError"), reconcile.Event("NodeClassNotReady"))
 		Expect(s.Ever[*corev1.Node](ctx)).To(BeEmpty(), "Nodes")
 		Expect(s.Instances(ctx)).To(BeEmpty(), "running instances")
 
-		By("creating the same claims, with both classes ready")
+		By("creating the same NodeClaims, with both NodeClasses ready")
 		s.UpdateStatus(ctx, unready, fixtures.ClassReady())
 		s.Create(ctx, missing)
 		again := []*karpv1.NodeClaim{claimOf(unready.Name), claimOf(missing.Name)}
@@ -153,14 +153,14 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// awaitHeldAtStartup waits until nothing but a startup taint keeps a claim from initializing, and returns its Node.
-func awaitHeldAtStartup(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) *corev1.Node {
+// awaitBlockedByStartupTaint waits until nothing but a startup taint keeps a NodeClaim from initializing, and returns its Node.
+func awaitBlockedByStartupTaint(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) *corev1.Node {
 	GinkgoHelper()
 	s.Await(ctx, claim, reconcile.True("Registered"), reconcile.Unknown("Initialized"), reconcile.Reason("Initialized", "StartupTaintsExist"))
 	return nodeNamedBy(ctx, s, claim)
 }
 
-// nodeNamedBy returns the Node in a registered claim's status.
+// nodeNamedBy returns the Node in a registered NodeClaim's status.
 func nodeNamedBy(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) *corev1.Node {
 	GinkgoHelper()
 	name, nodes := s.Latest(ctx, claim).Status.NodeName, s.Ever[*corev1.Node](ctx)

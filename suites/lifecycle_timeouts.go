@@ -17,7 +17,7 @@ import (
 
 const registrationTimeout = 15 * time.Minute
 
-// seesBackdating leaves out 1.0, which does not look at a claim when that changes: only the real 15 minutes would show its timeout.
+// seesBackdating leaves out 1.0, which does not look at a NodeClaim when that changes: only the real 15 minutes would show its timeout.
 const seesBackdating e2e.Releases = ">=1.1"
 
 var _ = e2e.Register(e2e.Spec{
@@ -36,7 +36,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool")
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))
 
-		By("having the claim wait for its Node, until just short of the timeout")
+		By("having the NodeClaim wait for its Node, until just short of the timeout")
 		backdating := leaveUnregisteredFor(ctx, s, claim, registrationTimeout-left)
 		deadline := claim.StatusConditions().Get("Registered").LastTransitionTime.Add(registrationTimeout)
 
@@ -64,7 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 		timeouts := e2e.NodeClaimsDisrupted("launch_timeout")
 		before, _ := s.ReadMetric(ctx, timeouts)
 
-		By("creating a claim that lists no instance type, which the provider refuses")
+		By("creating a NodeClaim that lists no instance type, which the provider refuses")
 		claim := fixtures.NodeClaim("claim")
 		s.Create(ctx, claim)
 		s.Await(ctx, claim, reconcile.Unknown("Launched"), reconcile.Reason("Launched", "LaunchFailed"))
@@ -83,7 +83,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/registration-health",
-	Title:    "After two nodes fail to register, a pool reports NodeRegistrationHealthy=False but stays Ready and keeps launching; an edit of its class resets that, and a node that joins makes it True",
+	Title:    "After two nodes fail to register, a NodePool reports NodeRegistrationHealthy=False but stays Ready and keeps launching; an edit of its NodeClass resets that, and a node that joins makes it True",
 	Takes:    35 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
@@ -103,7 +103,7 @@ var _ = e2e.Register(e2e.Spec{
 			failures = 1
 		}
 		for range failures {
-			By("letting a claim time out")
+			By("letting a NodeClaim time out")
 			claim := s.AwaitNew[*karpv1.NodeClaim](ctx, last)
 			s.Never(ctx, pool, reconcile.False(health), reconcile.True(health))
 			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout+time.Minute)
@@ -111,22 +111,22 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		failed := s.Await(ctx, pool, reconcile.False(health).After(last), reconcile.Reason(health, "RegistrationFailed").After(last))
 
-		By("seeing the pool go on launching")
-		doomed := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
-		s.Await(ctx, doomed, reconcile.True("Launched"))
+		By("seeing the NodePool go on launching")
+		toRemove := s.AwaitNew[*karpv1.NodeClaim](ctx, failed)
+		s.Await(ctx, toRemove, reconcile.True("Launched"))
 		s.Expect(ctx, pool, reconcile.False(health), reconcile.True("Ready"))
 		s.Never(ctx, pool, reconcile.Not(reconcile.True("Ready")).After(failed))
 
-		By("mending the class")
+		By("fixing the NodeClass")
 		fix := s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(0))
 		s.Await(ctx, pool, reconcile.Unknown(health).After(fix))
 
-		By("making way for a claim that registers")
-		expectHealthyByJoin(ctx, s, pool, s.Delete(ctx, doomed))
+		By("making way for a NodeClaim that registers")
+		expectHealthyByJoin(ctx, s, pool, s.Delete(ctx, toRemove))
 	},
 })
 
-// leaveUnregisteredFor waits until a claim has launched and lacks its Node, and then says that it has lacked it for so long.
+// leaveUnregisteredFor waits until a NodeClaim has launched and lacks its Node, and then says that it has lacked it for so long.
 func leaveUnregisteredFor(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim, age time.Duration) history.Mark {
 	GinkgoHelper()
 	s.Await(ctx, claim, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Reason("Registered", "NodeNotFound"))
@@ -134,7 +134,7 @@ func leaveUnregisteredFor(ctx context.Context, s *e2e.Scenario, claim *karpv1.No
 	return s.UpdateStatus(ctx, claim, fixtures.Backdate("Registered", age))
 }
 
-// unknownConditionOf has a series once Karpenter's cache holds the claim with this condition Unknown.
+// unknownConditionOf has a series once Karpenter's cache holds the NodeClaim with this condition Unknown.
 // Until then Karpenter may write the status again, over anything that a spec has put there.
 func unknownConditionOf(claim *karpv1.NodeClaim, conditionType string) e2e.Metric {
 	return e2e.Metric{Name: "operator_status_condition_count"}.With("name", claim.Name).With("type", conditionType).With("status", "Unknown")

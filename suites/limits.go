@@ -25,7 +25,7 @@ const nodeCountLimit corev1.ResourceName = "nodes"
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "limits/cpu-caps-pool",
-	Title: "A pool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
+	Title: "A NodePool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -42,7 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 		third := awaitUnschedulablePods(ctx, s, 1)[0]
 		s.Await(ctx, third, reconcile.Event("FailedScheduling", "all available instance types exceed limits for nodepool"))
 		s.Await(ctx, pool, countsCPUs(8))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("raising the limit")
 		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "12"))
@@ -52,7 +52,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "limits/node-count",
-	Title:    "A pool that has reached its limit of nodes launches no more until the limit is raised",
+	Title:    "A NodePool that has reached its limit of nodes launches no more until the limit is raised",
 	Takes:    25 * time.Second,
 	Releases: ">=1.11",
 	Caveat:   "The pods come one at a time. For pods that come together, see known/burst-overshoots-node-limit.",
@@ -60,7 +60,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool", fixtures.Limit(nodeCountLimit, "2"))
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
 
-		By("filling the pool, one node at a time")
+		By("filling the NodePool, one node at a time")
 		s.Create(ctx, pool, app)
 		s.AwaitRunning(ctx, app)
 		s.Update(ctx, app, fixtures.Replicas(2))
@@ -69,7 +69,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter decline a third pod")
 		third := s.AwaitNew[*corev1.Pod](ctx, s.Update(ctx, app, fixtures.Replicas(3)))
 		s.Await(ctx, third, reconcile.Event("FailedScheduling", "node limits have been exhausted for nodepool"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("raising the limit")
 		release := s.Update(ctx, pool, fixtures.Limit(nodeCountLimit, "3"))
@@ -80,30 +80,30 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "known/burst-overshoots-node-limit",
 	Area:     "limits",
-	Title:    "A pool keeps to its limit of nodes when many pods are pending at once",
+	Title:    "A NodePool keeps to its limit of nodes when many pods are pending at once",
 	Takes:    15 * time.Second,
 	Releases: ">=1.11",
 	KnownIssues: []e2e.KnownIssue{{
 		Number:   2915,
-		Summary:  "One scheduling pass does not count the nodes that it plans against limits.nodes, so a burst of pods takes a pool past it",
+		Summary:  "One scheduling pass does not count the nodes that it plans against limits.nodes, so a burst of pods takes a NodePool past it",
 		Releases: ">=1.11",
-		Symptom:  `(?s)to keep to its limit of 2 nodes.*it has had [3-8] claims`,
+		Symptom:  `(?s)to keep to its limit of 2 nodes.*it has had [3-8] NodeClaims`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(nodeCountLimit, "2"))
 		app := fixtures.Replicated("app", 8, fixtures.On(pool), fixtures.OnePerNode())
 		withinLimit := reconcile.InHistory("to keep to its limit of 2 nodes", func(h *history.History, _ history.Ref) error {
 			if claims := len(h.Objects("NodeClaim")); claims > 2 {
-				return fmt.Errorf("it has had %d claims", claims)
+				return fmt.Errorf("it has had %d NodeClaims", claims)
 			}
 			return nil
 		})
 
-		By("creating the pool once eight pods that each need a node are pending")
+		By("creating the NodePool once eight pods that each need a node are pending")
 		s.Create(ctx, app)
 		awaitUnschedulablePods(ctx, s, 8)
 		s.Create(ctx, pool)
-		// A pass makes all its claims at once, and is stopped only by those that are already over the limit. So the bug always shows.
+		// A pass makes all its NodeClaims at once, and is stopped only by those that are already over the limit. So the bug always shows.
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.True("Initialized"))
 		s.Expect(ctx, pool, withinLimit)
 
@@ -121,7 +121,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "limits/replacement-overshoots",
-	Title: "A pool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
+	Title: "A NodePool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -143,9 +143,9 @@ var _ = e2e.Register(e2e.Spec{
 		_, most := s.AtOnce[*corev1.Node](ctx, drift, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
 		Expect(most).To(Equal(2), "the most Nodes of 4 CPUs at once")
 
-		By("seeing the pool return to its limit")
+		By("seeing the NodePool return to its limit")
 		s.Await(ctx, old.Claim, reconcile.Deleted())
-		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the pod's claim")
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the pod's NodeClaim")
 		s.AwaitCount[*corev1.Node](ctx, 1)
 		s.Await(ctx, pool, countsCPUs(4))
 	},
@@ -162,7 +162,7 @@ func countsCPUs(cpus int64) reconcile.Condition {
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "limits/burst-keeps-resource-limits",
-	Title: "A pool keeps to its limit of CPUs, memory or GPUs when many pods are pending at once",
+	Title: "A NodePool keeps to its limit of CPUs, memory or GPUs when many pods are pending at once",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -175,12 +175,12 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, apps[name])
 		}
 
-		By("creating the pools once four pods are pending for each")
+		By("creating the NodePools once four pods are pending for each")
 		awaitUnschedulablePods(ctx, s, 4*len(limits))
 		createPoolsUntilReady(ctx, s, slices.Collect(maps.Values(pools))...)
 		awaitLaterPodServed(ctx, s)
 		for _, pool := range pools {
-			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the claims of %s", pool.Name)
+			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the NodeClaims of %s", pool.Name)
 		}
 
 		By("raising the limits")

@@ -71,7 +71,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "metrics/lifecycle-counters",
-	Title: "A node that is launched and later removed as empty adds one to each of its pool's created, disrupted and terminated counters",
+	Title: "A node that is launched and later removed as empty adds one to each of its NodePool's created, disrupted and terminated counters",
 	Takes: 30 * time.Second,
 	Differences: []e2e.Difference{
 		{Releases: "<=1.2", Behaviour: "It may be counted more than once"},
@@ -118,11 +118,11 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "metrics/pool-usage",
-	Title: "A pool's status and karpenter_nodepools_usage show the summed capacity of its nodes, and karpenter_nodepools_limit shows its limit",
+	Title: "A NodePool's status and karpenter_nodepools_usage show the summed capacity of its nodes, and karpenter_nodepools_limit shows its limit",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.7", Behaviour: "The pool has no status.nodes."},
+		{Releases: "<=1.7", Behaviour: "The NodePool has no status.nodes."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(corev1.ResourceCPU, "100"))

@@ -22,7 +22,7 @@ const simulatedFamilies = 4
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "min-values/kept-on-claim",
-	Title: "A pool's minValues stays on its claims, and pods are split over more claims where sharing one would leave it too little variety",
+	Title: "A NodePool's minValues stays on its NodeClaims, and pods are split over more NodeClaims where sharing one would leave it too little variety",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -37,13 +37,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitAllRunning(ctx, varied)
 		s.AwaitAllRunning(ctx, packed)
 
-		By("seeing the pool without minValues put both pods on a claim of one family")
+		By("seeing the NodePool without minValues put both pods on a NodeClaim of one family")
 		claims := s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(control))
-		Expect(claims).To(HaveLen(1), "the claims without minValues")
+		Expect(claims).To(HaveLen(1), "the NodeClaims without minValues")
 		Expect(familiesOffered(claims[0])).To(ConsistOf("c"), "the families of %s", claims[0].Name)
 
-		By("seeing the pool with minValues give each pod a claim of two")
-		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the claims with minValues")
+		By("seeing the NodePool with minValues give each pod a NodeClaim of two")
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the NodeClaims with minValues")
 		for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
 			Expect(familiesOffered(claim)).To(ConsistOf("c", "s"), "the families of %s", claim.Name)
 			Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(2)), "the minValues of %s", claim.Name)
@@ -53,11 +53,11 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "min-values/strict-blocks",
-	Title: "By default, a pool whose minValues cannot be met launches nothing, and an event on the pool names minValues as the cause",
+	Title: "By default, a NodePool whose minValues cannot be met launches nothing, and an event on the NodePool names minValues as the cause",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.1", Behaviour: "The pool gets no event."},
+		{Releases: "<=1.1", Behaviour: "The NodePool gets no event."},
 		{Releases: "1.2 - 1.5", Behaviour: "The event does not name minValues."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -65,12 +65,12 @@ var _ = e2e.Register(e2e.Spec{
 		createPoolsUntilReady(ctx, s, pool, other)
 		app, control := fixtures.Pod("app", fixtures.On(pool)), fixtures.Pod("control", fixtures.On(other))
 
-		By("seeing Karpenter pass over the pool's pod, and serve a later one from another pool")
+		By("seeing Karpenter pass over the NodePool's pod, and serve a later one from another NodePool")
 		s.Create(ctx, app)
 		s.First(ctx, app, reconcile.False("PodScheduled").WithoutGeneration())
 		s.Create(ctx, control)
 		s.AwaitRunning(ctx, control)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(BeEmpty(), "the pool's claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(BeEmpty(), "the NodePool's NodeClaims")
 		namesCause := reconcile.Warning("NoCompatibleInstanceTypes", "due to minValues incompatibility")
 		switch {
 		case s.On(">=1.6"):
@@ -90,7 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "min-values/best-effort-relaxes",
-	Title:    "With MIN_VALUES_POLICY=BestEffort, a minValues that cannot be met is lowered on the claim, and stays as it is on the pool",
+	Title:    "With MIN_VALUES_POLICY=BestEffort, a minValues that cannot be met is lowered on the NodeClaim, and stays as it is on the NodePool",
 	Takes:    5 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.6",
@@ -101,11 +101,11 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool, app)
 		claim := s.AwaitRunning(ctx, app).Claim
 
-		By("seeing the claim relaxed, and the pool not")
-		Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies)), "the claim's minValues")
+		By("seeing the NodeClaim relaxed, and the NodePool not")
+		Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies)), "the NodeClaim's minValues")
 		s.Expect(ctx, claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "true"))
 		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_nodeclaims_created_total"}.Of(pool).With("min_values_relaxed", "true"), 1)
-		Expect(familyMinValues(s.Latest(ctx, pool).Spec.Template.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies+1)), "the pool's minValues")
+		Expect(familyMinValues(s.Latest(ctx, pool).Spec.Template.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies+1)), "the NodePool's minValues")
 
 		By("seeing a minValues that can be met marked as not relaxed")
 		_, met := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("met", atLeastFamilies(simulatedFamilies))})
@@ -123,7 +123,7 @@ func familyMinValues(requirements []karpv1.NodeSelectorRequirementWithMinValues)
 	return requirementOn(requirements, kwokv1.InstanceFamilyLabelKey).MinValues
 }
 
-// familiesOffered names the families of the instance types among which a claim lets the provider choose.
+// familiesOffered names the families of the instance types among which a NodeClaim lets the provider choose.
 func familiesOffered(claim *karpv1.NodeClaim) []string {
 	families := sets.New[string]()
 	for _, instanceType := range requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values {
@@ -136,14 +136,14 @@ func familiesOffered(claim *karpv1.NodeClaim) []string {
 var _ = e2e.Register(e2e.Spec{
 	ID:       "regression/best-effort-min-values",
 	Area:     "min-values",
-	Title:    "With MIN_VALUES_POLICY=BestEffort, a pool's minValues for zones is lowered for a pod that a volume, a selector or a spread ties to one zone",
+	Title:    "With MIN_VALUES_POLICY=BestEffort, a NodePool's minValues for zones is lowered for a pod that a volume, a selector or a spread ties to one zone",
 	Takes:    15 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.6",
 	Settings: []e2e.Setting{{Name: "MIN_VALUES_POLICY", Value: "BestEffort"}},
 	KnownIssues: []e2e.KnownIssue{{
-		Number: 2999, Releases: "1.6 - 1.14.1", Summary: "The claim keeps a minValues that its one zone cannot meet, so the API server refuses it and the pod stays pending",
-		Symptom: `^expected the claims for the pod that is tied by-volume .*to have length 1`,
+		Number: 2999, Releases: "1.6 - 1.14.1", Summary: "The NodeClaim keeps a minValues that its one zone cannot meet, so the API server refuses it and the pod stays pending",
+		Symptom: `^expected the NodeClaims for the pod that is tied by-volume .*to have length 1`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		threeZones := fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{
@@ -161,10 +161,10 @@ var _ = e2e.Register(e2e.Spec{
 		awaitUnschedulablePods(ctx, s, len(pods))
 		createPoolsUntilReady(ctx, s, pools...)
 
-		By("seeing a relaxed claim for each, by the time that a later pod is served")
+		By("seeing a relaxed NodeClaim for each, by the time that a later pod is served")
 		awaitLaterPodServed(ctx, s)
 		for i, pool := range pools {
-			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the claims for the pod that is tied %s", pool.Name)
+			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims for the pod that is tied %s", pool.Name)
 			claim := s.AwaitRunning(ctx, pods[i]).Claim
 			Expect(requirementOn(claim.Spec.Requirements, corev1.LabelTopologyZone).MinValues).To(HaveValue(Equal(1)), "the minValues of %s", claim.Name)
 			s.Expect(ctx, claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "true"))

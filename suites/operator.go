@@ -24,12 +24,12 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/converges",
-	Title: "A node class, a pool and a workload end in running pods, in whatever order they are applied",
+	Title: "A NodeClass, a NodePool and a workload end in running pods, in whatever order they are applied",
 	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stack struct {
-			// order has a letter for each of class, pool and workload.
+			// order has a letter for each of NodeClass, NodePool and workload.
 			order   string
 			pool    *karpv1.NodePool
 			app     *appsv1.Deployment
@@ -63,14 +63,14 @@ var _ = e2e.Register(e2e.Spec{
 		for _, stack := range stacks {
 			s.Await(ctx, stack.pool, reconcile.True("Ready"))
 			s.AwaitRunning(ctx, stack.app)
-			awaitPairedMachines(ctx, s, stack.pool, 1)
+			awaitClaimsWithNodes(ctx, s, stack.pool, 1)
 		}
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/idempotent",
-	Title: "Applying the same manifests again, or annotating a pool outside its template, changes no node",
+	Title: "Applying the same manifests again, or annotating a NodePool outside its template, changes no node",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -83,7 +83,7 @@ var _ = e2e.Register(e2e.Spec{
 		before := s.Latest(ctx, pool)
 		hashings, _ := s.ReadMetric(ctx, reconcilesOf("nodepool.hash"))
 
-		By("applying the manifests five more times, and annotating the pool")
+		By("applying the manifests five more times, and annotating the NodePool")
 		var again history.Mark
 		for range 5 {
 			again = s.Reapply(ctx, poolManifest, appManifest)
@@ -93,23 +93,23 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter look again, and change nothing")
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("nodepool.hash"), hashings+1)
 		s.AwaitDisruptionPasses(ctx)
-		Expect(s.Latest(ctx, pool).Generation).To(Equal(before.Generation), "the pool's generation")
+		Expect(s.Latest(ctx, pool).Generation).To(Equal(before.Generation), "the NodePool's generation")
 		s.Never(ctx, pool, reconcile.Not(reconcile.Annotated(karpv1.NodePoolHashAnnotationKey, before.Annotations[karpv1.NodePoolHashAnnotationKey])).After(again))
 		s.ExpectUntouched(ctx, settled...)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.True("Drifted"))).To(BeEmpty(), "drifted claims")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.True("Drifted"))).To(BeEmpty(), "drifted NodeClaims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 		Expect(s.Ever[*corev1.Node](ctx)).To(HaveLen(2), "all Nodes")
 
 		By("asking for one more replica")
 		s.Update(ctx, app, fixtures.Replicas(3))
 		s.AwaitAllRunning(ctx, app)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(3), "all claims, with the new replica")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(3), "all NodeClaims, with the new replica")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/ownership",
-	Title: "A pool owns its claims and a claim its Node, so deleting a pool drains and removes its nodes, and nothing else",
+	Title: "A NodePool owns its NodeClaims and a NodeClaim owns its Node, so deleting a NodePool drains and removes its nodes, and nothing else",
 	Takes: 30 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -125,18 +125,18 @@ var _ = e2e.Register(e2e.Spec{
 			})
 		}
 		for _, machine := range owned {
-			Expect(machine.Claim.OwnerReferences).To(ownedBy("NodePool", pool), "the owners of the claim %s", machine.Claim.Name)
+			Expect(machine.Claim.OwnerReferences).To(ownedBy("NodePool", pool), "the owners of the NodeClaim %s", machine.Claim.Name)
 			Expect(machine.Node.OwnerReferences).To(ownedBy("NodeClaim", machine.Claim), "the owners of the Node %s", machine.Node.Name)
 		}
 
-		By("deleting the pool")
+		By("deleting the NodePool")
 		removal := s.Delete(ctx, pool)
 		for _, machine := range owned {
 			s.Await(ctx, machine.Pod, reconcile.Evicted().After(removal))
 			s.Await(ctx, machine.Node, reconcile.Deleted().After(removal))
 			s.Await(ctx, machine.Claim, reconcile.Deleted().After(removal))
 		}
-		awaitPairedMachines(ctx, s, pool, 0)
+		awaitClaimsWithNodes(ctx, s, pool, 0)
 		s.Never(ctx, s.NodeClass(), reconcile.Deleting())
 		s.ExpectUntouched(ctx, spared)
 	},
@@ -144,7 +144,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/deletion-completes",
-	Title: "A deleted claim goes, with any Node, whether it was Ready, only registered, or only launched",
+	Title: "A deleted NodeClaim goes, with any Node, whether it was Ready, only registered, or only launched",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -156,7 +156,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, slow)
 		stages := []stage{
 			{fixtures.NodePool("ready"), []reconcile.Condition{reconcile.True("Ready")}},
-			{fixtures.NodePool("registered", fixtures.HoldNewNodes()), []reconcile.Condition{reconcile.True("Registered"), reconcile.Unknown("Initialized")}},
+			{fixtures.NodePool("registered", fixtures.TemplateStartupTaint()), []reconcile.Condition{reconcile.True("Registered"), reconcile.Unknown("Initialized")}},
 			{fixtures.NodePool("launched", fixtures.NodeClass(slow.Name)), []reconcile.Condition{reconcile.True("Launched"), reconcile.Unknown("Registered")}},
 		}
 		var apps []*appsv1.Deployment
@@ -171,13 +171,13 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		nodes := s.AwaitCount[*corev1.Node](ctx, 2, reconcile.HasFinalizer(karpv1.TerminationFinalizer))
 
-		By("removing the pods, so that no claim is replaced")
+		By("removing the pods, so that no NodeClaim is replaced")
 		for _, app := range apps {
 			s.Delete(ctx, app)
 		}
 		s.AwaitCount[*corev1.Pod](ctx, 0)
 
-		By("deleting the claims")
+		By("deleting the NodeClaims")
 		var deletions []history.Mark
 		for _, claim := range claims {
 			s.Expect(ctx, claim, reconcile.HasFinalizer(karpv1.TerminationFinalizer))
@@ -193,7 +193,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// finalizedByKarpenter wants the last edit of an object, which is the one that lifts its finalizer, to be Karpenter's.
+// finalizedByKarpenter wants the last edit of an object, which is the one that removes its finalizer, to be Karpenter's.
 func finalizedByKarpenter(deletion history.Mark) reconcile.Condition {
 	return reconcile.InHistory("to have its finalizer removed by Karpenter", func(h *history.History, subject history.Ref) error {
 		verdict := errors.New("nobody has edited it since its deletion")
@@ -215,9 +215,9 @@ func reconcilesOf(controller string) e2e.Metric {
 	return e2e.Metric{Name: "controller_runtime_reconcile_total"}.With("controller", controller)
 }
 
-// awaitPairedMachines waits until a pool has just so many claims, each Ready with a Node of its own, and no other Node.
-// It returns them in the order of the claims' creation, without pods.
-func awaitPairedMachines(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, count int) []e2e.Placement {
+// awaitClaimsWithNodes waits until a NodePool has just so many NodeClaims, each Ready with a Node of its own, and no other Node.
+// It returns them in the order of the NodeClaims' creation, without pods.
+func awaitClaimsWithNodes(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, count int) []e2e.Placement {
 	GinkgoHelper()
 	claims := s.AwaitCount[*karpv1.NodeClaim](ctx, count, reconcile.InPool(pool), reconcile.True("Ready"), reconcile.Not(reconcile.Deleting()))
 	s.AwaitCount[*karpv1.NodeClaim](ctx, count, reconcile.InPool(pool))

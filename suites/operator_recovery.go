@@ -17,7 +17,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/self-heals",
-	Title: "A deleted claim or Node is replaced if pods need it, and not if it was empty",
+	Title: "A deleted NodeClaim or Node is replaced if pods need it, and not if it was empty",
 	Takes: 25 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, idlePool := fixtures.NodePool("pool"), fixtures.NodePool("idle")
@@ -36,10 +36,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, lost.Node, reconcile.Deleted().After(loss))
 			newest := s.AwaitAllRunning(ctx, app)[1]
 			s.ExpectOrder(loss, s.First(ctx, newest.Claim, reconcile.InPool(pool)))
-			awaitPairedMachines(ctx, s, pool, 2)
+			awaitClaimsWithNodes(ctx, s, pool, 2)
 			return newest
 		}
-		By("deleting a busy node's claim")
+		By("deleting a busy node's NodeClaim")
 		replacement := heals(settled[0], s.Delete(ctx, settled[0].Claim))
 		By("deleting the Node that replaced it")
 		heals(replacement, s.Delete(ctx, replacement.Node))
@@ -47,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing that Karpenter, having provisioned twice since, did not replace the empty node")
 		s.Await(ctx, idle.Claim, reconcile.Deleted())
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(idlePool))).To(HaveLen(1), "the claims of the idle pool")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(idlePool))).To(HaveLen(1), "the NodeClaims of the idle NodePool")
 
 		By("bringing its pod back")
 		demand := s.Update(ctx, idler, fixtures.Replicas(1))
@@ -61,25 +61,25 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 60 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		launchPool, drainPool, driftPool := fixtures.NodePool("launch", fixtures.HoldNewNodes()), fixtures.NodePool("drain"), fixtures.NodePool("drift")
+		launchPool, drainPool, driftPool := fixtures.NodePool("launch", fixtures.TemplateStartupTaint()), fixtures.NodePool("drain"), fixtures.NodePool("drift")
 		waiting := fixtures.Pod("waiting", fixtures.On(launchPool))
 		guarded, moving := fixtures.Deployment("guarded", fixtures.On(drainPool)), fixtures.Deployment("moving", fixtures.On(driftPool))
 		pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))
 		s.Create(ctx, launchPool, drainPool, driftPool, pdb, waiting, guarded, moving)
 		draining, drifted := s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, moving)
-		awaitHeld := func(pool *karpv1.NodePool) (*karpv1.NodeClaim, *corev1.Node) {
+		awaitBlocked := func(pool *karpv1.NodePool) (*karpv1.NodeClaim, *corev1.Node) {
 			GinkgoHelper()
 			claim := s.AwaitCount[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.True("Registered"), reconcile.Unknown("Initialized"))[0]
-			return claim, s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool), reconcile.Tainted(fixtures.Hold()))[0]
+			return claim, s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool), reconcile.Tainted(fixtures.StartupTaint()))[0]
 		}
 
-		By("holding a launch, a drain and a replacement halfway")
-		launching, launchingNode := awaitHeld(launchPool)
+		By("blocking a launch, a drain and a replacement halfway")
+		launching, launchingNode := awaitBlocked(launchPool)
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 		s.Delete(ctx, draining.Claim)
 		s.Await(ctx, draining.Pod, reconcile.EvictionRefused())
-		s.Update(ctx, driftPool, fixtures.HoldNewNodes())
-		_, replacementNode := awaitHeld(driftPool)
+		s.Update(ctx, driftPool, fixtures.TemplateStartupTaint())
+		_, replacementNode := awaitBlocked(driftPool)
 		s.Expect(ctx, drifted.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
 
 		By("killing Karpenter, and seeing the new one take up all three")
@@ -89,30 +89,30 @@ var _ = e2e.Register(e2e.Spec{
 		untainted := s.Await(ctx, drifted.Node, reconcile.Untainted(karpv1.DisruptedNoScheduleTaint).After(restart))
 		s.Never(ctx, drifted.Claim, reconcile.Deleting())
 
-		By("lifting the holds")
+		By("removing the blockers")
 		release := s.Delete(ctx, pdb)
-		s.Update(ctx, launchingNode, fixtures.ReleaseHold())
-		s.Update(ctx, replacementNode, fixtures.ReleaseHold())
+		s.Update(ctx, launchingNode, fixtures.RemoveStartupTaint())
+		s.Update(ctx, replacementNode, fixtures.RemoveStartupTaint())
 		s.Await(ctx, launching, reconcile.True("Initialized").After(release))
 		s.Await(ctx, draining.Pod, reconcile.Evicted().After(release))
 		s.Await(ctx, draining.Claim, reconcile.Deleted().After(release))
 		s.Await(ctx, drifted.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(untainted))
 		s.Await(ctx, drifted.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted).After(release), reconcile.Deleted().After(release))
 
-		By("seeing claims and Nodes pair up")
+		By("seeing NodeClaims and Nodes pair up")
 		s.AwaitRunning(ctx, waiting)
 		s.AwaitRunning(ctx, guarded)
 		Expect(s.AwaitRunning(ctx, moving).Node.Name).To(Equal(replacementNode.Name), "the moved pod's node")
 		for _, pool := range []*karpv1.NodePool{launchPool, drainPool, driftPool} {
-			awaitPairedMachines(ctx, s, pool, 1)
+			awaitClaimsWithNodes(ctx, s, pool, 1)
 		}
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(launchPool))).To(HaveLen(1), "the claims for the held launch")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(launchPool))).To(HaveLen(1), "the NodeClaims for the blocked launch")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "operator/drift-recovery",
-	Title: "Karpenter undoes hand edits to a pool's hash and to the disrupted taint, and replaces a claim whose hash was edited, but does not restore a Node's labels",
+	Title: "Karpenter undoes hand edits to a NodePool's hash and to the disrupted taint, and replaces a NodeClaim whose hash was edited, but does not restore a Node's labels",
 	Takes: 55 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -124,13 +124,13 @@ var _ = e2e.Register(e2e.Spec{
 		frozen, old := s.AwaitRunning(ctx, frozenApp), s.AwaitRunning(ctx, app)
 		undrifted := reconcile.Not(reconcile.HasCondition("Drifted"))
 
-		By("editing a pool's template, and reverting the edit")
+		By("editing a NodePool's template, and reverting the edit")
 		edit := s.Update(ctx, frozenPool, fixtures.TemplateLabel("revision", "2"))
 		s.Await(ctx, frozen.Claim, reconcile.True("Drifted").After(edit))
 		revert := s.Update(ctx, frozenPool, fixtures.TemplateLabel("revision", "1"))
 		s.Await(ctx, frozen.Claim, undrifted.After(revert))
 
-		By("overwriting the pool's hash")
+		By("overwriting the NodePool's hash")
 		forgery := s.Update(ctx, frozenPool, fixtures.Annotate[*karpv1.NodePool](hash, "1"))
 		s.Await(ctx, frozenPool, reconcile.Annotated(hash, frozen.Claim.Annotations[hash]).After(forgery))
 
@@ -143,14 +143,14 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, old.Node, labelled.After(unlabelling))
 		s.Never(ctx, old.Claim, reconcile.True("Drifted"), reconcile.Deleting())
 
-		By("overwriting the claim's hash")
+		By("overwriting the NodeClaim's hash")
 		forgery = s.Update(ctx, old.Claim, fixtures.Annotate[*karpv1.NodeClaim](hash, "1"))
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(forgery))
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleting().After(forgery))
 		s.Await(ctx, old.Pod, reconcile.Deleting())
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, labelled)
 
-		By("seeing that the first pool's node came through unharmed")
+		By("seeing that the first NodePool's node came through unharmed")
 		s.Await(ctx, frozen.Claim, undrifted)
 		s.ExpectUntouched(ctx, frozen)
 	},

@@ -19,7 +19,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "overlay/price",
-	Title:    "A NodeOverlay that makes a node's type the dearer one has consolidation replace the node, and marks later claims",
+	Title:    "A NodeOverlay that makes a node's type the more expensive one has consolidation replace the node, and marks later NodeClaims",
 	Takes:    45 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
@@ -34,7 +34,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, old.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, small))
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node"))
 
-		By("making the node's type the dearer one")
+		By("making the node's type the more expensive one")
 		overlay := overlayOn("dear", small, v1alpha1.NodeOverlaySpec{Price: new("10")})
 		repriced := s.Create(ctx, overlay)
 		s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		moved := s.AwaitRunning(ctx, app)
 		s.Expect(ctx, moved.Claim, offersProvider(corev1.LabelInstanceTypeStable, large))
 
-		By("seeing that only a claim that lists the repriced type is marked")
+		By("seeing that only a NodeClaim that lists the repriced type is marked")
 		later := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, fixtures.Deployment("later", fixtures.On(pool), fixtures.ApartFrom(app))))
 		s.Expect(ctx, later, offersProvider(corev1.LabelInstanceTypeStable, small, large), reconcile.Annotated(v1alpha1.PriceOverlayAppliedAnnotationKey, "true"))
 		s.Never(ctx, old.Claim, reconcile.HasAnnotation(v1alpha1.PriceOverlayAppliedAnnotationKey))
@@ -70,7 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 			return pod
 		}
 		marked := reconcile.Annotated(v1alpha1.CapacityOverlayAppliedAnnotationKey, "true")
-		// Karpenter passes over a pool until it has matched it against the overlays. A first node shows that it has.
+		// Karpenter passes over a NodePool until it has matched it against the overlays. A first node shows that it has.
 		plain := fixtures.Deployment("plain", fixtures.On(pool))
 		s.Create(ctx, pool, plain)
 		s.AwaitRunning(ctx, plain)
@@ -79,7 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 		mounter := needing("mounter", fuse)
 		s.Create(ctx, mounter)
 		s.Await(ctx, mounter, reconcile.Event("FailedScheduling", fuse))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "the claims before the overlay")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "the NodeClaims before the overlay")
 
 		By("adding it to one type")
 		release := s.Create(ctx, overlayOn("fuse", fixtures.TypeWith4CPUs, v1alpha1.NodeOverlaySpec{Capacity: one(fuse)}))
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.StartKarpenter(ctx, e2e.GateOff(e2e.NodeOverlay))
 		s.Await(ctx, tunneller, reconcile.Event("FailedScheduling", tun))
 		s.Never(ctx, ignored, reconcile.HasCondition("ValidationSucceeded"), reconcile.HasCondition("Ready"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the claims while the gate is off")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "the NodeClaims while the gate is off")
 
 		By("turning the gate on again")
 		release = s.RestartKarpenter(ctx)
@@ -112,7 +112,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		first := overlayOn("alpha", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("1"), Weight: new(int32(10))})
 		second := overlayOn("beta", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("2"), Weight: new(int32(10))})
-		// Overlays conflict only over what some pool offers. The loser is the older, so its age does not protect it.
+		// Overlays conflict only over what some NodePool offers. The loser is the older, so its age does not protect it.
 		s.Create(ctx, fixtures.NodePool("pool"), first, second)
 		s.Await(ctx, first, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "Conflict"))
 		s.Await(ctx, second, reconcile.True("ValidationSucceeded"))

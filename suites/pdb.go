@@ -28,26 +28,26 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Deployment("app", fixtures.On(pool))
 		pdb := fixtures.PDB(app, fixtures.MinAvailable("1"))
 		s.Create(ctx, pool, pdb, app)
-		held := s.AwaitRunning(ctx, app)
+		blocked := s.AwaitRunning(ctx, app)
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)
 
 		By("drifting the node")
 		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
 
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held)
-		s.Await(ctx, held.Claim, blockedByPDB(pdb))
-		s.Never(ctx, held.Pod, reconcile.EvictionRequested())
+		s.ExpectUntouched(ctx, blocked)
+		s.Await(ctx, blocked.Claim, blockedByPDB(pdb))
+		s.Never(ctx, blocked.Pod, reconcile.EvictionRequested())
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")
 
 		By("letting the PDB allow an eviction")
 		release := s.Update(ctx, pdb, fixtures.MinAvailable("0"))
-		s.Await(ctx, held.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
-		s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		s.Await(ctx, blocked.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(release))
+		s.Await(ctx, blocked.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
 		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
 	},
 })
@@ -58,37 +58,37 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 85 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// Two pods fill the CPUs of this type, and need none of the memory that makes it dear.
+		// Two pods fill the CPUs of this type, and need none of the memory that makes it expensive.
 		const oversizedType = "m-4x-amd64-linux"
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(oversizedType))
 		app := fixtures.Replicated("app", 4, fixtures.On(pool), fixtures.CPU("1500m"), fixtures.ReadyAfter(2*time.Second))
 		pdb := fixtures.PDB(app, fixtures.MinAvailable("4"))
 		s.Create(ctx, pool, pdb, app)
-		held := s.AwaitAllRunning(ctx, app)
+		blocked := s.AwaitAllRunning(ctx, app)
 		s.Await(ctx, pdb, healthyPods(4, 4), reconcile.DisruptionsAllowed(0))
 		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)
 
 		By("offering a cheaper type that holds all the pods")
 		edit := s.Update(ctx, pool, fixtures.InstanceTypes(oversizedType, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
-		for _, old := range held {
+		for _, old := range blocked {
 			s.Await(ctx, old.Claim, reconcile.True("Consolidatable").After(edit))
 		}
 
 		By("seeing Karpenter consider the nodes, and decline")
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held...)
-		for _, old := range held {
+		s.ExpectUntouched(ctx, blocked...)
+		for _, old := range blocked {
 			s.Await(ctx, old.Claim, blockedByPDB(pdb))
 		}
 
 		By("letting the PDB allow one eviction")
 		release := s.Update(ctx, pdb, fixtures.MinAvailable("3"))
-		for _, old := range held {
+		for _, old := range blocked {
 			s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized))
 			s.Await(ctx, old.Claim, reconcile.Deleted().After(release))
 		}
-		s.Expect(ctx, sharedMachine(s.AwaitAllRunning(ctx, app)...).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
+		s.Expect(ctx, sharedNode(s.AwaitAllRunning(ctx, app)...).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
 		fewest, _ := s.AtOnce[*corev1.Pod](ctx, edit, reconcile.True("Ready"), reconcile.Not(reconcile.Deleting()))
 		Expect(fewest).To(Equal(3), "the fewest pods that were Ready and not terminating")
 	},
@@ -106,7 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Deployment("app", fixtures.On(pool))
 		s.Create(ctx, pool, app)
-		held := s.AwaitRunning(ctx, app)
+		blocked := s.AwaitRunning(ctx, app)
 		// When a pod changes, Kubernetes updates only one of its PDBs. So they come after it.
 		first, second := fixtures.PDB(app, fixtures.MaxUnavailable("1")), fixtures.PDB(app, fixtures.MaxUnavailable("1"))
 		second.Name = "second-pdb"
@@ -117,26 +117,26 @@ var _ = e2e.Register(e2e.Spec{
 		s.RestartKarpenter(ctx)
 
 		By("asking whether the pod could be evicted")
-		expectRefusal(s.DryRunEvict(ctx, held.Pod), http.StatusInternalServerError, "more than one PodDisruptionBudget")
+		expectRefusal(s.DryRunEvict(ctx, blocked.Pod), http.StatusInternalServerError, "more than one PodDisruptionBudget")
 
 		By("drifting the node")
 		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
 		if s.On(">=1.8") {
 			By("seeing Karpenter consider the node, and decline")
 			s.AwaitDisruptionPasses(ctx)
-			s.ExpectUntouched(ctx, held)
-			s.Await(ctx, held.Claim, reconcile.Event("DisruptionBlocked", "eviction does not support multiple PDBs"))
+			s.ExpectUntouched(ctx, blocked)
+			s.Await(ctx, blocked.Claim, reconcile.Event("DisruptionBlocked", "eviction does not support multiple PDBs"))
 		} else {
 			By("seeing the drain begin, and stick")
-			s.Await(ctx, held.Claim, reconcile.Deleting().After(edit))
-			s.Await(ctx, held.Node, reconcile.Event("FailedDraining"))
-			s.Await(ctx, held.Pod, reconcile.EvictionRequested().Times(refusalsOfAHeldDrain))
+			s.Await(ctx, blocked.Claim, reconcile.Deleting().After(edit))
+			s.Await(ctx, blocked.Node, reconcile.Event("FailedDraining"))
+			s.Await(ctx, blocked.Pod, reconcile.EvictionRequested().Times(refusalsOfABlockedDrain))
 		}
-		s.Never(ctx, held.Pod, reconcile.Deleting())
+		s.Never(ctx, blocked.Pod, reconcile.Deleting())
 
 		By("deleting one PDB")
-		awaitDrainAfter(ctx, s, held, s.Delete(ctx, second))
+		awaitDrainAfter(ctx, s, blocked, s.Delete(ctx, second))
 	},
 })
 

@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "pdb/rollout-is-separate",
-	Title: "A PDB does not hold up a Deployment's rollout, and a rollout's maxUnavailable does not hold up a drain",
+	Title: "A PDB does not block a Deployment's rollout, and a rollout's maxUnavailable does not block a drain",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -65,9 +65,9 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.AwaitAllRunning(ctx, budgeted)
 
-		By("draining the node of a Deployment that has maxUnavailable: 0 and no PDB, while the next node is held")
-		old := sharedMachine(exposed...)
-		edit := s.Update(ctx, drainedPool, fixtures.HoldNewNodes())
+		By("draining the node of a Deployment that has maxUnavailable: 0 and no PDB, while the next node cannot initialize")
+		old := sharedNode(exposed...)
+		edit := s.Update(ctx, drainedPool, fixtures.TemplateStartupTaint())
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
 		deletion := s.Delete(ctx, old.Claim)
 		for _, evicted := range exposed {
@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitCount[*corev1.Pod](ctx, replicas, ofCautious, reconcile.InPhase(corev1.PodPending))
 
 		By("letting the next node initialize")
-		s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, deletion), fixtures.ReleaseHold())
+		s.Update(ctx, s.AwaitNew[*corev1.Node](ctx, deletion), fixtures.RemoveStartupTaint())
 		s.AwaitAllRunning(ctx, cautious)
 	},
 })

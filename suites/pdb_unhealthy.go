@@ -29,7 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, steadyPool, driftingPool, soundPDB, ailingPDB, sound, ailing)
 		spare, sibling := s.AwaitAllRunning(ctx, sound)[0].Pod, s.AwaitAllRunning(ctx, ailing)[0].Pod
 		s.Create(ctx, third)
-		held := s.AwaitRunning(ctx, third)
+		blocked := s.AwaitRunning(ctx, third)
 
 		By("evicting an unready pod while two others are Ready")
 		s.Await(ctx, soundPDB, healthyPods(3, 2))
@@ -49,16 +49,16 @@ var _ = e2e.Register(e2e.Spec{
 		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)
 		edit := s.Update(ctx, driftingPool, fixtures.Drift())
-		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held)
-		s.Await(ctx, held.Claim, blockedByPDB(ailingPDB))
+		s.ExpectUntouched(ctx, blocked)
+		s.Await(ctx, blocked.Claim, blockedByPDB(ailingPDB))
 
 		By("making the pods Ready")
 		release := s.Update(ctx, third, fixtures.PodReady(true))
 		s.Update(ctx, sibling, fixtures.PodReady(true))
 		s.Await(ctx, ailingPDB, reconcile.DisruptionsAllowed(1).After(release))
-		awaitDrainAfter(ctx, s, held, release)
+		awaitDrainAfter(ctx, s, blocked, release)
 	},
 })
 
@@ -73,24 +73,24 @@ var _ = e2e.Register(e2e.Spec{
 		pdb := fixtures.PDB(app, fixtures.MinAvailable("1"))
 		pdb.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 		s.Create(ctx, pool, pdb, app)
-		held := s.AwaitRunning(ctx, app)
+		blocked := s.AwaitRunning(ctx, app)
 		s.Await(ctx, pdb, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))
 		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)
 
 		By("drifting the node")
 		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
 
 		By("seeing the Ready pod protected, and Karpenter decline")
-		expectRefusalByPDB(s.DryRunEvict(ctx, held.Pod))
+		expectRefusalByPDB(s.DryRunEvict(ctx, blocked.Pod))
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held)
-		s.Await(ctx, held.Claim, blockedByPDB(pdb))
+		s.ExpectUntouched(ctx, blocked)
+		s.Await(ctx, blocked.Claim, blockedByPDB(pdb))
 
 		By("making the pod unready")
-		awaitDrainAfter(ctx, s, held, s.Update(ctx, held.Pod, fixtures.PodReady(false)))
-		s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
+		awaitDrainAfter(ctx, s, blocked, s.Update(ctx, blocked.Pod, fixtures.PodReady(false)))
+		s.Await(ctx, blocked.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted))
 		s.Never(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Drifted"))
 	},
 })

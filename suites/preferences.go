@@ -30,11 +30,11 @@ var _ = e2e.Register(e2e.Spec{
 		awaitUnschedulablePods(ctx, s, 5)
 		s.Create(ctx, hosts, everywhere, oneZone)
 
-		By("seeing a claim for each pod that prefers to be alone")
+		By("seeing a NodeClaim for each pod that prefers to be alone")
 		s.AwaitAllRunning(ctx, shy)
-		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1), "the pods that each claim was made for")
+		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1), "the pods that each NodeClaim was made for")
 
-		By("seeing a preferred zone granted where the pool has it, and dropped where it does not")
+		By("seeing a preferred zone granted where the NodePool has it, and dropped where it does not")
 		s.Expect(ctx, s.AwaitRunning(ctx, granted).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneD))
 		s.Expect(ctx, s.AwaitRunning(ctx, denied).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
 	},
@@ -52,16 +52,16 @@ var _ = e2e.Register(e2e.Spec{
 		shy := fixtures.Replicated("shy", 3, fixtures.On(preferred), preferOwnNode)
 		loners := fixtures.Replicated("loners", 3, fixtures.On(required), fixtures.OnePerNode())
 
-		By("creating the pools once all pods are pending")
+		By("creating the NodePools once all pods are pending")
 		s.Create(ctx, shy, loners)
 		awaitUnschedulablePods(ctx, s, 6)
 		s.Create(ctx, preferred, required)
 		s.AwaitAllRunning(ctx, shy)
 		s.AwaitAllRunning(ctx, loners)
 
-		By("counting the claims")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(preferred))).To(HaveLen(1), "claims for the pods that prefer to be apart")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(required))).To(HaveLen(3), "claims for the pods that must be apart")
+		By("counting the NodeClaims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(preferred))).To(HaveLen(1), "NodeClaims for the pods that prefer to be apart")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(required))).To(HaveLen(3), "NodeClaims for the pods that must be apart")
 	},
 })
 
@@ -88,7 +88,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 15 * time.Second,
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2182, Releases: "<=1.4", Summary: "A pod is ignored for a restricted label in a mere preference",
-		Symptom: `^expected the claims for the pod that prefers a hostname .*to have length 1`,
+		Symptom: `^expected the NodeClaims for the pod that prefers a hostname .*to have length 1`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		absent := func(key string) []corev1.NodeSelectorRequirement {
@@ -110,10 +110,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.First(ctx, pod, unschedulable())
 		}
 
-		By("seeing a claim for each, by the time that a later pod is served")
+		By("seeing a NodeClaim for each, by the time that a later pod is served")
 		awaitLaterPodServed(ctx, s)
 		for i, name := range names {
-			Expect(claimsEverIn(ctx, s, pools[i])).To(HaveLen(1), "the claims for the pod that prefers a %s", name)
+			Expect(claimsEverIn(ctx, s, pools[i])).To(HaveLen(1), "the NodeClaims for the pod that prefers a %s", name)
 			s.AwaitRunning(ctx, pods[i])
 		}
 	},

@@ -34,7 +34,7 @@ var _ = e2e.Register(e2e.Spec{
 		pending := s.Create(ctx, app)
 		running := s.AwaitRunning(ctx, app)
 
-		By("following the claim and its Node from launch to readiness")
+		By("following the NodeClaim and its Node from launch to readiness")
 		for _, stage := range []string{"Launched", "Registered", "Initialized", "Ready"} {
 			s.Expect(ctx, running.Claim, reconcile.True(stage).After(pending))
 		}
@@ -63,14 +63,14 @@ var _ = e2e.Register(e2e.Spec{
 			}
 		})
 
-		By("creating the pool once three pods are pending")
+		By("creating the NodePool once three pods are pending")
 		s.Create(ctx, app)
 		awaitUnschedulablePods(ctx, s, 3)
 		s.Create(ctx, pool)
 		running := s.AwaitAllRunning(ctx, app)
 
-		By("seeing one claim for the sum of their requests")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		By("seeing one NodeClaim for the sum of their requests")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 		s.Expect(ctx, running[0].Claim,
 			reconcile.Requests(corev1.ResourceCPU, "750m"), reconcile.Requests(corev1.ResourceMemory, "768Mi"), reconcile.Requests(corev1.ResourcePods, "3"))
 	},
@@ -92,12 +92,12 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing that overhead rules out the types with 2 CPUs")
 		s.Expect(ctx, running.Node, reconcile.HasLabel(kwokv1.InstanceFamilyLabelKey, "c"), reconcile.HasLabel(kwokv1.InstanceCPULabelKey, "4"))
 
-		By("reading the types that the claim offers to the provider")
+		By("reading the types that the NodeClaim offers to the provider")
 		listed := stockTypesWithCPUs(4, 8, 16, 32, 48)
 		if s.On(">=1.8") {
 			listed = append(listed, stockTypesWithCPUs(64, 96, 128, 192, 256)...)
 		}
-		Expect(requirementOn(running.Claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values).To(ConsistOf(listed), "the claim's instance types")
+		Expect(requirementOn(running.Claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values).To(ConsistOf(listed), "the NodeClaim's instance types")
 	},
 })
 
@@ -107,7 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.HoldNewNodes())
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TemplateStartupTaint())
 		// The small pod fits beside either of the others, so two nodes do wherever kube-scheduler puts it.
 		first := fixtures.Pod("first", fixtures.On(pool), fixtures.CPU("3"))
 		small := fixtures.Pod("small", fixtures.On(pool), fixtures.CPU("500m"))
@@ -118,28 +118,28 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, small)
 		s.Await(ctx, small, reconcile.Event("Nominated", "nodeclaim/"+starting.Name))
 		s.Never(ctx, starting, reconcile.True("Initialized"))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
 		By("adding a pod that does not")
 		s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, large))
 
 		By("letting both nodes finish starting")
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 2, reconcile.True("Registered"))
-		for _, node := range s.AwaitCount[*corev1.Node](ctx, 2, reconcile.Tainted(fixtures.Hold())) {
-			s.Update(ctx, node, fixtures.ReleaseHold())
+		for _, node := range s.AwaitCount[*corev1.Node](ctx, 2, reconcile.Tainted(fixtures.StartupTaint())) {
+			s.Update(ctx, node, fixtures.RemoveStartupTaint())
 		}
 		for _, pod := range []*corev1.Pod{first, small, large} {
 			s.AwaitRunning(ctx, pod)
 		}
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "provisioning/template-propagates",
-	Title:       "A node gets the labels, annotations, taints and durations of its pool's template, and a label that names its node class",
+	Title:       "A node gets the labels, annotations, taints and durations of its NodePool's template, and a label that names its NodeClass",
 	Takes:       20 * time.Second,
-	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "No label names the node class."}},
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "No label names the NodeClass."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "example.com/dedicated", Value: "payments", Effect: corev1.TaintEffectNoSchedule}
 		pool := fixtures.NodePool("pool",
@@ -149,7 +149,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool, app)
 		running := s.AwaitRunning(ctx, app)
 
-		By("finding the template on the claim and its Node")
+		By("finding the template on the NodeClaim and its Node")
 		class := pool.Spec.Template.Spec.NodeClassRef
 		namesClass := reconcile.HasLabel(class.Group+"/"+strings.ToLower(class.Kind), class.Name)
 		if s.On("1.0") {
@@ -159,18 +159,18 @@ var _ = e2e.Register(e2e.Spec{
 			s.Expect(ctx, object, reconcile.HasLabel("example.com/team", "payments"), reconcile.Annotated("example.com/owner", "alice"), namesClass)
 		}
 		s.Expect(ctx, running.Node, reconcile.Tainted(taint))
-		Expect(running.Claim.Spec.Taints).To(ContainElement(taint), "the claim's taints")
-		Expect(running.Claim.Spec.ExpireAfter.Duration).To(HaveValue(Equal(48*time.Hour)), "the claim's expireAfter")
-		Expect(running.Claim.Spec.TerminationGracePeriod).To(HaveValue(HaveField("Duration", 10*time.Minute)), "the claim's terminationGracePeriod")
+		Expect(running.Claim.Spec.Taints).To(ContainElement(taint), "the NodeClaim's taints")
+		Expect(running.Claim.Spec.ExpireAfter.Duration).To(HaveValue(Equal(48*time.Hour)), "the NodeClaim's expireAfter")
+		Expect(running.Claim.Spec.TerminationGracePeriod).To(HaveValue(HaveField("Duration", 10*time.Minute)), "the NodeClaim's terminationGracePeriod")
 
-		By("comparing the pool's hash of its template with the claim's")
+		By("comparing the NodePool's hash of its template with the NodeClaim's")
 		version := reconcile.Annotated(karpv1.NodePoolHashVersionAnnotationKey, "v3")
 		s.Expect(ctx, running.Claim, version, reconcile.HasAnnotation(karpv1.NodePoolHashAnnotationKey))
 		s.Await(ctx, pool, version, reconcile.Annotated(karpv1.NodePoolHashAnnotationKey, running.Claim.Annotations[karpv1.NodePoolHashAnnotationKey]))
 	},
 })
 
-// anyPlatform opens a pool to every system and architecture of the simulated cloud.
+// anyPlatform opens a NodePool to every system and architecture of the simulated cloud.
 func anyPlatform(pool *karpv1.NodePool) {
 	fixtures.Require(corev1.LabelOSStable, string(corev1.Linux), string(corev1.Windows))(pool)
 	fixtures.Require(corev1.LabelArchStable, karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64)(pool)
@@ -193,13 +193,13 @@ func unschedulable() reconcile.Condition {
 	return reconcile.Reason("PodScheduled", corev1.PodReasonUnschedulable).WithoutGeneration()
 }
 
-// awaitUnschedulablePods waits until kube-scheduler has given up on so many pods. A pool that comes afterwards gets them in one batch.
+// awaitUnschedulablePods waits until kube-scheduler has given up on so many pods. A NodePool that comes afterwards gets them in one batch.
 func awaitUnschedulablePods(ctx context.Context, s *e2e.Scenario, count int) []*corev1.Pod {
 	GinkgoHelper()
 	return s.AwaitCount[*corev1.Pod](ctx, count, unschedulable())
 }
 
-// createPoolsUntilReady is for a spec that reads a pod's first event, or has pools compete: Karpenter leaves out a pool that is not yet Ready.
+// createPoolsUntilReady is for a spec that reads a pod's first event, or has NodePools compete: Karpenter leaves out a NodePool that is not yet Ready.
 func createPoolsUntilReady(ctx context.Context, s *e2e.Scenario, pools ...*karpv1.NodePool) {
 	GinkgoHelper()
 	for _, pool := range pools {

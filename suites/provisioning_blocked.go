@@ -16,11 +16,11 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/no-type-fits",
-	Title: "No node is launched for a pod that no instance type fits, or from a pool that matches no type, and an event says which it is",
+	Title: "No node is launched for a pod that no instance type fits, or from a NodePool that matches no type, and an event says which it is",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.1", Behaviour: "A pool that matches no type gets no event."},
+		{Releases: "<=1.1", Behaviour: "A NodePool that matches no type gets no event."},
 		{Releases: "1.0", Behaviour: "No metric counts the pods that cannot be scheduled."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -39,7 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(exists).To(BeFalse(), "whether %s exists", unschedulable)
 		}
 
-		By("seeing it decline a pod of the pool that matches no type")
+		By("seeing it decline a pod of the NodePool that matches no type")
 		stranded := fixtures.Pod("stranded", fixtures.On(narrow))
 		s.Create(ctx, stranded)
 		s.Await(ctx, stranded, reconcile.Event("FailedScheduling"))
@@ -48,16 +48,16 @@ var _ = e2e.Register(e2e.Spec{
 		} else {
 			s.Never(ctx, narrow, reconcile.Event("NoCompatibleInstanceTypes"))
 		}
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all NodeClaims")
 
 		By("replacing the large pod with a small one")
 		small := fixtures.Pod("small", fixtures.On(open))
 		s.Delete(ctx, giant)
 		s.Create(ctx, small)
 		s.AwaitRunning(ctx, small)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(narrow))).To(BeEmpty(), "claims of the pool that matches no type")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(narrow))).To(BeEmpty(), "NodeClaims of the NodePool that matches no type")
 
-		By("widening the pool")
+		By("widening the NodePool")
 		release := s.Update(ctx, narrow, fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
 		s.Expect(ctx, s.AwaitRunning(ctx, stranded).Claim, reconcile.InPool(narrow).After(release))
 	},
@@ -65,7 +65,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/skips-unready-pool",
-	Title: "A pool whose node class is missing or not ready launches nothing until the class is ready",
+	Title: "A NodePool whose NodeClass is missing or not ready launches nothing until the NodeClass is ready",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -76,20 +76,20 @@ var _ = e2e.Register(e2e.Spec{
 		healthy := fixtures.NodePool("healthy")
 		s.Create(ctx, orphan, ailing, healthy)
 
-		By("seeing each pool say what is wrong with its class")
+		By("seeing each NodePool say what is wrong with its NodeClass")
 		s.Await(ctx, orphan, reconcile.False("NodeClassReady"), reconcile.Reason("NodeClassReady", "NodeClassNotFound"), reconcile.False("Ready"))
 		s.Await(ctx, ailing, reconcile.False("NodeClassReady"), reconcile.Reason("NodeClassReady", "SubnetsNotFound"), reconcile.False("Ready"))
 
-		By("seeing Karpenter pass over their pods, and serve a later one from a healthy pool")
+		By("seeing Karpenter pass over their pods, and serve a later one from a healthy NodePool")
 		first, second := fixtures.Pod("first", fixtures.On(orphan)), fixtures.Pod("second", fixtures.On(ailing))
 		s.Create(ctx, first, second)
 		awaitUnschedulablePods(ctx, s, 2)
 		control := fixtures.Pod("control", fixtures.On(healthy))
 		s.Create(ctx, control)
 		s.AwaitRunning(ctx, control)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
-		By("creating one class, and healing the other")
+		By("creating one NodeClass, and making the other ready")
 		created, healed := s.Create(ctx, missing), s.UpdateStatus(ctx, broken, fixtures.ClassReady())
 		s.Expect(ctx, s.AwaitRunning(ctx, first).Claim, reconcile.InPool(orphan).After(created))
 		s.Expect(ctx, s.AwaitRunning(ctx, second).Claim, reconcile.InPool(ailing).After(healed))
@@ -99,7 +99,7 @@ var _ = e2e.Register(e2e.Spec{
 // awaitLaterPodServed proves that Karpenter has decided on every pod that needed a node before: each pass takes them all.
 func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtures.PoolOption) {
 	GinkgoHelper()
-	// The taint keeps the earlier pods off this pool.
+	// The taint keeps the earlier pods off this NodePool.
 	own := corev1.Taint{Key: "plumbline.test/later", Effect: corev1.TaintEffectNoSchedule}
 	pool := fixtures.NodePool("later", append(options, fixtures.TemplateTaint(own))...)
 	pod := fixtures.Pod("later", fixtures.On(pool), fixtures.Tolerating(own))

@@ -25,10 +25,10 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const runaway, enough = 35, 5
 		poison := corev1.Taint{Key: "example.com/poison", Effect: corev1.TaintEffectNoExecute}
-		// The hold lets the spec taint each node before the pod can reach it, however slow the spec is.
-		small, held := fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.HoldNewNodes()
-		eager := fixtures.NodePool("eager", small, held, fixtures.ConsolidateAfter(0))
-		patient := fixtures.NodePool("patient", small, held, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(30*time.Second))
+		// The startup taint lets the spec taint each node before the pod can reach it, however slow the spec is.
+		small, startupTaint := fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateStartupTaint()
+		eager := fixtures.NodePool("eager", small, startupTaint, fixtures.ConsolidateAfter(0))
+		patient := fixtures.NodePool("patient", small, startupTaint, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(30*time.Second))
 		pools := []*karpv1.NodePool{eager, patient}
 		apps := []*appsv1.Deployment{fixtures.Deployment("eager", fixtures.On(eager)), fixtures.Deployment("patient", fixtures.On(patient))}
 		start := s.Create(ctx, eager, patient, apps[0], apps[1])
@@ -38,8 +38,8 @@ var _ = e2e.Register(e2e.Spec{
 			GinkgoHelper()
 			launches := tainted[pool] + 1
 			s.AwaitEver[*karpv1.NodeClaim](ctx, launches, reconcile.InPool(pool), reconcile.True("Registered"))
-			nodes := s.AwaitEver[*corev1.Node](ctx, launches, reconcile.InPool(pool), reconcile.Tainted(fixtures.Hold()))
-			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(launches), "claims of %s, after %d taints", pool.Name, tainted[pool])
+			nodes := s.AwaitEver[*corev1.Node](ctx, launches, reconcile.InPool(pool), reconcile.Tainted(fixtures.StartupTaint()))
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(launches), "NodeClaims of %s, after %d taints", pool.Name, tainted[pool])
 			_, most := s.AtOnce[*corev1.Node](ctx, start, reconcile.InPool(pool))
 			Expect(most).To(BeNumerically("<", runaway), "the most Nodes that %s had at once", pool.Name)
 			return nodes[launches-1]
@@ -48,23 +48,23 @@ var _ = e2e.Register(e2e.Spec{
 			return len(s.Ever[*corev1.Node](ctx, reconcile.InPool(pool), reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleted())) >= enough
 		}
 
-		By("tainting each new node, until five of each pool have been removed as empty")
+		By("tainting each new node, until five of each NodePool have been removed as empty")
 		for churning := slices.Clone(pools); len(churning) > 0; churning = slices.DeleteFunc(churning, removedEnough) {
 			for _, pool := range churning {
-				s.Update(ctx, nextNode(pool), fixtures.AddTaint(poison), fixtures.ReleaseHold())
+				s.Update(ctx, nextNode(pool), fixtures.AddTaint(poison), fixtures.RemoveStartupTaint())
 				tainted[pool]++
 			}
 		}
 
 		By("leaving the next node alone")
 		for _, pool := range pools {
-			s.Update(ctx, nextNode(pool), fixtures.ReleaseHold())
+			s.Update(ctx, nextNode(pool), fixtures.RemoveStartupTaint())
 		}
 		for i, pool := range pools {
 			s.AwaitRunning(ctx, apps[i])
 			last := s.AwaitCount[*corev1.Node](ctx, 1, reconcile.InPool(pool).Within(4*time.Minute))[0]
 			Expect(s.AwaitRunning(ctx, apps[i]).Node.Name).To(Equal(last.Name), "the node of the pod of %s", pool.Name)
-			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(tainted[pool]+1), "claims of %s, after %d taints", pool.Name, tainted[pool])
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(tainted[pool]+1), "NodeClaims of %s, after %d taints", pool.Name, tainted[pool])
 		}
 	},
 })
@@ -108,7 +108,7 @@ var _ = e2e.Register(e2e.Spec{
 		awaitAllPlaced()
 		report("scaling out", start)
 
-		By("drifting the pool")
+		By("drifting the NodePool")
 		spared, old := s.AwaitAllRunning(ctx, protected), s.Ever[*karpv1.NodeClaim](ctx)
 		drift := s.Update(ctx, pool, fixtures.Drift())
 		for _, claim := range old {

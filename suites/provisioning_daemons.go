@@ -54,7 +54,7 @@ var _ = e2e.Register(e2e.Spec{
 			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
 		}
 
-		By("launching each pool's first node")
+		By("launching each NodePool's first node")
 		app := workload("app", own)
 		// These leave room for the daemons, of whose true size Karpenter does not know yet.
 		limitSeed := fixtures.Pod("limit-seed", fixtures.On(byLimit), fixtures.CPU("100m"), fixtures.Memory("512Mi"))

@@ -27,7 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
-		// No two sets of these add up to the same, so a claim's request tells which were counted.
+		// No two sets of these add up to the same, so a NodeClaim's request tells which were counted.
 		matching := []*appsv1.DaemonSet{
 			fixtures.DaemonSet("first", fixtures.CPU("500m"), inAnyOfZones(fixtures.Zone, fixtures.ZoneB)),
 			fixtures.DaemonSet("second", fixtures.CPU("2"), inAnyOfZones(fixtures.ZoneB, fixtures.Zone)),
@@ -48,25 +48,25 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:    "known/daemonset-terms-across-pools",
 	Area:  "provisioning",
-	Title: "A DaemonSet whose node affinity has a term for each of two pools gets room in both",
+	Title: "A DaemonSet whose node affinity has a term for each of two NodePools gets room in both",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 1727, Releases: "1.0 - 1.1.0", Summary: "Only the first term of a DaemonSet's node affinity is read",
 		Symptom: `^expected NodeClaim heavy-\w+ to request 3 cpu, but it requests 1$`,
 	}, {
-		Releases: ">=1.1.1", Summary: "A term that one pool does not match is dropped for the pools after it too, whose nodes then lack room for the DaemonSet",
+		Releases: ">=1.1.1", Summary: "A term that one NodePool does not match is dropped for the NodePools after it too, whose nodes then lack room for the DaemonSet",
 		Symptom: `^expected NodeClaim light-\w+ to request 3 cpu, but it requests 1$`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// Karpenter takes the heavier pool first.
+		// Karpenter takes the NodePool with the higher weight first.
 		heavy := fixtures.NodePool("heavy", fixtures.Weight(20), fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
 		light := fixtures.NodePool("light", fixtures.Weight(10), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
 		daemon := fixtures.DaemonSet("daemon", fixtures.CPU("2"), inAnyOfZones(fixtures.Zone, fixtures.ZoneB))
 		s.Create(ctx, daemon)
 		createPoolsUntilReady(ctx, s, heavy, light)
 
-		By("creating a pod of one CPU for each pool")
+		By("creating a pod of one CPU for each NodePool")
 		s.Create(ctx, podOfOneCPU(heavy), podOfOneCPU(light))
 		for _, pool := range []*karpv1.NodePool{heavy, light} {
 			claim := s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.True("Registered"))[0]
@@ -107,7 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.13", Behaviour: "It is counted against every type of a pool that offers that one"},
+		{Releases: "<=1.13", Behaviour: "It is counted against every type of a NodePool that offers that one"},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		nodeBesideDaemonOf := func(name, daemonType string) *corev1.Node {

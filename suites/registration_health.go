@@ -21,14 +21,14 @@ const (
 
 var lostJoin = e2e.KnownIssue{
 	Releases: ">=1.4", Race: true, Symptom: joinMetConflict + "$",
-	Summary: "A join is forgotten if Karpenter's write to the pool meets a conflict, so the condition stays as it was until another node joins",
+	Summary: "A join is forgotten if Karpenter's write to the NodePool meets a conflict, so the condition stays as it was until another node joins",
 }
 
-// expectHealthyByJoin wants the first claim since the mark to register, and so to make the pool's registration healthy.
+// expectHealthyByJoin wants the first NodeClaim since the mark to register, and so to make the NodePool's registration healthy.
 func expectHealthyByJoin(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, since history.Mark) {
 	GinkgoHelper()
 	claim := s.AwaitNew[*karpv1.NodeClaim](ctx, since)
-	// Karpenter labels the Node, then judges the pool, and only then reports the claim as registered.
+	// Karpenter labels the Node, then judges the NodePool, and only then reports the NodeClaim as registered.
 	registered := s.First(ctx, claim, reconcile.True("Registered"))
 	healthy := reconcile.True(registrationHealthy).After(since)
 	if s.Check(ctx, pool, healthy) == nil {

@@ -19,7 +19,7 @@ import (
 )
 
 // The repair specs break their nodes while Karpenter is stopped. Its start then clears the nominations that
-// would shield them from 1.15, and the early events that would hide a later one, and it looks at them at once.
+// would protect them from 1.15, and the early events that would hide a later one, and it looks at them at once.
 
 // pastRepairToleration is longer than the provider tolerates any fault: 10 minutes for Ready, and 30 s for its own conditions.
 const pastRepairToleration = 11 * time.Minute
@@ -70,7 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 	Gates: []e2e.Gate{e2e.NodeRepair},
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// Each node has a pool to itself, as two broken nodes in one would trip the breaker.
+		// Each node has a NodePool to itself, as two broken nodes in one would trip the breaker.
 		controlPool := fixtures.NodePool("control")
 		controlApp := fixtures.Deployment("control", fixtures.On(controlPool))
 		s.Create(ctx, controlPool, controlApp)
@@ -220,7 +220,7 @@ func kwokUnhealthy() func(*corev1.Node) {
 	return fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, pastRepairToleration)
 }
 
-// repairDeadline wants a claim's termination time to lie so far ahead of some moment between the earliest one and the claim's deletion.
+// repairDeadline wants a NodeClaim's termination time to lie so far ahead of some moment between the earliest one and the NodeClaim's deletion.
 func repairDeadline(ahead time.Duration, earliest time.Time) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to have a termination time %s after its repair began", ahead), func(claim *karpv1.NodeClaim) error {
 		deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])

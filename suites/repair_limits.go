@@ -19,7 +19,7 @@ const repairReason karpv1.DisruptionReason = "Unhealthy"
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/breaker",
-	Title:    "Repair stops while a pool has more unhealthy nodes than 20% of its nodes, rounded up",
+	Title:    "Repair stops while a NodePool has more unhealthy nodes than 20% of its nodes, rounded up",
 	Takes:    35 * time.Second,
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, broken.Node, reconcile.Warning("NodeRepairBlocked", "20%"))
 		s.ExpectUntouched(ctx, running...)
 
-		By("healing one")
+		By("making one healthy again")
 		release := s.Update(ctx, healed.Node, fixtures.NodeReady(true))
 		s.Await(ctx, healed.Node, reconcile.True("Ready").WithoutGeneration().After(release))
 		if s.On("<=1.14") {
@@ -61,7 +61,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/budgets",
-	Title:    "A zero budget, for all reasons or for Unhealthy, holds a repair, and the broken node does not itself use up a budget of one",
+	Title:    "A zero budget, for all reasons or for Unhealthy, blocks a repair, and the broken node does not itself use up a budget of one",
 	Takes:    50 * time.Second,
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{

@@ -20,7 +20,7 @@ import (
 const (
 	// rebootFault is the Node condition that the provider answers with a reboot.
 	rebootFault corev1.NodeConditionType = "KWOKRebootRequired"
-	// rebootDrain is how long a do-not-disrupt pod delays a reboot, in a pool with this termination grace period.
+	// rebootDrain is how long a do-not-disrupt pod delays a reboot, in a NodePool with this termination grace period.
 	// The provider would allow a minute. The spec has this long to clear the fault.
 	rebootDrain = 20 * time.Second
 )
@@ -106,7 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboot-budget",
-	Title:    "A reboot counts against the pool's budget, so a budget of one has nodes reboot in turn",
+	Title:    "A reboot counts against the NodePool's budget, so a budget of one has nodes reboot in turn",
 	Takes:    50 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
@@ -138,7 +138,7 @@ var _ = e2e.Register(e2e.Spec{
 		clearRebootFault(ctx, s, second, began)
 		awaitRebooted(ctx, s, second, began)
 		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, start, reconcile.True("Rebooting"))
-		Expect(most).To(Equal(1), "the most claims that rebooted at once")
+		Expect(most).To(Equal(1), "the most NodeClaims that rebooted at once")
 		s.ExpectUntouched(ctx, faulty...)
 	},
 })

@@ -66,9 +66,9 @@ var _ = e2e.Register(e2e.Spec{
 			To(ConsistOf(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand), "the capacity types of the two nodes")
 
 		By("seeing that Karpenter never counted on a second place")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, pinned)).To(HaveLen(1), "claims pinned to the reservation")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.Event("InsufficientCapacityError"))).To(BeEmpty(), "claims that failed to launch")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, pinned)).To(HaveLen(1), "NodeClaims pinned to the reservation")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.Event("InsufficientCapacityError"))).To(BeEmpty(), "NodeClaims that failed to launch")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 		Expect(s.Ever[*corev1.Pod](ctx, reconcile.Event("FailedScheduling"))).To(BeEmpty(), "pods that Karpenter warned about")
 
 		By("making room for one more")
@@ -98,7 +98,7 @@ var _ = e2e.Register(e2e.Spec{
 		strict := fixtures.Deployment("strict", fixtures.On(pool), fixtures.Selecting(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		s.Create(ctx, strict)
 		s.Expect(ctx, s.AwaitRunning(ctx, strict).Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, pinned)).To(BeEmpty(), "claims pinned to the reservation")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, pinned)).To(BeEmpty(), "NodeClaims pinned to the reservation")
 		Expect(s.Ever[*corev1.Event](ctx)).NotTo(
 			ContainElement(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Source.Component", "karpenter"))), "Karpenter's warnings")
 
@@ -158,7 +158,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, old.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 
 		By("allowing reserved capacity, and consolidation")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		edit := s.Update(ctx, old.Node, fixtures.AllowDisruption)
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
 		s.Expect(ctx, replacement, reconcile.PinnedToReservation(reservation.ID))
@@ -173,7 +173,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/terminate-first-drift",
-	Title:    "A drifted node that fills its pool's only reservation stays, unless TerminateFirstDrift lets it go before its replacement exists",
+	Title:    "A drifted node that fills its NodePool's only reservation stays, unless TerminateFirstDrift lets it go before its replacement exists",
 	Takes:    25 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.15",
@@ -205,7 +205,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectOrder(deletion, s.First(ctx, replacement, reconcile.InPool(pool)))
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 		moved := s.AwaitRunning(ctx, app)
-		Expect(moved.Claim.Name).To(Equal(replacement.Name), "the claim that the pod moved to")
+		Expect(moved.Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		s.Expect(ctx, moved.Node, reconcile.InReservation(reservation.ID))
 		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(pool), 1)
 	},

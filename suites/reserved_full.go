@@ -17,14 +17,14 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/full-falls-to-next-pool",
-	Title:    "Once its reservation is full, a pod goes to a lighter pool, or drops its preference for reserved capacity",
+	Title:    "Once its reservation is full, a pod goes to a lower-weight NodePool, or drops its preference for reserved capacity",
 	Takes:    15 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	KnownIssues: []e2e.KnownIssue{{
 		Releases: "1.15.0", Summary: "A pod waits for a place in a full reservation, although it could run on-demand",
-		Symptom: `^expected the claims of on-demand, once the reservation is full .*to have length 1`,
+		Symptom: `^expected the NodeClaims of on-demand, once the reservation is full .*to have length 1`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
@@ -52,7 +52,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		awaitLaterPodServed(ctx, s)
 		for i, pool := range []*karpv1.NodePool{onDemand, either} {
-			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the claims of %s, once the reservation is full", pool.Name)
+			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims of %s, once the reservation is full", pool.Name)
 			s.Expect(ctx, s.AwaitRunning(ctx, pods[i]).Node, reconcile.InPool(pool), reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		}
 	},

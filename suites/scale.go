@@ -49,9 +49,9 @@ func scaleSpec(nodes int, takes time.Duration) e2e.Spec {
 					app := fixtures.Replicated(fmt.Sprintf("app-%d-%d", reached, i), nodesPerApp*podsPerNode, fixtures.On(pool), fixtures.CPU("90m"))
 					s.Create(ctx, fixtures.PDB(app, fixtures.MaxUnavailable("20%")), app)
 				}
-				s.Await(ctx, pool, runsWholly(reached*podsPerNode, fixtures.TypeWith1CPU).Within(timePerWave))
+				s.Await(ctx, pool, allRunning(reached*podsPerNode, fixtures.TypeWith1CPU).Within(timePerWave))
 			}
-			Expect(len(s.Ever[*karpv1.NodeClaim](ctx))).To(BeNumerically(">=", nodes), "the number of claims")
+			Expect(len(s.Ever[*karpv1.NodeClaim](ctx))).To(BeNumerically(">=", nodes), "the number of NodeClaims")
 
 			// Karpenter drifts one node in a pass, and all but waits for each replacement. With larger nodes most passes need none.
 			s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith16CPUs))
@@ -59,16 +59,16 @@ func scaleSpec(nodes int, takes time.Duration) e2e.Spec {
 				By(fmt.Sprintf("seeing %d drifted nodes go", reached))
 				s.Await(ctx, pool, claimsGone(reached).Within(timePerWave))
 			}
-			s.Await(ctx, pool, runsWholly(nodes*podsPerNode, fixtures.TypeWith16CPUs).Within(timePerWave))
+			s.Await(ctx, pool, allRunning(nodes*podsPerNode, fixtures.TypeWith16CPUs).Within(timePerWave))
 
-			By("holding the watches against the audit log")
+			By("comparing the watches with the audit log")
 			s.Expect(ctx, pool, everyWriteRecorded(nodes*podsPerNode))
 		},
 	}
 }
 
-// runsWholly wants so many pods, and all pods and claims Ready, and all claims of one type. It decodes no object whole.
-func runsWholly(pods int, instanceType string) reconcile.Condition {
+// allRunning wants so many pods, and all pods and NodeClaims Ready, and all NodeClaims of one type. It decodes no object whole.
+func allRunning(pods int, instanceType string) reconcile.Condition {
 	return reconcile.InHistory(fmt.Sprintf("to run %d pods, on nodes of the type %s alone", pods, instanceType), func(h *history.History, _ history.Ref) error {
 		running := 0
 		// The newest are the likeliest not to be ready.
@@ -94,7 +94,7 @@ func runsWholly(pods int, instanceType string) reconcile.Condition {
 }
 
 func claimsGone(least int) reconcile.Condition {
-	return reconcile.InHistory(fmt.Sprintf("to have lost %d of its claims", least), func(h *history.History, _ history.Ref) error {
+	return reconcile.InHistory(fmt.Sprintf("to have lost %d of its NodeClaims", least), func(h *history.History, _ history.Ref) error {
 		if gone := slices.DeleteFunc(slices.Clone(h.Objects("NodeClaim")), func(ref history.Ref) bool { return !h.Latest(ref).Gone() }); len(gone) < least {
 			return fmt.Errorf("%d had gone", len(gone))
 		}

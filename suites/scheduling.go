@@ -34,7 +34,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"family", kwokv1.InstanceFamilyLabelKey, "m"},
 		}
 
-		By("giving each pod an open pool, so that none runs on another's node")
+		By("giving each pod an open NodePool, so that none runs on another's node")
 		pods := make([]*corev1.Pod, len(selectors))
 		for i, selector := range selectors {
 			pool := fixtures.NodePool(selector.name, anyPlatform, fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
@@ -42,7 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, pool, pods[i])
 		}
 
-		By("seeing each claim allow only the selected value")
+		By("seeing each NodeClaim allow only the selected value")
 		for i, selector := range selectors {
 			running := s.AwaitRunning(ctx, pods[i])
 			s.Expect(ctx, running.Claim, reconcile.PinnedTo(selector.label, selector.value))
@@ -53,7 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/taints-isolate-pools",
-	Title: "A tainted pool serves only pods that tolerate the taint, and a selector of the same name matches only if the pool also sets that label",
+	Title: "A tainted NodePool serves only pods that tolerate the taint, and a selector of the same name matches only if the NodePool also sets that label",
 	Takes: 35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "workload-type", Value: "cpu", Effect: corev1.TaintEffectNoSchedule}
@@ -66,27 +66,27 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, stranger, member)
 		s.Await(ctx, stranger, reconcile.Event("FailedScheduling", "did not tolerate", taint.Key))
 		s.Await(ctx, member, reconcile.Event("FailedScheduling", "does not have known values", taint.Key))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all NodeClaims")
 
-		By("adding the label to the pool")
+		By("adding the label to the NodePool")
 		labelled := s.Update(ctx, dedicated, fixtures.TemplateLabel(taint.Key, taint.Value))
 		s.Expect(ctx, s.AwaitRunning(ctx, member).Claim, reconcile.InPool(dedicated).After(labelled))
 		s.Never(ctx, stranger, reconcile.Scheduled())
 
-		By("adding a pool without the taint")
+		By("adding a NodePool without the taint")
 		general := fixtures.NodePool("general")
 		s.Create(ctx, general)
 		s.Expect(ctx, s.AwaitRunning(ctx, stranger).Claim, reconcile.InPool(general))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(dedicated))).To(HaveLen(1), "claims of the tainted pool")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(dedicated))).To(HaveLen(1), "NodeClaims of the tainted NodePool")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "scheduling/numeric-operators",
-	Title:       "A pool's Gt and Lt requirements exclude their bounds, and Gte and Lte include them",
+	Title:       "A NodePool's Gt and Lt requirements exclude their bounds, and Gte and Lte include them",
 	Takes:       10 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
-	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "The API server refuses a pool with Gte or Lte."}},
+	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "The API server refuses a NodePool with Gte or Lte."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		cpus := func(operator corev1.NodeSelectorOperator, bound string) karpv1.NodeSelectorRequirementWithMinValues {
 			return karpv1.NodeSelectorRequirementWithMinValues{Key: kwokv1.InstanceCPULabelKey, Operator: operator, Values: []string{bound}}
@@ -109,19 +109,19 @@ var _ = e2e.Register(e2e.Spec{
 		if s.On(">=1.9") {
 			expectOnly(inclusive, 4, gpu.TypeWith1)
 		} else {
-			expectInvalid(s.TryCreate(ctx, inclusive), "a pool with Gte and Lte", `Unsupported value: "Gte"`, `Unsupported value: "Lte"`)
+			expectInvalid(s.TryCreate(ctx, inclusive), "a NodePool with Gte and Lte", `Unsupported value: "Gte"`, `Unsupported value: "Lte"`)
 		}
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/dra-pods-ignored",
-	Title:    "By default, a pod that claims devices through Dynamic Resource Allocation gets no node",
+	Title:    "By default, a pod that requests devices through Dynamic Resource Allocation gets no node",
 	Takes:    5 * time.Second,
 	Releases: ">=1.8",
 	KnownIssues: []e2e.KnownIssue{{
-		Number: 3124, Releases: "1.8 - 1.13", Summary: "A pod does get a node if none of its containers names the claim",
-		Symptom: "^expected claims for the pod whose containers name no device",
+		Number: 3124, Releases: "1.8 - 1.13", Summary: "A pod does get a node if none of its containers names the ResourceClaim",
+		Symptom: "^expected NodeClaims for the pod whose containers name no device",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		if !s.Serves(resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")) {
@@ -136,7 +136,7 @@ var _ = e2e.Register(e2e.Spec{
 			}}},
 		}
 
-		By("seeing Karpenter decline a pod with a resource claim")
+		By("seeing Karpenter decline a pod with a ResourceClaim")
 		claiming, holding := fixtures.Pod("claiming", fixtures.On(pool)), fixtures.Pod("holding", fixtures.On(otherPool))
 		claiming.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &device.Name}}
 		claiming.Spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: "device"}}
@@ -145,7 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 		declined := reconcile.Event("FailedScheduling", "Dynamic Resource Allocation requirements")
 		s.Await(ctx, claiming, declined)
 		s.First(ctx, holding, reconcile.False("PodScheduled").WithoutGeneration())
-		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "claims for the pod")
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "NodeClaims for the pod")
 
 		By("creating the same pod without it")
 		plain := fixtures.Pod("plain", fixtures.On(pool))
@@ -153,8 +153,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitRunning(ctx, plain)
 		s.Never(ctx, claiming, reconcile.Event("Nominated"))
 
-		By("seeing that it also declined a pod which only holds the claim")
-		Expect(claimsEverIn(ctx, s, otherPool)).To(BeEmpty(), "claims for the pod whose containers name no device")
+		By("seeing that it also declined a pod which only lists the ResourceClaim")
+		Expect(claimsEverIn(ctx, s, otherPool)).To(BeEmpty(), "NodeClaims for the pod whose containers name no device")
 		s.Await(ctx, holding, declined)
 	},
 })

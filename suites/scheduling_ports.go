@@ -21,29 +21,29 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Differences: []e2e.Difference{
-		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a pool's types rules out the whole pool."},
+		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a NodePool's types rules out the whole NodePool."},
 		{Releases: "<=1.4", Behaviour: "The host ports of DaemonSets are ignored."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		By("creating a pool once two small pods with the same port are pending")
+		By("creating a NodePool once two small pods with the same port are pending")
 		pool := fixtures.NodePool("pool")
 		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), hostPort(8080))
 		s.Create(ctx, rivals)
 		awaitUnschedulablePods(ctx, s, 2)
 		s.Create(ctx, pool)
 		s.AwaitAllRunning(ctx, rivals)
-		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each claim was made for")
+		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each NodeClaim was made for")
 
 		By("asking for the port that a daemon has on the cheaper of two types")
 		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
 		daemon := func(name, instanceType string, port int32) *appsv1.DaemonSet {
 			return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), hostPort(port))
 		}
-		onCheap, onDear := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
+		onCheap, onExpensive := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
 		// Before 1.14 a second daemon may hide the first one's port: see known/second-daemon-hides-port.
 		s.Create(ctx, onCheap)
 		if s.On(">=1.14") {
-			s.Create(ctx, onDear)
+			s.Create(ctx, onExpensive)
 		}
 		createPoolsUntilReady(ctx, s, mixed)
 		pod := fixtures.Pod("app", fixtures.On(mixed), hostPort(9000))
@@ -52,10 +52,10 @@ var _ = e2e.Register(e2e.Spec{
 		case s.On(">=1.14"):
 			running := s.AwaitRunning(ctx, pod)
 			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
-			awaitDaemonRunningOn(ctx, s, onDear, running.Node)
+			awaitDaemonRunningOn(ctx, s, onExpensive, running.Node)
 		case s.On(">=1.5"):
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))
-			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(mixed))).To(BeEmpty(), "claims while a daemon has the port")
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(mixed))).To(BeEmpty(), "NodeClaims while a daemon has the port")
 			s.Delete(ctx, onCheap)
 			s.AwaitRunning(ctx, pod)
 		default:
@@ -72,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.5",
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2975, Releases: "1.5 - 1.13", Summary: "Of the DaemonSets that have no pod yet, only one's host ports count",
-		Symptom: "^expected claims while daemons have both ports",
+		Symptom: "^expected NodeClaims while daemons have both ports",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
@@ -91,7 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 		control := fixtures.Pod("control", fixtures.On(controlPool))
 		s.Create(ctx, control)
 		s.AwaitRunning(ctx, control)
-		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "claims while daemons have both ports")
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "NodeClaims while daemons have both ports")
 		for _, pod := range pods {
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))
 		}

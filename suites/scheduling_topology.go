@@ -32,14 +32,14 @@ var _ = e2e.Register(e2e.Spec{
 		awaitUnschedulablePods(ctx, s, 8)
 		s.Create(ctx, zonal, hosts)
 
-		By("seeing one claim and one pod in each zone")
+		By("seeing one NodeClaim and one pod in each zone")
 		running := s.AwaitAllRunning(ctx, byZone)
-		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD), "the zones of the claims")
+		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD), "the zones of the NodeClaims")
 		Expect(podsByNodeLabel(running, corev1.LabelTopologyZone)).To(HaveEach(1), "pods in each zone")
 
-		By("seeing one claim and one pod for each host")
+		By("seeing one NodeClaim and one pod for each host")
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, byHost), corev1.LabelHostname)).To(HaveEach(1), "pods on each node")
-		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1, 1), "the pods that each claim was made for")
+		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1, 1), "the pods that each NodeClaim was made for")
 	},
 })
 
@@ -56,9 +56,9 @@ var _ = e2e.Register(e2e.Spec{
 		awaitUnschedulablePods(ctx, s, 4)
 		s.Create(ctx, separate, together)
 
-		By("seeing a claim for each anti-affine pod")
+		By("seeing a NodeClaim for each anti-affine pod")
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, loners), corev1.LabelHostname)).To(HaveEach(1), "pods on each node")
-		Expect(podsPlannedIn(ctx, s, separate)).To(ConsistOf(1, 1, 1), "the pods that each claim was made for")
+		Expect(podsPlannedIn(ctx, s, separate)).To(ConsistOf(1, 1, 1), "the pods that each NodeClaim was made for")
 
 		By("adding a pod that must share its peer's zone, and is too large to share its node")
 		s.AwaitRunning(ctx, peer)
@@ -99,7 +99,7 @@ var _ = e2e.Register(e2e.Spec{
 			}
 		}
 
-		By("creating the pools once three pods of each kind are pending")
+		By("creating the NodePools once three pods of each kind are pending")
 		s.Create(ctx, service)
 		s.Create(ctx, workloads...)
 		awaitUnschedulablePods(ctx, s, 12)
@@ -110,16 +110,16 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the defaults spread the pods of the Deployment and of the Service")
 		for _, pool := range []*karpv1.NodePool{deployed, served} {
-			Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1, 1), "the pods that each claim of %s was made for", pool.Name)
+			Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1, 1), "the pods that each NodeClaim of %s was made for", pool.Name)
 			zones := zonesPinnedIn(ctx, s, pool)
-			Expect(zones).To(HaveLen(3), "the zones of the claims of %s", pool.Name)
-			Expect(sets.New(zones...)).To(HaveLen(3), "the different zones of the claims of %s", pool.Name)
+			Expect(zones).To(HaveLen(3), "the zones of the NodeClaims of %s", pool.Name)
+			Expect(sets.New(zones...)).To(HaveLen(3), "the different zones of the NodeClaims of %s", pool.Name)
 		}
 
 		By("seeing them leave alone bare pods, and pods with constraints of their own")
-		Expect(podsPlannedIn(ctx, s, bare)).To(ConsistOf(3), "the bare pods that each claim was made for")
-		Expect(podsPlannedIn(ctx, s, own)).To(ConsistOf(2, 1), "the pods with a skew of 2 that each claim was made for")
-		Expect(append(zonesPinnedIn(ctx, s, bare), zonesPinnedIn(ctx, s, own)...)).To(BeEmpty(), "the zones to which their claims are pinned")
+		Expect(podsPlannedIn(ctx, s, bare)).To(ConsistOf(3), "the bare pods that each NodeClaim was made for")
+		Expect(podsPlannedIn(ctx, s, own)).To(ConsistOf(2, 1), "the pods with a skew of 2 that each NodeClaim was made for")
+		Expect(append(zonesPinnedIn(ctx, s, bare), zonesPinnedIn(ctx, s, own)...)).To(BeEmpty(), "the zones to which their NodeClaims are pinned")
 	},
 })
 
@@ -142,7 +142,7 @@ func podsByNodeLabel(placements []e2e.Placement, label string) map[string]int {
 	return counts
 }
 
-// podsPlannedIn returns for how many pods each of a pool's claims was made. That is Karpenter's plan, whatever kube-scheduler then does.
+// podsPlannedIn returns for how many pods each of a NodePool's NodeClaims was made. That is Karpenter's plan, whatever kube-scheduler then does.
 func podsPlannedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (counts []int) {
 	GinkgoHelper()
 	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
@@ -151,7 +151,7 @@ func podsPlannedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) 
 	return counts
 }
 
-// zonesPinnedIn returns the zones that a pool's claims require, one claim after another.
+// zonesPinnedIn returns the zones that a NodePool's NodeClaims require, one NodeClaim after another.
 func zonesPinnedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (zones []string) {
 	GinkgoHelper()
 	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
@@ -163,12 +163,12 @@ func zonesPinnedIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/spread-counts-other-pools",
 	Area:  "scheduling",
-	Title: "A zone that only another pool offers does not count in the spread of pods that select their pool",
+	Title: "A zone that only another NodePool offers does not count in the spread of pods that select their NodePool",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
-		Number: 2671, Releases: "<=1.10 || >=1.11.1", Symptom: `^expected the zones of the claims .*len:2`,
-		Summary: "Another pool's zone counts as empty, so the spread stops at one pod in each zone. The fix in 1.11.0 was reverted",
+		Number: 2671, Releases: "<=1.10 || >=1.11.1", Symptom: `^expected the zones of the NodeClaims .*len:2`,
+		Summary: "Another NodePool's zone counts as empty, so the spread stops at one pod in each zone. The fix in 1.11.0 was reverted",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		expectSpreadWithout(ctx, s, fixtures.NodePool("other"), fixtures.Selecting(karpv1.NodePoolLabelKey, twoZones))
@@ -177,7 +177,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/spread-honours-taints",
-	Title: "With nodeTaintsPolicy: Honor, a zone that only a tainted pool offers does not count in a spread",
+	Title: "With nodeTaintsPolicy: Honor, a zone that only a tainted NodePool offers does not count in a spread",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	// Karpenter does not read the field before.
@@ -192,7 +192,7 @@ var _ = e2e.Register(e2e.Spec{
 
 const twoZones = "two-zones"
 
-// expectSpreadWithout spreads four pods that each fill a node over the pool [twoZones], beside another pool in a third zone which the option keeps them from.
+// expectSpreadWithout spreads four pods that each fill a node over the NodePool [twoZones], beside another NodePool in a third zone which the option keeps them from.
 func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.NodePool, keepOut fixtures.PodOption) {
 	GinkgoHelper()
 	fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC)(other)
@@ -202,9 +202,9 @@ func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.Nod
 	s.Create(ctx, app)
 	awaitUnschedulablePods(ctx, s, 4)
 
-	By("creating the pods' pool, and seeing one pass plan two nodes for each of its zones")
+	By("creating the pods' NodePool, and seeing one pass plan two nodes for each of its zones")
 	s.Create(ctx, own)
 	s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(own), reconcile.True("Initialized"))
-	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneB), "the zones of the claims")
+	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneB), "the zones of the NodeClaims")
 	Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveEach(2), "pods in each zone")
 }

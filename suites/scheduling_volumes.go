@@ -35,12 +35,12 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/volume-or-terms",
-	Title: "A pod whose volume may be in either of two zones gets a node from a pool that has only the second",
+	Title: "A pod whose volume may be in either of two zones gets a node from a NodePool that has only the second",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2743, Releases: "<=1.12.0", Summary: "Only the first term of a volume's node affinity is read",
-		Symptom: `^expected the claims for the pod with the volume .*to have length 1`,
+		Symptom: `^expected the NodeClaims for the pod with the volume .*to have length 1`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC, fixtures.ZoneD))
@@ -49,9 +49,9 @@ var _ = e2e.Register(e2e.Spec{
 		awaitUnschedulablePods(ctx, s, 1)
 		createPoolsUntilReady(ctx, s, pool)
 
-		By("seeing a claim for it, by the time that a later pod is served")
+		By("seeing a NodeClaim for it, by the time that a later pod is served")
 		awaitLaterPodServed(ctx, s)
-		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the claims for the pod with the volume")
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims for the pod with the volume")
 		s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneD))
 	},
 })
@@ -64,7 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2780, Releases: "<=1.8", Summary: "Only the volume's zone counts for minDomains, so the pod stays pending",
-		Symptom: `^expected the zones of the claims .*len:3`,
+		Symptom: `^expected the zones of the NodeClaims .*len:3`,
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zones := []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}
@@ -82,7 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, fourth)
 		s.First(ctx, fourth, unschedulable())
 		awaitLaterPodServed(ctx, s, threeZones)
-		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(append(zones, fixtures.ZoneB)), "the zones of the claims")
+		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(append(zones, fixtures.ZoneB)), "the zones of the NodeClaims")
 		s.Expect(ctx, s.AwaitRunning(ctx, fourth).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
 	},
 })

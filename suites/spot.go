@@ -20,7 +20,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "spot/preferred",
-	Title:  "Where a pool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
+	Title:  "Where a NodePool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
 	Takes:  5 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: "The last choice is the provider's, and the simulated one takes the cheapest offering.",
@@ -36,10 +36,10 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "spot/falls-back-to-on-demand",
-	Title:       "When spot capacity runs out, the failed claim and its pod get a warning, and a new claim gives an on-demand node",
+	Title:       "When spot capacity runs out, the failed NodeClaim and its pod get a warning, and a new NodeClaim gives an on-demand node",
 	Takes:       20 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
-	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "Only the claim gets the warning"}},
+	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "Only the NodeClaim gets the warning"}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{CapacityType: karpv1.CapacityTypeSpot}))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
@@ -53,10 +53,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, failed, reconcile.True("Launched"))
 		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("insufficient_capacity").Of(pool), 1)
 
-		By("seeing a second claim take its place")
+		By("seeing a second NodeClaim take its place")
 		running := s.AwaitRunning(ctx, app)
 		s.Expect(ctx, running.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 		if s.On(">=1.15") {
 			s.Await(ctx, running.Pod, shortage)
 		} else {
@@ -74,7 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool, old := runOnOversizedSpotNode(ctx, s)
 
 		By("allowing 18 cheaper types, and consolidation")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(18))
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(18))
 		edit := startConsolidating(ctx, s, old)
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "SpotToSpotConsolidation is disabled").After(edit))
 		s.ExpectUntouched(ctx, old)
@@ -86,7 +86,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "spot/to-spot-needs-15-types",
-	Title: "A single spot node is replaced by another only if the pool allows at least 15 cheaper instance types",
+	Title: "A single spot node is replaced by another only if the NodePool allows at least 15 cheaper instance types",
 	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Gates: []e2e.Gate{e2e.SpotToSpotConsolidation},
@@ -94,13 +94,13 @@ var _ = e2e.Register(e2e.Spec{
 		pool, old := runOnOversizedSpotNode(ctx, s)
 
 		By("allowing 14 cheaper types, and consolidation")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(14))
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(14))
 		edit := startConsolidating(ctx, s, old)
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "requires 15 cheaper instance type options", "got 14").After(edit))
 		s.ExpectUntouched(ctx, old)
 
 		By("allowing a fifteenth")
-		offerForConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(15))
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(15))
 		expectSpotToSpot(ctx, s, old, startConsolidating(ctx, s, old))
 	},
 })
@@ -139,7 +139,7 @@ func expectSpotToSpot(ctx context.Context, s *e2e.Scenario, old e2e.Placement, r
 	s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 }
 
-// offersProvider wants a claim to list all of these values for a label, and no other.
+// offersProvider wants a NodeClaim to list all of these values for a label, and no other.
 func offersProvider(label string, values ...string) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to list exactly %v for %s", values, label), func(claim *karpv1.NodeClaim) error {
 		var listed []string

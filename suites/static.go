@@ -19,7 +19,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/holds-replicas",
-	Title:    "A static pool keeps exactly as many nodes as its replicas say, even if they are empty",
+	Title:    "A static NodePool keeps exactly as many nodes as its replicas say, even if they are empty",
 	Takes:    50 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.8",
@@ -40,7 +40,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Expect(ctx, machine.Node, reconcile.HasLabel("team", "batch"), reconcile.Tainted(taint))
 		}
 
-		By("deleting another static pool, which has nodes")
+		By("deleting another static NodePool, which has nodes")
 		orphans := awaitStaticSize(ctx, s, doomed, 2)
 		removal := s.Delete(ctx, doomed)
 
@@ -48,22 +48,22 @@ var _ = e2e.Register(e2e.Spec{
 		s.Scale(ctx, pool, 3)
 		third := awaitStaticSize(ctx, s, pool, 3)[2]
 
-		By("deleting a claim")
+		By("deleting a NodeClaim")
 		loss := s.Delete(ctx, third.Claim)
 		s.Await(ctx, third.Claim, reconcile.Deleted().After(loss))
 		kept := awaitStaticSize(ctx, s, pool, 3)
 
-		By("seeing an empty node of a dynamic pool go, and the static ones stay")
+		By("seeing an empty node of a dynamic NodePool go, and the static ones stay")
 		s.Await(ctx, control.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting())
 		s.ExpectUntouched(ctx, slices.Concat(first, kept)...)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool), reconcile.True("Consolidatable"))).To(BeEmpty(), "consolidatable static claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool), reconcile.True("Consolidatable"))).To(BeEmpty(), "consolidatable static NodeClaims")
 
 		By("scaling to 0")
 		s.Scale(ctx, pool, 0)
 		awaitStaticSize(ctx, s, pool, 0)
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(4), "all of the pool's claims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(4), "all of the NodePool's NodeClaims")
 
-		By("seeing that the deleted pool's nodes have gone")
+		By("seeing that the deleted NodePool's nodes have gone")
 		for _, orphan := range orphans {
 			s.Await(ctx, orphan.Node, reconcile.Deleted().After(removal))
 		}
@@ -73,18 +73,18 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/node-limit",
-	Title:    "A static pool never exceeds limits.nodes, however its replicas change, and takes no weight and no other limit",
+	Title:    "A static NodePool never exceeds limits.nodes, however its replicas change, and takes no weight and no other limit",
 	Takes:    70 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
-	Caveat:   "A claim that is deleted the moment it is made can count against the limit until Karpenter restarts, so the spec restarts it after the quick changes.",
+	Caveat:   "A NodeClaim that is deleted the moment it is made can count against the limit until Karpenter restarts, so the spec restarts it after the quick changes.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, dynamic := staticPool("pool", 5, fixtures.Limit("nodes", "3")), fixtures.NodePool("dynamic")
 		start := s.Create(ctx, pool, dynamic)
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, servingIn(pool)...)
 
-		By("trying what a static pool may not have")
+		By("trying what a static NodePool may not have")
 		for _, refused := range []struct {
 			pool          *karpv1.NodePool
 			patch, reason string
@@ -115,19 +115,19 @@ var _ = e2e.Register(e2e.Spec{
 		s.Scale(ctx, pool, 5)
 		s.AwaitMetricAtLeast(ctx, looks, before+1)
 		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, start, reconcile.InPool(pool))
-		Expect(most).To(Equal(3), "the most claims at once")
+		Expect(most).To(Equal(3), "the most NodeClaims at once")
 
 		By("raising the limit")
 		s.Update(ctx, pool, fixtures.Limit("nodes", "5"))
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 5, servingIn(pool)...)
 		_, most = s.AtOnce[*karpv1.NodeClaim](ctx, start, reconcile.InPool(pool))
-		Expect(most).To(Equal(5), "the most claims at once, under the raised limit")
+		Expect(most).To(Equal(5), "the most NodeClaims at once, under the raised limit")
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/scale-down-order",
-	Title:    "A static pool scales down whatever its budget: empty nodes first, then the least busy, and those with do-not-disrupt pods last",
+	Title:    "A static NodePool scales down whatever its budget: empty nodes first, then the least busy, and those with do-not-disrupt pods last",
 	Takes:    30 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
 	Releases: ">=1.8",
@@ -178,26 +178,26 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "static/beside-dynamic",
-	Title:    "Pods use a static pool's nodes where they fit, and otherwise get a node from a dynamic pool, never from the static one",
+	Title:    "Pods use a static NodePool's nodes where they fit, and otherwise get a node from a dynamic NodePool, never from the static one",
 	Takes:    10 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// The static pool has a type for the large pod, and by its name it would be tried first.
+		// The static NodePool has a type for the large pod, and by its name it would be tried first.
 		static := staticPool("static", 1, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
 		dynamic := fixtures.NodePool("dynamic")
 		s.Create(ctx, static, dynamic)
-		standing := awaitStaticSize(ctx, s, static, 1)[0]
+		existing := awaitStaticSize(ctx, s, static, 1)[0]
 
 		By("creating a pod that fits the static node, and one that does not")
 		small, large := fixtures.Deployment("small", fixtures.CPU("1")), fixtures.Deployment("large", fixtures.CPU("4"))
 		s.Create(ctx, small, large)
-		Expect(s.AwaitRunning(ctx, small).Node.Name).To(Equal(standing.Node.Name), "the small pod's node")
+		Expect(s.AwaitRunning(ctx, small).Node.Name).To(Equal(existing.Node.Name), "the small pod's node")
 		s.Expect(ctx, s.AwaitRunning(ctx, large).Claim, reconcile.InPool(dynamic))
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(static))).To(HaveLen(1), "the static pool's claims")
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(dynamic))).To(HaveLen(1), "the dynamic pool's claims")
-		s.ExpectUntouched(ctx, standing)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(static))).To(HaveLen(1), "the static NodePool's NodeClaims")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(dynamic))).To(HaveLen(1), "the dynamic NodePool's NodeClaims")
+		s.ExpectUntouched(ctx, existing)
 	},
 })
 
@@ -205,17 +205,17 @@ func staticPool(name string, replicas int64, options ...fixtures.PoolOption) *ka
 	return fixtures.NodePool(name, append([]fixtures.PoolOption{fixtures.Static(replicas), fixtures.InstanceTypes(fixtures.TypeWith2CPUs)}, options...)...)
 }
 
-// servingIn wants a claim of the pool to be Ready, and not on its way out.
+// servingIn wants a NodeClaim of the NodePool to be Ready, and not on its way out.
 func servingIn(pool *karpv1.NodePool) []reconcile.Condition {
 	return []reconcile.Condition{
 		reconcile.InPool(pool), reconcile.True("Ready"), reconcile.Not(reconcile.Deleting()), reconcile.Not(reconcile.True("DisruptionReason")),
 	}
 }
 
-// awaitStaticSize waits until a pool has so many machines, and says so in status.nodes.
+// awaitStaticSize waits until a NodePool has so many machines, and says so in status.nodes.
 func awaitStaticSize(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, size int) []e2e.Placement {
 	GinkgoHelper()
-	machines := awaitPairedMachines(ctx, s, pool, size)
+	machines := awaitClaimsWithNodes(ctx, s, pool, size)
 	s.Await(ctx, pool, reconcile.That(fmt.Sprintf("to have status.nodes %d", size), func(pool *karpv1.NodePool) error {
 		if pool.Status.Nodes == nil {
 			return errors.New("it has none")

@@ -20,7 +20,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:          "static/drift",
-	Title:       "A static pool replaces drifted nodes within its node limit and budget, so at the limit they stay unless a terminate-first gate is on",
+	Title:       "A static NodePool replaces drifted nodes within its node limit and budget, so at the limit they stay unless a terminate-first gate is on",
 	Takes:       135 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Releases:    ">=1.8",
@@ -28,19 +28,19 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{{Releases: "1.8 - 1.14", Behaviour: "There is no terminate-first gate, and no event says why the nodes stay"}},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 3250, Releases: ">=1.8", Race: true, Symptom: "^expected " + lostReplacements,
-		Summary: "Scale-down takes a new replacement for surplus and deletes it, which can stall the pool until a restart",
+		Summary: "Scale-down takes a new replacement for surplus and deletes it, which can stall the NodePool until a restart",
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// Once their limits are raised, the limit paces the first pool and the budget the second. The third stays at its limit.
+		// Once their limits are raised, the limit paces the first NodePool and the budget the second. The third stays at its limit.
 		tight := staticPool("tight", 2, fixtures.Limit("nodes", "2"))
 		paced := staticPool("paced", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("1"))
 		capped := staticPool("capped", 1, fixtures.Limit("nodes", "1"))
 		ailing := staticPool("ailing", 1, fixtures.Limit("nodes", "1"))
 		s.Create(ctx, tight, paced, capped, ailing)
-		rolling := slices.Concat(awaitPairedMachines(ctx, s, tight, 2), awaitPairedMachines(ctx, s, paced, 2))
-		stuck, unhealthy := awaitPairedMachines(ctx, s, capped, 1)[0], awaitPairedMachines(ctx, s, ailing, 1)[0]
+		rolling := slices.Concat(awaitClaimsWithNodes(ctx, s, tight, 2), awaitClaimsWithNodes(ctx, s, paced, 2))
+		stuck, unhealthy := awaitClaimsWithNodes(ctx, s, capped, 1)[0], awaitClaimsWithNodes(ctx, s, ailing, 1)[0]
 
-		By("drifting three pools that are at their limits")
+		By("drifting three NodePools that are at their limits")
 		edit := s.Update(ctx, tight, fixtures.Drift())
 		s.Update(ctx, paced, fixtures.Drift())
 		s.Update(ctx, capped, fixtures.Drift())
@@ -62,7 +62,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, drifted...)
 		if s.On("<=1.14") {
-			Expect(s.Ever[*karpv1.NodeClaim](ctx, atLimit)).To(BeEmpty(), "claims said to be held by the limit")
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, atLimit)).To(BeEmpty(), "NodeClaims said to be blocked by the limit")
 		}
 
 		By("raising two of the limits")
@@ -81,7 +81,7 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(most).To(Equal(1), "the most nodes of %s that were being replaced at once", pool.Name)
 		}
 		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(tight))
-		Expect(most).To(Equal(3), "the most claims of %s at once", tight.Name)
+		Expect(most).To(Equal(3), "the most NodeClaims of %s at once", tight.Name)
 		s.ExpectUntouched(ctx, stuck, unhealthy)
 		if s.On("<=1.14") {
 			return
@@ -93,16 +93,16 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, unhealthy.Claim, reconcile.DisruptedFor("Unhealthy"), reconcile.Deleted().After(gates))
 		for _, pool := range []*karpv1.NodePool{capped, ailing} {
 			s.AwaitMetric(ctx, terminatedFirstFor("static-at-limit").Of(pool), 1)
-			awaitPairedMachines(ctx, s, pool, 1)
+			awaitClaimsWithNodes(ctx, s, pool, 1)
 			_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool))
-			Expect(most).To(Equal(1), "the most claims of %s at once", pool.Name)
+			Expect(most).To(Equal(1), "the most NodeClaims of %s at once", pool.Name)
 		}
 	},
 })
 
 const lostReplacements = "the replacements that were deleted before they initialized"
 
-// expectNoReplacementLost waits until the old claims are all being deleted, and fails as soon as a new one is instead.
+// expectNoReplacementLost waits until the old NodeClaims are all being deleted, and fails as soon as a new one is instead.
 func expectNoReplacementLost(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, old []e2e.Placement) {
 	GinkgoHelper()
 	var lost []string

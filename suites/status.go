@@ -14,7 +14,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/observed-generation",
-	Title: "Each of a pool's conditions says which generation it is about",
+	Title: "Each of a NodePool's conditions says which generation it is about",
 	Smoke: true,
 	Takes: 5 * time.Second,
 	Differences: []e2e.Difference{
@@ -31,7 +31,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, pool, reconcile.True("Ready"))
 		class := pool.Spec.Template.Spec.NodeClassRef.Name
 
-		By("breaking the pool while Karpenter is stopped")
+		By("breaking the NodePool while Karpenter is stopped")
 		s.StopKarpenter(ctx)
 		s.Update(ctx, pool, fixtures.NodeClass("missing"))
 		s.Expect(ctx, pool, reconcile.True("Ready").WithoutGeneration())
@@ -41,7 +41,7 @@ var _ = e2e.Register(e2e.Spec{
 		start := s.StartKarpenter(ctx)
 		s.Await(ctx, pool, reconcile.False("NodeClassReady").After(start), reconcile.False("Ready").After(start))
 
-		By("mending the pool")
+		By("fixing the NodePool")
 		fix := s.Update(ctx, pool, fixtures.NodeClass(class))
 		s.Await(ctx, pool, reconcile.True("NodeClassReady").After(fix), reconcile.True("Ready").After(fix))
 		s.Await(ctx, pool, reconcile.True("ValidationSucceeded"))

@@ -19,93 +19,93 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// Each of these specs holds one eventful history to a rule about conditions. An empty history
+// Each of these specs checks one eventful history against a rule about conditions. An empty history
 // would keep every rule, so each also shows that this one has what its rule is about.
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/known-condition-types",
-	Title: "Pools and claims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
+	Title: "NodePools and NodeClaims have only the release's known types of condition, each of them once, and settled ones have all that Ready depends on",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.3", Behaviour: "A pool has no NodeRegistrationHealthy."},
+		{Releases: "<=1.3", Behaviour: "A NodePool has no NodeRegistrationHealthy."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		story := playStatusStory(ctx, s)
-		expectRuleKept(ctx, s, invariant.KnownTypes)
+		fixture := setUpStatusFixture(ctx, s)
+		expectNoViolation(ctx, s, invariant.KnownTypes)
 
-		By("seeing the types of a settled pool and claim")
-		s.Await(ctx, story.pool, reconcile.True("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.True("Ready"))
+		By("seeing the types of a settled NodePool and NodeClaim")
+		s.Await(ctx, fixture.pool, reconcile.True("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.True("Ready"))
 		if s.On(">=1.4") {
-			s.Await(ctx, story.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
+			s.Await(ctx, fixture.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
 		} else {
-			s.Never(ctx, story.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
+			s.Never(ctx, fixture.pool, reconcile.HasCondition("NodeRegistrationHealthy"))
 		}
-		s.First(ctx, story.claim, reconcile.True("Launched"), reconcile.True("Registered"), reconcile.True("Initialized"), reconcile.True("Ready"))
+		s.First(ctx, fixture.claim, reconcile.True("Launched"), reconcile.True("Registered"), reconcile.True("Initialized"), reconcile.True("Ready"))
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/false-has-reason",
-	Title: "Every condition of a pool or claim that is False or Unknown has a reason and a message",
+	Title: "Every condition of a NodePool or NodeClaim that is False or Unknown has a reason and a message",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		story := playStatusStory(ctx, s)
-		expectRuleKept(ctx, s, invariant.Explained)
+		fixture := setUpStatusFixture(ctx, s)
+		expectNoViolation(ctx, s, invariant.Explained)
 
 		By("seeing that some were")
-		s.First(ctx, story.invalid, reconcile.False("ValidationSucceeded"), reconcile.False("Ready"))
-		s.First(ctx, story.unready, reconcile.False("NodeClassReady"), reconcile.False("Ready"))
-		s.First(ctx, story.claim, reconcile.Unknown("Initialized"))
-		// The rule excuses an empty message that a class supplied, and this class's was not empty.
-		Expect(conditionsEverOf(ctx, s, story.unready)).NotTo(ContainElement(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", ""))))
+		s.First(ctx, fixture.invalid, reconcile.False("ValidationSucceeded"), reconcile.False("Ready"))
+		s.First(ctx, fixture.unready, reconcile.False("NodeClassReady"), reconcile.False("Ready"))
+		s.First(ctx, fixture.claim, reconcile.Unknown("Initialized"))
+		// The rule excuses an empty message that a NodeClass supplied, and this NodeClass's was not empty.
+		Expect(conditionsEverOf(ctx, s, fixture.unready)).NotTo(ContainElement(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", ""))))
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/reasons-enumerated",
-	Title: "A condition's reason is one word from a fixed list, or comes from the provider or node class, and free text goes in its message",
+	Title: "A condition's reason is one word from a fixed list, or comes from the provider or NodeClass, and free text goes in its message",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		story := playStatusStory(ctx, s)
-		expectRuleKept(ctx, s, invariant.EnumeratedReasons)
-		Expect(conditionsEverOf(ctx, s, story.pool, story.unready, story.invalid, story.claim)).To(HaveEach(HaveField("Reason", MatchRegexp(`^[A-Z][A-Za-z]*$`))))
+		fixture := setUpStatusFixture(ctx, s)
+		expectNoViolation(ctx, s, invariant.EnumeratedReasons)
+		Expect(conditionsEverOf(ctx, s, fixture.pool, fixture.unready, fixture.invalid, fixture.claim)).To(HaveEach(HaveField("Reason", MatchRegexp(`^[A-Z][A-Za-z]*$`))))
 
 		By("seeing reasons of each kind, and the details in messages")
-		s.First(ctx, story.invalid, reconcile.Reason("ValidationSucceeded", "NodePoolValidationFailed"), reconcile.Message("ValidationSucceeded", fixtures.Hold().Key))
-		s.First(ctx, story.invalid, reconcile.Reason("Ready", "UnhealthyDependents"), reconcile.Message("Ready", "ValidationSucceeded"))
-		s.First(ctx, story.unready, reconcile.Reason("NodeClassReady", firstClassFault))
-		s.First(ctx, story.claim, reconcile.Reason("Initialized", "StartupTaintsExist"), reconcile.Message("Initialized", fixtures.Hold().Key))
-		s.First(ctx, story.claim, reconcile.Reason("Drifted", "NodePoolDrifted"))
+		s.First(ctx, fixture.invalid, reconcile.Reason("ValidationSucceeded", "NodePoolValidationFailed"), reconcile.Message("ValidationSucceeded", fixtures.StartupTaint().Key))
+		s.First(ctx, fixture.invalid, reconcile.Reason("Ready", "UnhealthyDependents"), reconcile.Message("Ready", "ValidationSucceeded"))
+		s.First(ctx, fixture.unready, reconcile.Reason("NodeClassReady", firstClassFault))
+		s.First(ctx, fixture.claim, reconcile.Reason("Initialized", "StartupTaintsExist"), reconcile.Message("Initialized", fixtures.StartupTaint().Key))
+		s.First(ctx, fixture.claim, reconcile.Reason("Drifted", "NodePoolDrifted"))
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "status/no-contradiction",
-	Title: "Conditions never contradict each other: Ready needs all that it depends on, a claim's stages come in order, and only a deleted claim drains",
+	Title: "Conditions never contradict each other: Ready needs all that it depends on, a NodeClaim's stages come in order, and only a deleted NodeClaim drains",
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "There is no Drained or VolumesDetached to be in order."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		story := playStatusStory(ctx, s)
-		expectRuleKept(ctx, s, invariant.NoContradiction)
+		fixture := setUpStatusFixture(ctx, s)
+		expectNoViolation(ctx, s, invariant.NoContradiction)
 
-		By("seeing that each pool lacked just one thing")
-		s.First(ctx, story.invalid, reconcile.False("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.False("Ready"))
-		s.First(ctx, story.unready, reconcile.True("ValidationSucceeded"), reconcile.False("NodeClassReady"), reconcile.False("Ready"))
+		By("seeing that each NodePool lacked just one thing")
+		s.First(ctx, fixture.invalid, reconcile.False("ValidationSucceeded"), reconcile.True("NodeClassReady"), reconcile.False("Ready"))
+		s.First(ctx, fixture.unready, reconcile.True("ValidationSucceeded"), reconcile.False("NodeClassReady"), reconcile.False("Ready"))
 
-		By("seeing that the claim went through every stage")
+		By("seeing that the NodeClaim went through every stage")
 		stages := []string{"Launched", "Registered", "Initialized", "Ready", "Drifted"}
 		if s.On(">=1.6") {
 			stages = append(stages, "Drained", "VolumesDetached", "InstanceTerminating")
 		}
 		var reached []history.Mark
 		for _, stage := range stages {
-			reached = append(reached, s.First(ctx, story.claim, reconcile.True(stage).WithoutGeneration()))
+			reached = append(reached, s.First(ctx, fixture.claim, reconcile.True(stage).WithoutGeneration()))
 		}
 		s.ExpectOrder(reached...)
 	},
@@ -120,8 +120,8 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		story := playStatusStory(ctx, s)
-		expectRuleKept(ctx, s, invariant.Monotonic)
+		fixture := setUpStatusFixture(ctx, s)
+		expectNoViolation(ctx, s, invariant.Monotonic)
 
 		timeOf := func(pool *karpv1.NodePool, conditionType, reason string) (first, last time.Time) {
 			seen := slices.DeleteFunc(conditionsEverOf(ctx, s, pool), func(c metav1.Condition) bool { return c.Type != conditionType || c.Reason != reason })
@@ -130,12 +130,12 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("seeing that a new status moved the time")
-		_, broken := timeOf(story.unready, "NodeClassReady", firstClassFault)
-		_, mended := timeOf(story.unready, "NodeClassReady", "NodeClassReady")
-		Expect(mended).To(BeTemporally(">", broken), "the time at which NodeClassReady turned True")
+		_, broken := timeOf(fixture.unready, "NodeClassReady", firstClassFault)
+		_, fixed := timeOf(fixture.unready, "NodeClassReady", "NodeClassReady")
+		Expect(fixed).To(BeTemporally(">", broken), "the time at which NodeClassReady turned True")
 
 		By("seeing what a new reason did")
-		reworded, _ := timeOf(story.unready, "NodeClassReady", secondClassFault)
+		reworded, _ := timeOf(fixture.unready, "NodeClassReady", secondClassFault)
 		if s.On("1.0") {
 			Expect(reworded).To(BeTemporally(">", broken), "the time of NodeClassReady=False with its second reason")
 		} else {
@@ -146,62 +146,62 @@ var _ = e2e.Register(e2e.Spec{
 			return // nothing there tells which generation a condition is about
 		}
 		By("seeing that a new generation did not")
-		s.Await(ctx, story.pool, reconcile.True("ValidationSucceeded"))
-		before, after := timeOf(story.pool, "ValidationSucceeded", "ValidationSucceeded")
-		Expect(after).To(BeTemporally("==", before), "the time of ValidationSucceeded=True after the pool's edit")
+		s.Await(ctx, fixture.pool, reconcile.True("ValidationSucceeded"))
+		before, after := timeOf(fixture.pool, "ValidationSucceeded", "ValidationSucceeded")
+		Expect(after).To(BeTemporally("==", before), "the time of ValidationSucceeded=True after the NodePool's edit")
 	},
 })
 
-// The reasons for which the story's node class is not ready.
+// The reasons for which the fixture's NodeClass is not ready.
 const (
 	firstClassFault  = "ImageMissing"
 	secondClassFault = "SubnetMissing"
 )
 
-type statusStory struct {
+type statusFixture struct {
 	pool, unready, invalid *karpv1.NodePool
 	claim                  *karpv1.NodeClaim
 }
 
-// playStatusStory makes a history with an invalid pool, an unready class, and a claim that launches, drifts and is deleted.
-func playStatusStory(ctx context.Context, s *e2e.Scenario) statusStory {
-	By("creating a pool with a duplicate taint, and one whose class is not ready")
+// setUpStatusFixture makes a history with an invalid NodePool, an unready NodeClass, and a NodeClaim that launches, drifts and is deleted.
+func setUpStatusFixture(ctx context.Context, s *e2e.Scenario) statusFixture {
+	By("creating a NodePool with a duplicate taint, and one whose NodeClass is not ready")
 	class := fixtures.KWOKNodeClass("unready")
 	s.Create(ctx, class)
 	s.UpdateStatus(ctx, class, fixtures.ClassUnready(firstClassFault))
-	story := statusStory{
-		// The budget keeps the claim while it is drifted.
-		pool:    fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.HoldNewNodes()),
+	fixture := statusFixture{
+		// The budget keeps the NodeClaim while it is drifted.
+		pool:    fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.TemplateStartupTaint()),
 		unready: fixtures.NodePool("unready", fixtures.NodeClass(class.Name)),
-		invalid: fixtures.NodePool("invalid", fixtures.TemplateTaint(fixtures.Hold()), fixtures.HoldNewNodes()),
+		invalid: fixtures.NodePool("invalid", fixtures.TemplateTaint(fixtures.StartupTaint()), fixtures.TemplateStartupTaint()),
 	}
-	s.Create(ctx, story.invalid, story.unready, story.pool)
-	s.Await(ctx, story.invalid, reconcile.False("Ready"))
-	s.Await(ctx, story.unready, reconcile.Reason("NodeClassReady", firstClassFault))
+	s.Create(ctx, fixture.invalid, fixture.unready, fixture.pool)
+	s.Await(ctx, fixture.invalid, reconcile.False("Ready"))
+	s.Await(ctx, fixture.unready, reconcile.Reason("NodeClassReady", firstClassFault))
 
-	By("launching a node, and holding it for a moment")
-	pod := fixtures.Pod("pod", fixtures.On(story.pool))
-	story.claim = s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pod))
-	s.Update(ctx, awaitHeldAtStartup(ctx, s, story.claim), fixtures.ReleaseHold())
+	By("launching a node, and briefly keeping it from initializing")
+	pod := fixtures.Pod("pod", fixtures.On(fixture.pool))
+	fixture.claim = s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pod))
+	s.Update(ctx, awaitBlockedByStartupTaint(ctx, s, fixture.claim), fixtures.RemoveStartupTaint())
 	s.AwaitRunning(ctx, pod)
 
 	By("drifting it, and deleting it")
-	edit := s.Update(ctx, story.pool, fixtures.Drift())
-	s.Await(ctx, story.claim, reconcile.True("Drifted").After(edit))
-	s.Delete(ctx, story.claim)
-	s.Await(ctx, story.claim, reconcile.Deleted())
+	edit := s.Update(ctx, fixture.pool, fixtures.Drift())
+	s.Await(ctx, fixture.claim, reconcile.True("Drifted").After(edit))
+	s.Delete(ctx, fixture.claim)
+	s.Await(ctx, fixture.claim, reconcile.Deleted())
 
 	// The pod's grace period has passed by now, so these changes fall in a later second than the first fault.
-	By("giving the class another fault, and then mending it")
+	By("giving the NodeClass another fault, and then fixing it")
 	s.UpdateStatus(ctx, class, fixtures.ClassUnready(secondClassFault))
-	s.Await(ctx, story.unready, reconcile.Reason("NodeClassReady", secondClassFault))
-	s.Await(ctx, story.unready, reconcile.True("Ready").After(s.UpdateStatus(ctx, class, fixtures.ClassReady())))
-	return story
+	s.Await(ctx, fixture.unready, reconcile.Reason("NodeClassReady", secondClassFault))
+	s.Await(ctx, fixture.unready, reconcile.True("Ready").After(s.UpdateStatus(ctx, class, fixtures.ClassReady())))
+	return fixture
 }
 
-func expectRuleKept(ctx context.Context, s *e2e.Scenario, rule string) {
+func expectNoViolation(ctx context.Context, s *e2e.Scenario, rule string) {
 	GinkgoHelper()
-	By("holding the history to the rule " + rule)
+	By("checking the history against the rule " + rule)
 	s.Expect(ctx, s.NodeClass(), reconcile.InHistory("to be in a history that keeps the rule "+rule, func(h *history.History, _ history.Ref) error {
 		if broken := invariant.CheckOnly(h, rule); len(broken) > 0 {
 			return fmt.Errorf("it wants %s, and %s", broken[0].Expected, broken[0].Observed)

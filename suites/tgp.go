@@ -40,10 +40,10 @@ var _ = e2e.Register(e2e.Spec{
 		annotated := fixtures.Pod("annotated", fixtures.On(pool), fixtures.GracePeriod(grace), fixtures.DoNotDisrupt())
 		pdb := fixtures.PDB(budgeted, fixtures.MaxUnavailable("0"))
 		s.Create(ctx, pool, pdb, budgeted, annotated)
-		old := sharedMachine(s.AwaitRunning(ctx, budgeted), s.AwaitRunning(ctx, annotated))
+		old := sharedNode(s.AwaitRunning(ctx, budgeted), s.AwaitRunning(ctx, annotated))
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 
-		By("deleting the claim, and seeing Karpenter announce the deadline")
+		By("deleting the NodeClaim, and seeing Karpenter announce the deadline")
 		s.Delete(ctx, old.Claim)
 		deadline := awaitDrainDeadline(ctx, s, old.Claim, period)
 		announcement := reconcile.Event("TerminationGracePeriodExpiring")
@@ -82,9 +82,9 @@ var _ = e2e.Register(e2e.Spec{
 		short := fixtures.Pod("short", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(shortGrace))
 		long := fixtures.Pod("long", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(longGrace))
 		s.Create(ctx, pool, short, long)
-		old := sharedMachine(s.AwaitRunning(ctx, short), s.AwaitRunning(ctx, long))
+		old := sharedNode(s.AwaitRunning(ctx, short), s.AwaitRunning(ctx, long))
 
-		By("deleting the claim, and seeing the pod that needs longer deleted at once")
+		By("deleting the NodeClaim, and seeing the pod that needs longer deleted at once")
 		deletion := s.Delete(ctx, old.Claim)
 		deadline := awaitDrainDeadline(ctx, s, old.Claim, period)
 		expectInWindow(s.Await(ctx, long, reconcile.DeleteRequested()), deletion.Time, drainSlack)
@@ -118,11 +118,11 @@ var _ = e2e.Register(e2e.Spec{
 		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the blockers for 2 minutes.
 		s.RestartKarpenter(ctx)
 
-		By("drifting both pools")
+		By("drifting both NodePools")
 		edit := s.Update(ctx, patientPool, fixtures.Drift())
 		s.Update(ctx, boundedPool, fixtures.Drift())
-		for _, held := range patient {
-			s.Await(ctx, held.Claim, reconcile.True("Drifted").After(edit))
+		for _, blocked := range patient {
+			s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
 		}
 
 		By("seeing Karpenter consider the nodes without a termination grace period, and decline")
@@ -143,8 +143,8 @@ var _ = e2e.Register(e2e.Spec{
 		By("removing the blockers")
 		release := s.Update(ctx, patient[0].Pod, fixtures.AllowDisruption)
 		s.Delete(ctx, patientApps.pdb)
-		for _, held := range patient {
-			s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
+		for _, blocked := range patient {
+			s.Await(ctx, blocked.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
 		}
 	},
 })
@@ -158,22 +158,22 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TerminationGracePeriod(30*time.Second))
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
 		s.Create(ctx, pool, app)
-		held := s.AwaitRunning(ctx, app)
+		blocked := s.AwaitRunning(ctx, app)
 		// A DisruptionBlocked from the node's first seconds would hide the one about the pod for 2 minutes.
 		s.RestartKarpenter(ctx)
 
 		By("offering a smaller type")
 		edit := s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
-		s.Await(ctx, held.Claim, reconcile.True("Consolidatable").After(edit))
+		s.Await(ctx, blocked.Claim, reconcile.True("Consolidatable").After(edit))
 
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
-		s.ExpectUntouched(ctx, held)
-		s.Await(ctx, held.Claim, blockedByPodAnnotation())
+		s.ExpectUntouched(ctx, blocked)
+		s.Await(ctx, blocked.Claim, blockedByPodAnnotation())
 
 		By("removing the annotation")
-		release := s.Update(ctx, held.Pod, fixtures.AllowDisruption)
-		s.Await(ctx, held.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(release))
+		release := s.Update(ctx, blocked.Pod, fixtures.AllowDisruption)
+		s.Await(ctx, blocked.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(release))
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
 	},
 })
@@ -201,7 +201,7 @@ func (b drainBlockers) await(ctx context.Context, s *e2e.Scenario) [2]e2e.Placem
 	return [2]e2e.Placement{s.AwaitRunning(ctx, b.annotated), s.AwaitRunning(ctx, b.budgeted)}
 }
 
-// awaitDrainDeadline waits until a claim is annotated with the end of its termination grace period, and returns that time.
+// awaitDrainDeadline waits until a NodeClaim is annotated with the end of its termination grace period, and returns that time.
 func awaitDrainDeadline(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim, period time.Duration) time.Time {
 	GinkgoHelper()
 	s.First(ctx, claim, reconcile.Deleting(), reconcile.HasAnnotation(karpv1.NodeClaimTerminationTimestampAnnotationKey))

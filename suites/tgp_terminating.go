@@ -33,9 +33,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, deleted, evicted, control)
 		awaitUnschedulablePods(ctx, s, 3)
 		s.Create(ctx, pool)
-		old := sharedMachine(s.AwaitRunning(ctx, deleted), s.AwaitRunning(ctx, evicted), s.AwaitRunning(ctx, control))
+		old := sharedNode(s.AwaitRunning(ctx, deleted), s.AwaitRunning(ctx, evicted), s.AwaitRunning(ctx, control))
 
-		By("starting to stop two pods, and then deleting the claim")
+		By("starting to stop two pods, and then deleting the NodeClaim")
 		s.Delete(ctx, deleted)
 		s.Evict(ctx, evicted)
 		s.Delete(ctx, old.Claim)

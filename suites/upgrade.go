@@ -32,7 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the new release examine every node, and leave it alone")
 		running.expectKept(ctx, s)
 
-		By("drifting the pools, and seeing the new release replace the nodes")
+		By("drifting the NodePools, and seeing the new release replace the nodes")
 		running.driftAndAwaitReplacement(ctx, s)
 	},
 })
@@ -50,7 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("upgrading Karpenter, and having the new release launch a node")
 		upgrade := s.UpgradeKarpenter(ctx)
 		running.add(ctx, s, fixtures.NodePool("launched-by-new"))
-		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(running[len(running)-1].Claim.Name), "the new release's first claim")
+		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(running[len(running)-1].Claim.Name), "the new release's first NodeClaim")
 
 		By("rolling back")
 		s.RollBackKarpenter(ctx)
@@ -58,14 +58,14 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the old release examine every node, and leave it alone")
 		running.expectKept(ctx, s)
 
-		By("drifting the pools, and seeing the old release replace the nodes")
+		By("drifting the NodePools, and seeing the old release replace the nodes")
 		running.driftAndAwaitReplacement(ctx, s)
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "upgrade/finishes-drain",
-	Title:    "A drain that a PDB holds goes on under the new release: it ends by its old deadline or, without one, once the PDB allows",
+	Title:    "A drain that a PDB blocks goes on under the new release: it ends by its old deadline or, without one, once the PDB allows",
 	Takes:    100 * time.Second,
 	Releases: ">=1.1",
 	Needs:    []e2e.Capability{e2e.KarpenterUpgrade, e2e.AuditLog, e2e.SimulatedWorld},
@@ -80,7 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, boundedPDB, reconcile.DisruptionsAllowed(0))
 		s.Await(ctx, patientPDB, reconcile.DisruptionsAllowed(0))
 
-		By("starting two drains under the old release, which the PDBs hold")
+		By("starting two drains under the old release, which the PDBs block")
 		s.Delete(ctx, patient.Claim)
 		s.Delete(ctx, bounded.Claim)
 		deadline := awaitDrainDeadline(ctx, s, bounded.Claim, period)
@@ -110,17 +110,17 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// tenancy is a pool, its one workload, and where that runs.
-type tenancy struct {
+// poolWorkload is a NodePool, its one workload, and where that runs.
+type poolWorkload struct {
 	pool *karpv1.NodePool
 	app  *appsv1.Deployment
 	e2e.Placement
 }
 
 // fleet is the nodes that an upgrade must keep.
-type fleet []tenancy
+type fleet []poolWorkload
 
-// runVariedFleet gives the hash of a template much to cover, in one pool or another.
+// runVariedFleet gives the hash of a template much to cover, in one NodePool or another.
 func runVariedFleet(ctx context.Context, s *e2e.Scenario) (running fleet) {
 	GinkgoHelper()
 	const month = 30 * 24 * time.Hour
@@ -137,7 +137,7 @@ func runVariedFleet(ctx context.Context, s *e2e.Scenario) (running fleet) {
 func (f *fleet) add(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, options ...fixtures.PodOption) {
 	GinkgoHelper()
 	apps, placements := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool}, options...)
-	*f = append(*f, tenancy{pool, apps[0], placements[0]})
+	*f = append(*f, poolWorkload{pool, apps[0], placements[0]})
 }
 
 // expectKept proves that the running release has looked at each node, and then that nothing ever happened to any.
@@ -158,7 +158,7 @@ func (f fleet) expectKept(ctx context.Context, s *e2e.Scenario) {
 		s.Expect(ctx, t.pool, sameHashAs(t.Claim), sameHashVersionAs(t.Claim))
 		s.Expect(ctx, t.Claim, sameHashAs(t.Claim), sameHashVersionAs(t.Claim))
 	}
-	Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(len(f)), "all claims")
+	Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(len(f)), "all NodeClaims")
 	Expect(s.Ever[*corev1.Pod](ctx)).To(HaveLen(len(f)), "all pods")
 }
 

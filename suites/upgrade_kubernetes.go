@@ -38,7 +38,7 @@ var _ = e2e.Register(e2e.Spec{
 		newcomer := fixtures.Deployment("newcomer", fixtures.On(pool), fixtures.GPUs(1))
 		s.Create(ctx, newcomer)
 		launched := s.AwaitRunning(ctx, newcomer).Claim
-		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(launched.Name), "the first claim after the upgrade")
+		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(launched.Name), "the first NodeClaim after the upgrade")
 		awaitDriftCheck(ctx, s, pool, training.Claim)
 		s.AwaitDisruptionPasses(ctx)
 		expectNeverDisturbed(ctx, s, training)
@@ -78,19 +78,19 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("stopping Karpenter, as a watch is marked deprecated only when it ends")
 		s.StopKarpenter(ctx)
-		var seen, doomed []string
+		var seen, toRemove []string
 		var controlShows bool
 		for _, call := range awaitEndedCalls(ctx, s, pool) {
 			switch {
 			case !call.ByKarpenter:
 				controlShows = controlShows || call.Deprecated && call.API == "v1/endpoints"
 			case call.RemovedIn != "":
-				doomed = append(doomed, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
+				toRemove = append(toRemove, fmt.Sprintf("%s %s, which goes in Kubernetes %s", call.Verb, call.API, call.RemovedIn))
 			default:
 				seen = append(seen, call.Verb+" "+call.API)
 			}
 		}
-		Expect(doomed).To(BeEmpty(), "Karpenter's calls of APIs that are to be removed")
+		Expect(toRemove).To(BeEmpty(), "Karpenter's calls of APIs that are to be removed")
 		Expect(seen).To(ContainElements(
 			"watch v1/pods", "watch policy/v1/poddisruptionbudgets", "create karpenter.sh/v1/nodeclaims", "create v1/pods/eviction",
 		), "Karpenter's calls in the audit log")

@@ -15,7 +15,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "weights/highest-first",
-	Title: "Of the pools that fit a pod, the heaviest is chosen whatever the price, and of equal weights the name that sorts last",
+	Title: "Of the NodePools that fit a pod, the one with the highest weight is chosen whatever the price, and of equal weights the name that sorts last",
 	Takes: 10 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -23,12 +23,12 @@ var _ = e2e.Register(e2e.Spec{
 		pool := func(name, weights string, weight int32, instanceType string) *karpv1.NodePool {
 			return fixtures.NodePool(name, fixtures.TemplateLabel(contest, weights), fixtures.Weight(weight), fixtures.InstanceTypes(instanceType))
 		}
-		// Name and price speak against the heavy pool, and price and age against the last one.
+		// Name and price speak against the heavy NodePool, and price and age against the last one.
 		heavy, light := pool("heavy", "unequal", 50, fixtures.TypeWith16CPUs), pool("light", "unequal", 10, fixtures.TypeWith2CPUs)
 		first, last := pool("first", "equal", 10, fixtures.TypeWith2CPUs), pool("last", "equal", 10, fixtures.TypeWith16CPUs)
 		createPoolsUntilReady(ctx, s, heavy, light, first, last)
 
-		By("creating a pod for each pair of pools")
+		By("creating a pod for each pair of NodePools")
 		byWeight, byName := fixtures.Pod("by-weight", fixtures.Selecting(contest, "unequal")), fixtures.Pod("by-name", fixtures.Selecting(contest, "equal"))
 		s.Create(ctx, byWeight, byName)
 		s.Expect(ctx, s.AwaitRunning(ctx, byWeight).Claim, reconcile.InPool(heavy))
@@ -38,7 +38,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "weights/falls-back",
-	Title: "A pod goes to a lighter pool when the heavier one cannot meet its selector, or is at its limit",
+	Title: "A pod goes to a lower-weight NodePool when the higher-weight one cannot meet its selector, or is at its limit",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -54,13 +54,13 @@ var _ = e2e.Register(e2e.Spec{
 			s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.InPool(pool).After(created))
 		}
 
-		By("selecting a zone that the heavy pool lacks")
+		By("selecting a zone that the heavy NodePool lacks")
 		expectServedBy(light, "elsewhere", fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneB))
 
-		By("creating a pod that either pool can serve")
+		By("creating a pod that either NodePool can serve")
 		expectServedBy(heavy, "control")
 
-		By("creating another, now that the heavy pool is at its limit")
+		By("creating another, now that the heavy NodePool is at its limit")
 		expectServedBy(light, "overflow")
 	},
 })

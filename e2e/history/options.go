@@ -15,7 +15,7 @@ import (
 
 var kwokNodeClass = schema.GroupVersionKind{Group: "karpenter.kwok.sh", Version: "v1alpha1", Kind: "KWOKNodeClass"}
 
-// alwaysWatched are the kinds in every history, besides the node class's. ConfigMaps hold the instance ledger.
+// alwaysWatched are the kinds in every history, besides the NodeClass's. ConfigMaps hold the instance ledger.
 var alwaysWatched = []schema.GroupVersionKind{
 	{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"},
 	{Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim"},
@@ -30,9 +30,9 @@ var alwaysWatched = []schema.GroupVersionKind{
 type Options struct {
 	// AuditLog is the file that the API server writes with [AuditPolicy]. Without one, the history is [History.Unaudited].
 	AuditLog string
-	// NodeClass is the kind of the provider's node classes. By default it is KWOKNodeClass.
+	// NodeClass is the kind of the provider's NodeClasses. By default it is KWOKNodeClass.
 	NodeClass schema.GroupVersionKind
-	// SecretNodeClass leaves out the node classes' specs and annotations, as a real one's user data may hold credentials.
+	// SecretNodeClass leaves out the NodeClasses' specs and annotations, as a real one's user data may hold credentials.
 	SecretNodeClass bool
 	// Includes limits the history to the objects for which it is ever true, with all their versions, events and requests.
 	// It is asked about a request's object without labels. By default everything is included.

@@ -62,7 +62,7 @@ func (s *scope) pass(record Record) []Record {
 	return append(released, record)
 }
 
-// parentOf returns the object that an Event is about, or the claim that a ledger entry is named after.
+// parentOf returns the object that an Event is about, or the NodeClaim that a ledger entry is named after.
 func parentOf(change *Change) types.UID {
 	if change.Ref.Kind == "ConfigMap" && change.Ref.Namespace == cloud.LedgerNamespace {
 		return types.UID(change.Ref.Name)

@@ -18,7 +18,7 @@ var disruptionReasons = []karpv1.DisruptionReason{
 	karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized, unhealthy,
 }
 
-// judgeBudgets wants every disruption to have had room in its pool's budgets.
+// judgeBudgets wants every disruption to have had room in its NodePool's budgets.
 func (r *run) judgeBudgets() {
 	// A command that fails half-way leaves marks that Karpenter does not count, so one that was cancelled never used a budget.
 	type number struct {
@@ -68,7 +68,7 @@ func (r *run) judgeBudget(d *disruption, seen nodeCounts) {
 	}
 	r.report(d.start, Budget, d.machine.ref,
 		fmt.Sprintf("to be disrupted only within the budgets of NodePool %s", d.machine.pool.name),
-		fmt.Sprintf("Karpenter began to disrupt it (%s) when the budget of %q allowed %d of the pool's %d nodes, with %d already being disrupted or deleted and %d not ready",
+		fmt.Sprintf("Karpenter began to disrupt it (%s) when the budget of %q allowed %d of the NodePool's %d nodes, with %d already being disrupted or deleted and %d not ready",
 			cmp.Or(d.reason, "no reason given"), binding.Nodes, allowed, seen.size, seen.leaving, unready))
 }
 

@@ -47,9 +47,9 @@ func TestBudgetArithmetic(t *testing.T) {
 	judge(t, invariant.Budget, map[string]testCase{
 		"up to the budget": {build: drifts(2, 5, budget("2"))},
 		"one more": {drifts(3, 5, budget("2")), `expected NodeClaim claim-3 to be disrupted only within the budgets of NodePool pool, but Karpenter began ` +
-			`to disrupt it (Drifted) when the budget of "2" allowed 2 of the pool's 5 nodes, with 2 already being disrupted or deleted and 0 not ready`},
+			`to disrupt it (Drifted) when the budget of "2" allowed 2 of the NodePool's 5 nodes, with 2 already being disrupted or deleted and 0 not ready`},
 		"a percentage rounds up":         {build: drifts(2, 3, budget("50%"))},
-		"but no further":                 {drifts(3, 4, budget("50%")), `"50%" allowed 2 of the pool's 4`},
+		"but no further":                 {drifts(3, 4, budget("50%")), `"50%" allowed 2 of the NodePool's 4`},
 		"another reason's budget":        {build: drifts(1, 1, budget("0", empty))},
 		"its own reason's":               {drifts(1, 1, budget("100%"), budget("0", empty, drifted)), `"0" allowed 0`},
 		"before a schedule":              {build: at(-time.Second)},
@@ -99,9 +99,9 @@ func TestBudgetsAndPoolsThatChange(t *testing.T) {
 		"lowered afterwards":                {build: func(w *world) { drifts(1, 1, budget("1"))(w); w.budgets(budget("0")) }},
 		"raised afterwards":                 {func(w *world) { drifts(1, 1, budget("0"))(w); w.budgets(budget("1")) }, "allowed 0"},
 		"an initialized replacement counts": {build: half(func(w *world, _ []*machine) { w.initialize(w.replacement()) })},
-		"a registered one does not":         {half(func(w *world, _ []*machine) { w.register(w.replacement()) }), "1 of the pool's 2"},
+		"a registered one does not":         {half(func(w *world, _ []*machine) { w.register(w.replacement()) }), "1 of the NodePool's 2"},
 		"the pool has just shrunk":          {build: shrunk(brief)},
-		"the pool shrank long before":       {shrunk(long), "1 of the pool's 2"},
+		"the pool shrank long before":       {shrunk(long), "1 of the NodePool's 2"},
 	})
 }
 

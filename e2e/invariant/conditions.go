@@ -13,7 +13,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// statuses follows the conditions of pools and claims.
+// statuses follows the conditions of NodePools and NodeClaims.
 type statuses struct {
 	vocabulary vocabulary
 	// generational says that conditions have an observedGeneration, and a time that moves only with their status.
@@ -21,7 +21,7 @@ type statuses struct {
 	// drainedIsFinal says that Drained does not go back to Unknown when a late pod arrives.
 	drainedIsFinal bool
 	recentStatuses map[types.UID]*timeline[status]
-	// classReasons are those that each node class's Ready has had.
+	// classReasons are those that each NodeClass's Ready has had.
 	classReasons map[classRef]sets.Set[string]
 }
 
@@ -116,7 +116,7 @@ func (r *run) judgeTypeAndReason(ref history.Ref, class classRef, c condition, i
 	}
 }
 
-// maySupply reports whether a reason can be the provider's. Those of the simulated cloud are known, but for its node classes'.
+// maySupply reports whether a reason can be the provider's. Those of the simulated cloud are known, but for its NodeClasses'.
 func (r *run) maySupply(class classRef, c condition) bool {
 	if class.Kind != "KWOKNodeClass" {
 		return true

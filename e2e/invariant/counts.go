@@ -14,7 +14,7 @@ type nodeCounts struct {
 	leaving, unready int
 }
 
-// budgetState is one machine's part in its pool's counts.
+// budgetState is one machine's part in its NodePool's counts.
 type budgetState struct {
 	counted, deleting, unready streak
 	// countedUntil is until when Karpenter may still count a machine that has ceased to count.
@@ -46,7 +46,7 @@ func (r *run) recount(m *machine) {
 	r.updateShare(m)
 }
 
-// countsOf returns a pool's present counts.
+// countsOf returns a NodePool's present counts.
 func (r *run) countsOf(p *pool) nodeCounts {
 	for ; len(r.recounts) > 0 && !r.recounts[0].due.After(r.now); r.recounts = r.recounts[1:] {
 		r.updateShare(r.recounts[0].machine)

@@ -20,7 +20,7 @@ type disruptions struct {
 	started []*disruption
 	// sinceRestart is the index of the first one that Karpenter's present process started.
 	sinceRestart int
-	// launches are the claims that were created soon after a start.
+	// launches are the NodeClaims that were created soon after a start.
 	launches []launch
 	// untainted is the machine that last lost the disrupted taint.
 	untainted   *machine
@@ -46,7 +46,7 @@ type disruption struct {
 	// maybeUninitialized says that Karpenter may have taken the node for uninitialized.
 	maybeUninitialized bool
 
-	// number counts the pool's disruptions from 1. If it was cancelled, cancelledAfter is the number of the last that had started.
+	// number counts the NodePool's disruptions from 1. If it was cancelled, cancelledAfter is the number of the last that had started.
 	number, cancelledAfter int
 }
 
@@ -125,7 +125,7 @@ func (r *run) cancel(m *machine) {
 	}
 }
 
-// forgetCommands ends what only Karpenter's memory held. A reboot is in its claim's status, and goes on.
+// forgetCommands ends what only Karpenter's memory held. A reboot is in its NodeClaim's status, and goes on.
 func (r *run) forgetCommands() {
 	for _, d := range r.started[r.sinceRestart:] {
 		if d.ended == 0 && !d.reboot {

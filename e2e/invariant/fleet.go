@@ -9,10 +9,10 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 )
 
-// fleet joins each NodeClaim with its Node, its instance and its pool.
+// fleet joins each NodeClaim with its Node, its instance and its NodePool.
 type fleet struct {
 	pools map[string]*pool
-	// machines has every claim that was ever seen, and so has claimed once the claim is launched.
+	// machines has every NodeClaim that was ever seen, and so has claimed once the NodeClaim is launched.
 	machines map[types.UID]*machine
 	claimed  map[string]*machine
 	// nodes has those that exist, by provider ID.
@@ -25,13 +25,13 @@ type pool struct {
 	name       string
 	generation int64
 	budgets    timeline[[]karpv1.Budget]
-	// replicas is nil unless the pool is static.
+	// replicas is nil unless the NodePool is static.
 	replicas   *int64
 	scaledDown time.Time
 	counts     nodeCounts
-	// started counts the pool's disruptions.
+	// started counts the NodePool's disruptions.
 	started int
-	// spares are the creations, in order, of a static pool's initialized claims that have not yet replaced another.
+	// spares are the creations, in order, of a static NodePool's initialized NodeClaims that have not yet replaced another.
 	spares []position
 }
 
@@ -51,7 +51,7 @@ type machine struct {
 	disruption, lastDisruption *disruption
 	// isReplacement says that Karpenter's events call it one.
 	isReplacement bool
-	// lastEditor is who last wrote the claim's metadata. Once it is gone, that is who removed its finalizer.
+	// lastEditor is who last wrote the NodeClaim's metadata. Once it is gone, that is who removed its finalizer.
 	lastEditor string
 }
 
@@ -69,7 +69,7 @@ func (f *fleet) pool(name string) *pool {
 	return f.pools[name]
 }
 
-// machineOf returns nil for a Node that no claim has.
+// machineOf returns nil for a Node that no NodeClaim has.
 func (f *fleet) machineOf(nodeName string) *machine { return f.claimed[f.providerIDs[nodeName]] }
 
 func (r *run) poolChanged(change *history.Change, object *poolObject) {

@@ -99,7 +99,7 @@ func (r *run) judgeBlockedCandidates() {
 	}
 }
 
-// noteDeadline takes the claim's word for its deadline only where that need not follow from its terminationGracePeriod.
+// noteDeadline takes the NodeClaim's word for its deadline only where that need not follow from its terminationGracePeriod.
 func (r *run) noteDeadline(change *history.Change, m *machine, before *claimObject) {
 	const key = karpv1.NodeClaimTerminationTimestampAnnotationKey
 	text := m.claim.Metadata.Annotations[key]

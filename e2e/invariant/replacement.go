@@ -15,7 +15,7 @@ const replacementFirst = "to be drained only after its replacement was initializ
 // oneCommand is how far apart the starts of one consolidation's nodes may be. The next is at least 15 s later.
 const oneCommand = 10 * time.Second
 
-// launch is a new claim, and the index of the disruption that had last started.
+// launch is a new NodeClaim, and the index of the disruption that had last started.
 // Karpenter starts one command at a time, and creates its replacements before the next, so that is the one it could replace.
 type launch struct {
 	machine *machine
@@ -35,7 +35,7 @@ func (r *run) noteCreation(m *machine) {
 	}
 }
 
-// deletedForAnotherCause reports whether anything but its disruption may have deleted a claim.
+// deletedForAnotherCause reports whether anything but its disruption may have deleted a NodeClaim.
 func (r *run) deletedForAnotherCause(change *history.Change, d *disruption) bool {
 	m := d.machine
 	meta := m.claim.Metadata
@@ -48,7 +48,7 @@ func (r *run) deletedForAnotherCause(change *history.Change, d *disruption) bool
 	return !r.byKarpenter(change) || expired || nodeDeleted || collected || repaired || scaledDown
 }
 
-// noteDrain notes the first sign of a drain: the claim's deletion, or Karpenter's removal of a pod.
+// noteDrain notes the first sign of a drain: the NodeClaim's deletion, or Karpenter's removal of a pod.
 func (r *run) noteDrain(d *disruption, anotherCause bool) {
 	if d.drained != 0 || d.reboot {
 		return
@@ -57,7 +57,7 @@ func (r *run) noteDrain(d *disruption, anotherCause bool) {
 	terminateFirst := d.gates.terminateFirstDrift && d.mayBe(karpv1.DisruptionReasonDrifted) || d.gates.terminateFirstRepair && d.mayBe(unhealthy)
 	if p := d.machine.pool; d.static && !anotherCause && !terminateFirst && !p.takeSpare(d) {
 		r.report(r.at, ReplacementFirst, d.machine.ref, replacementFirst,
-			fmt.Sprintf("its drain began when the static NodePool %s had initialized no new claim for it, and no terminate-first gate allowed that", p.name))
+			fmt.Sprintf("its drain began when the static NodePool %s had initialized no new NodeClaim for it, and no terminate-first gate allowed that", p.name))
 	}
 }
 
@@ -68,8 +68,8 @@ func (p *pool) addSpare(m *machine) {
 	}
 }
 
-// takeSpare finds a static node's replacement. Such commands start in parallel, each with one new claim, so any pairing may be the
-// true one. Taking the oldest claim that is young enough leaves the most for the others.
+// takeSpare finds a static node's replacement. Such commands start in parallel, each with one new NodeClaim, so any pairing may be the
+// true one. Taking the oldest NodeClaim that is young enough leaves the most for the others.
 func (p *pool) takeSpare(d *disruption) bool {
 	i, _ := slices.BinarySearch(p.spares, d.start)
 	if i == len(p.spares) {
@@ -121,7 +121,7 @@ func (r *run) drainedBefore(d *disruption, replacement *machine) bool {
 	if !r.unaudited {
 		return !d.drainedForAnotherCause
 	}
-	// Who deleted the claim is unknown, but Karpenter announces the end of its wait.
+	// Who deleted the NodeClaim is unknown, but Karpenter announces the end of its wait.
 	if d.announced == 0 || initialized == 0 {
 		return d.announced != 0
 	}

@@ -13,10 +13,10 @@ import (
 
 // reservations follows the simulated cloud's ledger.
 type reservations struct {
-	// instances are those that run, by the name of their entry: the UID of the claim or, on AWS, the instance's id.
+	// instances are those that run, by the name of their entry: the UID of the NodeClaim or, on AWS, the instance's id.
 	instances map[types.UID]instance
 	taken     map[string]int
-	// offered has each node class's reservations.
+	// offered has each NodeClass's reservations.
 	offered map[classRef]*timeline[[]cloud.Reservation]
 }
 

@@ -22,7 +22,7 @@ func (r *run) judgeTransition(ref history.Ref, recent []status, now status, c co
 	if expected == "" {
 		return
 	}
-	// A pool's conditions are written under an optimistic lock. Three of a claim's writers take none, and replace the whole list.
+	// A NodePool's conditions are written under an optimistic lock. Three of a NodeClaim's writers take none, and replace the whole list.
 	if ref.Kind == "NodeClaim" {
 		for _, cached := range recent[:len(recent)-1] {
 			if expected, _ := r.invalidTransition(ref.Kind, cached, c); expected == "" {
@@ -46,7 +46,7 @@ func (r *run) invalidTransition(kind string, from status, c condition) (expected
 	}
 	// With a new generation, Ready can pass through Unknown between two writes.
 	mayHaveFlipped := c.Type == ready && c.ObservedGeneration != old.ObservedGeneration
-	// A reconcile of an outdated claim takes the steps of its launch again, and may wait on the cloud for any length of time.
+	// A reconcile of an outdated NodeClaim takes the steps of its launch again, and may wait on the cloud for any length of time.
 	mayHaveRepeated := kind == "NodeClaim" && (c.Type == ready || slices.Contains(dependencies[kind], c.Type))
 	switch {
 	case present && c == old:

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
 
-// PinnedTo wants a NodeClaim's requirements to allow no value for a label but these. A claim's requirements
+// PinnedTo wants a NodeClaim's requirements to allow no value for a label but these. A NodeClaim's requirements
 // are Karpenter's decision, whereas its labels may be the provider's choice among them.
 func PinnedTo(label string, values ...string) Condition {
 	return That(fmt.Sprintf("to be pinned to %s in %v", label, values), func(claim *karpv1.NodeClaim) error {
@@ -25,7 +25,7 @@ func PinnedTo(label string, values ...string) Condition {
 	})
 }
 
-// InPool wants a NodeClaim or Node to belong to a pool.
+// InPool wants a NodeClaim or Node to belong to a NodePool.
 func InPool(pool *karpv1.NodePool) Condition { return HasLabel(karpv1.NodePoolLabelKey, pool.Name) }
 
 // Requests wants a NodeClaim to request exactly this quantity of a resource.

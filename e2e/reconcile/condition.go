@@ -72,7 +72,7 @@ func (c Condition) WithoutGeneration() Condition {
 	return c
 }
 
-// WithGeneration insists on an observedGeneration. Karpenter 1.0 reports none, so by default its pools and claims are trusted as they stand.
+// WithGeneration insists on an observedGeneration. Karpenter 1.0 reports none, so by default its NodePools and NodeClaims are trusted as they stand.
 func (c Condition) WithGeneration() Condition {
 	c.requiresGeneration = true
 	return c

@@ -32,7 +32,7 @@ type Pool struct {
 	InstanceTypes []string `json:"instanceTypes"`
 	CapacityTypes []string `json:"capacityTypes"`
 	Budgets       []Budget `json:"budgets"`
-	// Policy is empty for a pool that is not consolidated.
+	// Policy is empty for a NodePool that is not consolidated.
 	Policy                  karpv1.ConsolidationPolicy `json:"policy,omitempty"`
 	ConsolidateAfterSeconds int                        `json:"consolidateAfterSeconds,omitempty"`
 	ExpireAfterSeconds      int                        `json:"expireAfterSeconds,omitempty"`
@@ -76,7 +76,7 @@ func (a Action) String() string {
 
 // Size counts the case's parts, in words.
 func (c Case) Size() string {
-	return strings.Join([]string{text.Counted(len(c.Pools), "pool"), text.Counted(len(c.Workloads), "workload"), text.Counted(len(c.Actions), "action")}, ", ")
+	return strings.Join([]string{text.Counted(len(c.Pools), "NodePool"), text.Counted(len(c.Workloads), "workload"), text.Counted(len(c.Actions), "action")}, ", ")
 }
 
 // IsLighterThan orders cases by how much there is to read in them.

@@ -33,7 +33,7 @@ func TestTheFirstFormatStillLoads(t *testing.T) {
 	g := NewWithT(t)
 	c, err := Load("testdata/case-v1.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(c.Actions).To(ConsistOf(HaveField("String()", "deleting claim 1 of pool-a")))
+	g.Expect(c.Actions).To(ConsistOf(HaveField("String()", "deleting NodeClaim 1 of pool-a")))
 	g.Expect(c.Pools[0].object(nil).Spec.Disruption.Budgets).To(HaveExactElements(
 		HaveField("Reasons", BeEmpty()), Equal(karpv1.Budget{Nodes: "0", Reasons: []karpv1.DisruptionReason{"Empty"}})))
 	g.Expect(c.Workloads[0].objects()).To(HaveExactElements(HaveField("Spec.MaxUnavailable.IntVal", BeZero()), HaveField("Name", "app-1")))

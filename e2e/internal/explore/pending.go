@@ -28,7 +28,7 @@ func existing(h *history.History, kind string) []*history.Change {
 	return lo.FilterMap(h.Objects(kind), func(ref history.Ref, _ int) (*history.Change, bool) { return h.Latest(ref), !h.Latest(ref).Gone() })
 }
 
-// churnOf counts the creations and deletions of claims and pods.
+// churnOf counts the creations and deletions of NodeClaims and pods.
 func churnOf(h *history.History) int {
 	return lo.SumBy([]string{"NodeClaim", "Pod"}, func(kind string) int { return 2*len(h.Objects(kind)) - len(existing(h, kind)) })
 }

@@ -37,7 +37,7 @@ func (p *player) awaitRest(ctx context.Context) error {
 	})
 }
 
-// await waits until no change is pending, and no claim or pod has come or gone for so long.
+// await waits until no change is pending, and no NodeClaim or pod has come or gone for so long.
 func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *pendingChange) error {
 	began, changed, churn := time.Now(), time.Now(), 0
 	var over bool
@@ -50,9 +50,9 @@ func (p *player) await(ctx context.Context, expected string, quiet time.Duration
 		case found == nil && time.Since(changed) >= quiet:
 			over, verdict = true, nil
 		case found != nil && time.Since(changed) > stuckAfter:
-			over, verdict = true, p.failure(expected, found.subject, fmt.Errorf("no claim or pod has come or gone for %s, and %s", stuckAfter, found.what))
+			over, verdict = true, p.failure(expected, found.subject, fmt.Errorf("no NodeClaim or pod has come or gone for %s, and %s", stuckAfter, found.what))
 		default:
-			over, verdict = time.Since(began) > endlessAfter, p.failure(expected, history.Ref{}, fmt.Errorf("claims or pods still come and go after %s", endlessAfter))
+			over, verdict = time.Since(began) > endlessAfter, p.failure(expected, history.Ref{}, fmt.Errorf("NodeClaims or pods still come and go after %s", endlessAfter))
 		}
 		return true
 	}

@@ -80,7 +80,7 @@ func (c Case) simpler() []Case {
 	return lo.Map(edits, func(edit func(*Case), _ int) Case { return c.with(edit) })
 }
 
-// with edits a copy. An edit may shorten a pool's lists, but not write to them.
+// with edits a copy. An edit may shorten a NodePool's lists, but not write to them.
 func (c Case) with(edit func(*Case)) Case {
 	c.Pools, c.Workloads, c.Actions = slices.Clone(c.Pools), slices.Clone(c.Workloads), slices.Clone(c.Actions)
 	edit(&c)
@@ -91,7 +91,7 @@ func (c Case) keeping(from, to int) Case {
 	return c.with(func(c *Case) { c.Actions = c.Actions[from:to] })
 }
 
-// around keeps one workload, and the pools that it can run in.
+// around keeps one workload, and the NodePools that it can run in.
 func (c Case) around(kept Workload) Case {
 	others := lo.Without(c.targets(atWorkload), kept.Name)
 	if kept.Pool != "" {
@@ -100,7 +100,7 @@ func (c Case) around(kept Workload) Case {
 	return c.without(others...)
 }
 
-// without drops pools and workloads, and what depends on them.
+// without drops NodePools and workloads, and what depends on them.
 func (c Case) without(names ...string) Case {
 	return c.with(func(c *Case) {
 		c.Pools = slices.DeleteFunc(c.Pools, func(pool Pool) bool { return slices.Contains(names, pool.Name) })

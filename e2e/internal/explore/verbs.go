@@ -45,7 +45,7 @@ var verbs = map[Verb]verbDefinition{
 	"drift":        {atPool, "drifting {target}", []int{0}, 4, (*player).drift},
 	expire:         {atPool, "giving the new nodes of {target} {number} s to live", []int{30, 45, 60}, 1, (*player).expire},
 	"budget":       {atPool, "setting the budget of {target} to {number}", []int{0, 1, 2}, 1, (*player).setBudget},
-	"delete-claim": {atPool, "deleting claim {number} of {target}", indexes, 2, (*player).deleteClaim},
+	"delete-claim": {atPool, "deleting NodeClaim {number} of {target}", indexes, 2, (*player).deleteClaim},
 	"delete-node":  {atPool, "deleting Node {number} of {target}", indexes, 1, (*player).deleteNode},
 	"new-image":    {atNothing, "releasing a new image", []int{0}, 1, (*player).releaseImage},
 	"run-out":      {atCapacityType, "running out of {target} capacity", []int{0}, 2, (*player).runOut},

@@ -154,7 +154,7 @@ func (s *State) otherBlockers(m machine, from string) []Blocker {
 	return nil
 }
 
-// AwaitingGrace names the claims whose drain is blocked, and whose terminationGracePeriod will end that.
+// AwaitingGrace names the NodeClaims whose drain is blocked, and whose terminationGracePeriod will end that.
 func (s *State) AwaitingGrace(goal Goal) []string {
 	blocked, _ := s.blockedNodes(goal)
 	return lo.Uniq(lo.FilterMap(blocked, func(h BlockedNode, _ int) (string, bool) { return h.Node, h.Until != "" }))

@@ -52,20 +52,20 @@ func (s *State) Miscounted(goal Goal) string {
 	return ""
 }
 
-// Replaced reports whether the named claims are gone, and every pod runs again.
+// Replaced reports whether the named NodeClaims are gone, and every pod runs again.
 func (s *State) Replaced(claims []string, goal Goal) bool {
 	named := lo.Keyify(claims)
 	return !lo.SomeBy(lo.Values(s.machines), func(m machine) bool { return m.deleting || lo.HasKey(named, m.ref.Name) }) &&
 		!lo.SomeBy(lo.Values(s.pods), pod.pending) && s.PendingChange(goal) == ""
 }
 
-// Unready is a pool or a class that launches nothing.
+// Unready is a NodePool or a NodeClass that launches nothing.
 type Unready struct {
 	Object string `json:"object"`
 	Why    string `json:"why"`
 }
 
-// Unready returns the pools and classes that are not ready.
+// Unready returns the NodePools and NodeClasses that are not ready.
 func (s *State) Unready() (unready []Unready) {
 	for _, object := range slices.Sorted(maps.Keys(s.unready)) {
 		if why := s.unready[object]; why != "" {
@@ -80,7 +80,7 @@ func (s *State) Tried() bool {
 	return lo.EveryBy(lo.Values(s.pods), func(p pod) bool { return p.tried })
 }
 
-// Booting reports whether some claim is not initialized.
+// Booting reports whether some NodeClaim is not initialized.
 func (s *State) Booting() bool {
 	return slices.ContainsFunc(lo.Values(s.machines), func(m machine) bool { return !m.initialized })
 }
@@ -88,7 +88,7 @@ func (s *State) Booting() bool {
 // Size counts the nodes and the pods.
 func (s *State) Size() (nodes, pods int) { return len(s.machines), len(s.pods) }
 
-// Expirable names the claims that have an expireAfter, and are not going already.
+// Expirable names the NodeClaims that have an expireAfter, and are not going already.
 func (s *State) Expirable() []string {
 	return lo.FilterMap(s.sortedMachines(), func(m machine, _ int) (string, bool) { return m.ref.Name, !m.expires.IsZero() && !m.deleting })
 }

@@ -30,7 +30,7 @@ type State struct {
 	nodes    map[string]node
 	pods     map[types.UID]pod
 	pdbs     map[types.UID]pdb
-	// unready has why each pool or class, by its kind and name, is not ready. It is empty for one that is.
+	// unready has why each NodePool or NodeClass, by its kind and name, is not ready. It is empty for one that is.
 	unready map[string]string
 	pools   map[string]types.UID
 	failed  map[string]bool
@@ -39,7 +39,7 @@ type State struct {
 
 	// Changes counts those that show the cluster to be at work. A status that is only written again is none.
 	Changes int
-	// Removals counts the claims that have gone.
+	// Removals counts the NodeClaims that have gone.
 	Removals int
 	applied  map[types.UID]*history.Change
 	err      error

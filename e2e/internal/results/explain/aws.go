@@ -15,10 +15,10 @@ import (
 // AWS is what every line for a call to the simulated AWS is about.
 var AWS = history.Ref{Kind: "AWS"}
 
-// NodeClassKind is the AWS provider's node class.
+// NodeClassKind is the AWS provider's NodeClass.
 const NodeClassKind = "EC2NodeClass"
 
-// describeCall takes the names of the claims by the ids of their instances.
+// describeCall takes the names of the NodeClaims by the ids of their instances.
 func describeCall(call *aws.Call, claims map[string]string) Line {
 	l := Line{About: AWS, Kind: Call, Label: call.Action, What: call.String(), resources: call.Resources}
 	if names := lo.Compact(lo.Map(call.Resources, func(id string, _ int) string { return claims[id] })); len(names) > 0 {
@@ -66,7 +66,7 @@ func instanceID(providerID string) string {
 	return path.Base(providerID)
 }
 
-// instanceOf returns the id of the EC2 instance that a claim or a Node stands for, or "".
+// instanceOf returns the id of the EC2 instance that a NodeClaim or a Node stands for, or "".
 func instanceOf(change *history.Change) string {
 	if change == nil || change.Ref.Kind != "NodeClaim" && change.Ref.Kind != "Node" {
 		return ""
@@ -97,7 +97,7 @@ func callsAbout(h *history.History, lines []Line, objects []history.Ref) []Line 
 	return calls
 }
 
-// selected lists what a field of a node class's status has resolved to, such as its AMIs. The order of such a list says nothing.
+// selected lists what a field of a NodeClass's status has resolved to, such as its AMIs. The order of such a list says nothing.
 func selected(list json.RawMessage) string {
 	var items []struct{ ID, State string }
 	_ = json.Unmarshal(list, &items) // a field of another shape has no ids

@@ -135,7 +135,7 @@ func mapChanges(prefix string, before, after map[string]string) (parts []string)
 	return parts
 }
 
-// body is the telling part of an object of any kind: its spec, the plain fields of its status, and what a node class has selected.
+// body is the telling part of an object of any kind: its spec, the plain fields of its status, and what a NodeClass has selected.
 type body struct {
 	taints []string
 	fields map[string]string
@@ -175,7 +175,7 @@ func (b body) flatten(path string, fields map[string]json.RawMessage) {
 	}
 }
 
-// describeInstance turns a ledger entry into a line about its claim. Other ConfigMaps are left out.
+// describeInstance turns a ledger entry into a line about its NodeClaim. Other ConfigMaps are left out.
 func (n Describer) describeInstance(change *history.Change) Line {
 	entry, err := history.As[*corev1.ConfigMap](change)
 	if err != nil || entry.Labels[cloud.InstanceLabel] == "" || change.Type == watch.Modified {
@@ -186,7 +186,7 @@ func (n Describer) describeInstance(change *history.Change) Line {
 		return Line{About: change.Ref, Kind: Change, What: err.Error()}
 	}
 	l := Line{About: history.Ref{Kind: "NodeClaim", Name: instance.NodeClaim}, Kind: Change, What: "instance terminated"}
-	// EC2 is not told which claim an instance is for, and some are for none.
+	// EC2 is not told which NodeClaim an instance is for, and some are for none.
 	if instance.NodeClaim == "" {
 		l.About.Name = n.claims()[instanceID(instance.ProviderID)]
 		if l.About.Name == "" {

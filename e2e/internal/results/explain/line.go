@@ -76,7 +76,7 @@ func (l Line) isAbout(ref history.Ref) bool {
 type Describer struct {
 	start    time.Time
 	previous map[types.UID]*history.Change
-	// claims has the name of each EC2 instance's claim, by the instance's id.
+	// claims has the name of each EC2 instance's NodeClaim, by the instance's id.
 	claims func() map[string]string
 }
 

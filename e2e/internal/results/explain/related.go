@@ -12,7 +12,7 @@ import (
 const nodeClassLabel = "karpenter.k8s.aws/ec2nodeclass"
 
 // relatives returns the objects that matter to the subjects. For a NodeClaim, a Node or a bound pod,
-// that is the machine, its pods, its pool, its EC2NodeClass and the PDBs. For anything else it is all objects of those kinds.
+// that is the machine, its pods, its NodePool, its EC2NodeClass and the PDBs. For anything else it is all objects of those kinds.
 func relatives(h *history.History, subjects []history.Ref) []history.Ref {
 	var nodes []string
 	for _, subject := range subjects {

@@ -12,7 +12,7 @@ import (
 
 const (
 	lineWidth = 220
-	// nameWidth leaves enough of a kwok Node's long name to show its claim.
+	// nameWidth leaves enough of a kwok Node's long name to show its NodeClaim.
 	nameWidth    = 32
 	breachMarker = "   <- breach"
 )

@@ -18,7 +18,7 @@ import (
 type Lane struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// Node is the name of a claim's Node, or of the one that a pod was last bound to.
+	// Node is the name of a NodeClaim's Node, or of the one that a pod was last bound to.
 	Node string `json:"node,omitempty"`
 	// Nested says that the lane is a pod's, and follows that of its machine.
 	Nested bool `json:"nested,omitempty"`

@@ -62,7 +62,7 @@ func lanesOf(h *history.History, records []history.Record, subject history.Ref) 
 	return c
 }
 
-// addMachines gives each Node its claim's lane. A claim names its Node only once that has registered.
+// addMachines gives each Node its NodeClaim's lane. A NodeClaim names its Node only once that has registered.
 func (c *laneSet) addMachines(h *history.History) {
 	byNode, byProviderID := map[string]*Lane{}, map[string]*Lane{}
 	for _, ref := range h.Objects("NodeClaim") {
