@@ -49,7 +49,7 @@ type subject struct {
 
 // isSound is false if anything at or below a path is refused or unknown, so that no trap rests on it.
 func (s *subject) isSound(path string) bool {
-	return !s.Field(path).StandIn && !slices.ContainsFunc(s.Faults, func(f admission.Fault) bool {
+	return !s.Field(path).HasPlaceholder && !slices.ContainsFunc(s.Faults, func(f admission.Fault) bool {
 		return len(f.Path) >= len(path) && f.Path[:len(path)] == path
 	})
 }
@@ -170,6 +170,6 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 	r.add(closedPDBs(subjects, latest, workloads)...)
 	r.add(stalledExpiries(pools, workloads)...)
 	r.add(skippedReservations(pools, latest, workloads, karpenter)...)
-	r.add(standInNotes(input.StandIns)...)
+	r.add(standInNotes(input.Placeholders)...)
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
-func standInNotes(standIns []manifest.StandIn) (findings []Finding) {
+func standInNotes(standIns []manifest.Placeholder) (findings []Finding) {
 	for _, standIn := range standIns {
 		findings = append(findings, unsetPlaceholder.at(standIn.Position, "", words{
 			fmt.Sprintf("%s is not set, and %q stands in for it", standIn.Name, standIn.Value),

@@ -1,4 +1,4 @@
-// Package text keeps other people's strings harmless on a terminal and in Markdown.
+// Package text reads users' text files, and makes untrusted strings safe for a terminal and for Markdown.
 package text
 
 import (
@@ -23,4 +23,9 @@ func Line(s string, limit int) string {
 		return string(runes)
 	}
 	return string(runes[:limit-1]) + "…"
+}
+
+// LineAt returns the number of the line that has a byte offset, counting from 1.
+func LineAt(content string, offset int) int {
+	return 1 + strings.Count(content[:min(offset, len(content))], "\n")
 }

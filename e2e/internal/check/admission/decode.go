@@ -89,7 +89,7 @@ func decodeStrictly[T any](object manifest.Object, fresh func() T, isNewer func(
 // isStandIn is true of a made-up value, but not of a list or mapping that only has one somewhere.
 func isStandIn(object manifest.Object, path string) bool {
 	field := object.Field(path)
-	return field.StandIn && field.Len == 0
+	return field.HasPlaceholder && field.Len == 0
 }
 
 func fieldsOf(owner reflect.Type) (names []string) {

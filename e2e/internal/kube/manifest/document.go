@@ -6,14 +6,15 @@ import (
 	"path/filepath"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // parse adds a file's objects.
 func (r *reader) parse(f file) error {
-	documents, err := r.documentsOf(f)
+	documents, err := r.parseDocuments(f)
 	if err != nil {
-		return fileError(f.name, blameTemplate(f.content, err))
+		return fileError(f.name, explainTemplate(f.content, err))
 	}
 	for _, document := range documents {
 		if err := r.add(f.name, document, schema.GroupVersionKind{}); err != nil {
@@ -23,8 +24,8 @@ func (r *reader) parse(f file) error {
 	return nil
 }
 
-// documentsOf needs both parsers: YAML's refuses some of JSON's escapes, and objects that simply follow each other.
-func (r *reader) documentsOf(f file) ([]node, error) {
+// parseDocuments needs both parsers: YAML's refuses some of JSON's escapes, and objects that simply follow each other.
+func (r *reader) parseDocuments(f file) ([]*yaml.Node, error) {
 	if start := strings.TrimSpace(f.content); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		return parseYAML(f.content, &r.used)
 	}
@@ -40,38 +41,39 @@ func (r *reader) documentsOf(f file) ([]node, error) {
 }
 
 // add takes a document, or an item of a list. The API server's own lists imply the kind of their items.
-func (r *reader) add(file string, root node, implied schema.GroupVersionKind) error {
-	object := Object{Position: Position{file, root.line}, root: root}
-	if root.isNull() {
+func (r *reader) add(file string, root *yaml.Node, implied schema.GroupVersionKind) error {
+	object := Object{Position: Position{file, root.Line}, root: root}
+	if isNull(root) {
 		return nil
 	}
-	if root.kind == sequence && len(root.children) > 0 && root.children[0].at("kind") != nil {
-		return r.addAll(file, root.children, schema.GroupVersionKind{})
+	if root.Kind == yaml.SequenceNode && len(root.Content) > 0 && lookup(root.Content[0], "kind") != nil {
+		return r.addAll(file, root.Content, schema.GroupVersionKind{})
 	}
 	var err error
-	if object.Kind, err = kindOf(&root, implied); err != nil {
+	if object.Kind, err = kindOf(root, implied); err != nil {
 		return err
 	}
 	itemKind, isList := strings.CutSuffix(object.Kind.Kind, "List")
-	switch items := root.at("items"); {
+	items := lookup(root, "items")
+	switch {
 	case object.Kind.Empty():
 		r.LeftOut = append(r.LeftOut, Omission{Position: object.Position, Reason: "not a Kubernetes object"})
-	case isList && items != nil && items.kind != sequence && !items.isNull():
-		return errorAt(items.line, "the items of a list must be a list")
+	case isList && items != nil && items.Kind != yaml.SequenceNode && !isNull(items):
+		return errorAt(items.Line, "the items of a list must be a list")
 	case isList && items != nil:
-		return r.addAll(file, items.children, object.Kind.GroupVersion().WithKind(itemKind))
+		return r.addAll(file, items.Content, object.Kind.GroupVersion().WithKind(itemKind))
 	case strings.EqualFold(object.Kind.Kind, "Secret"):
 		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), "Secrets are never examined"})
 	case !r.Wanted(object.Kind):
 		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), Unwanted})
 	default:
 		r.Objects = append(r.Objects, object)
-		return cmp.Or(refuseTemplate(&root), checkReplicas(object))
+		return cmp.Or(checkRendered("", root), checkReplicas(object))
 	}
 	return nil
 }
 
-func (r *reader) addAll(file string, items []node, implied schema.GroupVersionKind) error {
+func (r *reader) addAll(file string, items []*yaml.Node, implied schema.GroupVersionKind) error {
 	for _, item := range items {
 		if err := r.add(file, item, implied); err != nil {
 			return err
@@ -81,27 +83,27 @@ func (r *reader) addAll(file string, items []node, implied schema.GroupVersionKi
 }
 
 // kindOf is empty for a document that is something else, such as a chart's values.
-func kindOf(root *node, implied schema.GroupVersionKind) (none schema.GroupVersionKind, _ error) {
-	apiVersion, kind := root.stringAt("apiVersion"), root.stringAt("kind")
+func kindOf(root *yaml.Node, implied schema.GroupVersionKind) (none schema.GroupVersionKind, _ error) {
+	apiVersion, kind := stringAt(root, "apiVersion"), stringAt(root, "kind")
 	if implied.Kind != "" {
 		apiVersion, kind = cmp.Or(apiVersion, implied.GroupVersion().String()), cmp.Or(kind, implied.Kind)
 	}
-	hasMetadata, hasSpec := root.at("metadata") != nil, root.at("spec") != nil
+	hasMetadata, hasSpec := lookup(root, "metadata") != nil, lookup(root, "spec") != nil
 	version, err := schema.ParseGroupVersion(apiVersion)
 	switch {
 	case templateAction.MatchString(apiVersion + kind):
-		return none, &Error{Position{Line: root.line}, ErrUnrendered}
-	case placeholder.MatchString(apiVersion + kind):
-		return none, errorAt(root.line, "no stand-in can take the place of an apiVersion or a kind; give the value with --set NAME=VALUE")
+		return none, &Error{Position{Line: root.Line}, ErrUnrendered}
+	case placeholderPattern.MatchString(apiVersion + kind):
+		return none, errorAt(root.Line, "a placeholder in an apiVersion or a kind needs a value; give it with --set NAME=VALUE")
 	case apiVersion != "" && kind != "" && (err != nil || version.Version == ""):
-		return none, errorAt(root.line, "this object's apiVersion is not of the form GROUP/VERSION")
+		return none, errorAt(root.Line, "this object's apiVersion is not of the form GROUP/VERSION")
 	case apiVersion != "" && kind != "":
 		return version.WithKind(kind), nil
-	case apiVersion != "" && (hasMetadata || hasSpec || root.at("items") != nil):
-		return none, errorAt(root.line, "this object has no kind")
+	case apiVersion != "" && (hasMetadata || hasSpec || lookup(root, "items") != nil):
+		return none, errorAt(root.Line, "this object has no kind")
 	case kind != "" && (hasMetadata || hasSpec), hasMetadata && hasSpec:
-		return none, errorAt(root.line, "this object has no apiVersion")
-	case root.at("groups[0].rules") != nil:
+		return none, errorAt(root.Line, "this object has no apiVersion")
+	case lookup(root, "groups[0].rules") != nil:
 		return RuleFile, nil
 	}
 	return none, nil

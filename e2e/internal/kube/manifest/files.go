@@ -25,21 +25,23 @@ func (r *reader) load() (files []file, _ error) {
 			return nil, fileError(path, err)
 		}
 		for _, name := range names {
-			if identity := identityOf(name); !seen[identity] {
-				seen[identity] = true
-				loaded, err := r.loadFile(name)
-				if err != nil {
-					return nil, fileError(loaded.name, err)
-				}
-				files = append(files, loaded)
+			resolved := realPath(name)
+			if seen[resolved] {
+				continue
 			}
+			seen[resolved] = true
+			loaded, err := r.loadFile(name)
+			if err != nil {
+				return nil, fileError(loaded.name, err)
+			}
+			files = append(files, loaded)
 		}
 	}
 	return files, nil
 }
 
-// identityOf is the same for a file that is reached twice. A pipe may have no target, and goes by its name.
-func identityOf(name string) string {
+// realPath is the same for a file that is reached twice. A pipe may have no target, and goes by its name.
+func realPath(name string) string {
 	if target, err := filepath.EvalSymlinks(name); err == nil && name != "-" {
 		if absolute, err := filepath.Abs(target); err == nil {
 			return absolute
@@ -125,7 +127,8 @@ var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "")
 func (r *reader) readText(from io.Reader) (string, error) {
 	var decoded strings.Builder
 	size, err := io.Copy(&decoded, io.LimitReader(text.Decode(from), int64(maxBytes-r.used.bytes+1)))
-	if r.used.bytes += int(size); r.used.bytes > maxBytes {
+	r.used.bytes += int(size)
+	if r.used.bytes > maxBytes {
 		return "", errTooLarge
 	}
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
@@ -137,10 +140,10 @@ func (r *reader) readText(from io.Reader) (string, error) {
 	}
 	const advice = "save the file as UTF-8, or as UTF-16 with a byte-order mark"
 	if i := strings.IndexByte(content, 0); i >= 0 {
-		return "", errorAt(lineAt(content, i), "this is not text; %s", advice)
+		return "", errorAt(text.LineAt(content, i), "this is not text; %s", advice)
 	}
 	if err != nil {
-		return "", errorAt(lineAt(content, len(content)), "%w; %s", err, advice)
+		return "", errorAt(text.LineAt(content, len(content)), "%w; %s", err, advice)
 	}
 	return content, nil
 }

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 var errNotJSON = errors.New("this is not valid JSON")
@@ -16,7 +20,7 @@ type jsonParser struct {
 	offset, line int
 }
 
-func parseJSON(content string) (documents []node, _ error) {
+func parseJSON(content string) (documents []*yaml.Node, _ error) {
 	p := jsonParser{decoder: jsontext.NewDecoder(strings.NewReader(content), jsontext.AllowDuplicateNames(true)), content: content, line: 1}
 	for {
 		document, err := p.value(0)
@@ -28,7 +32,7 @@ func parseJSON(content string) (documents []node, _ error) {
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				cause = "it ends too early"
 			}
-			return nil, errorAt(lineAt(content, int(syntax.ByteOffset)), "%w: %s", errNotJSON, cause)
+			return nil, errorAt(text.LineAt(content, int(syntax.ByteOffset)), "%w: %s", errNotJSON, cause)
 		}
 		if err != nil {
 			return nil, err
@@ -37,42 +41,41 @@ func parseJSON(content string) (documents []node, _ error) {
 	}
 }
 
-func (p *jsonParser) value(depth int) (node, error) {
+// value builds the same nodes as [normalizer] does.
+func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 	token, err := p.decoder.ReadToken()
 	if err != nil {
-		return node{}, err
+		return nil, err
 	}
 	end := int(p.decoder.InputOffset())
 	p.offset, p.line = end, p.line+strings.Count(p.content[p.offset:end], "\n")
 	switch kind := token.Kind(); {
 	case depth > maxDepth:
-		return node{}, &Error{Position{Line: p.line}, errTooDeep}
+		return nil, errorAt(p.line, "%w", errTooDeep)
 	case kind == jsontext.KindBeginObject:
-		return p.collection(mapping, jsontext.KindEndObject, depth)
+		return p.collection(yaml.MappingNode, jsontext.KindEndObject, depth)
 	case kind == jsontext.KindBeginArray:
-		return p.collection(sequence, jsontext.KindEndArray, depth)
+		return p.collection(yaml.SequenceNode, jsontext.KindEndArray, depth)
 	case kind == jsontext.KindString:
-		return node{kind: str, text: unmask(token.String()), line: p.line}, nil
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: strTag, Value: unmask(token.String()), Line: p.line}, nil
 	}
-	return node{kind: literal, text: token.String(), line: p.line}, nil
+	return literal(token.String(), p.line), nil
 }
 
-func (p *jsonParser) collection(kind nodeKind, end jsontext.Kind, depth int) (node, error) {
-	whole := node{kind: kind, line: p.line}
-	for p.decoder.PeekKind() != end {
+func (p *jsonParser) collection(kind yaml.Kind, end jsontext.Kind, depth int) (*yaml.Node, error) {
+	n := &yaml.Node{Kind: kind, Line: p.line}
+	for i := 0; p.decoder.PeekKind() != end; i++ {
 		child, err := p.value(depth + 1)
-		if key := child; err == nil && kind == mapping {
-			child, err = p.value(depth + 1)
-			child.key, child.line = key.text, key.line
-		}
 		if err != nil {
-			return node{}, err
+			return nil, err
 		}
-		whole.children = append(whole.children, child)
+		if kind == yaml.MappingNode && i%2 == 1 {
+			child.Line = n.Content[i-1].Line
+		}
+		n.Content = append(n.Content, child)
 	}
-	_, err := p.decoder.ReadToken()
-	if err == nil && kind == mapping {
-		err = refuseRepeatedKeys(whole.children)
+	if _, err := p.decoder.ReadToken(); err != nil {
+		return nil, err
 	}
-	return whole, err
+	return n, checkUniqueKeys(n)
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // The limits on input. All but depth and replicas are for all files together.
@@ -18,26 +20,26 @@ const (
 )
 
 var (
-	errTooLarge    = fmt.Errorf("the input is larger than the limit of %d MiB", maxBytes>>20)
-	errTooMany     = fmt.Errorf("the input has more than the limit of %d marks, such as colons, commas and dashes, that begin a field or an item", maxEntries)
-	errTooDeep     = fmt.Errorf("the nesting is deeper than the limit of %d levels", maxDepth)
-	errAliasesGrow = fmt.Errorf("aliases expand beyond the limit of %d values or %d MiB", maxAliasValues, maxBytes>>20)
+	errTooLarge        = fmt.Errorf("the input is larger than the limit of %d MiB", maxBytes>>20)
+	errTooMany         = fmt.Errorf("the input has more than the limit of %d YAML nodes, estimated from its colons, commas and dashes", maxEntries)
+	errTooDeep         = fmt.Errorf("the nesting is deeper than the limit of %d levels", maxDepth)
+	errAliasesTooLarge = fmt.Errorf("aliases expand beyond the limit of %d values or %d MiB", maxAliasValues, maxBytes>>20)
 )
 
 // usage is how much of each limit has been taken.
 type usage struct{ bytes, entries, aliasValues, aliasBytes int }
 
-// countEntries bounds what a parser will allocate, before it does: every two values need one of these marks.
-// Marks inside strings count too, as only a parser could tell them apart.
+// countEntries estimates the fields and items from their punctuation, even inside strings. It must run before the parser,
+// which has no such limit and would allocate gigabytes for 32 MiB of "1,1,1".
 func (u *usage) countEntries(content string) error {
-	// JSON's parser needs far less, so there a field counts once, by its comma.
+	// In JSON a field counts once, by its comma.
 	isJSON := strings.HasPrefix(content, "{") && jsontext.Value(content).IsValid(jsontext.AllowDuplicateNames(true))
 	for i := range len(content) {
 		switch content[i] {
 		case ',', '[', '{', '?':
 			u.entries++
 		case ':', '-':
-			// Within a word they are no marks. A colon after a quote or a bracket needs no space.
+			// These mean nothing inside a word. A colon after a quote or a bracket needs no space.
 			ends := i+1 == len(content) || content[i+1] <= ' ' || content[i+1] >= utf8.RuneSelf
 			follows := content[i] == ':' && i > 0 && strings.IndexByte("\"']} \t\n", content[i-1]) >= 0
 			if (ends || follows) && !isJSON {
@@ -45,24 +47,20 @@ func (u *usage) countEntries(content string) error {
 			}
 		}
 		if u.entries > maxEntries {
-			return &Error{Position{Line: lineAt(content, i)}, errTooMany}
+			return errorAt(text.LineAt(content, i), "%w", errTooMany)
 		}
 	}
 	return nil
 }
 
-func lineAt(content string, offset int) int {
-	return 1 + strings.Count(content[:min(offset, len(content))], "\n")
-}
-
 func checkReplicas(object Object) error {
 	for _, path := range []string{"spec.replicas", "spec.parallelism", "spec.jobTemplate.spec.parallelism", "spec.minReplicas"} {
-		found := object.root.at(path)
-		if found == nil || found.kind != literal {
+		found := lookup(object.root, path)
+		if found == nil || found.Tag == strTag {
 			continue
 		}
-		if count, _ := strconv.ParseFloat(found.text, 64); count > maxReplicas { // what is no number is not too many
-			return errorAt(found.line, "%s is above the limit of %d", path, maxReplicas)
+		if count, _ := strconv.ParseFloat(found.Value, 64); count > maxReplicas { // 0 if it is not a number
+			return errorAt(found.Line, "%s is above the limit of %d", path, maxReplicas)
 		}
 	}
 	return nil

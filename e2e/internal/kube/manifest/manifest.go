@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -23,9 +24,9 @@ type Source struct {
 
 // Input is all that was read, in the order of the files.
 type Input struct {
-	Objects  []Object
-	StandIns []StandIn
-	LeftOut  []Omission
+	Objects      []Object
+	Placeholders []Placeholder
+	LeftOut      []Omission
 }
 
 // Position is a line of a file.
@@ -45,10 +46,10 @@ func (p Position) String() string {
 // Unwanted is the reason for leaving out a kind that [Source.Wanted] does not choose.
 const Unwanted = "no schema for its kind"
 
-// Omission is something that was passed over.
+// Omission is something that was skipped.
 type Omission struct {
 	Position
-	// Object is like "Secret shop/token", and empty for what is no object.
+	// Object is like "Secret shop/token", and empty for anything but an object.
 	Object string `json:"object,omitempty"`
 	Reason string `json:"reason"`
 }
@@ -75,7 +76,7 @@ type reader struct {
 	used usage
 }
 
-// ReadPlain reads a file of one document that is no Kubernetes object, such as a chart's values. Unset placeholders stay as written.
+// ReadPlain reads a file of one document that is not a Kubernetes object, such as a chart's values. Unset placeholders stay as written.
 func ReadPlain(path string, values map[string]string) (Object, error) {
 	r := &reader{Source: Source{Values: values}}
 	if path == "-" {
@@ -85,19 +86,27 @@ func ReadPlain(path string, values map[string]string) (Object, error) {
 	if err != nil {
 		return Object{}, fileError(path, err)
 	}
-	documents, err := r.documentsOf(loaded)
-	if err != nil {
-		return Object{}, fileError(path, blameTemplate(loaded.content, err))
-	}
-	switch documents = slices.DeleteFunc(documents, func(n node) bool { return n.isNull() }); {
+	documents, err := r.documents(loaded)
+	switch {
+	case err != nil:
+		return Object{}, fileError(path, explainTemplate(loaded.content, err))
 	case len(documents) == 0:
-		return Object{Position: Position{File: path}, root: node{kind: mapping}}, nil
+		return Object{Position: Position{File: path}, root: &yaml.Node{Kind: yaml.MappingNode}}, nil
 	case len(documents) > 1:
-		return Object{}, fileError(path, errorAt(documents[1].line, "a second document begins here, and the file must have one"))
-	case documents[0].kind != mapping:
-		return Object{}, fileError(path, errorAt(documents[0].line, "this is no mapping of keys to values"))
+		return Object{}, &Error{documents[1].Position, errors.New("expected one YAML document, and a second begins here")}
+	case documents[0].root.Kind != yaml.MappingNode:
+		return Object{}, &Error{documents[0].Position, errors.New("expected a mapping")}
 	}
-	return Object{Position: Position{path, documents[0].line}, root: documents[0]}, nil
+	return documents[0], nil
+}
+
+// documents returns those that are not empty, whatever their kinds.
+func (r *reader) documents(f file) (documents []Object, _ error) {
+	roots, err := r.parseDocuments(f)
+	for _, root := range slices.DeleteFunc(roots, isNull) {
+		documents = append(documents, Object{Position: Position{f.name, root.Line}, root: root})
+	}
+	return documents, err
 }
 
 // Read reads a source. Every error is the input's fault.
@@ -113,7 +122,7 @@ func Read(source Source) (Input, error) {
 			return Input{}, err
 		}
 	}
-	if err := r.fillStandIns(); err != nil {
+	if err := r.fillPlaceholders(); err != nil {
 		return Input{}, err
 	}
 	return r.Input, nil

@@ -77,7 +77,7 @@ func TestEveryFormGivesTheSameObject(t *testing.T) {
 			g.Expect(object.String()).To(Equal("Pod café"))
 			g.Expect(object.Field("spec.nodeSelector").Position).To(Equal(Position{"stdin", form.line}))
 			g.Expect(input.LeftOut).To(BeEmpty())
-			g.Expect(input.StandIns).To(BeEmpty())
+			g.Expect(input.Placeholders).To(BeEmpty())
 		})
 	}
 }
@@ -95,18 +95,22 @@ var refusals = map[string]string{
 	head + "spec:\n\ta: 1\n":                    "stdin:5: this is not valid YAML: found character that cannot start any token; indent with spaces",
 	head + "a: b\nspec: *hunter2\n":             "stdin:5: this is not valid YAML: an alias has no anchor",
 	head + "spec: \x1b[2J\n":                    "stdin:4: this is not valid YAML: control characters",
+	head + "a: \"b\nc: 1\nd: 2\n":               "stdin:4: this is not valid YAML: found unexpected end of stream",
+	head + "a: [b, c\nd: 1\n":                   "stdin:4: this is not valid YAML: did not find expected ',' or ']'",
+	head + "a: [\n":                             "stdin:4: this is not valid YAML: did not find expected node content",
+	head + "spec:\n  a: 1\n  b\n    c: 1\n":     "stdin:6: this is not valid YAML: could not find expected ':'",
 	head + "spec: {<<: 1}\n":                    "stdin:4: this is not valid YAML: << can merge only mappings",
 	head + "${MORE}\n":                          "stdin:4: this is not valid YAML: could not find expected ':'; if the placeholder",
 	head + "spec: &a [*a]\n":                    "stdin:4: this alias is inside its own anchor",
 	head + "a: &a 1\n---\n" + head + "b: *a\n":  "stdin:9: this alias is inside its own anchor, or in another document",
 	head + head:                                 "stdin:4: this key repeats the one on line 1",
 	"{\"kind\": \"a\",\n\"kind\": \"b\"}":       "stdin:2: this key repeats the one on line 1",
-	head + "spec: {${A}: 1, a: 2}\n":            "stdin:4: stand-ins make two keys below this line the same",
+	head + "spec: {${A}: 1, a: 2}\n":            "stdin:4: placeholder values make two keys below this line the same",
 	head + "spec: caf\xe9\n":                    "stdin:4: encoding: invalid UTF-8; save the file as UTF-8",
 	"kind: Pod\nmetadata: {}\n":                 "stdin:1: this object has no apiVersion",
 	"# a\napiVersion: v1\nKind: Pod\nspec: {}":  "stdin:2: this object has no kind",
 	"apiVersion: a/b/c\nkind: Pod\n":            "stdin:1: this object's apiVersion is not of the form",
-	"apiVersion: ${API}\nkind: Pod\n":           "stdin:1: no stand-in can take the place of an apiVersion",
+	"apiVersion: ${API}\nkind: Pod\n":           "stdin:1: a placeholder in an apiVersion or a kind needs a value",
 	"apiVersion: v1\nkind: List\nitems: {a: 1}": "stdin:3: the items of a list must be a list",
 
 	utf16(unicode.LittleEndian, unicode.IgnoreBOM, head): "stdin:1: this is not text",
@@ -141,7 +145,7 @@ func TestOtherProgramsTemplatesAreText(t *testing.T) {
 `)
 	g.Expect(object.Field("spec.args[1]").Text).To(Equal("${HOME}"))
 	g.Expect(object.Field("spec.script").Text).To(Equal("echo ${HOME} {{ x }}\ncat <<EOF>>log\n"))
-	g.Expect(input.StandIns).To(BeEmpty())
+	g.Expect(input.Placeholders).To(BeEmpty())
 }
 
 func TestLimits(t *testing.T) {
@@ -164,8 +168,8 @@ func TestLimits(t *testing.T) {
 		"depth for parser": {head + "a: " + nested(200_000), errTooDeep},
 		"depth of JSON":    {nested(200_000), errTooDeep},
 		"depth by aliases": {head + "a: &a " + nested(maxDepth) + "\nb: [*a]", errTooDeep},
-		"alias values":     {laughs, errAliasesGrow},
-		"alias bytes":      {head + "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 33) + "]", errAliasesGrow},
+		"alias values":     {laughs, errAliasesTooLarge},
+		"alias bytes":      {head + "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 33) + "]", errAliasesTooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(test.content, "LONG="+strings.Repeat("x", 1<<10))
@@ -198,7 +202,7 @@ groups: [{name: a, rules: []}]
 		{Position{"stdin", 8}, "", "not a Kubernetes object"},
 	}))
 	g.Expect(input.Objects).To(ConsistOf(HaveField("Kind", RuleFile)))
-	g.Expect(input.StandIns).To(BeEmpty())
+	g.Expect(input.Placeholders).To(BeEmpty())
 }
 
 func TestFolders(t *testing.T) {

@@ -2,51 +2,56 @@ package manifest
 
 import (
 	"encoding/json/jsontext"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
-type nodeKind uint8
+// The functions in this file take nodes that [normalizer] has made.
 
-const (
-	// literal is a number, true, false or null, as JSON writes it.
-	literal nodeKind = iota
-	str
-	mapping
-	sequence
-)
+const strTag = "!!str"
 
-// node is one value. Aliases share their children, so an edit copies the path to it.
-type node struct {
-	// key is the name of a mapping's member, and line then that of the key.
-	key      string
-	line     int
-	text     string
-	children []node
-	kind     nodeKind
-	// standIn says that a stand-in is in this value, in its key, or below it.
-	standIn bool
+// literal is a number, true, false or null, as JSON writes it.
+func literal(value string, line int) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: value, Line: line}
 }
 
-func null(line int) node { return node{kind: literal, text: "null", line: line} }
+func isNull(n *yaml.Node) bool { return n.Tag != strTag && n.Value == "null" }
 
-func (n *node) isNull() bool { return n.kind == literal && n.text == "null" }
+// children yields a mapping's keys and values, or a list's items with empty keys.
+func children(n *yaml.Node) iter.Seq2[string, *yaml.Node] {
+	return func(yield func(string, *yaml.Node) bool) {
+		for i := 0; i < len(n.Content); i++ {
+			key := ""
+			if n.Kind == yaml.MappingNode {
+				key = n.Content[i].Value
+				i++
+			}
+			if !yield(key, n.Content[i]) {
+				return
+			}
+		}
+	}
+}
 
-// step finds the child that a path begins with. Validators write a.b, a[b] and a.[b], and a key may itself hold dots.
-func (n *node) step(path string) (index int, rest string) {
+// step returns the index in n.Content of the value that a path begins with, or -1.
+// Validators write a.b, a[b] and a.[b], and a key may itself contain dots.
+func step(n *yaml.Node, path string) (index int, rest string) {
 	path = strings.TrimPrefix(strings.TrimPrefix(path, "."), "[")
 	index, length := -1, 0
-	if n.kind == sequence {
+	if n.Kind == yaml.SequenceNode {
 		length = len(path) - len(strings.TrimLeft(path, "0123456789"))
-		if i, err := strconv.Atoi(path[:length]); err == nil && i < len(n.children) {
+		if i, err := strconv.Atoi(path[:length]); err == nil && i < len(n.Content) {
 			index = i
 		}
 	} else {
-		for i := range n.children {
-			key := n.children[i].key
+		for i := 0; i < len(n.Content); i += 2 {
+			key := n.Content[i].Value
 			if after, ok := strings.CutPrefix(path, key); ok && len(key) >= length && (after == "" || strings.ContainsAny(after[:1], ".[]")) {
-				index, length = i, len(key)
+				index, length = i+1, len(key)
 			}
 		}
 	}
@@ -54,85 +59,84 @@ func (n *node) step(path string) (index int, rest string) {
 }
 
 // nearest returns the deepest node on a path, and what is left of the path.
-func (n *node) nearest(path string) (_ *node, rest string) {
+func nearest(n *yaml.Node, path string) (_ *yaml.Node, rest string) {
 	for path != "" {
-		i, rest := n.step(path)
+		i, rest := step(n, path)
 		if i < 0 {
 			break
 		}
-		n, path = &n.children[i], rest
+		n, path = n.Content[i], rest
 	}
 	return n, path
 }
 
-func (n *node) at(path string) *node {
-	if found, rest := n.nearest(path); rest == "" {
+func lookup(n *yaml.Node, path string) *yaml.Node {
+	if found, rest := nearest(n, path); rest == "" {
 		return found
 	}
 	return nil
 }
 
-// stringAt is empty for what is missing or no string.
-func (n *node) stringAt(path string) string {
-	if found := n.at(path); found != nil && found.kind == str {
-		return found.text
+// stringAt is empty for a value that is missing or not a string.
+func stringAt(n *yaml.Node, path string) string {
+	if found := lookup(n, path); found != nil && found.Tag == strTag {
+		return found.Value
 	}
 	return ""
 }
 
-// without drops a member, or nulls an item so that the others keep their numbers.
-func (n node) without(path string) node {
-	i, rest := n.step(path)
+// without returns a copy that lacks a field. A list's item becomes null, so that the others keep their indexes.
+func without(n *yaml.Node, path string) *yaml.Node {
+	i, rest := step(n, path)
 	if i < 0 {
 		return n
 	}
-	n.children = slices.Clone(n.children)
+	copied := *n
+	copied.Content = slices.Clone(n.Content)
 	switch {
 	case rest != "":
-		n.children[i] = n.children[i].without(rest)
-	case n.kind == sequence:
-		n.children[i] = null(n.children[i].line)
+		copied.Content[i] = without(n.Content[i], rest)
+	case n.Kind == yaml.SequenceNode:
+		copied.Content[i] = literal("null", n.Content[i].Line)
 	default:
-		n.children = slices.Delete(n.children, i, i+1)
+		copied.Content = slices.Delete(copied.Content, i-1, i+1)
 	}
-	return n
+	return &copied
 }
 
-func (n *node) appendJSON(out []byte) []byte {
-	switch n.kind {
-	case literal:
-		return append(out, n.text...)
-	case str:
-		out, _ = jsontext.AppendQuote(out, n.text) // it mends invalid UTF-8, which is its only error
+func appendJSON(out []byte, n *yaml.Node) []byte {
+	if n.Tag == strTag {
+		out, _ = jsontext.AppendQuote(out, n.Value) // its only error is invalid UTF-8, which it replaces
 		return out
-	case mapping, sequence:
 	}
-	brackets := "[]"
-	if n.kind == mapping {
-		brackets = "{}"
+	if n.Kind == yaml.ScalarNode {
+		return append(out, n.Value...)
+	}
+	brackets, separators := "[]", ",,"
+	if n.Kind == yaml.MappingNode {
+		brackets, separators = "{}", ",:"
 	}
 	out = append(out, brackets[0])
-	for i := range n.children {
+	for i, child := range n.Content {
 		if i > 0 {
-			out = append(out, ',')
+			out = append(out, separators[i%2])
 		}
-		if n.kind == mapping {
-			out, _ = jsontext.AppendQuote(out, n.children[i].key)
-			out = append(out, ':')
-		}
-		out = n.children[i].appendJSON(out)
+		out = appendJSON(out, child)
 	}
 	return append(out, brackets[1])
 }
 
-// refuseRepeatedKeys does not guess which of two values was meant.
-func refuseRepeatedKeys(members []node) error {
-	lines := make(map[string]int, min(len(members), 8))
-	for _, member := range members {
-		if first, repeated := lines[member.key]; repeated {
-			return errorAt(member.line, "this key repeats the one on line %d; remove one, or put --- between two objects", first)
+// checkUniqueKeys fails rather than guess which of two values was meant.
+func checkUniqueKeys(n *yaml.Node) error {
+	if n.Kind != yaml.MappingNode {
+		return nil
+	}
+	lines := map[string]int{}
+	for key, value := range children(n) {
+		if first, repeated := lines[key]; repeated {
+			return errorAt(value.Line, "this key repeats the one on line %d; remove one, or put --- between two objects", first)
 		}
-		lines[member.key] = member.line
+		lines[key] = value.Line
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -13,19 +15,21 @@ var RuleFile = schema.GroupVersionKind{Group: "prometheus.io", Version: "v1", Ki
 type Object struct {
 	Position
 	Kind schema.GroupVersionKind
-	root node
+	root *yaml.Node
+	// generated has the nodes whose key or value has a placeholder value in it.
+	generated map[*yaml.Node]bool
 }
 
 // Name is metadata.name, or else metadata.generateName.
 func (o Object) Name() string {
-	if name := o.root.stringAt("metadata.name"); name != "" {
+	if name := stringAt(o.root, "metadata.name"); name != "" {
 		return name
 	}
-	return o.root.stringAt("metadata.generateName")
+	return stringAt(o.root, "metadata.generateName")
 }
 
 // Namespace is empty if the manifest gives none.
-func (o Object) Namespace() string { return o.root.stringAt("metadata.namespace") }
+func (o Object) Namespace() string { return stringAt(o.root, "metadata.namespace") }
 
 // String is like "Deployment shop/web".
 func (o Object) String() string {
@@ -33,34 +37,34 @@ func (o Object) String() string {
 }
 
 // JSON returns the object as kubectl would send it.
-func (o Object) JSON() []byte { return o.root.appendJSON(nil) }
+func (o Object) JSON() []byte { return appendJSON(nil, o.root) }
 
-// Without returns the object less one field. An item of a list becomes null.
+// Without returns a copy without one field. An item of a list becomes null.
 func (o Object) Without(path string) Object {
-	o.root = o.root.without(path)
+	o.root = without(o.root, path)
 	return o
 }
 
-// Narrow returns the path of the member of a mapping that has this key or value. If there is none, it returns the path as it is.
+// Narrow extends the path of a mapping by its field that has this key or value, if there is one.
 func (o Object) Narrow(path, keyOrValue string) string {
-	if found := o.root.at(path); found != nil && found.kind == mapping && keyOrValue != "" {
-		for _, member := range found.children {
-			if member.key == keyOrValue || member.text == keyOrValue {
-				return path + "[" + member.key + "]"
+	if found := lookup(o.root, path); found != nil && found.Kind == yaml.MappingNode && keyOrValue != "" {
+		for key, value := range children(found) {
+			if key == keyOrValue || value.Value == keyOrValue {
+				return path + "[" + key + "]"
 			}
 		}
 	}
 	return path
 }
 
-// Keys returns those of the mapping at a path, as they are written. It is false if something else is there.
+// Keys returns the keys of the mapping at a path, in order. It returns false if something else is there.
 func (o Object) Keys(path string) (keys []string, _ bool) {
-	found := o.root.at(path)
-	if found == nil || found.kind != mapping {
-		return nil, found == nil || found.isNull()
+	found := lookup(o.root, path)
+	if found == nil || found.Kind != yaml.MappingNode {
+		return nil, found == nil || isNull(found)
 	}
-	for _, member := range found.children {
-		keys = append(keys, member.key)
+	for key := range children(found) {
+		keys = append(keys, key)
 	}
 	return keys, true
 }
@@ -75,16 +79,23 @@ type Field struct {
 	Text string
 	// Len is the number of items in a list, or of members in a mapping.
 	Len int
-	// StandIn says that a stand-in is in the field or below it, so the real value is not known.
-	StandIn bool
+	// HasPlaceholder says that an unset placeholder is in the field or below it, so the real value is not known.
+	HasPlaceholder bool
 }
 
 // Field looks up a path such as spec.taints[0].key.
 func (o Object) Field(path string) Field {
-	found, rest := o.root.nearest(path)
-	field := Field{Position: Position{o.File, found.line}, StandIn: found.standIn && (rest == "" || len(found.children) == 0)}
-	if rest == "" && !found.isNull() {
-		field.Given, field.Text, field.Len = true, found.text, len(found.children)
+	found, rest := nearest(o.root, path)
+	field := Field{Position: Position{o.File, found.Line}, HasPlaceholder: (rest == "" || len(found.Content) == 0) && o.hasPlaceholder(found)}
+	if rest == "" && !isNull(found) {
+		field.Given, field.Text, field.Len = true, found.Value, len(found.Content)
+		if found.Kind == yaml.MappingNode {
+			field.Len /= 2
+		}
 	}
 	return field
+}
+
+func (o Object) hasPlaceholder(n *yaml.Node) bool {
+	return len(o.generated) > 0 && (o.generated[n] || slices.ContainsFunc(n.Content, o.hasPlaceholder))
 }

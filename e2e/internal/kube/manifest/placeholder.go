@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const namePattern = `[A-Za-z_][\w.-]{0,127}`
 
 var (
-	placeholderName = regexp.MustCompile(`^` + namePattern + `$`)
-	placeholder     = regexp.MustCompile(`\$\{` + namePattern + `\}|<<` + namePattern + `>>`)
+	placeholderName    = regexp.MustCompile(`^` + namePattern + `$`)
+	placeholderPattern = regexp.MustCompile(`\$\{` + namePattern + `\}|<<` + namePattern + `>>`)
 	// leadingPlaceholder captures the name of ${NAME}, the default of ${NAME:-default}, and the name of <<NAME>>.
 	leadingPlaceholder = regexp.MustCompile(`^(?:\$\{(` + namePattern + `)(:[-=][^{}\n]{0,256})?\}|<<(` + namePattern + `)>>)`)
 )
@@ -52,8 +54,9 @@ func (r *reader) substitute(content string) (string, error) {
 			continue
 		}
 		// Each candidate costs a match, so it counts as an entry.
-		if r.used.entries++; r.used.entries > maxEntries {
-			return "", &Error{Position{Line: lineAt(content, i)}, errTooMany}
+		r.used.entries++
+		if r.used.entries > maxEntries {
+			return "", errorAt(text.LineAt(content, i), "%w", errTooMany)
 		}
 		match := leadingPlaceholder.FindStringSubmatch(content[i:])
 		if match == nil {
@@ -69,7 +72,8 @@ func (r *reader) substitute(content string) (string, error) {
 		default:
 			value = match[0]
 		}
-		if r.used.bytes += len(value) - len(match[0]); r.used.bytes > maxBytes {
+		r.used.bytes += len(value) - len(match[0])
+		if r.used.bytes > maxBytes {
 			return "", errTooLarge
 		}
 		out.WriteString(content[copied:i])

@@ -10,14 +10,14 @@ func TestSetValuesAreText(t *testing.T) {
 	g := NewWithT(t)
 	object, input := readOne(g, head+`spec: {replicas: ${N}, name: "<<N>>", zones: [${var.zones}], args: ["${N:=9}"]}`, "N=1", "N=3", "var.zones=a, b=c")
 	g.Expect(string(object.JSON())).To(HaveSuffix(`"spec":{"replicas":3,"name":"3","zones":["a","b=c"],"args":["3"]}}`))
-	g.Expect(object.Field("spec").StandIn).To(BeFalse())
-	g.Expect(input.StandIns).To(BeEmpty())
+	g.Expect(object.Field("spec").HasPlaceholder).To(BeFalse())
+	g.Expect(input.Placeholders).To(BeEmpty())
 
 	g.Expect(ParseValues([]string{"N"})).Error().To(MatchError(`--set "N" is not of the form NAME=VALUE`))
 	g.Expect(ParseValues([]string{"N=a\nb"})).Error().To(MatchError(ContainSubstring("more than one line")))
 }
 
-func TestStandInsSuitTheirFields(t *testing.T) {
+func TestPlaceholderValuesSuitTheirFields(t *testing.T) {
 	for written, want := range map[string]string{
 		`{name: ${MY_TEAM}-a, ${MY_TEAM}: <<MY_TEAM>>}`:            `{"name":"my-team-a","my-team":"my-team"}`,
 		`{name: a-${N}, replicas: ${N}}`:                           `{"name":"a-1","replicas":1}`,
@@ -39,17 +39,17 @@ func TestStandInsSuitTheirFields(t *testing.T) {
 	}
 }
 
-func TestOneNameHasOneStandIn(t *testing.T) {
+func TestOneNameHasOneValue(t *testing.T) {
 	g := NewWithT(t)
 	input, err := read(head + "spec: {a: ${X}, b: c}\n---\n" + `{"apiVersion": "v1", "kind": "Pod", "spec": {"replicas": ${X}}}`)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(input.StandIns).To(Equal([]StandIn{{Position{"stdin", 4}, "X", "1"}}))
+	g.Expect(input.Placeholders).To(Equal([]Placeholder{{Position{"stdin", 4}, "X", "1"}}))
 	first := input.Objects[0]
 	g.Expect(first.Field("spec.a").Text).To(Equal("1"))
 	for path, want := range map[string]bool{"spec": true, "spec.a": true, "spec.a.below": true, "spec.b": false, "spec.missing": false, "metadata": false} {
 		t.Run(path, func(t *testing.T) {
 			g := NewWithT(t)
-			g.Expect(first.Field(path).StandIn).To(Equal(want), path)
+			g.Expect(first.Field(path).HasPlaceholder).To(Equal(want), path)
 		})
 	}
 }

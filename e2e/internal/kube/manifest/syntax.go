@@ -18,7 +18,8 @@ var (
 // maxSearchedBytes is the largest file that is parsed again and again to find the line of an error.
 const maxSearchedBytes = 256 << 10
 
-// syntaxError finds the line at fault. The parser names the start of the enclosing block, or no line at all.
+// syntaxError finds the first line at which the file gives this error. The parser names the start of the enclosing block,
+// or no line at all. Version 4 of it names where it stopped, which for a missing colon or bracket is too far down.
 func syntaxError(content string, err error) error {
 	line, cause := 1, err.Error()
 	if parts := parserError.FindStringSubmatch(cause); parts != nil {
@@ -28,22 +29,21 @@ func syntaxError(content string, err error) error {
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return &Error{Position{Line: line}, errTooDeep}
 	}
-	lines := strings.Count(content, "\n") + 1
+	lines := strings.SplitAfter(content, "\n")
 	if len(content) <= maxSearchedBytes {
-		split := strings.SplitAfter(content, "\n")
-		line = 1 + sort.Search(lines, func(last int) bool { return firstError(strings.Join(split[:last+1], "")) == err.Error() })
+		line = 1 + sort.Search(len(lines), func(last int) bool { return firstError(strings.Join(lines[:last+1], "")) == err.Error() })
 	} else {
 		cause += ", here or further down"
 	}
-	line = min(line, lines)
+	line = min(line, len(lines))
 	if strings.HasPrefix(cause, "unknown anchor") {
 		// The name may be a password that begins with a star.
 		cause = "an alias has no anchor; quote a value that begins with *"
 	}
-	switch written := lineOf(content, line); {
+	switch written := lines[line-1]; {
 	case strings.HasPrefix(strings.TrimLeft(written, " "), "\t"):
 		cause += "; indent with spaces, not tabs"
-	case placeholder.MatchString(unmask(written)):
+	case placeholderPattern.MatchString(unmask(written)):
 		cause += "; if the placeholder stands for more than one value, give it with --set or fill it in first"
 	}
 	return errorAt(line, "%w: %s", errNotYAML, cause)
@@ -55,13 +55,4 @@ func firstError(content string) string {
 			return err.Error()
 		}
 	}
-}
-
-func lineOf(content string, number int) string {
-	for line := range strings.Lines(content) {
-		if number--; number == 0 {
-			return line
-		}
-	}
-	return ""
 }

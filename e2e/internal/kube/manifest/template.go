@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // ErrUnrendered is the cause of an [Error] in a file that is still a template.
@@ -18,8 +20,8 @@ var (
 	chartAction = regexp.MustCompile(`^[^#]*\{\{.*(\.(Values|Release|Chart)\b|\b(include|template|define) ")`)
 )
 
-// blameTemplate explains a file that does not parse, if a template's action is the likely cause.
-func blameTemplate(content string, err error) error {
+// explainTemplate explains a file that does not parse, if a template's action is the likely cause.
+func explainTemplate(content string, err error) error {
 	failed, located := errors.AsType[*Error](err)
 	if !located || !errors.Is(err, errNotYAML) && !errors.Is(err, errNotJSON) {
 		return err
@@ -31,8 +33,8 @@ func blameTemplate(content string, err error) error {
 			continue
 		}
 		// An indented action that is far from the error may be in a block of text, such as an alert's description.
-		telling := line[0] != ' ' || max(number-failed.Line, failed.Line-number) <= 1
-		if chartAction.MatchString(line) || telling && bareAction.MatchString(line) {
+		suspect := line[0] != ' ' || max(number-failed.Line, failed.Line-number) <= 1
+		if chartAction.MatchString(line) || suspect && bareAction.MatchString(line) {
 			return &Error{Position{Line: number}, ErrUnrendered}
 		}
 	}
@@ -40,22 +42,22 @@ func blameTemplate(content string, err error) error {
 }
 
 // isVerbatim is true of scripts, embedded files and what a server wrote, whose braces and dollars are their own.
-func (n *node) isVerbatim() bool {
-	return strings.Contains(n.text, "\n") ||
-		slices.Contains([]string{"args", "command", "data", "description", "managedFields", "status", "userData"}, n.key)
+func isVerbatim(key string, n *yaml.Node) bool {
+	return strings.Contains(n.Value, "\n") ||
+		slices.Contains([]string{"args", "command", "data", "description", "managedFields", "status", "userData"}, key)
 }
 
-// refuseTemplate finds an action that parsed as a string.
-func refuseTemplate(n *node) error {
+// checkRendered finds a template action that parsed as a string.
+func checkRendered(key string, n *yaml.Node) error {
 	// Other programs, such as Prometheus and Vault, read templates from these.
-	if n.isVerbatim() || slices.Contains([]string{"annotations", "env", "rules"}, n.key) {
+	if isVerbatim(key, n) || slices.Contains([]string{"annotations", "env", "rules"}, key) {
 		return nil
 	}
-	if strings.Contains(n.text, "{{") && templateAction.MatchString(n.text) || strings.Contains(n.key, "{{") {
-		return &Error{Position{Line: n.line}, ErrUnrendered}
+	if strings.Contains(n.Value, "{{") && templateAction.MatchString(n.Value) || strings.Contains(key, "{{") {
+		return &Error{Position{Line: n.Line}, ErrUnrendered}
 	}
-	for i := range n.children {
-		if err := refuseTemplate(&n.children[i]); err != nil {
+	for key, child := range children(n) {
+		if err := checkRendered(key, child); err != nil {
 			return err
 		}
 	}

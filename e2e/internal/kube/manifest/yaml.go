@@ -5,143 +5,126 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-func parseYAML(content string, used *usage) (documents []node, _ error) {
+func parseYAML(content string, used *usage) (documents []*yaml.Node, _ error) {
 	decoder := yaml.NewDecoder(strings.NewReader(content))
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, syntaxError(content, err)
 		}
-		// kubectl reads each document alone, so an anchor does not reach the next.
-		c := converter{used: used, anchors: map[*yaml.Node]measured{}}
-		root, err := c.convert(document.Content[0], 0)
+		root, err := normalizer{used: used, firstLine: document.Line}.normalize(document.Content[0], 0)
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, root.node)
+		documents = append(documents, root)
 	}
 }
 
-// measured is a node with what it would come to if its aliases were written out.
-type measured struct {
-	node
-	values, bytes, height int
+// normalizer copies a document into the form that JSON has: no aliases or merges, unique string keys, and scalars
+// that are strings or literals. A mapping's value gets the line of its key, which is where a reader looks for the field.
+type normalizer struct {
+	used *usage
+	// firstLine is where the document begins. kubectl reads each document alone, so an anchor does not reach the next.
+	firstLine int
+	// aliases are those being expanded, the outermost first.
+	aliases []*yaml.Node
 }
 
-func (m *measured) include(part measured) {
-	m.values, m.bytes, m.height = m.values+part.values, m.bytes+part.bytes, max(m.height, part.height+1)
-}
-
-type converter struct {
-	used    *usage
-	anchors map[*yaml.Node]measured
-}
-
-func (c converter) convert(from *yaml.Node, depth int) (to measured, err error) {
+func (z normalizer) normalize(n *yaml.Node, depth int) (*yaml.Node, error) {
+	line := n.Line
+	if len(z.aliases) > 0 {
+		line = z.aliases[0].Line
+		z.used.aliasBytes += len(n.Value)
+	}
 	switch {
 	case depth > maxDepth:
-		return to, &Error{Position{Line: from.Line}, errTooDeep}
-	case from.Kind == yaml.AliasNode:
-		return c.alias(from, depth)
-	case from.Kind == yaml.MappingNode:
-		to, err = c.mapping(from, depth)
-	case from.Kind == yaml.SequenceNode:
-		to, err = c.sequence(from, depth)
-	default:
-		to = measured{node: scalar(from), values: 1, bytes: len(from.Value)}
+		return nil, errorAt(line, "%w", errTooDeep)
+	case z.used.aliasValues > maxAliasValues || z.used.aliasBytes > maxBytes:
+		return nil, errorAt(line, "%w", errAliasesTooLarge)
+	case n.Kind == yaml.AliasNode && (slices.Contains(z.aliases, n) || n.Alias.Line < z.firstLine):
+		return nil, errorAt(n.Line, "this alias is inside its own anchor, or in another document than it")
+	case n.Kind == yaml.AliasNode:
+		z.aliases = append(z.aliases, n)
+		return z.value(n.Alias, depth)
+	case n.Kind == yaml.MappingNode:
+		return z.mapping(n, depth)
+	case n.Kind == yaml.ScalarNode:
+		return scalar(n), nil
 	}
-	if from.Anchor != "" {
-		c.anchors[from] = to
+	list := &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: make([]*yaml.Node, 0, len(n.Content))}
+	for _, child := range n.Content {
+		item, err := z.value(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		list.Content = append(list.Content, item)
 	}
-	// The parser's tree is the larger one, and can be collected as ours grows.
-	from.Content = nil
-	return to, err
+	return list, nil
 }
 
-func (c converter) alias(from *yaml.Node, depth int) (measured, error) {
-	to, defined := c.anchors[from.Alias]
-	c.used.aliasValues += to.values
-	c.used.aliasBytes += to.bytes
-	switch {
-	case !defined:
-		return to, errorAt(from.Line, "this alias is inside its own anchor, or in another document than it")
-	case c.used.aliasValues > maxAliasValues || c.used.aliasBytes > maxBytes:
-		return to, &Error{Position{Line: from.Line}, errAliasesGrow}
-	case depth+to.height > maxDepth:
-		return to, &Error{Position{Line: from.Line}, errTooDeep}
+// value is normalize for a node that counts towards the limit on aliases, as a key does not.
+func (z normalizer) value(n *yaml.Node, depth int) (*yaml.Node, error) {
+	if len(z.aliases) > 0 && n.Kind != yaml.AliasNode {
+		z.used.aliasValues++
 	}
-	return to, nil
+	return z.normalize(n, depth)
 }
 
-func (c converter) sequence(from *yaml.Node, depth int) (measured, error) {
-	to := measured{node: node{kind: sequence, line: from.Line, children: make([]node, 0, len(from.Content))}, values: 1}
-	for _, content := range from.Content {
-		item, err := c.convert(content, depth+1)
+func (z normalizer) mapping(n *yaml.Node, depth int) (*yaml.Node, error) {
+	mapping := &yaml.Node{Kind: yaml.MappingNode, Line: n.Line, Content: make([]*yaml.Node, 0, len(n.Content))}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, err := z.normalize(pair[0], depth+1)
 		if err != nil {
-			return to, err
+			return nil, err
 		}
-		to.include(item)
-		to.children = append(to.children, item.node)
-	}
-	return to, nil
-}
-
-func (c converter) mapping(from *yaml.Node, depth int) (measured, error) {
-	to := measured{node: node{kind: mapping, line: from.Line, children: make([]node, 0, len(from.Content)/2)}, values: 1}
-	var merged []node
-	for i := 0; i < len(from.Content); i += 2 {
-		written := from.Content[i]
-		key, err := c.convert(written, depth+1)
-		if err != nil {
-			return to, err
+		if key.Kind != yaml.ScalarNode {
+			return nil, errorAt(pair[0].Line, "%w: a key must be a string", errNotYAML)
 		}
-		if key.kind == mapping || key.kind == sequence {
-			return to, errorAt(written.Line, "%w: a key must be a string", errNotYAML)
-		}
-		value, err := c.convert(from.Content[i+1], depth+1)
-		if err != nil {
-			return to, err
-		}
-		to.include(value)
-		to.bytes += key.bytes
+		value, err := z.value(pair[1], depth+1)
 		switch {
-		case written.Tag != "!!merge":
-			value.key, value.line = key.text, written.Line
-			to.children = append(to.children, value.node)
-		case value.kind == sequence:
-			merged = append(merged, value.children...)
+		case err != nil:
+			return nil, err
+		case pair[0].Tag != "!!merge":
+			key.Tag, value.Line = strTag, pair[0].Line
+			mapping.Content = append(mapping.Content, key, value)
+		case value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
 		default:
-			merged = append(merged, value.node)
+			merged = append(merged, value)
 		}
 	}
-	if err := refuseRepeatedKeys(to.children); err != nil || merged == nil {
-		return to, err
+	if err := checkUniqueKeys(mapping); err != nil || merged == nil {
+		return mapping, err
 	}
-	return to, merge(&to.node, merged)
+	return mapping, merge(mapping, merged)
 }
 
-// merge follows YAML's << key: a mapping's own members win, and then those of the first source.
-func merge(into *node, sources []node) error {
+// merge implements YAML's << key: a mapping's own fields win, and then those of the first source.
+func merge(into *yaml.Node, sources []*yaml.Node) error {
 	taken := map[string]bool{}
-	for _, member := range into.children {
-		taken[member.key] = true
+	for key := range children(into) {
+		taken[key] = true
 	}
 	for _, source := range sources {
-		if source.kind != mapping {
-			return errorAt(into.line, "%w: << can merge only mappings", errNotYAML)
+		if source.Kind != yaml.MappingNode {
+			return errorAt(into.Line, "%w: << can merge only mappings", errNotYAML)
 		}
-		for _, member := range source.children {
-			if !taken[member.key] {
-				taken[member.key] = true
-				into.children = append(into.children, member)
+		for pair := range slices.Chunk(source.Content, 2) {
+			if !taken[pair[0].Value] {
+				taken[pair[0].Value] = true
+				into.Content = append(into.Content, pair...)
 			}
 		}
 	}
@@ -149,27 +132,26 @@ func merge(into *node, sources []node) error {
 }
 
 // scalar types a value as kubectl does. That is YAML 1.1, in which a bare yes or off is a boolean.
-func scalar(from *yaml.Node) node {
-	as := func(text string) node { return node{kind: literal, text: text, line: from.Line} }
-	if from.Style == 0 || from.Tag == "!!bool" {
-		switch from.Value {
+func scalar(n *yaml.Node) *yaml.Node {
+	if n.Style == 0 || n.Tag == "!!bool" {
+		switch n.Value {
 		case "true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
-			return as("true")
+			return literal("true", n.Line)
 		case "false", "False", "FALSE", "n", "N", "no", "No", "NO", "off", "Off", "OFF":
-			return as("false")
+			return literal("false", n.Line)
 		}
 	}
-	switch from.Tag {
+	switch n.Tag {
 	case "!!null":
-		return null(from.Line)
+		return literal("null", n.Line)
 	case "!!int", "!!float":
-		if whole, err := strconv.ParseInt(from.Value, 0, 64); err == nil {
-			return as(strconv.FormatInt(whole, 10))
+		if whole, err := strconv.ParseInt(n.Value, 0, 64); err == nil {
+			return literal(strconv.FormatInt(whole, 10), n.Line)
 		}
 		var number float64
-		if from.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
-			return as(string(jsontext.AppendFloat(nil, number, 64)))
+		if n.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
+			return literal(string(jsontext.AppendFloat(nil, number, 64)), n.Line)
 		}
 	}
-	return node{kind: str, text: unmask(from.Value), line: from.Line}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: strTag, Value: unmask(n.Value), Line: n.Line}
 }

@@ -127,7 +127,7 @@ func NeedsAWS(input manifest.Input) bool {
 }
 
 func (m *maker) noteReading(input manifest.Input) {
-	for _, standIn := range input.StandIns {
+	for _, standIn := range input.Placeholders {
 		m.substitute(Subject{Position: standIn.Position}, "%s is not set, and %q stands in for it", standIn.Name, standIn.Value)
 	}
 	if slices.ContainsFunc(input.Objects, func(o manifest.Object) bool { return o.Field("status").Len > 0 || o.Field("metadata.uid").Given }) {

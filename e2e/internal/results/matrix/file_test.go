@@ -38,7 +38,7 @@ func TestMalformedFileIsNamedWithItsField(t *testing.T) {
 		"cells:\n- provider: [aws]":           "m.yaml:2: provider: must be one value",
 		"cells:\n- karpenter:":                "m.yaml:2: karpenter: must be one value, or a list",
 		"cells:\n- kubernetes: []":            "m.yaml:2: kubernetes: must be one value, or a list",
-		"cells:\n- suite: all\n---\ncells: 1": "m.yaml goes on after its first YAML document",
+		"cells:\n- suite: all\n---\ncells: 1": "m.yaml has more than one YAML document",
 	} {
 		t.Run(complaint, func(t *testing.T) {
 			NewWithT(t).Expect(readYAML(t, content)).Error().To(MatchError(ContainSubstring(complaint)), content)

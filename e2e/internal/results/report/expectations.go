@@ -1,10 +1,8 @@
 package report
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -18,24 +16,16 @@ type Expectations map[string]Status
 
 // ReadExpectations reads a YAML file with a line "id: status" for each spec.
 func ReadExpectations(path string) (Expectations, error) {
-	content, err := text.ReadFile(path)
+	root, err := text.ReadYAML(path)
 	if err != nil {
 		return nil, err
 	}
-	var document yaml.Node
-	documents := yaml.NewDecoder(bytes.NewReader(content))
-	if err := documents.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode || len(document.Content[0].Content) == 0 {
+	if root == nil || root.Kind != yaml.MappingNode || len(root.Content) == 0 {
 		return nil, fmt.Errorf("%s lists no spec; write a line such as \"budgets/by-reason: passed\" for each", path)
-	}
-	if !errors.Is(documents.Decode(&yaml.Node{}), io.EOF) {
-		return nil, fmt.Errorf("%s goes on after its first YAML document", path)
 	}
 	expected := Expectations{}
 	var errs []error
-	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+	for pair := range slices.Chunk(root.Content, 2) {
 		id, status := pair[0].Value, Status(pair[1].Value)
 		if _, repeated := expected[id]; repeated {
 			errs = append(errs, fmt.Errorf("%s:%d: %q is listed twice", path, pair[0].Line, id))

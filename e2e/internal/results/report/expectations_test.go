@@ -35,7 +35,7 @@ func TestBadExpectationsAreNamed(t *testing.T) {
 		"a/b: passed\na/b: skipped":      `expect.yaml:2: "a/b" is listed twice`,
 		"a/b: passed\na/c: errored":      `expect.yaml:2: "errored" cannot be expected; valid choices: passed, failed, skipped, known-issue`,
 		"a/b:":                           `expect.yaml:1: "" cannot be expected`,
-		"a/b: passed\n---\na/c: skipped": "goes on after its first YAML document",
+		"a/b: passed\n---\na/c: skipped": "has more than one YAML document",
 	} {
 		t.Run(complaint, func(t *testing.T) {
 			_, err := readExpectations(t, content)
