@@ -65,12 +65,12 @@ func TestAccessHoldsOneContextOfTheNamedFile(t *testing.T) {
 
 func TestBadManifestsAreNamed(t *testing.T) {
 	for content, complaint := range map[string]string{
-		"":                               "it must hold one NodePool, and holds 0",
-		template + "\n---\n" + template:  "it must hold one NodePool, and holds 2",
+		"":                               "expected one NodePool, found 0",
+		template + "\n---\n" + template:  "expected one NodePool, found 2",
 		"kind: Nodepool":                 `the kinds of its documents are ["Nodepool"]`,
 		"- a list":                       "line 1: it is not a Kubernetes object",
 		"a: [":                           "line 1",
-		"kind: NodePool\nkind: NodePool": `"kind" already set`,
+		"kind: NodePool\nkind: NodePool": "line 2: this key repeats the one on line 1",
 		"{apiVersion: karpenter.sh/v1, kind: NodePool}":               "has no spec",
 		strings.Replace(template, "/v1", "/v1beta1", 1):               "valid choices: karpenter.sh/v1",
 		strings.Replace(template, "limits", "limit", 1):               `unknown field "spec.limit"`,
@@ -84,6 +84,13 @@ func TestBadManifestsAreNamed(t *testing.T) {
 			NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("--node-pool "+o.NodePoolFile), ContainSubstring(complaint))))
 		})
 	}
+}
+
+func TestNodeClassKeepsItsShellVariables(t *testing.T) {
+	g := NewWithT(t)
+	read, err := readNodeClass(file(t, "apiVersion: a/v1\nkind: NodeClass\nspec:\n  role: ${ROLE}\n  userData: echo ${A:-b}\n"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(json.Marshal(read.Object["spec"])).To(MatchJSON(`{"role": "${ROLE}", "userData": "echo ${A:-b}"}`))
 }
 
 func TestClassIsACopyWithANameOfItsOwn(t *testing.T) {

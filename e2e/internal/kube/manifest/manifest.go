@@ -60,7 +60,12 @@ type Error struct {
 	Cause error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Position, e.Cause) }
+func (e *Error) Error() string {
+	if e.File == "" && e.Line > 0 {
+		return fmt.Sprintf("line %d: %v", e.Line, e.Cause)
+	}
+	return fmt.Sprintf("%s: %v", e.Position, e.Cause)
+}
 
 func (e *Error) Unwrap() error { return e.Cause }
 
@@ -98,6 +103,12 @@ func ReadPlain(path string, values map[string]string) (Object, error) {
 		return Object{}, &Error{documents[0].Position, errors.New("expected a mapping")}
 	}
 	return documents[0], nil
+}
+
+// Parse returns the documents that are not empty, exactly as written: placeholders stay, and no kind is left out.
+// Its errors name a line but no file.
+func Parse(content string) ([]Object, error) {
+	return new(reader).documents(file{content: content})
 }
 
 // documents returns those that are not empty, whatever their kinds.
