@@ -55,7 +55,7 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"nowhere":          "nowhere: no such file",
 		"old/results.json": "it is not a folder",
 		"empty":            "empty/results.json: no such file",
-		"cut":              "cut/results.json is not plumbline's, or is damaged: line 3: unexpected end",
+		"cut":              "cut/results.json is not plumbline's, or is damaged: line 3: unexpected EOF",
 		"newer":            "is from a newer one",
 		"status":           `results.json: "a/b" has the status "FAILED"`,
 		"no-id":            "results.json: entry 1 of specs has no id",

@@ -9,6 +9,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
@@ -39,12 +41,24 @@ func TestTheFirstFormatStillLoads(t *testing.T) {
 	g.Expect(c.Workloads[0].objects()).To(HaveExactElements(HaveField("Spec.MaxUnavailable.IntVal", BeZero()), HaveField("Name", "app-1")))
 }
 
+func TestACaseSavedOnWindowsLoadsAlike(t *testing.T) {
+	want := Generate(1)
+	for name, saved := range map[string]encoding.Encoding{"UTF-8": unicode.UTF8BOM, "UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		t.Run(name, func(t *testing.T) {
+			g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
+			content := lo.Must(saved.NewEncoder().String(strings.ReplaceAll(string(want.JSON()), "\n", "\r\n")))
+			g.Expect(os.WriteFile(file, []byte(content), 0o644)).To(Succeed())
+			g.Expect(Load(file)).To(Equal(want))
+		})
+	}
+}
+
 func TestABadCaseIsRefusedByItsCause(t *testing.T) {
 	sound, err := os.ReadFile("testdata/case-v1.json")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	for cause, edit := range map[string][2]string{
 		"lacks schemaVersion 1":                  {`"schemaVersion": 1`, `"schemaVersion": 2`},
-		`unknown object member name "replica"`:   {`"replicas"`, `"replica"`},
+		"field workloads.0.replica: unknown":     {`"replicas"`, `"replica"`},
 		"line 3: field seed":                     {`"seed": 7`, `"seed": -7`},
 		`actions.0.do has "explode"`:             {`"delete-claim"`, `"explode"`},
 		`actions.0.target has "app-1"`:           {`"target": "pool-a"`, `"target": "app-1"`},

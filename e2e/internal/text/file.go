@@ -4,10 +4,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxFileBytes is far beyond any file of settings, and little enough to parse.
 const maxFileBytes = 4 << 20
+
+// Decode reads text that an editor or PowerShell saved: UTF-8, or what its byte-order mark says. Anything else is an error.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))
+}
 
 // ReadFile returns the text of a user's small file, which may be a pipe. One with no end, such as /dev/zero, is an error.
 func ReadFile(path string) ([]byte, error) {

@@ -32,7 +32,8 @@ func ReadSound(folder string) (Run, error) {
 	if err != nil {
 		return run, err
 	}
-	switch err = run.check(); {
+	err = run.check()
+	switch {
 	case err != nil:
 		return run, fmt.Errorf("%s%c%w", filepath.Clean(folder), filepath.Separator, err)
 	case run.Karpenter == "":
@@ -43,7 +44,7 @@ func ReadSound(folder string) (Run, error) {
 	return run, nil
 }
 
-// IsRunFolder reports whether a folder has a results.json, sound or not.
+// IsRunFolder reports whether a folder has a results.json, valid or not.
 func IsRunFolder(folder string) bool {
 	_, err := os.Lstat(filepath.Join(folder, resultsFile))
 	return err == nil

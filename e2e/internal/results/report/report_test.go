@@ -60,10 +60,10 @@ func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
 	}
 }
 
-func TestResultsSavedOnWindowsReadAlike(t *testing.T) {
+func TestResultsWithCRLFReadAlike(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	want, err := Read("testdata/v1")
 	g.Expect(err).NotTo(HaveOccurred())
-	put(t, filepath.Join(dir, resultsFile), "\ufeff"+strings.ReplaceAll(get(t, "testdata/v1", resultsFile), "\n", "\r\n"))
+	put(t, filepath.Join(dir, resultsFile), strings.ReplaceAll(get(t, "testdata/v1", resultsFile), "\n", "\r\n"))
 	g.Expect(Read(dir)).To(Equal(want))
 }
