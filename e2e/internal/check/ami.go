@@ -9,9 +9,15 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 )
 
+var (
+	amiLatestDrifts = newRule("ami-latest-drifts", Warning, "aws/ami-alias-latest")
+
+	_ = register(analyzer{order: 20, run: eachObject(latestAMIs)})
+)
+
 var ec2NodeClass = schema.GroupKind{Group: admission.AWSGroup, Kind: "EC2NodeClass"}
 
-func latestAMIs(s *subject) (findings []Finding) {
+func latestAMIs(_ *pass, s *subject) (findings []Finding) {
 	if s.Kind.GroupKind() != ec2NodeClass || s.Unserved != nil {
 		return nil
 	}
@@ -24,9 +30,9 @@ func latestAMIs(s *subject) (findings []Finding) {
 			fix = "select the image by id or by name, and change that when you choose to"
 		}
 		if version == "latest" {
-			findings = append(findings, amiLatestDrifts.on(s.Object, path, words{
+			findings = append(findings, amiLatestDrifts.on(s.Object, path, details{
 				fmt.Sprintf("the alias %s@latest follows every new image", family),
-				"each release of the image drifts every node of this class, with no change of yours",
+				"each release of the image drifts every node of this EC2NodeClass, with no change of yours",
 				fix,
 			}))
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,12 +32,12 @@ type Options struct {
 	Source manifest.Source
 	// AWS is the zero value for the release that goes with Karpenter.
 	Karpenter, AWS provider.Controller
-	// CoreOnly leaves the AWS provider's kinds unjudged, and holds every pool to the core's CRD.
+	// CoreOnly skips the AWS provider's kinds, and validates every NodePool against the core's CRD.
 	CoreOnly   bool
 	Kubernetes string
 	// Now chooses the week of the tables, and their time zone.
 	Now time.Time
-	// Nodes is the size of pool that the tables assume.
+	// Nodes is the size of NodePool that the tables assume.
 	Nodes    int
 	Progress io.Writer
 }
@@ -45,12 +46,16 @@ type Options struct {
 type subject struct {
 	manifest.Object
 	admission.Verdict
+	// replaces is an earlier manifest of the same object.
+	replaces *subject
+	// plan is set for a v1 NodePool.
+	plan *plan
 }
 
-// isSound is false if anything at or below a path is refused or unknown, so that no trap rests on it.
-func (s *subject) isSound(path string) bool {
-	return !s.Field(path).HasPlaceholder && !slices.ContainsFunc(s.Faults, func(f admission.Fault) bool {
-		return len(f.Path) >= len(path) && f.Path[:len(path)] == path
+// isKnownValid is false if anything at or below a path is invalid or an unset placeholder, so that no warning rests on it.
+func (s *subject) isKnownValid(path string) bool {
+	return !s.Field(path).HasPlaceholder && !slices.ContainsFunc(s.Errors, func(f admission.FieldError) bool {
+		return strings.HasPrefix(f.Path, path)
 	})
 }
 
@@ -61,13 +66,16 @@ type pool struct {
 	node karpv1.NodeClaimTemplateSpec
 }
 
+// unrenderedTemplate has no analyzer, because the reader stops at it.
+var unrenderedTemplate = newRule("unrendered-template", Error, "")
+
 // Run checks the manifests. With the error for an unrendered template it also returns a report, of that one finding.
 func Run(ctx context.Context, options Options) (Report, error) {
 	input, err := Read(options.Source)
 	if err != nil {
 		report := newReport(options)
 		if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
-			report.Findings = []Finding{unrenderedTemplate.at(located.Position, "", words{message: errors.Unwrap(located.Cause).Error()})}
+			report.Findings = []Finding{unrenderedTemplate.at(located.Position, "", details{message: errors.Unwrap(located.Cause).Error()})}
 		}
 		return report, err
 	}
@@ -76,7 +84,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 
 // Read returns the objects that can be checked. Its errors are [usererr.BadInput].
 func Read(source manifest.Source) (manifest.Input, error) {
-	source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || holdsQueries(kind) }
+	source.Wanted = func(kind schema.GroupVersionKind) bool { return admission.Knows(kind) || hasQueries(kind) }
 	input, err := manifest.Read(source)
 	if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {
 		located.Cause = fmt.Errorf("%s: %w", unrenderedTemplate.id, located.Cause)
@@ -145,31 +153,22 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 	for _, omission := range input.LeftOut {
 		r.leaveOut(omission.Position, omission.Object, omission.Reason)
 	}
-	var pools []*pool
+	p := &pass{karpenter: karpenter, subjects: subjects, placeholders: input.Placeholders}
 	planner := newPlanner(options, karpenter)
 	for _, s := range subjects {
-		if s.Unjudged {
-			r.leaveOut(s.Position, s.String(), "no schema for its kind")
+		if s.NoSchema {
+			r.leaveOut(s.Position, s.String(), manifest.Unwanted)
 			continue
 		}
 		r.Objects++
-		r.add(refusals(s)...)
-		r.add(latestAMIs(s)...)
-		r.add(staleQueries(s, karpenter)...)
 		if typed, isPool := s.Typed.(*karpv1.NodePool); isPool {
-			pools = append(pools, &pool{s, placement.Of(typed), typed.Spec.Template.Spec})
-			r.add(missingLimits(s, typed)...)
-			planner.plan(r, s, typed.Spec.Disruption.Budgets)
+			p.pools = append(p.pools, &pool{s, placement.Of(typed), typed.Spec.Template.Spec})
+			s.plan = planner.addWeek(r, s, typed.Spec.Disruption.Budgets)
 		} else if s.Kind.Kind == "NodePool" && s.Unserved == nil {
-			r.leaveOut(s.Position, s.String(), "only its schema is checked, as it does not read as a v1 pool")
+			r.leaveOut(s.Position, s.String(), "only its schema is checked, as it does not decode as a v1 NodePool")
 		}
 	}
-	latest, duplicates := lastCopies(subjects)
-	workloads := workloadsOf(latest)
-	r.add(duplicates...)
-	r.add(closedPDBs(subjects, latest, workloads)...)
-	r.add(stalledExpiries(pools, workloads)...)
-	r.add(skippedReservations(pools, latest, workloads, karpenter)...)
-	r.add(standInNotes(input.Placeholders)...)
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	p.latest = lastCopies(subjects)
+	p.workloads = workloadsOf(p.latest)
+	r.Findings = append(r.Findings, p.analyze()...)
 }

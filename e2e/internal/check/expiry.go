@@ -9,6 +9,13 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 )
 
+var (
+	expiryBlockedByPDB = newRule("expire-without-tgp", Warning, "expiration/stalls-without-tgp")
+	expiryBlockedByPod = newRule("expire-without-tgp", Warning, "expiration/ignores-do-not-disrupt")
+
+	_ = register(analyzer{order: 90, run: stalledExpiries})
+)
+
 // blocker is a workload whose pods cannot be evicted.
 type blocker struct {
 	*workload
@@ -19,16 +26,16 @@ type blocker struct {
 
 func blockersAmong(workloads []*workload) (blockers []blocker) {
 	for _, w := range workloads {
-		b := blocker{workload: w, rule: expiryHeldByPDB}
+		b := blocker{workload: w, rule: expiryBlockedByPDB}
 		switch {
 		// A drain neither evicts such a pod nor waits for it.
 		case placement.Tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
 			continue
 		// A duration in the annotation ends by itself.
 		case w.template.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true":
-			b.rule, b.how = expiryHeldByPod, "is annotated do-not-disrupt"
-		case w.closedBy != nil:
-			b.how = fmt.Sprintf("is under %s, which never allows an eviction", w.closedBy.Object)
+			b.rule, b.how = expiryBlockedByPod, "is annotated do-not-disrupt"
+		case w.blockedBy != nil:
+			b.how = fmt.Sprintf("is under %s, which never allows an eviction", w.blockedBy.Object)
 		case len(w.pdbs) > 1:
 			b.how = fmt.Sprintf("cannot be evicted, as it is under both %s and %s", w.pdbs[0].Object, w.pdbs[1].Object)
 		default:
@@ -40,26 +47,25 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 	return blockers
 }
 
-func stalledExpiries(pools []*pool, workloads []*workload) (findings []Finding) {
+func stalledExpiries(p *pass) {
 	const path = "spec.template.spec.expireAfter"
-	blockers := blockersAmong(workloads)
-	for _, p := range pools {
-		if p.node.ExpireAfter.Duration == nil || p.node.TerminationGracePeriod != nil || !p.isSound(path) {
+	blockers := blockersAmong(p.workloads)
+	for _, pool := range p.pools {
+		if pool.node.ExpireAfter.Duration == nil || pool.node.TerminationGracePeriod != nil || !pool.isKnownValid(path) {
 			continue
 		}
-		i := slices.IndexFunc(blockers, func(b blocker) bool { return p.CanRun(&b.template.Spec, b.demands) })
+		i := slices.IndexFunc(blockers, func(b blocker) bool { return pool.CanRun(&b.template.Spec, b.demands) })
 		if i < 0 {
 			continue
 		}
-		b, after := blockers[i], p.Field(path).Text
+		b, after := blockers[i], pool.Field(path).Text
 		if after == "" {
-			after = fmt.Sprintf("the default of %.0fh", p.node.ExpireAfter.Hours())
+			after = fmt.Sprintf("the default of %.0fh", pool.node.ExpireAfter.Hours())
 		}
-		findings = append(findings, b.rule.on(p.Object, path, words{
+		p.report(b.rule.on(pool.Object, path, details{
 			fmt.Sprintf("its nodes expire after %s with no terminationGracePeriod, and %s (%s) can run on them and %s", after, b.Object, b.Position, b.how),
 			"an expired node takes no new pods, and goes on draining for as long as that pod stays",
 			"set spec.template.spec.terminationGracePeriod to the longest that a drain may take",
 		}))
 	}
-	return findings
 }

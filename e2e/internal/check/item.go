@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
@@ -19,17 +20,14 @@ type Item struct {
 
 // Items returns one for each of the input's objects, in their order.
 func (r *Report) Items() []Item {
-	latest, _ := lastCopies(r.subjects)
-	kept := map[*subject]bool{}
-	for _, s := range latest {
-		kept[s] = true
-	}
+	latest := lastCopies(r.subjects)
+	kept := lo.Keyify(latest)
 	owners := ownersAmong(latest)
 	items := make([]Item, len(r.subjects))
 	for i, s := range r.subjects {
 		items[i] = Item{
 			Object: s.Object, Typed: s.Typed, Refusals: refusals(s),
-			Redefined: s.Unserved == nil && !kept[s], Owned: workloadOf(s) != nil && owners.own(s),
+			Redefined: s.Unserved == nil && !lo.HasKey(kept, s), Owned: workloadOf(s) != nil && owners.own(s),
 		}
 	}
 	return items

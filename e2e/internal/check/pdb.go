@@ -10,30 +10,36 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// label is one of a namespace's pods' labels. With no key it stands for all of those pods.
+var (
+	pdbNeverAllows = newRule("pdb-never-allows", Warning, "pdb/blocks-disruption")
+
+	_ = register(analyzer{order: 80, run: blockingPDBs})
+)
+
+// label indexes a namespace's pods. With no key it matches all of them.
 type label struct{ namespace, key, value string }
 
-// closedPDBs also tells each workload which PDBs select it.
-func closedPDBs(subjects, latest []*subject, workloads []*workload) (findings []Finding) {
+// blockingPDBs also tells each workload which PDBs select it, which [stalledExpiries] needs.
+func blockingPDBs(p *pass) {
 	index := map[label][]*workload{}
-	for _, w := range workloads {
+	for _, w := range p.workloads {
 		all := label{namespace: w.identity().namespace}
 		index[all] = append(index[all], w)
 		for key, value := range w.template.Labels {
 			index[label{all.namespace, key, value}] = append(index[label{all.namespace, key, value}], w)
 		}
 	}
-	applied := lo.Keyify(latest)
-	for _, s := range subjects {
+	applied := lo.Keyify(p.latest)
+	for _, s := range p.subjects {
 		pdb, isPDB := s.Typed.(*policyv1.PodDisruptionBudget)
 		// Without a selector it selects no pod.
-		if !isPDB || pdb.Spec.Selector == nil || len(s.Faults) > 0 {
+		if !isPDB || pdb.Spec.Selector == nil || len(s.Errors) > 0 {
 			continue
 		}
 		selected := selectedBy(pdb.Spec.Selector, s.identity().namespace, index)
-		path, why := whyClosed(s, pdb.Spec, selected)
+		path, why := whyBlocking(s, pdb.Spec, selected)
 		if why != "" {
-			findings = append(findings, pdbNeverAllows.on(s.Object, path, words{
+			p.report(pdbNeverAllows.on(s.Object, path, details{
 				why,
 				"Karpenter never consolidates these pods' nodes, and without a terminationGracePeriod it can neither replace nor drain them",
 				"let one pod go: set maxUnavailable: 1, or run more replicas than must stay",
@@ -43,16 +49,15 @@ func closedPDBs(subjects, latest []*subject, workloads []*workload) (findings []
 			continue
 		}
 		for _, w := range selected {
-			// Two are enough to tell of.
+			// A finding names at most two.
 			if len(w.pdbs) < 2 {
 				w.pdbs = append(w.pdbs, s)
 			}
 			if why != "" {
-				w.closedBy = s
+				w.blockedBy = s
 			}
 		}
 	}
-	return findings
 }
 
 func selectedBy(written *metav1.LabelSelector, namespace string, index map[label][]*workload) []*workload {
@@ -69,8 +74,8 @@ func selectedBy(written *metav1.LabelSelector, namespace string, index map[label
 	return lo.Filter(candidates, func(w *workload, _ int) bool { return selector.Matches(labels.Set(w.template.Labels)) })
 }
 
-// whyClosed follows Kubernetes's disruption controller, with every pod healthy. It is empty for a PDB that may allow an eviction.
-func whyClosed(s *subject, spec policyv1.PodDisruptionBudgetSpec, selected []*workload) (path, why string) {
+// whyBlocking follows Kubernetes's disruption controller, with every pod healthy. It is empty for a PDB that may allow an eviction.
+func whyBlocking(s *subject, spec policyv1.PodDisruptionBudgetSpec, selected []*workload) (path, why string) {
 	const minPath, maxPath = "spec.minAvailable", "spec.maxUnavailable"
 	of := func(amount *intstr.IntOrString, pods int) int {
 		scaled, _ := intstr.GetScaledValueFromIntOrPercent(amount, pods, true) // it has been validated
@@ -78,7 +83,7 @@ func whyClosed(s *subject, spec policyv1.PodDisruptionBudgetSpec, selected []*wo
 	}
 	pods := lo.SumBy(selected, func(w *workload) int { return w.replicas })
 	switch {
-	case !s.isSound(minPath) || !s.isSound(maxPath):
+	case !s.isKnownValid(minPath) || !s.isKnownValid(maxPath):
 	case spec.MinAvailable == nil && spec.MaxUnavailable == nil:
 		return "spec", "it sets neither minAvailable nor maxUnavailable, and so never allows an eviction"
 	case spec.MaxUnavailable != nil:

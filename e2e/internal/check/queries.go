@@ -3,19 +3,26 @@ package check
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/VictoriaMetrics/metricsql"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
+var (
+	metricLabelRenamed = newRule("metric-label-renamed", Warning, "metrics/reason-label-case")
+	metricRenamed      = newRule("metric-renamed", Warning, "metrics/renamed")
+
+	_ = register(analyzer{order: 30, run: eachObject(staleQueries)})
+)
+
 var prometheusRule = schema.GroupKind{Group: "monitoring.coreos.com", Kind: "PrometheusRule"}
 
-func holdsQueries(kind schema.GroupVersionKind) bool {
+func hasQueries(kind schema.GroupVersionKind) bool {
 	return kind == manifest.RuleFile || kind.GroupKind() == prometheusRule
 }
 
@@ -25,8 +32,8 @@ const quoted = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`"
 // or a newer function elsewhere in a query hides none of them.
 var queryToken = regexp.MustCompile(`#.*|` + quoted + `|(?:[A-Za-z_:][\w:]*\s*)?\{(?:#.*|` + quoted + "|[^{}()#\"'`])*" + `\}|[A-Za-z_:][\w:]*`)
 
-func staleQueries(s *subject, karpenter string) (findings []Finding) {
-	if !holdsQueries(s.Kind) {
+func staleQueries(p *pass, s *subject) (findings []Finding) {
+	if !hasQueries(s.Kind) {
 		return nil
 	}
 	groups := "spec.groups"
@@ -39,13 +46,11 @@ func staleQueries(s *subject, karpenter string) (findings []Finding) {
 			path := fmt.Sprintf("%s[%d].expr", rules, r)
 			var inQuery []Finding
 			for _, filters := range selectorsIn(s.Field(path).Text) {
-				if rule, says := staleSelector(filters, karpenter); says.message != "" {
-					if finding := rule.on(s.Object, path, says); !slices.Contains(inQuery, finding) {
-						inQuery = append(inQuery, finding)
-					}
+				if rule, d := staleSelector(filters, p.karpenter); d.message != "" {
+					inQuery = append(inQuery, rule.on(s.Object, path, d))
 				}
 			}
-			findings = append(findings, inQuery...)
+			findings = append(findings, lo.Uniq(inQuery)...)
 		}
 	}
 	return findings
@@ -60,7 +65,7 @@ func selectorsIn(query string) (selectors [][]metricsql.LabelFilter) {
 		if !strings.Contains(token, "karpenter_") {
 			continue
 		}
-		parsed, _ := metricsql.Parse(token) // what does not parse is no selector
+		parsed, _ := metricsql.Parse(token) // what does not parse is not a selector
 		if selector, ok := parsed.(*metricsql.MetricExpr); ok {
 			for _, filters := range selector.LabelFilterss {
 				if len(filters) > 0 && filters[0].Label == "__name__" && !filters[0].IsNegative {
@@ -72,17 +77,17 @@ func selectorsIn(query string) (selectors [][]metricsql.LabelFilter) {
 	return selectors
 }
 
-func staleSelector(filters []metricsql.LabelFilter, karpenter string) (rule, words) {
+func staleSelector(filters []metricsql.LabelFilter, karpenter string) (rule, details) {
 	metric := filters[0].Value
 	if now := release.RenamedMetric(metric, karpenter); now != "" {
-		return metricRenamed, words{
+		return metricRenamed, details{
 			fmt.Sprintf("Karpenter %s has no metric %s", karpenter, metric),
 			"the query finds no series, so an alert on it never fires",
 			"write " + now,
 		}
 	}
 	if !release.LowerCasesReason(metric, karpenter) {
-		return rule{}, words{}
+		return rule{}, details{}
 	}
 	for _, filter := range filters {
 		for _, reason := range voluntaryReasons {
@@ -94,14 +99,14 @@ func staleSelector(filters []metricsql.LabelFilter, karpenter string) (rule, wor
 			if filter.IsNegative {
 				consequence = "the query no longer leaves that reason's series out"
 			}
-			return metricLabelRenamed, words{
+			return metricLabelRenamed, details{
 				fmt.Sprintf("%s has reason=%q in Karpenter %s, and the query has %s", metric, now, karpenter, filter.AppendString(nil)),
 				consequence,
 				fmt.Sprintf(`write the reason in lower case, or match both spellings, as in "(?i)%s" with =~ or !~`, now),
 			}
 		}
 	}
-	return rule{}, words{}
+	return rule{}, details{}
 }
 
 // matches ignores whether the filter is negated.

@@ -9,47 +9,56 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release/crd"
 )
 
+var (
+	removedAPI          = newRule("removed-api", Error, "")
+	removedKarpenterAPI = newRule("removed-api", Error, "api/served-versions")
+	unknownAPI          = newRule("unknown-api", Error, "")
+	invalidField        = newRule("invalid-field", Error, "")
+
+	_ = register(analyzer{order: 10, run: eachObject(func(_ *pass, s *subject) []Finding { return refusals(s) })})
+)
+
 const refused = "the API server refuses the object"
 
-// refusals words the cluster's answer.
+// refusals turns the API server's answer into findings.
 func refusals(s *subject) (findings []Finding) {
 	if s.Unserved != nil {
 		return []Finding{unserved(s)}
 	}
-	for _, fault := range s.Faults {
-		says := words{strings.TrimPrefix(fault.Path+": "+fault.Problem, ": "), refused, "give it a value that the schema allows"}
+	for _, invalid := range s.Errors {
+		d := details{strings.TrimPrefix(invalid.Path+": "+invalid.Problem, ": "), refused, "give it a value that the schema allows"}
 		switch {
-		case fault.Meant != "":
-			says.message += "; did you mean " + fault.Meant + "?"
-			says.fix = "rename it to " + fault.Meant
-		case fault.Unknown:
-			says.fix = "remove it, or move it to where it belongs"
+		case invalid.Suggestion != "":
+			d.message += "; did you mean " + invalid.Suggestion + "?"
+			d.fix = "rename it to " + invalid.Suggestion
+		case invalid.Unknown:
+			d.fix = "remove it, or move it to where it belongs"
 		}
-		if fault.Unknown {
-			says.consequence = "kubectl refuses the object, and a client that is not strict drops the field"
+		if invalid.Unknown {
+			d.consequence = "kubectl refuses the object, and a client that is not strict drops the field"
 		}
-		findings = append(findings, invalidField.on(s.Object, fault.Path, says))
+		findings = append(findings, invalidField.on(s.Object, invalid.Path, d))
 	}
 	return findings
 }
 
 func unserved(s *subject) Finding {
-	says := words{message: s.Unserved.Problem, consequence: refused}
+	d := details{message: s.Unserved.Problem, consequence: refused}
 	instead := ""
 	if !s.Unserved.Instead.Empty() {
 		instead = admission.APIName(s.Unserved.Instead)
 	}
 	if !s.Unserved.Removed {
-		says.fix = cmp.Or(prefixed("write ", instead), "correct its apiVersion and kind, or choose a release that serves it")
-		return unknownAPI.on(s.Object, "apiVersion", says)
+		d.fix = cmp.Or(prefixed("write ", instead), "correct its apiVersion and kind, or choose a release that serves it")
+		return unknownAPI.on(s.Object, "apiVersion", d)
 	}
-	says.message += cmp.Or(prefixed("; its successor is ", instead), "; it has no successor")
-	says.fix = cmp.Or(prefixed("rewrite it as ", instead), "remove the object")
+	d.message += cmp.Or(prefixed("; its successor is ", instead), "; it has no successor")
+	d.fix = cmp.Or(prefixed("rewrite it as ", instead), "remove the object")
 	if crd.IsKarpenters(s.Kind.Group) {
-		says.fix = fmt.Sprintf("%s, whose fields differ, and check it again", says.fix)
-		return removedKarpenterAPI.on(s.Object, "apiVersion", says)
+		d.fix = fmt.Sprintf("%s, whose fields differ, and check it again", d.fix)
+		return removedKarpenterAPI.on(s.Object, "apiVersion", d)
 	}
-	return removedAPI.on(s.Object, "apiVersion", says)
+	return removedAPI.on(s.Object, "apiVersion", d)
 }
 
 // prefixed is empty if s is.

@@ -32,7 +32,7 @@ type Report struct {
 	subjects []*subject
 }
 
-// Week is what one pool's budgets allow.
+// Week is what one NodePool's budgets allow.
 type Week struct {
 	manifest.Position
 	pool    string
@@ -54,8 +54,6 @@ func newReport(options Options) Report {
 	}
 	return report
 }
-
-func (r *Report) add(findings ...Finding) { r.Findings = append(r.Findings, findings...) }
 
 func (r *Report) leaveOut(where manifest.Position, object, reason string) {
 	r.LeftOut = append(r.LeftOut, manifest.Omission{Position: printable(where), Object: line(object), Reason: reason})

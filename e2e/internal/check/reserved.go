@@ -13,24 +13,30 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-func skippedReservations(pools []*pool, subjects []*subject, workloads []*workload, karpenter string) (findings []Finding) {
-	if !release.ReservedCapacity.Releases().Has(karpenter) {
-		return nil
+var (
+	onDemandSkipsReserved = newRule("on-demand-selector-skips-reserved", Warning, "reserved/on-demand-selector-skips")
+
+	_ = register(analyzer{order: 100, run: skippedReservations})
+)
+
+func skippedReservations(p *pass) {
+	if !release.ReservedCapacity.Releases().Has(p.karpenter) {
+		return
 	}
 	reserving := map[string]bool{}
-	for _, s := range subjects {
+	for _, s := range p.latest {
 		if s.Kind.GroupKind() == ec2NodeClass {
 			reserving[s.Name()] = s.Field("spec.capacityReservationSelectorTerms").Len > 0
 		}
 	}
-	pools = lo.Filter(pools, func(p *pool, _ int) bool {
-		// A pool that does not name reserved capacity allows it too, but means to use it only if its class selects some.
-		types := p.Offers(karpv1.CapacityTypeLabelKey)
+	pools := lo.Filter(p.pools, func(pool *pool, _ int) bool {
+		// A NodePool that does not name reserved capacity allows it too, but means to use it only if its NodeClass selects some.
+		types := pool.Offers(karpv1.CapacityTypeLabelKey)
 		return types.Has(karpv1.CapacityTypeReserved) &&
-			(types.Operator() == corev1.NodeSelectorOpIn || p.node.NodeClassRef != nil && reserving[p.node.NodeClassRef.Name])
+			(types.Operator() == corev1.NodeSelectorOpIn || pool.node.NodeClassRef != nil && reserving[pool.node.NodeClassRef.Name])
 	})
-	for _, w := range workloads {
-		// A daemon gets no node launched for it.
+	for _, w := range p.workloads {
+		// A DaemonSet gets no node launched for it.
 		if len(pools) == 0 || w.Kind.Kind == "DaemonSet" {
 			continue
 		}
@@ -39,21 +45,20 @@ func skippedReservations(pools []*pool, subjects []*subject, workloads []*worklo
 			path = w.podPath + "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 		}
 		demands := placement.DemandsOf(&w.template.Spec)
-		if !w.isSound(path) || !lo.EveryBy(demands, insistsOnOnDemand) {
+		if !w.isKnownValid(path) || !lo.EveryBy(demands, requiresOnDemand) {
 			continue
 		}
-		if p, found := lo.Find(pools, func(p *pool) bool { return p.CanRun(&w.template.Spec, demands) }); found {
-			findings = append(findings, onDemandSkipsReserved.on(w.Object, path, words{
-				fmt.Sprintf("it insists on on-demand capacity, although %s (%s) also allows reserved", p.Object, p.Position),
+		if pool, found := lo.Find(pools, func(pool *pool) bool { return pool.CanRun(&w.template.Spec, demands) }); found {
+			p.report(onDemandSkipsReserved.on(w.Object, path, details{
+				fmt.Sprintf("it requires on-demand capacity, although %s (%s) also allows reserved", pool.Object, pool.Position),
 				"its pods get on-demand nodes, while the reservation is paid for and stays unused",
 				"use a node affinity of karpenter.sh/capacity-type In [reserved, on-demand], or NotIn [spot]",
 			}))
 		}
 	}
-	return findings
 }
 
-func insistsOnOnDemand(d placement.Demand) bool {
+func requiresOnDemand(d placement.Demand) bool {
 	return slices.ContainsFunc(d, func(r *scheduling.Requirement) bool {
 		return r.Key == karpv1.CapacityTypeLabelKey && r.Has(karpv1.CapacityTypeOnDemand) && !r.Has(karpv1.CapacityTypeReserved) && !r.Has(karpv1.CapacityTypeSpot)
 	})

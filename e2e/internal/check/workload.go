@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// unknownReplicas is the size of a DaemonSet, and of a workload whose size is a stand-in.
+// unknownReplicas is the size of a DaemonSet, and of a workload whose size is an unset placeholder.
 const unknownReplicas = -1
 
-// workload is some pods that are alike.
+// workload is a set of identical pods.
 type workload struct {
 	*subject
 	template corev1.PodTemplateSpec
@@ -25,9 +25,9 @@ type workload struct {
 	replicas int
 	// autoscaled says that replicas is an autoscaler's minimum.
 	autoscaled bool
-	// pdbs select it, and closedBy is one of them that never allows an eviction.
-	pdbs     []*subject
-	closedBy *subject
+	// pdbs select it, and blockedBy is one of them that never allows an eviction.
+	pdbs      []*subject
+	blockedBy *subject
 }
 
 // workloadsOf leaves out what another of the objects owns, as a dump has a Deployment, its ReplicaSets and their Pods.
@@ -117,7 +117,7 @@ func countAt(s *subject, path string) int {
 	field := s.Field(path)
 	count, err := strconv.Atoi(field.Text)
 	switch {
-	case !s.isSound(path), field.Given && err != nil, count < 0:
+	case !s.isKnownValid(path), field.Given && err != nil, count < 0:
 		return unknownReplicas
 	case !field.Given:
 		return 1

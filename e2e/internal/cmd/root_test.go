@@ -101,7 +101,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"rehearse -f x --from 1.14 --to 1.15":         "x: no such file or directory",
 		"rehearse -f x --from 0.37 --to 1.15":         "--from: Karpenter v0.37 is too old",
 		"rehearse -f x --to 1.15 --values y":          "y: no such file or directory",
-		"rehearse --to 1.15 --feature-gates A=true":   `"A" is no feature gate`,
+		"rehearse --to 1.15 --feature-gates A=true":   `"A" is not a feature gate`,
 		"rehearse --at noon":                          `--at "noon" is not a time`,
 		"rehearse --timeout 0s":                       "valid choices: more than 0s",
 		"cache clear":                                 `unknown command "clear"`,

@@ -21,11 +21,11 @@ const (
 	kwokGroup = "karpenter.kwok.sh"
 )
 
-// Cluster is the releases that judge.
+// Cluster is the releases to validate against.
 type Cluster struct {
 	// Kubernetes is a version.
 	Kubernetes string
-	// Without AWS, that provider's own kinds are unjudged.
+	// Without AWS, that provider's own kinds have no schema.
 	Core, AWS *CRDs
 }
 
@@ -33,10 +33,10 @@ type Cluster struct {
 type Verdict struct {
 	// Unserved is set if the cluster has no such API.
 	Unserved *Unserved
-	// Unjudged says that there is no schema to hold the object to.
-	Unjudged bool
-	Faults   []Fault
-	// Typed is a built-in object, or a v1 NodePool with its defaults, less its status and the fields that did not decode.
+	// NoSchema says that the object was not validated, for lack of a schema.
+	NoSchema bool
+	Errors   []FieldError
+	// Typed is a built-in object, or a v1 NodePool with its defaults, without its status and the fields that did not decode.
 	Typed runtime.Object
 }
 
@@ -50,20 +50,20 @@ type Unserved struct {
 	Instead schema.GroupVersionKind
 }
 
-// Fault is a field that would be refused.
-type Fault struct {
+// FieldError is a field that would be refused.
+type FieldError struct {
 	// Path is like spec.taints[0].key.
 	Path    string
 	Problem string
-	// Unknown says that the schema has no such field, and Meant is then the closest that it has, if any is close.
-	Unknown bool
-	Meant   string
+	// Unknown says that the schema has no such field, and Suggestion is then the closest that it has, if any is close.
+	Unknown    bool
+	Suggestion string
 }
 
-// maxFaults bounds the work on one object.
-const maxFaults = 25
+// maxErrors bounds the work on one object.
+const maxErrors = 25
 
-// Knows reports whether a kind is Kubernetes's or Karpenter's to judge.
+// Knows reports whether a kind is Kubernetes's or Karpenter's.
 func Knows(kind schema.GroupVersionKind) bool {
 	return isBuiltIn(kind.Group) || slices.Contains([]string{CoreGroup, AWSGroup, kwokGroup}, kind.Group) || kind.GroupKind() == capacityBuffer
 }
@@ -73,13 +73,13 @@ var (
 	nodePool       = schema.GroupVersionKind{Group: CoreGroup, Version: "v1", Kind: "NodePool"}
 )
 
-// NeedsAWS reports whether the AWS provider's CRDs judge an object. Its copies of the core's have rules of their own.
+// NeedsAWS reports whether the AWS provider's CRDs validate an object. Its copies of the core's have rules of their own.
 func NeedsAWS(object manifest.Object) bool {
 	group := func(path string) string { return object.Field(path + ".nodeClassRef.group").Text }
 	return object.Kind.Group == AWSGroup || object.Kind.Group == CoreGroup && (group("spec") == AWSGroup || group("spec.template.spec") == AWSGroup)
 }
 
-// Admit judges an object of a kind that it [Knows], as if it were created. A stand-in is never at fault.
+// Admit validates an object of a kind that it [Knows], as if it were created. A placeholder value is never an error.
 // An error means that a CRD cannot be used. It is safe for concurrent use.
 func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
 	// A server ignores the status of a new object.
@@ -88,23 +88,23 @@ func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
 	case isBuiltIn(object.Kind.Group):
 		verdict = admitBuiltIn(sent, c.Kubernetes)
 	case c.AWS == nil && object.Kind.Group == AWSGroup:
-		verdict.Unjudged = true
+		verdict.NoSchema = true
 	case c.AWS != nil && NeedsAWS(object):
 		verdict, err = c.AWS.admit(sent)
 	default:
 		verdict, err = c.Core.admit(sent)
 	}
-	verdict.Faults = verdict.Faults[:min(len(verdict.Faults), maxFaults)]
+	verdict.Errors = verdict.Errors[:min(len(verdict.Errors), maxErrors)]
 	return verdict, err
 }
 
-// typedPool decodes a pool whose defaults are in place. A value that its CRD lets in may still be one that Karpenter cannot read.
-func typedPool(stored []byte, object manifest.Object) (*karpv1.NodePool, []Fault) {
+// typedPool decodes a NodePool whose defaults are in place. A value that its CRD lets in may still be one that Karpenter cannot read.
+func typedPool(stored []byte, object manifest.Object) (*karpv1.NodePool, []FieldError) {
 	pool := &karpv1.NodePool{}
-	if fault, _ := decode(stored, pool, false); fault != nil && isStandIn(object, fault.Path) {
+	if fieldErr, _ := decode(stored, pool, false); fieldErr != nil && isPlaceholderValue(object, fieldErr.Path) {
 		return nil, nil
-	} else if fault != nil {
-		return nil, []Fault{*fault}
+	} else if fieldErr != nil {
+		return nil, []FieldError{*fieldErr}
 	}
 	return pool, nil
 }

@@ -39,9 +39,9 @@ func admitBuiltIn(object manifest.Object, kubernetes string) Verdict {
 		return Verdict{Unserved: unserved}
 	}
 	if !builtIns().Recognizes(object.Kind) {
-		return Verdict{Unjudged: true}
+		return Verdict{NoSchema: true}
 	}
-	typed, _, faults := decodeStrictly(object, func() runtime.Object {
+	typed, _, invalid := decodeStrictly(object, func() runtime.Object {
 		fresh, _ := builtIns().New(object.Kind) // it is recognized
 		return fresh
 	}, func(owner reflect.Type, path string) bool {
@@ -54,7 +54,7 @@ func admitBuiltIn(object manifest.Object, kubernetes string) Verdict {
 	if pdb, ok := typed.(*policyv1.PodDisruptionBudget); ok {
 		errs = append(errs, validatePDB(pdb.Spec)...)
 	}
-	return Verdict{Typed: typed, Faults: slices.Concat(faults, faultsOf(errs, object))}
+	return Verdict{Typed: typed, Errors: slices.Concat(invalid, fieldErrorsOf(errs, object))}
 }
 
 // validatePDB repeats the server's rules, which are in no library, for the one built-in kind whose values decide a finding.

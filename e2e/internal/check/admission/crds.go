@@ -63,7 +63,7 @@ func (c *CRDs) admit(object manifest.Object) (Verdict, error) {
 	}
 	// The Cluster Autoscaler may serve it.
 	if kind.GroupKind() == capacityBuffer {
-		return Verdict{Unjudged: true}, nil
+		return Verdict{NoSchema: true}, nil
 	}
 	successor, renamed := renamedKinds[kind.GroupKind()]
 	if renamed {

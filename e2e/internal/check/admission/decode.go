@@ -32,62 +32,62 @@ var decoding = json.JoinOptions(
 		return nil
 	})))
 
-// decode returns the first fault and, for an unknown field, the type that lacks it. No fault quotes a value.
-func decode[T any](content []byte, into T, strict bool) (*Fault, reflect.Type) {
+// decode returns the first error and, for an unknown field, the type that lacks it. No error quotes a value.
+func decode[T any](content []byte, into T, strict bool) (*FieldError, reflect.Type) {
 	err := json.Unmarshal(content, into, decoding, json.RejectUnknownMembers(strict))
 	if err == nil {
 		return nil, nil
 	}
 	wrong, located := errors.AsType[*json.SemanticError](err)
 	if !located {
-		return &Fault{Problem: err.Error()}, nil
+		return &FieldError{Problem: err.Error()}, nil
 	}
-	fault := &Fault{}
+	fieldErr := &FieldError{}
 	for token := range wrong.JSONPointer.Tokens() {
 		if _, err := strconv.ParseUint(token, 10, 32); err == nil {
-			fault.Path += "[" + token + "]"
+			fieldErr.Path += "[" + token + "]"
 		} else {
-			fault.Path += "." + token
+			fieldErr.Path += "." + token
 		}
 	}
-	fault.Path = strings.TrimPrefix(fault.Path, ".")
+	fieldErr.Path = strings.TrimPrefix(fieldErr.Path, ".")
 	switch {
 	case errors.Is(err, json.ErrUnknownName):
-		return new(unknownField(fault.Path, wrong.JSONPointer.LastToken(), fieldsOf(wrong.GoType))), wrong.GoType
+		return new(unknownField(fieldErr.Path, wrong.JSONPointer.LastToken(), fieldsOf(wrong.GoType))), wrong.GoType
 	case errors.Is(err, errQuantity):
-		fault.Problem = errQuantity.Error()
+		fieldErr.Problem = errQuantity.Error()
 	default:
-		fault.Problem = "must be " + inWords(wrong.GoType)
+		fieldErr.Problem = "must be " + inWords(wrong.GoType)
 	}
-	return fault, nil
+	return fieldErr, nil
 }
 
-func unknownField(path, name string, known []string) Fault {
-	return Fault{Path: path, Problem: "unknown field", Unknown: true, Meant: closest(name, known)}
+func unknownField(path, name string, known []string) FieldError {
+	return FieldError{Path: path, Problem: "unknown field", Unknown: true, Suggestion: closest(name, known)}
 }
 
-// decodeStrictly finds every fault, by dropping each field that has one and trying again. It returns what is left of the object.
-func decodeStrictly[T any](object manifest.Object, fresh func() T, isNewer func(owner reflect.Type, path string) bool) (typed T, left manifest.Object, faults []Fault) {
-	// Stand-ins and newer fields cost a try, but are no faults.
-	for range 4 * maxFaults {
+// decodeStrictly finds every error, by dropping each field that has one and trying again. It returns what is left of the object.
+func decodeStrictly[T any](object manifest.Object, fresh func() T, isNewer func(owner reflect.Type, path string) bool) (typed T, left manifest.Object, invalid []FieldError) {
+	// Placeholder values and newer fields cost a try, but are not errors.
+	for range 4 * maxErrors {
 		typed = fresh()
-		fault, owner := decode(object.JSON(), typed, true)
-		if fault == nil {
+		fieldErr, owner := decode(object.JSON(), typed, true)
+		if fieldErr == nil {
 			break
 		}
-		if fault.Unknown && !isNewer(owner, fault.Path) || !fault.Unknown && !isStandIn(object, fault.Path) {
-			faults = append(faults, *fault)
+		if fieldErr.Unknown && !isNewer(owner, fieldErr.Path) || !fieldErr.Unknown && !isPlaceholderValue(object, fieldErr.Path) {
+			invalid = append(invalid, *fieldErr)
 		}
-		object = object.Without(fault.Path)
-		if len(faults) == maxFaults || fault.Path == "" {
+		object = object.Without(fieldErr.Path)
+		if len(invalid) == maxErrors || fieldErr.Path == "" {
 			break
 		}
 	}
-	return typed, object, faults
+	return typed, object, invalid
 }
 
-// isStandIn is true of a made-up value, but not of a list or mapping that only has one somewhere.
-func isStandIn(object manifest.Object, path string) bool {
+// isPlaceholderValue is true of a generated value, but not of a list or mapping that only has one somewhere.
+func isPlaceholderValue(object manifest.Object, path string) bool {
 	field := object.Field(path)
 	return field.HasPlaceholder && field.Len == 0
 }

@@ -55,15 +55,15 @@ type envelope struct {
 }
 
 func (v *validator) admit(written manifest.Object) (Verdict, error) {
-	outer, object, faults := decodeStrictly(written, func() *envelope { return &envelope{} }, func(reflect.Type, string) bool { return false })
+	outer, object, invalid := decodeStrictly(written, func() *envelope { return &envelope{} }, func(reflect.Type, string) bool { return false })
 	var content unstructured.Unstructured
 	if err := utiljson.Unmarshal(object.JSON(), &content.Object); err != nil {
-		return Verdict{Faults: append(faults, Fault{Problem: "it has a number that is out of range"})}, nil //nolint:nilerr // the object is at fault
+		return Verdict{Errors: append(invalid, FieldError{Problem: "it has a number that is out of range"})}, nil //nolint:nilerr // the object is at fault
 	}
 	unknown := pruning.PruneWithOptions(content.Object, v.structure, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
-	for _, path := range unknown[:min(len(unknown), maxFaults)] {
-		name, known := v.beside(path)
-		faults = append(faults, unknownField(path, name, known))
+	for _, path := range unknown[:min(len(unknown), maxErrors)] {
+		name, known := v.siblingsOf(path)
+		invalid = append(invalid, unknownField(path, name, known))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(content.Object, v.structure)
 	defaulting.Default(content.Object, v.structure)
@@ -81,15 +81,15 @@ func (v *validator) admit(written manifest.Object) (Verdict, error) {
 		broken, _ := v.rules.Validate(context.Background(), nil, v.structure, content.Object, nil, celconfig.RuntimeCELCostBudget)
 		errs = append(errs, broken...)
 	}
-	verdict := Verdict{Faults: append(faults, faultsOf(errs, written)...)}
+	verdict := Verdict{Errors: append(invalid, fieldErrorsOf(errs, written)...)}
 	if object.Kind != nodePool {
 		return verdict, nil
 	}
 	stored, err := json.Marshal(content.Object)
 	if pool, unreadable := typedPool(stored, object); pool != nil {
 		verdict.Typed = pool
-	} else if len(verdict.Faults) == 0 {
-		verdict.Faults = unreadable
+	} else if len(verdict.Errors) == 0 {
+		verdict.Errors = unreadable
 	}
 	return verdict, err
 }
@@ -101,8 +101,8 @@ func blocksRules(err *field.Error) bool {
 	}, err.Type)
 }
 
-// beside returns the name of an unknown field, and those that the schema has in its place.
-func (v *validator) beside(path string) (name string, known []string) {
+// siblingsOf returns the name of an unknown field, and those that the schema has in its place.
+func (v *validator) siblingsOf(path string) (name string, known []string) {
 	structure := v.structure
 	for {
 		step, rest, deeper := strings.Cut(path, ".")

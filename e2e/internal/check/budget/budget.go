@@ -25,7 +25,7 @@ type moment struct {
 
 func (m moment) Now() time.Time { return m.now }
 
-// Allowed is how many of a pool's nodes a reason may disrupt at a moment.
+// Allowed is how many of a NodePool's nodes a reason may disrupt at a moment.
 func Allowed(budgets []karpv1.Budget, at time.Time, nodes int, reason karpv1.DisruptionReason) int {
 	pool := karpv1.NodePool{Spec: karpv1.NodePoolSpec{Disruption: karpv1.Disruption{Budgets: budgets}}}
 	return pool.MustGetAllowedDisruptions(moment{now: at}, nodes, reason)
@@ -119,7 +119,7 @@ func IsZero(budget karpv1.Budget) bool {
 	return Allowed([]karpv1.Budget{{Nodes: budget.Nodes}}, time.Time{}, 1, karpv1.DisruptionReasonDrifted) == 0
 }
 
-// AlwaysClosed reports whether some budget of zero holds a reason at every moment. The schedules must be valid.
+// AlwaysClosed reports whether some budget of zero blocks a reason at every moment. The schedules must be valid.
 func AlwaysClosed(budgets []karpv1.Budget, reason karpv1.DisruptionReason) bool {
 	for nodes := range allowances(deciding(lo.Filter(budgets, func(b karpv1.Budget, _ int) bool { return IsZero(b) }), reason), reason) {
 		if nodes > 0 {

@@ -29,7 +29,7 @@ func startOfDay(day time.Time, daysLater int) time.Time {
 	return midnight
 }
 
-// Week returns the periods of each of seven days, for a pool of so many nodes.
+// Week returns the periods of each of seven days, for a NodePool of so many nodes.
 func Week(budgets []karpv1.Budget, monday time.Time, nodes int, reasons []karpv1.DisruptionReason) (days [7][]Period) {
 	for i := range days {
 		end := startOfDay(monday, i+1)

@@ -1,4 +1,4 @@
-// Package placement says whether a pool's labels and taints let a pod run on its nodes.
+// Package placement says whether a NodePool's labels and taints let a pod run on its nodes.
 package placement
 
 import (
@@ -19,7 +19,7 @@ type Pool struct {
 	offers scheduling.Requirements
 }
 
-// Of reads a pool.
+// Of reads a NodePool.
 func Of(typed *karpv1.NodePool) *Pool {
 	p := &Pool{node: typed.Spec.Template.Spec, offers: scheduling.NewLabelRequirements(typed.Spec.Template.Labels)}
 	p.offers.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, typed.Name))
@@ -29,7 +29,7 @@ func Of(typed *karpv1.NodePool) *Pool {
 	return p
 }
 
-// Offers returns the values that a label may have on the pool's nodes. It has all of them if the pool does not name the label.
+// Offers returns the values that a label may have on the NodePool's nodes. It has all of them if the NodePool does not name the label.
 func (p *Pool) Offers(key string) *scheduling.Requirement { return p.offers.Get(key) }
 
 // requirementOf gives a bound with no value, on which Karpenter's code would panic, one that nothing meets.
@@ -76,15 +76,15 @@ func (p *Pool) meets(d Demand) bool {
 			if !offered.HasIntersection(wanted) && (!isNegative(offered) || !isNegative(wanted)) {
 				return false
 			}
-		} else if !isNegative(wanted) && !p.isProviders(wanted.Key) {
+		} else if !isNegative(wanted) && !p.isProviderLabel(wanted.Key) {
 			return false
 		}
 	}
 	return true
 }
 
-// isProviders reports whether a node gets a label without its pool naming it.
-func (p *Pool) isProviders(key string) bool {
+// isProviderLabel reports whether a node gets a label without its NodePool naming it.
+func (p *Pool) isProviderLabel(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
 	return karpv1.WellKnownLabels.Has(key) || crd.IsKarpenters(domain) || p.node.NodeClassRef != nil && domain == p.node.NodeClassRef.Group && key != "eks.amazonaws.com/nodegroup"
 }

@@ -2,7 +2,7 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: <<TEAM>>} # want unset-placeholder: TEAM is not set
 spec:
-  weight: ${N} # want unset-placeholder: "1" stands in
+  weight: ${N} # want unset-placeholder: placeholder value "1" is used
   limits: {cpu: ${N}}
   disruption:
     budgets: [{nodes: "0", duration: ${N}h, schedule: <<TEAM>>}]

@@ -36,7 +36,7 @@ func (s *Settings) AddGates(list, core string) error {
 	for name := range gates {
 		// A newer release, or a checkout, may have gates of its own.
 		if !isKnown(name) && release.Numbered(core) != "" && !release.IsNewer(core) {
-			err = errors.Join(err, fmt.Errorf("%q is no feature gate; valid choices: %s", name, release.Gates()))
+			err = errors.Join(err, fmt.Errorf("%q is not a feature gate; valid choices: %s", name, release.Gates()))
 		}
 	}
 	maps.Copy(s.gates[release.GatesSetting], gates)
@@ -53,13 +53,13 @@ func parseGates(list string) (map[string]bool, error) {
 		if err != nil || name == "" {
 			return nil, fmt.Errorf("%q is not of the form GATE=true or GATE=false", entry)
 		}
-		gates[spelt(name)] = on
+		gates[canonicalName(name)] = on
 	}
 	return gates, nil
 }
 
-// spelt returns a gate's name as the controller has it. The chart begins it in lower case.
-func spelt(name string) string {
+// canonicalName returns a gate's name as the controller has it. The chart begins it in lower case.
+func canonicalName(name string) string {
 	known, found := lo.Find(release.Gates(), func(gate release.Gate) bool { return strings.EqualFold(string(gate), name) })
 	return lo.Ternary(found, string(known), strings.ToUpper(name[:min(1, len(name))])+name[min(1, len(name)):])
 }

@@ -78,7 +78,7 @@ func TestLaterSettingsWin(t *testing.T) {
 
 func TestAMisspeltGateIsRefusedUnlessTheReleaseIsUnknown(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(New().AddGates("NodeRepiar=true", "v1.15.2")).To(MatchError(ContainSubstring(`"NodeRepiar" is no feature gate`)))
+	g.Expect(New().AddGates("NodeRepiar=true", "v1.15.2")).To(MatchError(ContainSubstring(`"NodeRepiar" is not a feature gate`)))
 	g.Expect(New().AddGates("NodeRepair", "v1.15.2")).To(MatchError(ContainSubstring("not of the form GATE=true")))
 	g.Expect(New().AddGates("Teleport=true", "v1.99.0")).To(Succeed())
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// setting is one that has a say in what Karpenter decides. All others name the user's cloud, or are about the controller's own pod.
+// setting is one that affects what Karpenter decides. All others name the user's cloud, or are about the controller's own pod.
 type setting struct {
 	// key is below the chart's settings. It is empty for one that only controller.env can give.
 	key, variable string
@@ -29,12 +29,12 @@ var (
 	boolean  = regexp.MustCompile(`^(true|false)$`)
 	duration = regexp.MustCompile(`^(\d+(\.\d+)?(ms|s|m|h))+$`)
 
-	passedOn = []setting{
+	supported = []setting{
 		{"batchMaxDuration", batchMaxSetting, duration, "a duration such as 10s"},
 		{"batchIdleDuration", "BATCH_IDLE_DURATION", duration, "a duration such as 1s"},
 		{"preferencePolicy", "PREFERENCE_POLICY", regexp.MustCompile(`^(Respect|Ignore)$`), "Respect or Ignore"},
 		{"minValuesPolicy", "MIN_VALUES_POLICY", regexp.MustCompile(`^(Strict|BestEffort)$`), "Strict or BestEffort"},
-		{"vmMemoryOverheadPercent", "VM_MEMORY_OVERHEAD_PERCENT", regexp.MustCompile(`^0?(\.\d+)?$`), "a share such as 0.075"},
+		{"vmMemoryOverheadPercent", "VM_MEMORY_OVERHEAD_PERCENT", regexp.MustCompile(`^0?(\.\d+)?$`), "a fraction such as 0.075"},
 		{"reservedENIs", "RESERVED_ENIS", regexp.MustCompile(`^\d{1,2}$`), "a small number"},
 		{"ignoreDRARequests", "IGNORE_DRA_REQUESTS", boolean, "true or false"},
 		{"legacyNodeRepair", "LEGACY_NODE_REPAIR", boolean, "true or false"},
@@ -92,12 +92,12 @@ func (s *Settings) AddValues(path string, placeholders map[string]string) error 
 func (v *values) keys(path string) []string {
 	keys, isMapping := v.file.Keys(path)
 	if !isMapping {
-		v.refuse(path, "a mapping")
+		v.reject(path, "a mapping")
 	}
 	return keys
 }
 
-func (v *values) refuse(path, choices string) {
+func (v *values) reject(path, choices string) {
 	field := v.file.Field(path)
 	if strings.Contains(field.Text, "${") || strings.Contains(field.Text, "<<") {
 		choices += "; give a placeholder's value with --set NAME=VALUE"
@@ -110,8 +110,8 @@ func (v *values) readSettings() {
 		path := v.root + "settings." + key
 		if variable, isGates := gateKeys[key]; isGates {
 			v.readGates(path, variable)
-		} else if i := slices.IndexFunc(passedOn, func(s setting) bool { return s.key == key }); i >= 0 && key != "" {
-			v.pass(path, passedOn[i])
+		} else if i := slices.IndexFunc(supported, func(s setting) bool { return s.key == key }); i >= 0 && key != "" {
+			v.apply(path, supported[i])
 		} else {
 			v.ignored = append(v.ignored, "settings."+key)
 		}
@@ -125,20 +125,20 @@ func (v *values) readGates(path, variable string) {
 		switch {
 		case !field.Given:
 		case err != nil || name == "" || strings.ContainsAny(name, ",="):
-			v.refuse(path+"."+name, "true or false")
+			v.reject(path+"."+name, "true or false")
 		case strings.HasPrefix(name, "dra"):
 			v.gates[variable][strings.ToUpper(name)] = on
 		default:
-			v.gates[variable][spelt(name)] = on
+			v.gates[variable][canonicalName(name)] = on
 		}
 	}
 }
 
-// pass leaves the default for an empty value, as the chart does.
-func (v *values) pass(path string, s setting) {
+// apply leaves the default for an empty value, as the chart does.
+func (v *values) apply(path string, s setting) {
 	switch field := v.file.Field(path); {
 	case field.Len > 0 || field.Text != "" && !s.valid.MatchString(field.Text):
-		v.refuse(path, s.choices)
+		v.reject(path, s.choices)
 	case field.Text != "":
 		v.plain[s.variable] = field.Text
 	}
@@ -151,25 +151,25 @@ func (v *values) readController() {
 	const list = "a list of entries with a name and a value"
 	env := v.file.Field(v.root + "controller.env")
 	if env.Text != "" {
-		v.refuse(v.root+"controller.env", list)
+		v.reject(v.root+"controller.env", list)
 	}
 	for i := range env.Len {
 		entry := fmt.Sprintf("%scontroller.env[%d]", v.root, i)
 		name, value := v.file.Field(entry+".name").Text, v.file.Field(entry+".value")
-		known := slices.IndexFunc(passedOn, func(s setting) bool { return s.variable == name })
+		known := slices.IndexFunc(supported, func(s setting) bool { return s.variable == name })
 		switch {
 		case name == "":
-			v.refuse(v.root+"controller.env", list)
+			v.reject(v.root+"controller.env", list)
 			return
 		case value.Given && lo.HasKey(v.gates, name):
 			gates, err := parseGates(value.Text)
 			if err != nil {
-				v.refuse(entry+".value", "a list such as GATE=true,OTHER=false")
+				v.reject(entry+".value", "a list such as GATE=true,OTHER=false")
 			}
 			clear(v.gates[name])
 			maps.Copy(v.gates[name], gates)
 		case value.Given && known >= 0:
-			v.pass(entry+".value", passedOn[known])
+			v.apply(entry+".value", supported[known])
 		default:
 			v.ignored = append(v.ignored, "controller.env "+name)
 		}

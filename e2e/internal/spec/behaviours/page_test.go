@@ -43,7 +43,7 @@ func TestNoSpecIsLeftOutOrMadeUp(t *testing.T) {
 	g.Expect(Page(withoutOne)).Error().To(MatchError(HaveSuffix("there is no spec expiration/ignores-budgets")))
 }
 
-func TestANewerReleaseIsExpectedReleaseWhatTheNewestKnownDoes(t *testing.T) {
+func TestANewerReleaseIsAssumedToBehaveLikeTheNewestKnown(t *testing.T) {
 	g := NewWithT(t)
 	const newer = "v1.99.0"
 	for _, spec := range allSpecs(g) {

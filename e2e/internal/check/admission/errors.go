@@ -11,8 +11,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
-// faultsOf words validation errors, in a fixed order, less those about a stand-in.
-func faultsOf(errs field.ErrorList, object manifest.Object) (faults []Fault) {
+// fieldErrorsOf converts validation errors, in a fixed order, and drops those about a placeholder value.
+func fieldErrorsOf(errs field.ErrorList, object manifest.Object) (invalid []FieldError) {
 	written := func(err *field.Error) string {
 		value, _ := err.BadValue.(string) // any other has no member to point to
 		return value
@@ -22,14 +22,14 @@ func faultsOf(errs field.ErrorList, object manifest.Object) (faults []Fault) {
 	})
 	for _, err := range errs {
 		path := strings.TrimPrefix(err.Field, "<nil>")
-		if len(faults) == maxFaults {
+		if len(invalid) == maxErrors {
 			break
 		}
 		// These errors name the labels, and not the one at fault.
 		if strings.HasSuffix(strings.ToLower(path), "labels") {
 			path = object.Narrow(path, written(err))
 		}
-		if isStandIn(object, path) {
+		if isPlaceholderValue(object, path) {
 			continue
 		}
 		shown := *err
@@ -38,7 +38,7 @@ func faultsOf(errs field.ErrorList, object manifest.Object) (faults []Fault) {
 		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.Map || value.Kind() == reflect.Slice || err.BadValue == "object" || err.BadValue == "array" {
 			shown.BadValue = field.OmitValueType{}
 		}
-		faults = append(faults, Fault{Path: path, Problem: shown.ErrorBody()})
+		invalid = append(invalid, FieldError{Path: path, Problem: shown.ErrorBody()})
 	}
-	return slices.Compact(faults)
+	return slices.Compact(invalid)
 }
