@@ -38,7 +38,7 @@ func contentOf(t *testing.T, path ...string) string {
 
 func TestStoredRunLosesNoField(t *testing.T) {
 	g := NewWithT(t)
-	run, err := report.ReadSound(storedRun)
+	run, err := report.ReadValid(storedRun)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(run)).To(MatchJSON(contentOf(t, storedRun, "results.json")))
 

@@ -111,7 +111,7 @@ func (r *Rehearsal) noteControllers() {
 		if len(r.result.plan.Pools) > 0 {
 			ran = append(ran, fmt.Sprintf("%s is run for %s", controllerName(r.result.Provider, described), described.Karpenter))
 		}
-		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.Unheeded(described.Core))
+		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.UnsupportedGates(described.Core))
 	}
 	r.result.Substitutions = lo.Map(lo.Uniq(append(ran, sentences...)), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
 }

@@ -21,7 +21,7 @@ func TestAStoredRehearsalLosesNoField(t *testing.T) {
 
 	stored, err = os.ReadFile("testdata/results.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	run, err := report.ReadSound("testdata")
+	run, err := report.ReadValid("testdata")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(run)).To(MatchJSON(stored))
 }

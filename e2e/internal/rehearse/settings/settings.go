@@ -75,8 +75,8 @@ func (s *Settings) Environment() map[string]string {
 	return env
 }
 
-// Unheeded has a sentence for each gate that is turned on, and that a release of the core does not have.
-func (s *Settings) Unheeded(core string) (sentences []string) {
+// UnsupportedGates has a sentence for each gate that is turned on, and that a release of the core does not have.
+func (s *Settings) UnsupportedGates(core string) (sentences []string) {
 	gates := s.gates[release.GatesSetting]
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		switch {

@@ -72,8 +72,8 @@ func TestLaterSettingsWin(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(s.AddGates("noderepair=false", "v1.15.2")).To(Succeed())
 	g.Expect(s.Environment()).To(Equal(map[string]string{"RESERVED_ENIS": "2", "FEATURE_GATES": "NodeOverlay=true,NodeRepair=false"}))
-	g.Expect(s.Unheeded("v1.15.2")).To(BeEmpty())
-	g.Expect(s.Unheeded("v1.5.5")).To(ConsistOf("Karpenter v1.5.5 has no gate NodeOverlay, and ignores it"))
+	g.Expect(s.UnsupportedGates("v1.15.2")).To(BeEmpty())
+	g.Expect(s.UnsupportedGates("v1.5.5")).To(ConsistOf("Karpenter v1.5.5 has no gate NodeOverlay, and ignores it"))
 }
 
 func TestAMisspeltGateIsRefusedUnlessTheReleaseIsUnknown(t *testing.T) {

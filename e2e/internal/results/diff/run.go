@@ -46,7 +46,7 @@ func openRun(dir string) (*run, error) {
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder; name the one that holds results.json", dir)
 	}
-	results, err := report.ReadSound(dir)
+	results, err := report.ReadValid(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if cell := firstRunBelow(dir); cell != "" {
 			return nil, fmt.Errorf("%s is not the folder of one run; name a run or a cell of a matrix below it, such as %s", dir, cell)

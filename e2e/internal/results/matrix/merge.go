@@ -129,7 +129,7 @@ func (m *Merged) addRun(dir string) {
 		return
 	}
 	name := filepath.Base(realPath(dir))
-	run, err := report.ReadSound(dir)
+	run, err := report.ReadValid(dir)
 	var proof receipt
 	if err == nil {
 		// A cell may be named without its shard, and have broken after its specs passed.

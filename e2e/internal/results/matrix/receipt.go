@@ -71,7 +71,7 @@ func (r Record) column(cell Cell) (report.Column, error) {
 	if proof.Attempts == 0 && proof.Broken != "" {
 		return column, nil
 	}
-	run, err := report.ReadSound(folder)
+	run, err := report.ReadValid(folder)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return cell.missing("its results.json is gone"), nil

@@ -30,7 +30,7 @@ func Rebuild(ctx context.Context, path string) (Published, error) {
 		return Published{}, usererr.BadInput(err)
 	}
 	defer f.Close()
-	if _, err := ReadSound(path); err != nil {
+	if _, err := ReadValid(path); err != nil {
 		return Published{}, usererr.BadInput(err)
 	}
 	return f.Publish(ctx)

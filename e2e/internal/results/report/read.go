@@ -26,8 +26,8 @@ func Read(folder string) (Run, error) {
 	return run, nil
 }
 
-// ReadSound is [Read] for results that are to be shown: it also refuses those that do not say what was tested, or what came of it.
-func ReadSound(folder string) (Run, error) {
+// ReadValid is [Read] for results that are to be shown: it also refuses those that do not say what was tested, or what came of it.
+func ReadValid(folder string) (Run, error) {
 	run, err := Read(folder)
 	if err != nil {
 		return run, err
