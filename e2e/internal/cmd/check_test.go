@@ -32,15 +32,15 @@ func TestCheckExitCodes(t *testing.T) {
 		code           int
 		stdout, stderr string
 	}{
-		"check -f warning.yaml --set N=0":         {exitHeld, "warning.yaml:1: warning pdb-never-allows", ""},
-		"check -f warning.yaml --set N=1":         {exitHeld, "0 errors, 0 warnings, 0 notes", ""},
+		"check -f warning.yaml --set N=0":         {exitOK, "warning.yaml:1: warning pdb-never-allows", ""},
+		"check -f warning.yaml --set N=1":         {exitOK, "0 errors, 0 warnings, 0 notes", ""},
 		"check -f warning.yaml error.yaml":        {exitFailed, "2 objects against Karpenter v1.15.2 and Kubernetes v1.37.2: 1 error, 0 warnings, 1 note", ""},
 		"check -f error.yaml --format json":       {exitFailed, `"id": "removed-api"`, ""},
 		"check -f error.yaml --kubernetes 1.38.0": {exitFailed, "notice: this Kubernetes is newer", ""},
 		"check -f .":                                  {exitBadInput, "", "template.yaml:2: unrendered-template: this is a template"},
 		"check -f template.yaml --format json":        {exitBadInput, `"id": "unrendered-template"`, "render it first"},
 		"check -f values.yaml":                        {exitBadInput, "", "there is no Kubernetes object in values.yaml"},
-		"check -f warning.yaml --timezone Asia/Seoul": {exitHeld, "1 note", ""},
+		"check -f warning.yaml --timezone Asia/Seoul": {exitOK, "1 note", ""},
 	} {
 		t.Run(line, func(t *testing.T) {
 			code, stdout, stderr := plumbline(t, line)
@@ -64,12 +64,12 @@ func TestCheckNeedsGoOnlyOnce(t *testing.T) {
 
 	t.Setenv("PATH", path)
 	code, _, stderr = plumbline(t, "check -f warning.yaml")
-	g.Expect(code).To(Equal(exitHeld), stderr)
+	g.Expect(code).To(Equal(exitOK), stderr)
 	g.Expect(build.Contents()).To(ConsistOf(And(HaveField("Name", HavePrefix("crds-")), HaveField("Current", true))))
 
 	t.Setenv("PATH", t.TempDir())
 	code, _, stderr = plumbline(t, "check -f warning.yaml")
-	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(code).To(Equal(exitOK))
 	g.Expect(stderr).To(BeEmpty())
 }
 

@@ -59,7 +59,7 @@ func TestDiffSaysWhatAnOldFolderLacks(t *testing.T) {
 	g := NewWithT(t)
 	besideOldRun(t, nil)
 	code, stdout, stderr := plumbline(t, "diff old old")
-	g.Expect(code).To(Equal(exitHeld), stderr)
+	g.Expect(code).To(Equal(exitOK), stderr)
 	g.Expect(stdout).To(And(ContainSubstring("history.jsonl is missing on A"), ContainSubstring("no served-crds.json on B")))
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // onBareMachine leaves a test an empty cache, and no program but a docker that runs this script, if there is one.
@@ -53,7 +53,7 @@ func TestKindSaysWhatIsMissingAndWhatToDo(t *testing.T) {
 				g.Expect(stderr).To(MatchRegexp(complaint))
 				g.Expect(code).To(Equal(exitBroken))
 			}
-			g.Expect(report.Read("artifacts")).To(And(HaveField("Cluster", "kind"), HaveField("Specs", ConsistOf(HaveField("Status", report.Errored)))))
+			g.Expect(results.Read("artifacts")).To(And(HaveField("Cluster", "kind"), HaveField("Specs", ConsistOf(HaveField("Status", results.Errored)))))
 		})
 	}
 }
@@ -71,7 +71,7 @@ func TestImageOfAnotherVersionIsRecordedOrRefused(t *testing.T) {
 			g := NewWithT(t)
 			code, _, _ = plumbline(t, "run --cluster kind --node-image mine"+flags)
 			g.Expect(code).To(Equal(exitBroken), "there is no Go to build with")
-			g.Expect(report.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
+			g.Expect(results.Read("artifacts")).To(HaveField("Kubernetes", "v1.37.0"))
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestDoctor(t *testing.T) {
 			g.Expect(os.WriteFile(filepath.Join(os.Getenv("PATH"), "go"), []byte("#!/bin/sh\necho "+installed), 0o755)).To(Succeed())
 			code, stdout, _ = plumbline(t, "doctor")
 			g.Expect(stdout).To(MatchRegexp(finding))
-			g.Expect(code).To(Equal(exitHeld), "local needs no Docker")
+			g.Expect(code).To(Equal(exitOK), "local needs no Docker")
 		})
 	}
 	code, stdout, _ = plumbline(t, "doctor --cluster kind --node-image build")
@@ -135,14 +135,14 @@ func TestDoctor(t *testing.T) {
 }
 
 func TestExpectDecidesTheExitCode(t *testing.T) {
-	expected := gate{expected: report.Expectations{"a/a": report.Passed, "a/b": report.Failed}}
-	for statuses, want := range map[[2]report.Status]int{
-		{report.Passed, report.Failed}: 0, {report.Passed, report.Passed}: 1, {report.Skipped, report.Failed}: 1,
-		{report.Errored, report.Failed}: 3, {report.Errored, report.Passed}: 1,
+	expected := gate{expected: results.Expectations{"a/a": results.Passed, "a/b": results.Failed}}
+	for statuses, want := range map[[2]results.Status]int{
+		{results.Passed, results.Failed}: 0, {results.Passed, results.Passed}: 1, {results.Skipped, results.Failed}: 1,
+		{results.Errored, results.Failed}: 3, {results.Errored, results.Passed}: 1,
 	} {
 		t.Run(fmt.Sprint(statuses), func(t *testing.T) {
-			code := exitHeld
-			run := report.Run{Specs: []report.Result{{ID: "a/a", Status: statuses[0]}, {ID: "a/b", Status: statuses[1]}}}
+			code := exitOK
+			run := results.Run{Specs: []results.Result{{ID: "a/a", Status: statuses[0]}, {ID: "a/b", Status: statuses[1]}}}
 			if exit, ok := errors.AsType[*exitError](expected.outcomeOf(run, nil)); ok {
 				code = exit.code
 			}

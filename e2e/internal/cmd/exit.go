@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 // The exit codes, on which users' scripts rely.
 const (
-	exitHeld     = 0
+	exitOK       = 0
 	exitFailed   = 1
 	exitBadInput = 2
 	exitBroken   = 3
@@ -66,11 +66,11 @@ func printable(err error) error {
 type gate struct {
 	failOnSkip bool
 	// expected is nil unless the user has listed statuses. A failure is then one status among others.
-	expected report.Expectations
+	expected results.Expectations
 }
 
 // differences says how a run departs from --expect, if it does.
-func (g gate) differences(run report.Run) error {
+func (g gate) differences(run results.Run) error {
 	if changes := g.expected.Changes(run); len(changes) > 0 {
 		return errors.New("the run differs from --expect:\n  " + strings.Join(changes, "\n  "))
 	}
@@ -78,16 +78,16 @@ func (g gate) differences(run report.Run) error {
 }
 
 // outcomeOf ranks a failure above a broken environment, so that a job that retries on 3 cannot retry a failure away.
-func (g gate) outcomeOf(run report.Run, broken error) error {
-	skipped := run.Count(report.Skipped)
+func (g gate) outcomeOf(run results.Run, broken error) error {
+	skipped := run.Count(results.Skipped)
 	switch differences := g.differences(run); {
 	case differences != nil:
 		return &exitError{exitFailed, errors.Join(broken, differences)}
-	case g.expected == nil && run.Count(report.Failed) > 0:
+	case g.expected == nil && run.Count(results.Failed) > 0:
 		return &exitError{exitFailed, broken}
 	case usererr.IsBadInput(broken):
 		return badInput(broken)
-	case broken != nil || run.Count(report.Errored) > 0:
+	case broken != nil || run.Count(results.Errored) > 0:
 		return &exitError{exitBroken, broken}
 	case skipped > 0 && g.failOnSkip:
 		return &exitError{exitFailed, fmt.Errorf("--fail-on-skip is set, and %d were skipped", skipped)}

@@ -17,7 +17,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -113,9 +113,9 @@ func (f *exploreFlags) replayCommand(env *environment.Environment, file string) 
 }
 
 func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
-	cases := report.Run{Specs: explored.Cases}
+	cases := results.Run{Specs: explored.Cases}
 	for _, result := range cases.Specs {
-		if result.Status == report.Errored && result.Explanation != "" {
+		if result.Status == results.Errored && result.Explanation != "" {
 			fmt.Fprintln(w, result.Explanation)
 		}
 	}
@@ -131,6 +131,6 @@ func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
 		fmt.Fprintln(w, "note:", text.Printable(remark))
 	}
 	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
-		cases.Count(report.Passed), cases.Count(report.Failed), cases.Count(report.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
+		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
 	return err
 }

@@ -21,7 +21,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -131,9 +131,9 @@ func (g *ginkgoSuite) run(ctx context.Context, spec catalog.Spec) {
 	defer cancel()
 	env := g.lane.Plan.Env
 	result, halt := runner.AttemptAt(spec, env), ""
-	if result.Status != report.Skipped {
+	if result.Status != results.Skipped {
 		rerun := fmt.Sprintf("go test %s -ginkgo.focus %s -args -- %s", testedPackage(), shellescape.Quote(" "+spec.ID+":"), g.flags.target.rerunFlags(env, spec.ID))
-		result = g.lane.Run(ctx, worker.Order{Result: result, Rerun: rerun}, func(message worker.Message) {
+		result = g.lane.Run(ctx, worker.Job{Result: result, Rerun: rerun}, func(message worker.Message) {
 			if message.Progress != "" {
 				ginkgo.By(message.Progress)
 			}
@@ -165,15 +165,15 @@ func (g *ginkgoSuite) publish(ctx ginkgo.SpecContext, ginkgoReport ginkgo.Report
 		return
 	}
 	defer g.config.Artifacts.Close()
-	var results []report.Result
+	var all []results.Result
 	for _, spec := range ginkgoReport.SpecReports {
 		for _, entry := range spec.ReportEntries {
-			var result report.Result
+			var result results.Result
 			must(json.Unmarshal([]byte(entry.StringRepresentation()), &result))
-			results = append(results, result)
+			all = append(all, result)
 		}
 	}
-	run, err := g.suite.Close(ctx, results)
+	run, err := g.suite.Close(ctx, all)
 	must(errors.Join(err, g.flags.differences(run)))
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -57,7 +57,7 @@ func Test(t *testing.T, args ...string) {
 func runSubtests(t *testing.T, flags *runFlags, config runner.Config) {
 	t.Helper()
 	// A subtest that -run selects enters its spec, and resumes once this function has run them all and returned.
-	var run report.Run
+	var run results.Run
 	offered := config.Specs
 	config.Specs = nil
 	for _, spec := range offered {
@@ -87,9 +87,9 @@ func runSubtests(t *testing.T, flags *runFlags, config runner.Config) {
 	}
 }
 
-func reportTo(t *testing.T, run report.Run, id string, g gate) {
+func reportTo(t *testing.T, run results.Run, id string, g gate) {
 	t.Helper()
-	results := lo.Filter(run.Specs, func(result report.Result, _ int) bool { return result.ID == id })
+	results := lo.Filter(run.Specs, func(result results.Result, _ int) bool { return result.ID == id })
 	if len(results) == 0 {
 		t.Error("not run")
 	}
@@ -114,13 +114,13 @@ type testOutcome struct {
 	message      string
 }
 
-func (g gate) testOutcome(result report.Result) (outcome testOutcome) {
+func (g gate) testOutcome(result results.Result) (outcome testOutcome) {
 	switch result.Status {
-	case report.Passed:
-	case report.Failed, report.Errored:
+	case results.Passed:
+	case results.Failed, results.Errored:
 		outcome = testOutcome{fails: result.Status != g.expected[result.ID], message: fmt.Sprintf("%s: %s\n%s", result.Status, result.Reason, result.Explanation)}
-	case report.Skipped, report.KnownIssue:
-		fails := g.failOnSkip && result.Status == report.Skipped
+	case results.Skipped, results.KnownIssue:
+		fails := g.failOnSkip && result.Status == results.Skipped
 		outcome = testOutcome{fails: fails, skips: !fails, message: fmt.Sprintf("%s: %s", result.Status, result.Reason)}
 	}
 	if result.Kubeconfig != "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/matrix"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -96,7 +97,7 @@ func (s shardRun) runCells(ctx context.Context) error {
 			continue
 		case ctx.Err() != nil:
 			continue
-		case report.IsRunFolder(s.folder.Path(cell.Cell)) && !s.flags.fresh:
+		case results.IsRunFolder(s.folder.Path(cell.Cell)) && !s.flags.fresh:
 			fmt.Fprintf(s.progress, "%s: running it again, as %s\n", heading, cmp.Or(earlier.Missing, "it broke or was cut short"))
 		default:
 			fmt.Fprintf(s.progress, "%s: running it\n", heading)
@@ -115,13 +116,13 @@ func (s shardRun) runCells(ctx context.Context) error {
 	return errors.Join(append(errs, context.Cause(ctx))...)
 }
 
-func (s shardRun) runCell(ctx context.Context, cell plannedCell) (_ report.Run, err error) {
+func (s shardRun) runCell(ctx context.Context, cell plannedCell) (_ results.Run, err error) {
 	flags, config := cell.flags, cell.config
 	flags.artifacts, config.Progress = s.folder.Path(cell.Cell), s.progress
 	// What only a survey shows to be bad input, such as an image of another version, breaks this cell alone.
 	config.Unusable = config.Env.Probe(ctx, s.progress)
 	if config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout()); err != nil {
-		return report.Run{}, err
+		return results.Run{}, err
 	}
 	defer config.Artifacts.Close()
 	run, broken := flags.perform(ctx, config, s.progress)
@@ -134,7 +135,7 @@ func (s shardRun) runCell(ctx context.Context, cell plannedCell) (_ report.Run, 
 // conclude prints a line for each cell, and judges their results as those of one run.
 func (s shardRun) conclude(stdout io.Writer, broken error) error {
 	var own report.Grid
-	var all report.Run
+	var all results.Run
 	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
 	for _, cell := range s.cells {
 		column := s.folder.Outcome(cell.Cell)

@@ -7,21 +7,21 @@ import (
 	"slices"
 	"text/tabwriter"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/matrix"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
 // listedCell is an entry of `matrix --list --format json`.
 type listedCell struct {
 	Name string `json:"name"`
 	// Shard is the value of --shard that runs this cell alone.
-	Shard       string          `json:"shard"`
-	Provider    string          `json:"provider"`
-	Karpenter   string          `json:"karpenter"`
-	Kubernetes  string          `json:"kubernetes"`
-	UpgradeFrom report.Versions `json:"upgradeFrom,omitzero"`
-	Cluster     string          `json:"cluster"`
-	Specs       int             `json:"specs"`
+	Shard       string           `json:"shard"`
+	Provider    string           `json:"provider"`
+	Karpenter   string           `json:"karpenter"`
+	Kubernetes  string           `json:"kubernetes"`
+	UpgradeFrom results.Versions `json:"upgradeFrom,omitzero"`
+	Cluster     string           `json:"cluster"`
+	Specs       int              `json:"specs"`
 	// Cache has the folders to keep, so that the cell need not build them again.
 	Cache []string `json:"cache"`
 }

@@ -31,7 +31,7 @@ func listedCells(t *testing.T, flags string) (cells []listedCell) {
 	t.Helper()
 	g := NewWithT(t)
 	code, stdout, stderr := plumbline(t, "matrix --list --format json "+flags)
-	g.Expect(code).To(Equal(exitHeld), stderr)
+	g.Expect(code).To(Equal(exitOK), stderr)
 	g.Expect(json.Unmarshal([]byte(stdout), &cells)).To(Succeed())
 	return cells
 }
@@ -166,9 +166,9 @@ func TestReportMergesShards(t *testing.T) {
 
 	plumbline(t, "matrix --karpenter 1.0,1.15 --shard 2/3 --artifacts got/b")
 	code, _, _ = plumbline(t, "matrix --karpenter 1.0,1.15 --shard 3/3 --artifacts got/b")
-	g.Expect(code).To(Equal(exitHeld), "it has nothing to do")
+	g.Expect(code).To(Equal(exitOK), "it has nothing to do")
 	code, _, _ = plumbline(t, "report got/a got/b")
-	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(code).To(Equal(exitOK))
 	g.Expect(os.ReadFile(filepath.Join(sharedGridFolder, "grid.md"))).To(ContainSubstring("**2 cells: 2 broken**"))
 }
 
@@ -178,7 +178,7 @@ func TestReportMergesSingleRunsWithOut(t *testing.T) {
 	plumbline(t, "run --karpenter 1.0")
 	code, _, stderr := plumbline(t, "report --out both old artifacts")
 	g.Expect(stderr).To(Equal("2 cells: 1 failed, 1 broken\n"))
-	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(code).To(Equal(exitOK))
 	g.Expect("old/summary.md").NotTo(BeAnExistingFile())
 	for line, complaint := range map[string]string{"--out both old nowhere": "nowhere/results.json: no such file", "--out mine old": "grid.md that plumbline did not write"} {
 		t.Run(line, func(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/settings"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -58,7 +58,7 @@ func rehearseCommand() *cobra.Command {
 			defer folder.Close()
 			result, broken := rehearsal.Run(command.Context(), folder)
 			_, unwritten := io.WriteString(command.OutOrStdout(), result.Text())
-			fmt.Fprintf(command.ErrOrStderr(), "%s and the timelines in report.html are in %s\n", report.RehearsalFile, text.Printable(given.artifacts))
+			fmt.Fprintf(command.ErrOrStderr(), "%s and the timelines in report.html are in %s\n", results.RehearsalFile, text.Printable(given.artifacts))
 			return outcomeOfRehearsal(result.Verdict, printable(errors.Join(broken, unwritten)))
 		},
 	}

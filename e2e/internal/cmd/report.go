@@ -31,7 +31,7 @@ func reportCommand() *cobra.Command {
 			if merging && out == "" {
 				return badInput(errors.New("--out is empty; name a folder"))
 			}
-			code := exitHeld
+			code := exitOK
 			var sources matrix.Sources
 			var homes []string
 			for _, dir := range dirs {
@@ -56,7 +56,7 @@ func reportCommand() *cobra.Command {
 			if merging || len(homes) > 0 {
 				code = max(code, writeGrid(command, sources, cmp.Or(out, sharedGridFolder)))
 			}
-			if code == exitHeld {
+			if code == exitOK {
 				return nil
 			}
 			return &exitError{code: code}
@@ -90,7 +90,7 @@ func writeGrid(command *cobra.Command, sources matrix.Sources, dir string) int {
 		complain(err.Error())
 		return lo.Ternary(usererr.IsBadInput(err), exitBadInput, exitBroken)
 	}
-	return lo.Ternary(len(merged.Gaps) > 0, exitBadInput, exitHeld)
+	return lo.Ternary(len(merged.Gaps) > 0, exitBadInput, exitOK)
 }
 
 // rebuild says what became of one folder, and returns its exit code.
@@ -113,5 +113,5 @@ func rebuild(command *cobra.Command, dir string) int {
 	case err != nil || len(published.Damage) > 0:
 		return exitBadInput
 	}
-	return exitHeld
+	return exitOK
 }

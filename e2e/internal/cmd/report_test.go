@@ -32,7 +32,7 @@ func TestReportOpensAnOldFolderWhole(t *testing.T) {
 	besideOldRun(t, map[string]string{"old/example/breaks/history.jsonl": string(history)})
 	code, stdout, stderr := plumbline(t, "report old")
 	g.Expect([]string{stdout, stderr}).To(Equal([]string{reportsOfOld, ""}))
-	g.Expect(code).To(Equal(exitHeld), "a failed spec is no failure of the report")
+	g.Expect(code).To(Equal(exitOK), "a failed spec is no failure of the report")
 	g.Expect(os.ReadFile("old/summary.md")).To(ContainSubstring("1 failed, 1 passed"))
 	g.Expect(os.ReadFile("old/report.html")).To(And(ContainSubstring("<figure"), ContainSubstring("never to be deleted")))
 }
@@ -92,7 +92,7 @@ func TestBrokenRunWritesWhatReportRebuilds(t *testing.T) {
 	g.Expect(code).To(Equal(exitBroken))
 	g.Expect(os.CopyFS("written", os.DirFS("artifacts"))).To(Succeed())
 	code, _, _ = plumbline(t, "report artifacts")
-	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(code).To(Equal(exitOK))
 	for _, name := range []string{"summary.md", "report.html", "junit.xml", "results.json"} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -44,7 +44,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
-		return exitHeld
+		return exitOK
 	}
 	exit, decided := errors.AsType[*exitError](err)
 	if !decided {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/internal/build"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 var (
@@ -145,7 +145,7 @@ func TestSpecsAtScaleRunOnlyWhenAskedFor(t *testing.T) {
 func TestVersion(t *testing.T) {
 	code, stdout, _ := plumbline(t, "version")
 	g := NewWithT(t)
-	g.Expect(code).To(Equal(exitHeld))
+	g.Expect(code).To(Equal(exitOK))
 	g.Expect(stdout).To(MatchRegexp(`^plumbline .*\nKarpenter +v1.15.2.*\nKubernetes +v1.37.2`))
 }
 
@@ -158,30 +158,30 @@ func TestRunWithoutGoErrorsTheSmokeSuite(t *testing.T) {
 	g.Expect(code).To(Equal(exitBroken))
 	g.Expect(stderr).To(ContainSubstring("Go, which is not on the PATH"))
 	g.Expect(stdout).To(ContainSubstring("0 passed, 0 failed, 1 errored"))
-	g.Expect(report.Read("artifacts")).To(HaveField("Specs", ConsistOf(And(HaveField("ID", "area/quick"), HaveField("Status", report.Errored)))))
+	g.Expect(results.Read("artifacts")).To(HaveField("Specs", ConsistOf(And(HaveField("ID", "area/quick"), HaveField("Status", results.Errored)))))
 }
 
 func TestExitCodes(t *testing.T) {
 	for name, test := range map[string]struct {
-		statuses   []report.Status
+		statuses   []results.Status
 		broken     error
 		failOnSkip bool
 		want       int
 	}{
-		"nothing failed":         {statuses: []report.Status{report.Passed, report.Skipped, report.KnownIssue}, want: 0},
-		"no skip to fail on":     {statuses: []report.Status{report.Passed}, failOnSkip: true, want: 0},
-		"a skip to fail on":      {statuses: []report.Status{report.Passed, report.Skipped}, failOnSkip: true, want: 1},
-		"a failure and an error": {statuses: []report.Status{report.Failed, report.Errored}, want: 1},
-		"only skips":             {statuses: []report.Status{report.Skipped, report.Skipped}, want: 2},
-		"an error":               {statuses: []report.Status{report.Passed, report.Errored}, want: 3},
-		"a broken run":           {statuses: []report.Status{report.Passed}, broken: errors.New("disk full"), want: 3},
+		"nothing failed":         {statuses: []results.Status{results.Passed, results.Skipped, results.KnownIssue}, want: 0},
+		"no skip to fail on":     {statuses: []results.Status{results.Passed}, failOnSkip: true, want: 0},
+		"a skip to fail on":      {statuses: []results.Status{results.Passed, results.Skipped}, failOnSkip: true, want: 1},
+		"a failure and an error": {statuses: []results.Status{results.Failed, results.Errored}, want: 1},
+		"only skips":             {statuses: []results.Status{results.Skipped, results.Skipped}, want: 2},
+		"an error":               {statuses: []results.Status{results.Passed, results.Errored}, want: 3},
+		"a broken run":           {statuses: []results.Status{results.Passed}, broken: errors.New("disk full"), want: 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var run report.Run
+			var run results.Run
 			for _, status := range test.statuses {
-				run.Specs = append(run.Specs, report.Result{Status: status})
+				run.Specs = append(run.Specs, results.Result{Status: status})
 			}
-			code := exitHeld
+			code := exitOK
 			if exit, ok := errors.AsType[*exitError](gate{failOnSkip: test.failOnSkip}.outcomeOf(run, test.broken)); ok {
 				code = exit.code
 			}

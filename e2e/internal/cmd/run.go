@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -62,7 +63,7 @@ func (f *runFlags) config() (runner.Config, error) {
 	}
 	if f.flags.Changed("expect") {
 		var err error
-		if f.expected, err = report.ReadExpectations(f.expect); err != nil {
+		if f.expected, err = results.ReadExpectations(f.expect); err != nil {
 			errs = append(errs, fmt.Errorf("--expect: %w", err))
 		}
 	}
@@ -93,14 +94,14 @@ func openArtifacts(path string, layout report.Layout) (*report.Folder, error) {
 }
 
 // perform runs the specs into the artifacts folder that config holds, and prints their results.
-func (f *runFlags) perform(ctx context.Context, config runner.Config, results io.Writer) (report.Run, error) {
+func (f *runFlags) perform(ctx context.Context, config runner.Config, stdout io.Writer) (results.Run, error) {
 	config.Rerun = func(id string) string {
 		// A folder of its own keeps the rerun from replacing this run's evidence.
 		return fmt.Sprintf("%s run --focus %s %s --artifacts %s", ownCommand(), shellescape.Quote("^"+id+"$"),
 			f.target.rerunFlags(config.Env, id), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 	}
 	run, broken := runner.Run(ctx, config)
-	return run, errors.Join(broken, run.Print(results))
+	return run, errors.Join(broken, report.Print(stdout, run))
 }
 
 func runCommand() *cobra.Command {

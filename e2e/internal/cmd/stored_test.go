@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
@@ -38,18 +39,18 @@ func contentOf(t *testing.T, path ...string) string {
 
 func TestStoredRunLosesNoField(t *testing.T) {
 	g := NewWithT(t)
-	run, err := report.ReadValid(storedRun)
+	run, err := results.ReadValid(storedRun)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(run)).To(MatchJSON(contentOf(t, storedRun, "results.json")))
 
-	crds, err := report.ReadCRDs(storedRun)
+	crds, err := results.ReadCRDs(storedRun)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(json.Marshal(crds)).To(MatchJSON(contentOf(t, storedRun, report.CRDsFile)))
+	g.Expect(json.Marshal(crds)).To(MatchJSON(contentOf(t, storedRun, results.CRDsFile)))
 
 	root, err := os.OpenRoot(storedRun)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer root.Close()
-	h, err := run.Specs[1].History(root)
+	h, err := report.HistoryOf(run.Specs[1], root)
 	g.Expect(err).NotTo(HaveOccurred())
 	var written bytes.Buffer
 	g.Expect(h.Write(&written)).To(Succeed())
@@ -61,12 +62,12 @@ func TestReportAndDiffOpenTheStoredRunWhole(t *testing.T) {
 	g := NewWithT(t)
 	besideStoredRun(t)
 	code, _, stderr := plumbline(t, "report a")
-	g.Expect(code).To(Equal(exitHeld), stderr)
+	g.Expect(code).To(Equal(exitOK), stderr)
 	g.Expect(contentOf(t, "a/summary.md")).To(ContainSubstring("1 skipped, 1 passed"))
 	g.Expect(contentOf(t, "a/report.html")).To(ContainSubstring("<figure"))
 
 	code, stdout, stderr := plumbline(t, "diff a b")
-	g.Expect(code).To(Equal(exitHeld), stderr)
+	g.Expect(code).To(Equal(exitOK), stderr)
 	g.Expect(stdout).To(Equal(`A: a (Karpenter v1.0.8, Kubernetes v1.35.11, local cluster, kwok provider)
 B: b (Karpenter v1.0.8, Kubernetes v1.35.11, local cluster, kwok provider)
 

@@ -19,67 +19,67 @@ import (
 
 // An action whose object has gone, or never came, does nothing.
 
-func (p *player) scale(ctx context.Context, a Action) error {
+func (p *executor) scale(ctx context.Context, a Action) error {
 	p.replicas[a.Target] = a.Number
 	return p.edit(ctx, p.named(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: a.Target}}), fixtures.Replicas(int32(a.Number)))
 }
 
-func (p *player) protect(ctx context.Context, a Action) error {
+func (p *executor) protect(ctx context.Context, a Action) error {
 	return p.onOne(ctx, "Pod", fixtures.AppLabel, a, func(object metav1.ObjectMeta) error {
 		return p.edit(ctx, &corev1.Pod{ObjectMeta: object}, fixtures.ForbidDisruption)
 	})
 }
 
-func (p *player) deletePod(ctx context.Context, a Action) error {
+func (p *executor) deletePod(ctx context.Context, a Action) error {
 	return p.onOne(ctx, "Pod", fixtures.AppLabel, a, func(object metav1.ObjectMeta) error { return p.API.Delete(ctx, &corev1.Pod{ObjectMeta: object}) })
 }
 
-func (p *player) deleteClaim(ctx context.Context, a Action) error {
+func (p *executor) deleteClaim(ctx context.Context, a Action) error {
 	return p.onOne(ctx, "NodeClaim", karpv1.NodePoolLabelKey, a, func(object metav1.ObjectMeta) error {
 		return p.API.Delete(ctx, &karpv1.NodeClaim{ObjectMeta: object})
 	})
 }
 
-func (p *player) deleteNode(ctx context.Context, a Action) error {
+func (p *executor) deleteNode(ctx context.Context, a Action) error {
 	return p.onOne(ctx, "Node", karpv1.NodePoolLabelKey, a, func(object metav1.ObjectMeta) error { return p.API.Delete(ctx, &corev1.Node{ObjectMeta: object}) })
 }
 
-func (p *player) drift(ctx context.Context, a Action) error {
+func (p *executor) drift(ctx context.Context, a Action) error {
 	return p.editPool(ctx, a.Target, fixtures.Drift())
 }
 
-func (p *player) expire(ctx context.Context, a Action) error {
+func (p *executor) expire(ctx context.Context, a Action) error {
 	return p.editPool(ctx, a.Target, fixtures.ExpireAfter(seconds(a.Number)))
 }
 
-func (p *player) setBudget(ctx context.Context, a Action) error {
+func (p *executor) setBudget(ctx context.Context, a Action) error {
 	return p.editPool(ctx, a.Target, fixtures.Budget(strconv.Itoa(a.Number)))
 }
 
-func (p *player) releaseImage(ctx context.Context, _ Action) error {
+func (p *executor) releaseImage(ctx context.Context, _ Action) error {
 	return p.steer(ctx, func(config *cloud.Config) { config.Image = cmp.Or(config.Image, "image") + "i" })
 }
 
-func (p *player) runOut(ctx context.Context, a Action) error {
+func (p *executor) runOut(ctx context.Context, a Action) error {
 	return p.steer(ctx, cloud.RunOutOf(cloud.Shortage{CapacityType: a.Target}))
 }
 
-func (p *player) restock(ctx context.Context, _ Action) error { return p.steer(ctx, cloud.Restock()) }
+func (p *executor) restock(ctx context.Context, _ Action) error { return p.steer(ctx, cloud.Restock()) }
 
-func (p *player) kill(ctx context.Context, a Action) error {
+func (p *executor) kill(ctx context.Context, a Action) error {
 	if err := cmp.Or(p.StopKarpenter(ctx), pause(ctx, seconds(a.Number))); err != nil {
 		return err
 	}
 	return p.StartKarpenter(ctx, nil)
 }
 
-func (p *player) failWrites(_ context.Context, a Action) error {
+func (p *executor) failWrites(_ context.Context, a Action) error {
 	p.outage.Begin(seconds(a.Number), p.Seed)
 	return nil
 }
 
 // onOne acts on the object with the action's index, among those that have its target as a label.
-func (p *player) onOne(ctx context.Context, kind, label string, a Action, act func(metav1.ObjectMeta) error) error {
+func (p *executor) onOne(ctx context.Context, kind, label string, a Action, act func(metav1.ObjectMeta) error) error {
 	var candidates []history.Ref
 	err := p.look(ctx, func(h *history.History) {
 		for _, object := range existing(h, kind) {
@@ -95,7 +95,7 @@ func (p *player) onOne(ctx context.Context, kind, label string, a Action, act fu
 	return client.IgnoreNotFound(act(metav1.ObjectMeta{Namespace: chosen.Namespace, Name: chosen.Name}))
 }
 
-func (p *player) steer(ctx context.Context, change cloud.Change) error {
+func (p *executor) steer(ctx context.Context, change cloud.Change) error {
 	var configErr error
 	err := p.edit(ctx, fixtures.KWOKNodeClass(p.NodeClass.GetName()), func(class *kwokv1.KWOKNodeClass) {
 		config, err := cloud.ConfigOf(class)
@@ -105,17 +105,17 @@ func (p *player) steer(ctx context.Context, change cloud.Change) error {
 	return cmp.Or(err, configErr)
 }
 
-func (p *player) editPool(ctx context.Context, name string, edit fixtures.PoolOption) error {
+func (p *executor) editPool(ctx context.Context, name string, edit fixtures.PoolOption) error {
 	return p.edit(ctx, &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}, edit)
 }
 
-func (p *player) named[T client.Object](object T) T {
+func (p *executor) named[T client.Object](object T) T {
 	object.SetNamespace(p.Namespace)
 	return object
 }
 
 // edit needs no lock, as nobody else writes the fields that a case does.
-func (p *player) edit[T client.Object](ctx context.Context, object T, edit func(T)) error {
+func (p *executor) edit[T client.Object](ctx context.Context, object T, edit func(T)) error {
 	if err := p.API.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 		return client.IgnoreNotFound(err)
 	}

@@ -24,7 +24,7 @@ import (
 // Spec returns the spec that plays the case. The worker checks the invariants, as for any other.
 func (c Case) Spec() catalog.Spec {
 	return catalog.Spec{Run: func(ctx context.Context, a *attempt.Attempt) {
-		p := &player{Attempt: a, Case: c, replicas: map[string]int{}}
+		p := &executor{Attempt: a, Case: c, replicas: map[string]int{}}
 		if err := p.play(ctx); err != nil {
 			a.EndWith(err)
 			ginkgo.Fail(err.Error())
@@ -32,14 +32,14 @@ func (c Case) Spec() catalog.Spec {
 	}}
 }
 
-type player struct {
+type executor struct {
 	*attempt.Attempt
 	Case
 	outage   *fault.Outage
 	replicas map[string]int
 }
 
-func (p *player) play(ctx context.Context) error {
+func (p *executor) play(ctx context.Context) error {
 	p.outage = p.Cluster.Outage()
 	if p.outage == nil {
 		return errors.New("this type of cluster cannot have an outage")
@@ -75,7 +75,7 @@ func (p *player) play(ctx context.Context) error {
 // aftermath outlasts a nomination and a pass, so that Karpenter meets the budgets and PDBs as the case has them.
 const aftermath = 32 * time.Second
 
-func (p *player) step(doing string) {
+func (p *executor) step(doing string) {
 	ginkgo.By(doing)
 	p.NoteSteps()
 }
@@ -89,7 +89,7 @@ func pause(ctx context.Context, length time.Duration) error {
 	}
 }
 
-func (p *player) setUp(ctx context.Context) error {
+func (p *executor) setUp(ctx context.Context) error {
 	class, err := p.API.GroupVersionKindFor(p.NodeClass)
 	if err == nil && p.Reserved > 0 {
 		err = p.steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-explored", InstanceType: instanceTypes[0], Zone: fixtures.Zone, Count: p.Reserved}))
@@ -114,7 +114,7 @@ func (p *player) setUp(ctx context.Context) error {
 }
 
 // liftBlocks ends what would rightly keep the cluster from rest, and leaves it as little room as will do.
-func (p *player) liftBlocks(ctx context.Context) error {
+func (p *executor) liftBlocks(ctx context.Context) error {
 	p.outage.End()
 	errs := []error{p.steer(ctx, cloud.Restock())}
 	for _, pool := range p.Pools {

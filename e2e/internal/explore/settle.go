@@ -27,18 +27,18 @@ const (
 )
 
 // awaitStart returns as soon as all pods run.
-func (p *player) awaitStart(ctx context.Context) error {
+func (p *executor) awaitStart(ctx context.Context) error {
 	return p.await(ctx, "every pod to run", 0, func(h *history.History) *pendingChange { return pendingPodChange(h, p.replicas) })
 }
 
-func (p *player) awaitRest(ctx context.Context) error {
+func (p *executor) awaitRest(ctx context.Context) error {
 	return p.await(ctx, "the cluster to settle once the actions have stopped", quietFor, func(h *history.History) *pendingChange {
 		return cmp.Or(pendingNodeChange(h), pendingPodChange(h, p.replicas))
 	})
 }
 
 // await waits until no change is pending, and no NodeClaim or pod has come or gone for so long.
-func (p *player) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *pendingChange) error {
+func (p *executor) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *pendingChange) error {
 	began, changed, churn := time.Now(), time.Now(), 0
 	var over bool
 	var verdict error
@@ -68,12 +68,12 @@ func (p *player) await(ctx context.Context, expected string, quiet time.Duration
 	}
 }
 
-func (p *player) failure(expected string, subject history.Ref, observed error) error {
+func (p *executor) failure(expected string, subject history.Ref, observed error) error {
 	return &reconcile.Failure{Subject: cmp.Or(subject, history.RefOf(p.NodeClass)), Expected: expected, Observed: observed}
 }
 
 // look reads a history that has caught up.
-func (p *player) look(ctx context.Context, read func(*history.History)) error {
+func (p *executor) look(ctx context.Context, read func(*history.History)) error {
 	if _, err := p.Recorder.Sync(ctx); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type verbDefinition struct {
 	numbers []int
 	// weight is how often a random case has the verb, against the others.
 	weight int
-	act    func(*player, context.Context, Action) error
+	act    func(*executor, context.Context, Action) error
 }
 
 // An index counts among the objects that exist, oldest first, and wraps.
@@ -39,19 +39,19 @@ const (
 )
 
 var verbs = map[Verb]verbDefinition{
-	"scale":        {atWorkload, "scaling {target} to {number}", []int{0, 1, 2, 4, 6}, 4, (*player).scale},
-	"protect":      {atWorkload, "putting do-not-disrupt on pod {number} of {target}", indexes, 1, (*player).protect},
-	"delete-pod":   {atWorkload, "deleting pod {number} of {target}", indexes, 1, (*player).deletePod},
-	"drift":        {atPool, "drifting {target}", []int{0}, 4, (*player).drift},
-	expire:         {atPool, "giving the new nodes of {target} {number} s to live", []int{30, 45, 60}, 1, (*player).expire},
-	"budget":       {atPool, "setting the budget of {target} to {number}", []int{0, 1, 2}, 1, (*player).setBudget},
-	"delete-claim": {atPool, "deleting NodeClaim {number} of {target}", indexes, 2, (*player).deleteClaim},
-	"delete-node":  {atPool, "deleting Node {number} of {target}", indexes, 1, (*player).deleteNode},
-	"new-image":    {atNothing, "releasing a new image", []int{0}, 1, (*player).releaseImage},
-	"run-out":      {atCapacityType, "running out of {target} capacity", []int{0}, 2, (*player).runOut},
-	"restock":      {atNothing, "ending every shortage", []int{0}, 1, (*player).restock},
-	kill:           {atNothing, "killing Karpenter for {number} s", []int{0, 3, 10}, 2, (*player).kill},
-	"api-errors":   {atNothing, "failing half of Karpenter's writes for {number} s", []int{5, 10, 20}, 2, (*player).failWrites},
+	"scale":        {atWorkload, "scaling {target} to {number}", []int{0, 1, 2, 4, 6}, 4, (*executor).scale},
+	"protect":      {atWorkload, "putting do-not-disrupt on pod {number} of {target}", indexes, 1, (*executor).protect},
+	"delete-pod":   {atWorkload, "deleting pod {number} of {target}", indexes, 1, (*executor).deletePod},
+	"drift":        {atPool, "drifting {target}", []int{0}, 4, (*executor).drift},
+	expire:         {atPool, "giving the new nodes of {target} {number} s to live", []int{30, 45, 60}, 1, (*executor).expire},
+	"budget":       {atPool, "setting the budget of {target} to {number}", []int{0, 1, 2}, 1, (*executor).setBudget},
+	"delete-claim": {atPool, "deleting NodeClaim {number} of {target}", indexes, 2, (*executor).deleteClaim},
+	"delete-node":  {atPool, "deleting Node {number} of {target}", indexes, 1, (*executor).deleteNode},
+	"new-image":    {atNothing, "releasing a new image", []int{0}, 1, (*executor).releaseImage},
+	"run-out":      {atCapacityType, "running out of {target} capacity", []int{0}, 2, (*executor).runOut},
+	"restock":      {atNothing, "ending every shortage", []int{0}, 1, (*executor).restock},
+	kill:           {atNothing, "killing Karpenter for {number} s", []int{0, 3, 10}, 2, (*executor).kill},
+	"api-errors":   {atNothing, "failing half of Karpenter's writes for {number} s", []int{5, 10, 20}, 2, (*executor).failWrites},
 }
 
 func (c Case) targets(at aim) []string {

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -50,7 +51,7 @@ func (r *Rehearsal) Run(ctx context.Context, folder *report.Folder) (*Result, er
 		err = runner.run(ctx)
 		started = runner.started
 	}
-	r.result.WallSeconds = report.Seconds(time.Since(started))
+	r.result.WallSeconds = results.Seconds(time.Since(started))
 	r.result.judge()
 	return r.result, errors.Join(err, r.result.publish(context.WithoutCancel(ctx), folder, started))
 }

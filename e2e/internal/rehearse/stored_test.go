@@ -7,13 +7,13 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // The files in testdata are a real rehearsal's, trimmed. They must open, unchanged, in every later release.
 func TestAStoredRehearsalLosesNoField(t *testing.T) {
 	g := NewWithT(t)
-	stored, err := os.ReadFile("testdata/" + report.RehearsalFile)
+	stored, err := os.ReadFile("testdata/" + results.RehearsalFile)
 	g.Expect(err).NotTo(HaveOccurred())
 	var result Result
 	g.Expect(json.Unmarshal(stored, &result)).To(Succeed())
@@ -21,7 +21,7 @@ func TestAStoredRehearsalLosesNoField(t *testing.T) {
 
 	stored, err = os.ReadFile("testdata/results.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	run, err := report.ReadValid("testdata")
+	run, err := results.ReadValid("testdata")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(run)).To(MatchJSON(stored))
 }

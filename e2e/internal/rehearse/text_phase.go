@@ -16,7 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -92,7 +92,7 @@ func (r *Result) writePhase(p *page, from, to observe.Phase, drill trial.Drill) 
 	workloads, omitted := availabilities(from.Workloads, to.Workloads, drill != "")
 	p.table(append(rows, workloads...))
 	if omitted > 0 {
-		p.line(1, "%s, none of them worse off, in %s", text.Counted(omitted, "more workload"), report.RehearsalFile)
+		p.line(1, "%s, none of them worse off, in %s", text.Counted(omitted, "more workload"), results.RehearsalFile)
 	}
 	if never := lo.FilterMap(r.plan.Pools, func(pool *plan.Pool, _ int) (string, bool) { return pool.Object.Object, !pool.Expires }); drill == trial.Expire && len(never) > 0 {
 		p.line(1, "%s: expireAfter is Never", listed(never))

@@ -6,15 +6,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner/live"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const redrawInterval = 500 * time.Millisecond
 
-var statusColours = map[report.Status]live.Colour{
-	report.Passed: live.Green, report.Failed: live.Red, report.Errored: live.Yellow, report.KnownIssue: live.Magenta, report.Skipped: live.Faint,
+var statusColours = map[results.Status]live.Colour{
+	results.Passed: live.Green, results.Failed: live.Red, results.Errored: live.Yellow, results.KnownIssue: live.Magenta, results.Skipped: live.Faint,
 }
 
 // display is progress on a terminal: a line for each finished attempt, and below them those under way.
@@ -22,7 +22,7 @@ type display struct {
 	screen  *live.Screen
 	began   time.Time
 	total   int
-	counts  map[report.Status]int
+	counts  map[results.Status]int
 	running []*activity
 	// ended says that the block is gone for good.
 	ended bool
@@ -57,7 +57,7 @@ func (d *display) step(name, step string) {
 	}
 }
 
-func (d *display) finish(name string, result report.Result) {
+func (d *display) finish(name string, result results.Result) {
 	d.running = slices.DeleteFunc(d.running, func(a *activity) bool { return a.name == name })
 	d.counts[result.Status]++
 	colour := statusColours[result.Status]
@@ -97,7 +97,7 @@ func (d *display) block(now time.Time) (lines []live.Line) {
 	}
 	done := 0
 	var counts live.Line
-	for _, status := range []report.Status{report.Failed, report.Errored, report.Passed, report.KnownIssue, report.Skipped} {
+	for _, status := range []results.Status{results.Failed, results.Errored, results.Passed, results.KnownIssue, results.Skipped} {
 		if count := d.counts[status]; count > 0 {
 			done += count
 			counts = append(counts, live.Span{Text: ", "}, live.Span{Colour: statusColours[status], Text: fmt.Sprintf("%d %s", count, status)})

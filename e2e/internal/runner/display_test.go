@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/live/termtest"
 )
@@ -20,9 +21,9 @@ func halfway(t *testing.T, progress io.Writer) *scoreboard {
 	folder, err := report.OpenFolder(t.TempDir(), report.Layout{})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(folder.Close)
-	first := report.Result{ID: "a/first", Folder: "a/first", Status: report.Errored, Reason: unfinished}
-	second := report.Result{ID: "a/second", Folder: "a/second", Status: report.Errored, Reason: unfinished}
-	b := &scoreboard{folder: folder, progress: progress, run: report.Run{SchemaVersion: report.SchemaVersion, Specs: []report.Result{first, second}}}
+	first := results.Result{ID: "a/first", Folder: "a/first", Status: results.Errored, Reason: unfinished}
+	second := results.Result{ID: "a/second", Folder: "a/second", Status: results.Errored, Reason: unfinished}
+	b := &scoreboard{folder: folder, progress: progress, run: results.Run{SchemaVersion: results.SchemaVersion, Specs: []results.Result{first, second}}}
 	b.startClock()
 	t.Cleanup(b.goLive())
 	for _, attempt := range b.run.Specs {
@@ -30,7 +31,7 @@ func halfway(t *testing.T, progress io.Writer) *scoreboard {
 		b.begin(attempt)
 	}
 	b.show(second, "draining\nthe node")
-	first.Status, first.Seconds, first.Reason = report.Failed, 1.5, "it did"
+	first.Status, first.Seconds, first.Reason = results.Failed, 1.5, "it did"
 	b.enter(first)
 	return b
 }

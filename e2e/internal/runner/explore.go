@@ -15,6 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/explore"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -69,14 +70,14 @@ type Finding struct {
 	// Smallest is the lightest case that was seen to fail in this way, File holds it, and Result is how it failed.
 	Smallest explore.Case
 	File     string
-	Result   report.Result
+	Result   results.Result
 }
 
 // Explored is what came of an exploration.
 type Explored struct {
-	report.Run
+	results.Run
 	// Cases are the results that were no step in shrinking.
-	Cases    []report.Result
+	Cases    []results.Result
 	Findings []*Finding
 }
 
@@ -93,7 +94,7 @@ type explorer struct {
 // Explore plays cases. It saves each that fails, and shrinks one for each rule that broke.
 func Explore(ctx context.Context, config Config, plan Exploration) (explored Explored, err error) {
 	explored.Run, err = onBoard(ctx, config, func(board *scoreboard) error {
-		if err := build(ctx, config); err != nil {
+		if err := buildComponents(ctx, config); err != nil {
 			return err
 		}
 		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Env.Clusters)
@@ -113,7 +114,7 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 	return explored, err
 }
 
-func (e *explorer) search(ctx context.Context) []report.Result {
+func (e *explorer) search(ctx context.Context) []results.Result {
 	if e.Replay != nil {
 		return e.play(ctx, func(i int) (string, explore.Case, bool) { return replayID, *e.Replay, i == 0 })
 	}
@@ -124,29 +125,29 @@ func (e *explorer) search(ctx context.Context) []report.Result {
 	})
 }
 
-// play returns the results of the cases that next gives, in their order. Each case is on disk before it begins.
-func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []report.Result {
+// play returns the results of the cases that next gives, in their job. Each case is on disk before it begins.
+func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []results.Result {
 	first := len(e.played)
-	e.pool.drain(ctx, func() (order worker.Order, _ bool) {
+	e.pool.drain(ctx, func() (job worker.Job, _ bool) {
 		id, c, more := next(len(e.played) - first)
 		if !more || e.err != nil {
-			return order, false
+			return job, false
 		}
 		evidence := report.Evidence{Artifacts: e.pool.config.Artifacts.Path, Folder: id}
 		if e.err = evidence.WriteFile(report.CaseFile, c.JSON()); e.err != nil {
-			return order, false
+			return job, false
 		}
 		e.played = append(e.played, c)
-		order = worker.Order{Result: report.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(evidence.Path(report.CaseFile))}
-		e.pool.board.enlist(order.Result)
-		return order, true
+		job = worker.Job{Result: results.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(evidence.Path(report.CaseFile))}
+		e.pool.board.enlist(job.Result)
+		return job, true
 	})
 	return e.pool.board.since(first)
 }
 
 // ruleOf names what a case broke, and is empty if it did not fail.
-func ruleOf(result report.Result) string {
-	if result.Status != report.Failed {
+func ruleOf(result results.Result) string {
+	if result.Status != results.Failed {
 		return ""
 	}
 	if result.Failure.Crash {
@@ -155,7 +156,7 @@ func ruleOf(result report.Result) string {
 	return cmp.Or(result.Failure.Invariant, explore.Settles)
 }
 
-func (e *explorer) gather(results []report.Result) (findings []*Finding) {
+func (e *explorer) gather(results []results.Result) (findings []*Finding) {
 	for i, result := range results {
 		rule, c := ruleOf(result), e.played[i]
 		if rule == "" {
@@ -199,11 +200,11 @@ func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.T
 		if !time.Now().Before(deadline) {
 			return nil
 		}
-		results := e.play(ctx, func(i int) (string, explore.Case, bool) {
+		tried := e.play(ctx, func(i int) (string, explore.Case, bool) {
 			return fmt.Sprintf("shrink/seed-%d-try-%d", batch[0].Seed, tries+i+1), lo.NthOrEmpty(batch, i), i < len(batch)
 		})
-		tries += len(results)
-		return lo.Map(results, func(result report.Result, i int) bool {
+		tries += len(tried)
+		return lo.Map(tried, func(result results.Result, i int) bool {
 			same := ruleOf(result) == finding.Rule
 			if same && batch[i].IsLighterThan(finding.Smallest) {
 				finding.Smallest, finding.Result = batch[i], result

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
@@ -24,21 +24,21 @@ type Lane struct {
 }
 
 // Run returns a result whatever happens. It starts a worker if there is none, and gives up one that is lost or used up.
-func (l *Lane) Run(ctx context.Context, order worker.Order, notify func(worker.Message)) report.Result {
+func (l *Lane) Run(ctx context.Context, job worker.Job, notify func(worker.Message)) results.Result {
 	if l.worker == nil {
 		started, err := startWorker(l.Group, l.WorkerArgs, l.Plan, l.Number)
 		if err != nil {
-			return lost(ctx, order.Result, err)
+			return lost(ctx, job.Result, err)
 		}
 		l.worker, l.made = started, 0
 	}
-	result, err := l.worker.run(ctx, order, notify)
+	result, err := l.worker.run(ctx, job, notify)
 	l.made++
 	if err != nil || ctx.Err() != nil || l.made == l.Plan.Attempts {
 		l.Close()
 	}
 	if err != nil {
-		return lost(ctx, order.Result, err)
+		return lost(ctx, job.Result, err)
 	}
 	return result
 }
@@ -52,8 +52,8 @@ func (l *Lane) Close() {
 }
 
 // lost is the result of an attempt whose worker gave none.
-func lost(ctx context.Context, attempt report.Result, err error) report.Result {
-	attempt.Status, attempt.Reason = report.Errored, "interrupted"
+func lost(ctx context.Context, attempt results.Result, err error) results.Result {
+	attempt.Status, attempt.Reason = results.Errored, "interrupted"
 	if ctx.Err() == nil {
 		attempt.Reason, _, _ = strings.Cut(err.Error(), "\n")
 		attempt.Explanation = explain.Explanation{Headline: "ERRORED " + attempt.ID, Observed: err.Error(), Fault: explain.FaultEnvironment}.String()

@@ -11,16 +11,16 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
-// Source gives the next order, until it has none. Calls do not overlap.
-type Source func() (worker.Order, bool)
+// Source gives the next job, until it has none. Calls do not overlap.
+type Source func() (worker.Job, bool)
 
-// Listed gives these orders.
-func Listed(orders []worker.Order) Source {
-	return func() (next worker.Order, _ bool) {
-		if len(orders) == 0 {
+// Listed gives these jobs.
+func Listed(jobs []worker.Job) Source {
+	return func() (next worker.Job, _ bool) {
+		if len(jobs) == 0 {
 			return next, false
 		}
-		next, orders = orders[0], orders[1:]
+		next, jobs = jobs[0], jobs[1:]
 		return next, true
 	}
 }
@@ -35,12 +35,12 @@ type pool struct {
 	booting chan struct{}
 
 	mu sync.Mutex
-	// halted says why no further order is dealt.
+	// halted says why no further job is dealt.
 	halted error
 }
 
-// withPool calls use with a pool whose workers each take up to so many orders, and cleans up after it.
-func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach int, use func(*pool)) error {
+// withPool calls use with a pool whose workers each take up to so many jobs, and cleans up after it.
+func withPool(ctx context.Context, config Config, board *scoreboard, jobsEach int, use func(*pool)) error {
 	group, err := process.NewGroup()
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	env := config.Env
 	p := &pool{
 		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		plan: config.plan(ordersEach),
+		plan: config.plan(jobsEach),
 	}
 	board.startClock()
 	defer board.goLive()()
@@ -61,13 +61,13 @@ func withPool(ctx context.Context, config Config, board *scoreboard, ordersEach 
 	return errors.Join(context.Cause(ctx), p.halted, env.CleanUp(ctx))
 }
 
-// drain runs a source's orders, in its order as far as workers are free.
+// drain runs a source's jobs, in its order as far as workers are free.
 func (p *pool) drain(ctx context.Context, source Source) {
-	next := func() (order worker.Order, more bool) {
+	next := func() (job worker.Job, more bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.halted != nil || ctx.Err() != nil {
-			return order, false
+			return job, false
 		}
 		return source()
 	}
@@ -90,7 +90,7 @@ func (p *pool) halt(why error) {
 	p.halted = cmp.Or(p.halted, why)
 }
 
-// runNext reports whether there was an order to run.
+// runNext reports whether there was a job to run.
 func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
 	booted := func() {}
 	if lane.worker == nil {
@@ -98,20 +98,20 @@ func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
 		booted = sync.OnceFunc(func() { <-p.booting })
 	}
 	defer booted()
-	order, more := next()
+	job, more := next()
 	if !more {
 		return false
 	}
-	p.board.deal(order.Result)
-	p.board.enter(lane.Run(ctx, order, func(message worker.Message) {
+	p.board.deal(job.Result)
+	p.board.enter(lane.Run(ctx, job, func(message worker.Message) {
 		switch {
 		case message.Halt != "":
 			p.halt(errors.New(message.Halt))
 		case message.Started:
 			booted()
-			p.board.begin(order.Result)
+			p.board.begin(job.Result)
 		case message.Result == nil:
-			p.board.show(order.Result, message.Progress)
+			p.board.show(job.Result, message.Progress)
 		}
 	}))
 	return true

@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -37,7 +38,7 @@ type Config struct {
 
 // Layout is what [Run] will write into the artifacts folder.
 func (c Config) Layout() report.Layout {
-	folders := lo.Map(longestFirst(c), func(attempt report.Result, _ int) string { return attempt.Folder })
+	folders := lo.Map(longestFirst(c), func(attempt results.Result, _ int) string { return attempt.Folder })
 	return report.Layout{Logs: c.Env.LogNames(), Folders: folders}
 }
 
@@ -46,24 +47,24 @@ func (c Config) plan(attemptsEach int) worker.Plan {
 }
 
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
-func Run(ctx context.Context, config Config) (report.Run, error) {
+func Run(ctx context.Context, config Config) (results.Run, error) {
 	return onBoard(ctx, config, func(board *scoreboard) error {
-		orders := lo.Map(longestFirst(config), func(attempt report.Result, _ int) worker.Order {
-			return worker.Order{Result: attempt, Rerun: config.Rerun(attempt.ID)}
+		jobs := lo.Map(longestFirst(config), func(attempt results.Result, _ int) worker.Job {
+			return worker.Job{Result: attempt, Rerun: config.Rerun(attempt.ID)}
 		})
-		if len(orders) == 0 {
+		if len(jobs) == 0 {
 			return cmp.Or(context.Cause(ctx), config.Unusable)
 		}
-		if err := build(ctx, config); err != nil {
+		if err := buildComponents(ctx, config); err != nil {
 			return err
 		}
-		announce(config, fmt.Sprintf("running %d specs", len(orders)), min(config.Env.Clusters, len(orders)))
-		return withPool(ctx, config, board, len(orders), func(p *pool) { p.drain(ctx, Listed(orders)) })
+		announce(config, fmt.Sprintf("running %d specs", len(jobs)), min(config.Env.Clusters, len(jobs)))
+		return withPool(ctx, config, board, len(jobs), func(p *pool) { p.drain(ctx, Listed(jobs)) })
 	})
 }
 
 // onBoard keeps the results of some work on disk, and publishes them however it ends.
-func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (report.Run, error) {
+func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (results.Run, error) {
 	board := newScoreboard(config)
 	if err := board.open(); err != nil {
 		return board.close("the results could not be written"), err
@@ -73,7 +74,7 @@ func onBoard(ctx context.Context, config Config, work func(*scoreboard) error) (
 	return run, errors.Join(err, board.publish(ctx))
 }
 
-func build(ctx context.Context, config Config) error {
+func buildComponents(ctx context.Context, config Config) error {
 	err := config.Unusable
 	if err == nil {
 		err = config.Env.Build(ctx, config.Progress)
@@ -87,8 +88,8 @@ func announce(config Config, doing string, workers int) {
 }
 
 // attempts lists a run's attempts in the order of its results: by id, then by number. Those that the environment cannot run are skipped.
-func attempts(config Config) []report.Result {
-	results := []report.Result{}
+func attempts(config Config) []results.Result {
+	results := []results.Result{}
 	for _, spec := range config.Specs {
 		for number := 1; number <= config.Repeat; number++ {
 			result := AttemptAt(spec, config.Env)
@@ -102,10 +103,10 @@ func attempts(config Config) []report.Result {
 }
 
 // AttemptAt returns the first attempt at a spec, yet to be made, or skipped if the environment cannot run it.
-func AttemptAt(spec catalog.Spec, env *environment.Environment) report.Result {
-	result := report.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(env.Release(), env.Lacks)}
+func AttemptAt(spec catalog.Spec, env *environment.Environment) results.Result {
+	result := results.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(env.Release(), env.Lacks)}
 	if result.Reason != "" {
-		result.Status, result.SkippedFor = report.Skipped, lo.Ternary(spec.NotFor(env.Release()) != "", report.ForRelease, report.ForCluster)
+		result.Status, result.SkippedFor = results.Skipped, lo.Ternary(spec.NotFor(env.Release()) != "", results.ForRelease, results.ForCluster)
 	} else {
 		result.Differences = spec.DifferencesOf(env.Release())
 	}
@@ -113,12 +114,12 @@ func AttemptAt(spec catalog.Spec, env *environment.Environment) report.Result {
 }
 
 // longestFirst orders the attempts to be made so that the short ones fill the time that the long ones take.
-func longestFirst(config Config) []report.Result {
+func longestFirst(config Config) []results.Result {
 	takes := map[string]time.Duration{}
 	for _, spec := range config.Specs {
 		takes[spec.ID] = spec.Takes
 	}
-	queue := slices.DeleteFunc(attempts(config), func(attempt report.Result) bool { return attempt.Status == report.Skipped })
-	slices.SortStableFunc(queue, func(a, b report.Result) int { return cmp.Compare(takes[b.ID], takes[a.ID]) })
+	queue := slices.DeleteFunc(attempts(config), func(attempt results.Result) bool { return attempt.Status == results.Skipped })
+	slices.SortStableFunc(queue, func(a, b results.Result) int { return cmp.Compare(takes[b.ID], takes[a.ID]) })
 	return queue
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/live"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -26,7 +27,7 @@ type scoreboard struct {
 	progress io.Writer
 
 	mu       sync.Mutex
-	run      report.Run
+	run      results.Run
 	clock    time.Time
 	finished int
 	// display is nil unless progress goes to a terminal.
@@ -34,17 +35,17 @@ type scoreboard struct {
 }
 
 func newScoreboard(config Config) *scoreboard {
-	results, skipped := attempts(config), 0
-	for i := range results {
-		if results[i].Status == report.Skipped {
+	all, skipped := attempts(config), 0
+	for i := range all {
+		if all[i].Status == results.Skipped {
 			skipped++
 		} else {
-			results[i].Status, results[i].Reason = report.Errored, unfinished
+			all[i].Status, all[i].Reason = results.Errored, unfinished
 		}
 	}
-	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: report.Run{
-		SchemaVersion: report.SchemaVersion, Karpenter: config.Env.Karpenter, Kubernetes: config.Env.Kubernetes,
-		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: results,
+	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: results.Run{
+		SchemaVersion: results.SchemaVersion, Karpenter: config.Env.Karpenter, Kubernetes: config.Env.Kubernetes,
+		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: all,
 		Mutant: config.Env.Mutant, Core: config.Env.Core, UpgradeFrom: config.Env.UpgradeFrom, Unsupported: config.Env.Unsupported(), Notices: config.Env.Notices(),
 	}}
 }
@@ -70,7 +71,7 @@ func (b *scoreboard) goLive() (end func()) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.display = &display{screen: screen, began: b.clock, total: len(b.run.Specs), counts: map[report.Status]int{report.Skipped: b.finished}}
+	b.display = &display{screen: screen, began: b.clock, total: len(b.run.Specs), counts: map[results.Status]int{results.Skipped: b.finished}}
 	ticker, ended := time.NewTicker(redrawInterval), make(chan struct{})
 	go func() {
 		for {
@@ -99,7 +100,7 @@ func (b *scoreboard) tell(plain string, update func(*display)) {
 	}
 }
 
-func (b *scoreboard) plain(attempt report.Result, line string) string {
+func (b *scoreboard) plain(attempt results.Result, line string) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return fmt.Sprintf("[%4.0fs %d/%d] %s: %s",
@@ -107,8 +108,8 @@ func (b *scoreboard) plain(attempt report.Result, line string) string {
 }
 
 // enlist adds an attempt that was not known at the start.
-func (b *scoreboard) enlist(attempt report.Result) {
-	attempt.Status, attempt.Reason = report.Errored, unfinished
+func (b *scoreboard) enlist(attempt results.Result) {
+	attempt.Status, attempt.Reason = results.Errored, unfinished
 	b.mu.Lock()
 	b.run.Specs = append(b.run.Specs, attempt)
 	b.mu.Unlock()
@@ -117,22 +118,22 @@ func (b *scoreboard) enlist(attempt report.Result) {
 }
 
 // since returns the results from this one on.
-func (b *scoreboard) since(first int) []report.Result {
+func (b *scoreboard) since(first int) []results.Result {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.run.Specs[first:])
 }
 
 // deal notes that a worker has taken an attempt.
-func (b *scoreboard) deal(attempt report.Result) {
+func (b *scoreboard) deal(attempt results.Result) {
 	b.tell("", func(d *display) { d.restart(b.run.Name(attempt), "preparing its cluster") })
 }
 
-func (b *scoreboard) begin(attempt report.Result) {
+func (b *scoreboard) begin(attempt results.Result) {
 	b.tell(b.plain(attempt, "started"), func(d *display) { d.restart(b.run.Name(attempt), "started") })
 }
 
-func (b *scoreboard) show(attempt report.Result, line string) {
+func (b *scoreboard) show(attempt results.Result, line string) {
 	b.tell(b.plain(attempt, line), func(d *display) { d.step(b.run.Name(attempt), line) })
 }
 
@@ -141,15 +142,15 @@ func (b *scoreboard) interrupt(line string) {
 	b.tell(line, func(d *display) { d.end(live.Line{{Colour: live.Yellow, Text: line}}) })
 }
 
-func (b *scoreboard) record(result report.Result) {
+func (b *scoreboard) record(result results.Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.run.Specs[slices.IndexFunc(b.run.Specs, func(r report.Result) bool { return r.Folder == result.Folder })] = result
+	b.run.Specs[slices.IndexFunc(b.run.Specs, func(r results.Result) bool { return r.Folder == result.Folder })] = result
 	b.finished++
 }
 
 // enter records a result, shows it and saves it.
-func (b *scoreboard) enter(result report.Result) {
+func (b *scoreboard) enter(result results.Result) {
 	b.record(result)
 	b.tell(b.plain(result, fmt.Sprintf("%s in %.1fs %s", strings.ToUpper(string(result.Status)), result.Seconds, result.Reason)),
 		func(d *display) { d.finish(b.run.Name(result), result) })
@@ -180,7 +181,7 @@ func (b *scoreboard) save() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.clock.IsZero() {
-		b.run.WallSeconds = report.Seconds(time.Since(b.clock))
+		b.run.WallSeconds = results.Seconds(time.Since(b.clock))
 	}
 	if err := b.folder.Write(b.run); err != nil {
 		return fmt.Errorf("writing the results: %w", err)
@@ -189,9 +190,9 @@ func (b *scoreboard) save() error {
 }
 
 // close stops the clock, and gives the attempts that never ran the reason why.
-func (b *scoreboard) close(why string) report.Run {
+func (b *scoreboard) close(why string) results.Run {
 	if !b.clock.IsZero() {
-		b.run.WallSeconds, b.clock = report.Seconds(time.Since(b.clock)), time.Time{}
+		b.run.WallSeconds, b.clock = results.Seconds(time.Since(b.clock)), time.Time{}
 	}
 	why, _, _ = strings.Cut(why, "\n")
 	for i := range b.run.Specs {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
 
@@ -22,7 +22,7 @@ func OpenSuite(ctx context.Context, config Config) (*Suite, error) {
 	if err := s.board.open(); err != nil {
 		s.unready = err
 	} else if len(longestFirst(config)) > 0 {
-		s.unready = build(ctx, config)
+		s.unready = buildComponents(ctx, config)
 	}
 	s.board.startClock()
 	return s, s.unready
@@ -32,7 +32,7 @@ func OpenSuite(ctx context.Context, config Config) (*Suite, error) {
 func (s *Suite) Plan() worker.Plan { return s.config.plan(len(s.config.Specs)) }
 
 // Close takes the lanes' results, cleans up after them, and writes the reports.
-func (s *Suite) Close(ctx context.Context, results []report.Result) (report.Run, error) {
+func (s *Suite) Close(ctx context.Context, results []results.Result) (results.Run, error) {
 	for _, result := range results {
 		s.board.record(result)
 	}

@@ -13,6 +13,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 )
@@ -26,12 +27,12 @@ const (
 
 // workerProcess is this program, started again as a worker.
 type workerProcess struct {
-	process          *process.Process
-	orders, messages *os.File
-	decoder          *json.Decoder
-	evidence         report.Evidence
-	log              string
-	timeout          time.Duration
+	process        *process.Process
+	jobs, messages *os.File
+	decoder        *json.Decoder
+	evidence       report.Evidence
+	log            string
+	timeout        time.Duration
 }
 
 func startWorker(group *process.Group, args []string, plan worker.Plan, lane int) (*workerProcess, error) {
@@ -39,33 +40,33 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 	if err != nil {
 		return nil, err
 	}
-	theirOrders, orders, err := os.Pipe()
+	theirJobs, jobs, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer theirOrders.Close()
+	defer theirJobs.Close()
 	messages, theirMessages, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, orders.Close())
+		return nil, errors.Join(err, jobs.Close())
 	}
 	defer theirMessages.Close()
 
 	cmd := exec.Command(self, args...)
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
-	cmd.ExtraFiles = []*os.File{theirOrders, theirMessages}
-	w := &workerProcess{orders: orders, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout, evidence: report.Evidence{Artifacts: plan.Artifacts}}
+	cmd.ExtraFiles = []*os.File{theirJobs, theirMessages}
+	w := &workerProcess{jobs: jobs, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout, evidence: report.Evidence{Artifacts: plan.Artifacts}}
 	if w.log, err = w.evidence.Reserve(report.WorkerLog(lane)); err == nil {
 		w.process, err = group.Start("the worker", cmd, w.evidence.Path(w.log))
 	}
 	if err != nil {
-		return nil, errors.Join(err, orders.Close(), messages.Close())
+		return nil, errors.Join(err, jobs.Close(), messages.Close())
 	}
-	_ = json.NewEncoder(orders).Encode(plan) // a worker that is gone shows in its first order
+	_ = json.NewEncoder(jobs).Encode(plan) // a worker that is gone shows in its first job
 	return w, nil
 }
 
 // run has the worker make one attempt. If ctx ends meanwhile, the worker is interrupted.
-func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func(worker.Message)) (report.Result, error) {
+func (w *workerProcess) run(ctx context.Context, job worker.Job, notify func(worker.Message)) (results.Result, error) {
 	defer context.AfterFunc(ctx, func() {
 		w.process.Signal(syscall.SIGTERM)
 		w.awaitExit()
@@ -74,7 +75,7 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 	defer time.AfterFunc(w.timeout+w.timeout/3, w.kill).Stop()
 	dog := newWatchdog(silenceLimit, w.kill)
 	defer dog.stop()
-	for err := json.NewEncoder(w.orders).Encode(order); err == nil; {
+	for err := json.NewEncoder(w.jobs).Encode(job); err == nil; {
 		var message worker.Message
 		if err = w.decoder.Decode(&message); err != nil {
 			break
@@ -90,15 +91,15 @@ func (w *workerProcess) run(ctx context.Context, order worker.Order, notify func
 		}
 	}
 	if dog.bit() {
-		return report.Result{}, fmt.Errorf("plumbline's worker was silent for %s, and was replaced", silenceLimit)
+		return results.Result{}, fmt.Errorf("plumbline's worker was silent for %s, and was replaced", silenceLimit)
 	}
 	w.awaitExit()
-	return report.Result{}, w.process.ExitError()
+	return results.Result{}, w.process.ExitError()
 }
 
 // dismiss ends the worker. Its log stays only if something, such as a spec's print or a crash, was written to it.
 func (w *workerProcess) dismiss() {
-	w.orders.Close()
+	w.jobs.Close()
 	w.awaitExit()
 	w.messages.Close()
 	_ = w.evidence.Seal(w.log) // the results' next save reports a full disk

@@ -7,6 +7,7 @@ import (
 	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 )
@@ -16,7 +17,12 @@ func ReadJSON[T any](path string) (value T, _ error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return value, fmt.Errorf("%s is not a regular file", path)
 	}
-	content, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return value, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(Decode(file))
 	if err != nil {
 		return value, err
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // compareAssertions finds the specs that passed on both sides by asserting different things.
 func (c *comparer) compareAssertions(judged []string) {
 	for _, id := range judged {
-		passedA, passedB := c.a.specs[id].with(report.Passed), c.b.specs[id].with(report.Passed)
+		passedA, passedB := c.a.specs[id].with(results.Passed), c.b.specs[id].with(results.Passed)
 		if len(passedA) == 0 || len(passedB) == 0 {
 			continue
 		}

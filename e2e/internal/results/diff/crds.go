@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/release/crd"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 func (c *comparer) compareCRDs() {
@@ -18,7 +18,7 @@ func (c *comparer) compareCRDs() {
 	c.eachWay(func(one, _ *run) {
 		switch {
 		case one.crds == nil:
-			c.NotCompared.add(CRDs, fmt.Sprintf("CRDs, as there is no %s on %s", report.CRDsFile, one.name))
+			c.NotCompared.add(CRDs, fmt.Sprintf("CRDs, as there is no %s on %s", results.CRDsFile, one.name))
 		case one.crds.Unread != "":
 			c.NotCompared.add(CRDs, fmt.Sprintf("CRDs, as on %s %s", one.name, one.crds.Unread))
 		default:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/diff"
 	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
@@ -22,15 +23,15 @@ const baseScrape = "karpenter_cluster_state_synced 1\nkarpenter_cluster_state_no
 
 // folder is an artifacts folder in the making.
 type folder struct {
-	run  report.Run
-	crds report.CRDs
+	run  results.Run
+	crds results.CRDs
 	// specs are the attempts.
 	specs []*spec
 }
 
 // spec is an attempt whose history has one claim, and ends with a scrape.
 type spec struct {
-	report.Result
+	results.Result
 	*historytest.Builder
 	claim  *karpv1.NodeClaim
 	scrape string
@@ -38,7 +39,7 @@ type spec struct {
 
 // passing returns a folder in which the specs area/0, area/1 and so on have passed.
 func passing(karpenter string, specs int) *folder {
-	f := &folder{run: report.Run{SchemaVersion: report.SchemaVersion, Karpenter: karpenter, Kubernetes: "v1.35.11", Cluster: "local", Provider: "kwok"}}
+	f := &folder{run: results.Run{SchemaVersion: results.SchemaVersion, Karpenter: karpenter, Kubernetes: "v1.35.11", Cluster: "local", Provider: "kwok"}}
 	for i := range specs {
 		f.add(fmt.Sprint("area/", i))
 	}
@@ -47,7 +48,7 @@ func passing(karpenter string, specs int) *folder {
 
 func (f *folder) add(id string) *spec {
 	s := &spec{
-		Result:  report.Result{ID: id, Title: "Title", Status: report.Passed, Seconds: 30, Folder: fmt.Sprint(id, "/", len(f.specs)), Boundaries: map[release.Set]bool{}},
+		Result:  results.Result{ID: id, Title: "Title", Status: results.Passed, Seconds: 30, Folder: fmt.Sprint(id, "/", len(f.specs)), Boundaries: map[release.Set]bool{}},
 		Builder: historytest.New(), scrape: baseScrape,
 		claim: &karpv1.NodeClaim{TypeMeta: metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim"}, ObjectMeta: historytest.Meta("pool-x7k2p")},
 	}

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/diff"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
@@ -71,7 +72,7 @@ func TestAbsenceNeedsOpportunity(t *testing.T) {
 		},
 		"the specs were cut short": func(b *folder) {
 			for _, s := range b.specs[1:] {
-				s.Status = report.Failed
+				s.Status = results.Failed
 			}
 		},
 	} {

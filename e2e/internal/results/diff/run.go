@@ -9,23 +9,24 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
 // run is one artifacts folder.
 type run struct {
-	report.Run
+	results.Run
 	dir, name string
 	// specs has the attempts at each spec.
 	specs map[string]attempts
 	// crds is nil if the folder has no record of them.
-	crds *report.CRDs
+	crds *results.CRDs
 	// everSeen has what any attempt saw, also at a spec that the other run left out.
 	everSeen map[fact]bool
 }
 
 type attempt struct {
-	report.Result
+	results.Result
 	// seen is nil if there is no history, or if it is that of an upgrade, in which two releases had a hand.
 	seen    observations
 	upgrade bool
@@ -33,12 +34,14 @@ type attempt struct {
 
 type attempts []*attempt
 
-func (as attempts) with(statuses ...report.Status) attempts {
+func (as attempts) with(statuses ...results.Status) attempts {
 	return slices.DeleteFunc(slices.Clone(as), func(a *attempt) bool { return !slices.Contains(statuses, a.Status) })
 }
 
 // judged returns the attempts that reached a verdict on Karpenter.
-func (as attempts) judged() attempts { return as.with(report.Passed, report.Failed, report.KnownIssue) }
+func (as attempts) judged() attempts {
+	return as.with(results.Passed, results.Failed, results.KnownIssue)
+}
 
 func openRun(dir string) (*run, error) {
 	if info, err := os.Stat(dir); err != nil {
@@ -46,7 +49,7 @@ func openRun(dir string) (*run, error) {
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder; name the one that holds results.json", dir)
 	}
-	results, err := report.ReadValid(dir)
+	stored, err := results.ReadValid(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if cell := firstRunBelow(dir); cell != "" {
 			return nil, fmt.Errorf("%s is not the folder of one run; name a run or a cell of a matrix below it, such as %s", dir, cell)
@@ -55,11 +58,11 @@ func openRun(dir string) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Run: results, dir: dir, specs: map[string]attempts{}, everSeen: map[fact]bool{}}
-	for _, result := range results.Specs {
+	r := &run{Run: stored, dir: dir, specs: map[string]attempts{}, everSeen: map[fact]bool{}}
+	for _, result := range stored.Specs {
 		r.specs[result.ID] = append(r.specs[result.ID], &attempt{Result: result})
 	}
-	if crds, err := report.ReadCRDs(dir); err == nil {
+	if crds, err := results.ReadCRDs(dir); err == nil {
 		r.crds = &crds
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -103,11 +106,11 @@ func (r *run) readHistories(ctx context.Context) error {
 }
 
 func (r *run) readHistory(root *os.Root, a *attempt) error {
-	h, err := a.History(root)
+	h, err := report.HistoryOf(a.Result, root)
 	if err != nil {
 		return err
 	}
-	if a.upgrade = h.UpgradedFrom != "" || a.UpgradedTo != (report.Versions{}); a.upgrade {
+	if a.upgrade = h.UpgradedFrom != "" || a.UpgradedTo != (results.Versions{}); a.upgrade {
 		return nil
 	}
 	a.seen, err = observe(h)

@@ -6,15 +6,15 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/diff"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
 func TestVerdictsDifferEvenWithinOneRelease(t *testing.T) {
 	a, b := passing("v1.6.4", 3), passing("v1.6.4", 3)
-	b.specs[0].Status, b.specs[0].Reason = report.Failed, "it broke"
-	b.specs[1].Status, b.specs[1].KnownIssue = report.KnownIssue, &report.Issue{Number: 7, Summary: "a bug"}
+	b.specs[0].Status, b.specs[0].Reason = results.Failed, "it broke"
+	b.specs[1].Status, b.specs[1].KnownIssue = results.KnownIssue, &results.Issue{Number: 7, Summary: "a bug"}
 	NewWithT(t).Expect(compare(t, a, b).Differences).To(say(
 		"On A passed; on B failed | area/0 | Title | it broke",
 		"On A passed; on B met known issue #7 | area/1 | Title | a bug"))
@@ -22,8 +22,8 @@ func TestVerdictsDifferEvenWithinOneRelease(t *testing.T) {
 
 func TestRacesAndMixedAttemptsMayBeChance(t *testing.T) {
 	g, a, b := NewWithT(t), passing("v1.8.2", 2), passing("v1.8.2", 2)
-	b.specs[0].Status, b.specs[0].KnownIssue = report.KnownIssue, &report.Issue{Number: 7, Race: true}
-	a.add("area/1").Status, b.specs[1].Status = report.Failed, report.Failed
+	b.specs[0].Status, b.specs[0].KnownIssue = results.KnownIssue, &results.Issue{Number: 7, Race: true}
+	a.add("area/1").Status, b.specs[1].Status = results.Failed, results.Failed
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(BeEmpty())
 	g.Expect(c.Text(false)).To(HaveSuffix("\n\nNo difference in 2 specs.\n2 observations on one side only may be chance; see --all.\n"))
@@ -35,7 +35,7 @@ func TestRacesAndMixedAttemptsMayBeChance(t *testing.T) {
 
 func TestAFailureOnOneSideOnlyIsADifferenceHoweverOftenItPassed(t *testing.T) {
 	a, b := passing("v1.8.2", 1), passing("v1.8.2", 1)
-	b.add("area/0").Status = report.Failed
+	b.add("area/0").Status = results.Failed
 	NewWithT(t).Expect(compare(t, a, b).Differences).To(say("On A passed; on B sometimes failed and sometimes passed | area/0 | Title"))
 }
 
@@ -46,7 +46,7 @@ func TestOnlyASkipForTheReleaseIsADifference(t *testing.T) {
 		catalog.Spec{Gates: []release.Gate{release.NodeRepair}}.SkipReason("v1.0.8", nil),
 		"needs a real node",
 	} {
-		a.specs[i].Status, a.specs[i].Reason = report.Skipped, reason
+		a.specs[i].Status, a.specs[i].Reason = results.Skipped, reason
 	}
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(say(
@@ -57,7 +57,7 @@ func TestOnlyASkipForTheReleaseIsADifference(t *testing.T) {
 
 func TestWhatHasNoVerdictIsSaidAndNotCompared(t *testing.T) {
 	g, a, b := NewWithT(t), passing("v1.6.4", 3), passing("v1.6.4", 2)
-	b.specs[1].Status = report.Errored
+	b.specs[1].Status = results.Errored
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(BeEmpty())
 	g.Expect(c.NotCompared).To(say("Errored or interrupted on B | area/1", "Not selected on B | area/2"))
@@ -66,7 +66,7 @@ func TestWhatHasNoVerdictIsSaidAndNotCompared(t *testing.T) {
 
 func TestNothingInCommonIsAnError(t *testing.T) {
 	a, b := passing("v1.6.4", 2), passing("v1.6.4", 1)
-	b.specs[0].Status = report.Errored
+	b.specs[0].Status = results.Errored
 	NewWithT(t).Expect(diff.Compare(t.Context(), a.write(t), b.write(t))).Error().To(MatchError(And(
 		ContainSubstring("nothing to compare"), ContainSubstring("Errored or interrupted on B: area/0"))))
 }
@@ -97,13 +97,13 @@ func TestARewordedSpecIsNoDifference(t *testing.T) {
 
 func TestTextIsSafeForATerminal(t *testing.T) {
 	a, b := passing("v1.6.4", 1), passing("\x1b[2J", 1)
-	b.specs[0].Status, b.specs[0].Reason = report.Failed, "\x1b[31m\nNo difference"
+	b.specs[0].Status, b.specs[0].Reason = results.Failed, "\x1b[31m\nNo difference"
 	NewWithT(t).Expect(compare(t, a, b).Text(true)).NotTo(Or(ContainSubstring("\x1b"), ContainSubstring("\nNo difference")))
 }
 
 func TestARunBehindAMutantIsNotTakenForItsRelease(t *testing.T) {
 	g, seeded := NewWithT(t), passing("v1.15.2", 1)
-	seeded.run.Mutant, seeded.specs[0].Status = "hide-pdbs", report.Failed
+	seeded.run.Mutant, seeded.specs[0].Status = "hide-pdbs", results.Failed
 	c := compare(t, passing("v1.14.3", 1), seeded)
 	g.Expect([]string{c.A.Mutant, c.B.Mutant}).To(Equal([]string{"", "hide-pdbs"}))
 	g.Expect(c.Text(false)).To(ContainSubstring("\nv1.15.2 ran behind the mutant hide-pdbs, so a difference may be the mutant's"))

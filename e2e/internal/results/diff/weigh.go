@@ -7,7 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 const (
@@ -53,7 +53,7 @@ func sightings(one, other *run, specs []string) []*sighting {
 		}
 	}
 	for _, id := range specs {
-		ours, theirs := one.specs[id].with(report.Passed), other.specs[id].with(report.Passed)
+		ours, theirs := one.specs[id].with(results.Passed), other.specs[id].with(results.Passed)
 		for f, s := range found {
 			if here, there := ours.showing(f.occasion()), theirs.showing(f.occasion()); here > 0 && there > 0 {
 				s.ours, s.theirs = s.ours+here, s.theirs+there

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
@@ -59,7 +60,7 @@ func Open(dir string, plan Plan, shard int, build string, checks ...func(*Folder
 }
 
 func (f *Folder) claim(dir string, checks []func(*Folder) error) error {
-	if report.IsRunFolder(dir) {
+	if results.IsRunFolder(dir) {
 		return errors.New("it holds the results.json of a single run; name another, such as one inside it")
 	}
 	errs := []error{report.CheckGridFolder(dir)}
@@ -112,7 +113,7 @@ func (f *Folder) Forget(cell Cell) error {
 }
 
 // Finish notes how a cell's run ended.
-func (f *Folder) Finish(cell Cell, run report.Run, broken error) error {
+func (f *Folder) Finish(cell Cell, run results.Run, broken error) error {
 	proof := receipt{SchemaVersion: schemaVersion, Test: cell.digest(), Build: f.record.Build, Started: run.Started, Attempts: len(run.Specs)}
 	if broken != nil {
 		proof.Broken = broken.Error()

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
@@ -21,10 +22,10 @@ func threeCells(shards int) Plan {
 	return plan
 }
 
-func writeResults(t *testing.T, dir string, cell Cell, status report.Status, started int64) report.Run {
+func writeResults(t *testing.T, dir string, cell Cell, status results.Status, started int64) results.Run {
 	t.Helper()
 	g, run := NewWithT(t), cell.missing("").Run
-	run.SchemaVersion, run.Started, run.Specs = report.SchemaVersion, time.Unix(started, 0), []report.Result{{ID: cell.Specs[0], Status: status}}
+	run.SchemaVersion, run.Started, run.Specs = results.SchemaVersion, time.Unix(started, 0), []results.Result{{ID: cell.Specs[0], Status: status}}
 	folder, err := report.OpenFolder(dir, report.Layout{})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer folder.Close()
@@ -46,7 +47,7 @@ func finished(t *testing.T, dir string, plan Plan, shard int) {
 	folder := open(t, dir, plan, shard, build)
 	defer folder.Close()
 	for _, cell := range plan.Share(shard) {
-		NewWithT(t).Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, report.Passed, 1), nil)).To(Succeed())
+		NewWithT(t).Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, results.Passed, 1), nil)).To(Succeed())
 	}
 }
 
@@ -62,7 +63,7 @@ func TestOnlyAVerdictOnTheSameTestIsSettled(t *testing.T) {
 	g, plan := NewWithT(t), threeCells(1)
 	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
 	g.Expect(folder.Outcome(cell).Missing).To(Equal("it has not finished"))
-	for status, settled := range map[report.Status]bool{report.Passed: true, report.Failed: true, report.Skipped: true, report.Errored: false} {
+	for status, settled := range map[results.Status]bool{results.Passed: true, results.Failed: true, results.Skipped: true, results.Errored: false} {
 		t.Run(string(status), func(t *testing.T) {
 			g := NewWithT(t)
 			g.Expect(folder.Forget(cell)).To(Succeed())
@@ -74,9 +75,9 @@ func TestOnlyAVerdictOnTheSameTestIsSettled(t *testing.T) {
 			g.Expect(folder.Outcome(cell).Settled()).To(Equal(settled), "%s", status)
 		})
 	}
-	writeResults(t, folder.Path(cell), cell, report.Passed, 2)
+	writeResults(t, folder.Path(cell), cell, results.Passed, 2)
 	g.Expect(folder.Outcome(cell).Missing).To(Equal("its results have been replaced"))
-	g.Expect(folder.Finish(cell, report.Run{}, errors.New("it could not start"))).To(Succeed())
+	g.Expect(folder.Finish(cell, results.Run{}, errors.New("it could not start"))).To(Succeed())
 	g.Expect(folder.Outcome(cell)).To(And(HaveField("Specs", BeEmpty()), HaveField("Outcome()", "broken")), "what the folder still holds is not this run's")
 }
 
@@ -192,6 +193,6 @@ func TestMalformedFilesAreNamedWithTheirField(t *testing.T) {
 func TestACellThatIsNamedWithoutItsShardStaysBroken(t *testing.T) {
 	g, plan := NewWithT(t), threeCells(1)
 	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
-	g.Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, report.Passed, 1), errors.New("the checkout has changed"))).To(Succeed())
+	g.Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, results.Passed, 1), errors.New("the checkout has changed"))).To(Succeed())
 	g.Expect(Merge(Sources{Runs: []string{folder.Path(cell)}})).To(HaveField("Columns", ConsistOf(HaveField("Broken", "the checkout has changed"))))
 }

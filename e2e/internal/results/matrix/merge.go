@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
@@ -27,7 +28,7 @@ func Find(dir string) (found Sources) {
 }
 
 func (s *Sources) search(dir string, depth int) {
-	if report.IsRunFolder(dir) {
+	if results.IsRunFolder(dir) {
 		s.Runs = append(s.Runs, dir)
 		return
 	}
@@ -129,7 +130,7 @@ func (m *Merged) addRun(dir string) {
 		return
 	}
 	name := filepath.Base(realPath(dir))
-	run, err := report.ReadValid(dir)
+	run, err := results.ReadValid(dir)
 	var proof receipt
 	if err == nil {
 		// A cell may be named without its shard, and have broken after its specs passed.

@@ -17,7 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
@@ -35,9 +35,9 @@ type Cell struct {
 
 // Test is all that a cell's results depend on, apart from the build of plumbline.
 type Test struct {
-	Karpenter   string          `json:"karpenter"`
-	Kubernetes  string          `json:"kubernetes"`
-	UpgradeFrom report.Versions `json:"upgradeFrom,omitzero"`
+	Karpenter   string           `json:"karpenter"`
+	Kubernetes  string           `json:"kubernetes"`
+	UpgradeFrom results.Versions `json:"upgradeFrom,omitzero"`
 	// Sources is a digest of the checkout, if Karpenter is one.
 	Sources   string   `json:"sources,omitempty"`
 	Cluster   string   `json:"cluster"`

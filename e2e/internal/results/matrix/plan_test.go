@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 func cellOf(karpenter string, seconds int, specs ...string) Cell {
@@ -35,7 +35,7 @@ func TestLongCellsAreSpread(t *testing.T) {
 func TestCoveredCellsAreLeftOut(t *testing.T) {
 	g := NewWithT(t)
 	whole, onKind, upgrade, checkout := cellOf("v1.0.8", 9, "a/one", "a/two"), cellOf("v1.0.8", 1), cellOf("v1.6.4", 1), cellOf("/home/me/My Fork", 1)
-	onKind.Cluster, upgrade.UpgradeFrom, checkout.Sources = "kind", report.Versions{Karpenter: "v1.5.5"}, "abc"
+	onKind.Cluster, upgrade.UpgradeFrom, checkout.Sources = "kind", results.Versions{Karpenter: "v1.5.5"}, "abc"
 	plan, positions := Deal([]Cell{cellOf("v1.0.8", 1), whole, whole, onKind, cellOf("v1.0.8", 1, "b/other"), upgrade, checkout}, 1)
 	g.Expect(positions).To(Equal([]int{1, 3, 4, 5, 6}))
 	g.Expect(names(plan.Cells)).To(Equal([]string{

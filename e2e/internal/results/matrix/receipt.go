@@ -10,6 +10,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -45,7 +46,7 @@ func readReceipt(folder string) (receipt, error) {
 
 // missing is the column of a cell that has no outcome.
 func (c Cell) missing(why string) report.Column {
-	return report.Column{Selection: c.Selection, Planned: c.Specs, Missing: why, Run: report.Run{
+	return report.Column{Selection: c.Selection, Planned: c.Specs, Missing: why, Run: results.Run{
 		Karpenter: c.Karpenter, Kubernetes: c.Kubernetes, UpgradeFrom: c.UpgradeFrom, Cluster: c.Cluster, Provider: c.Provider,
 		Unsupported: release.Unsupported(cmp.Or(providers.Named(c.Provider).Product().KnownCore(c.Karpenter), c.Karpenter), c.Kubernetes),
 	}}
@@ -71,7 +72,7 @@ func (r Record) column(cell Cell) (report.Column, error) {
 	if proof.Attempts == 0 && proof.Broken != "" {
 		return column, nil
 	}
-	run, err := report.ReadValid(folder)
+	run, err := results.ReadValid(folder)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return cell.missing("its results.json is gone"), nil

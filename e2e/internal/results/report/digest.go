@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // digest is a run as summary.md and report.html both arrange it.
 type digest struct {
-	Run
+	results.Run
 	entries
 	// Areas are by name, and their entries the worst first.
 	Areas []area
@@ -20,7 +22,7 @@ type digest struct {
 
 // entry is a result, and what its history adds.
 type entry struct {
-	Result
+	results.Result
 	Name string
 	// Anchor is the id, with the attempt's number after the first.
 	Anchor string
@@ -42,11 +44,11 @@ type group struct {
 }
 
 type tally struct {
-	Status Status
+	Status results.Status
 	Count  int
 }
 
-func digestOf(run Run) digest {
+func digestOf(run results.Run) digest {
 	d := digest{Run: run}
 	for _, result := range run.Specs {
 		e := &entry{Result: result, Name: run.Name(result), Anchor: result.ID}
@@ -56,7 +58,9 @@ func digestOf(run Run) digest {
 		d.entries = append(d.entries, e)
 	}
 	for _, g := range d.groupBy(func(e *entry) string { return cmp.Or(strings.Split(e.ID, "/")[0], e.ID) }) {
-		slices.SortStableFunc(g.Entries, func(a, b *entry) int { return slices.Index(statuses, a.Status) - slices.Index(statuses, b.Status) })
+		slices.SortStableFunc(g.Entries, func(a, b *entry) int {
+			return slices.Index(results.Statuses, a.Status) - slices.Index(results.Statuses, b.Status)
+		})
 		d.Areas = append(d.Areas, area{Name: g.Text, Entries: g.Entries})
 	}
 	slices.SortFunc(d.Areas, func(a, b area) int { return cmp.Compare(a.Name, b.Name) })
@@ -68,7 +72,7 @@ func (es entries) where(keep func(*entry) bool) entries {
 }
 
 // With returns the entries that have a status.
-func (es entries) With(status Status) entries {
+func (es entries) With(status results.Status) entries {
 	return es.where(func(e *entry) bool { return e.Status == status })
 }
 
@@ -82,7 +86,7 @@ func (es entries) ByReason() []group { return es.groupBy(func(e *entry) string {
 
 // Tallies counts the statuses that occur.
 func (es entries) Tallies() (tallies []tally) {
-	for _, status := range statuses {
+	for _, status := range results.Statuses {
 		if count := len(es.With(status)); count > 0 {
 			tallies = append(tallies, tally{status, count})
 		}
@@ -105,13 +109,15 @@ func (es entries) Damaged() entries { return es.where(func(e *entry) bool { retu
 
 // caveats are those of the attempts that reached a verdict.
 func (es entries) caveats() []group {
-	return es.where(func(e *entry) bool { return e.Caveat != "" && e.Status != Skipped && e.Status != Errored }).
+	return es.where(func(e *entry) bool {
+		return e.Caveat != "" && e.Status != results.Skipped && e.Status != results.Errored
+	}).
 		groupBy(func(e *entry) string { return e.Caveat })
 }
 
 func (t tally) String() string {
 	switch {
-	case t.Status != KnownIssue:
+	case t.Status != results.KnownIssue:
 		return fmt.Sprintf("%d %s", t.Count, t.Status)
 	case t.Count == 1:
 		return "1 known issue"

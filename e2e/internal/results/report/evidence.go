@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -12,11 +13,12 @@ import (
 	"strings"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
 )
 
-// History reads the attempt's history from the artifacts folder. If it has none, the error is [fs.ErrNotExist].
-func (r Result) History(artifacts *os.Root) (*history.History, error) {
+// HistoryOf reads an attempt's history from the artifacts folder. If it has none, the error is [fs.ErrNotExist].
+func HistoryOf(r results.Result, artifacts *os.Root) (*history.History, error) {
 	if r.Folder == "" {
 		return nil, fs.ErrNotExist
 	}
@@ -33,17 +35,15 @@ func (e Evidence) Path(name string) string {
 
 // Write makes a file that the next run will remove.
 func (e Evidence) Write(name string, write func(io.Writer) error) error {
-	file, err := e.create(name)
+	file, err := e.createListed(name)
 	if err != nil {
 		return err
 	}
-	if err := e.list(name, ""); err != nil {
-		return errors.Join(err, file.Close(), os.Remove(file.Name()))
-	}
-	if err := errors.Join(write(file), file.Close()); err != nil {
+	digest := sha256.New()
+	if err := errors.Join(write(io.MultiWriter(file, digest)), file.Close()); err != nil {
 		return err
 	}
-	return e.Seal(name)
+	return e.list(name, fmt.Sprintf("%x", digest.Sum(nil)))
 }
 
 // WriteFile is [Evidence.Write] for what is in memory.
@@ -72,13 +72,11 @@ func (e Evidence) Keep(name string, content []byte) error {
 // Reserve makes an empty file for another process to write, under a [Evidence.FreeName], which it returns. [Evidence.Seal] must follow.
 func (e Evidence) Reserve(name string) (string, error) {
 	name = e.FreeName(name)
-	if err := e.Keep(name, nil); err != nil {
+	file, err := e.createListed(name)
+	if err != nil {
 		return "", err
 	}
-	if err := e.list(name, ""); err != nil {
-		return "", errors.Join(err, os.Remove(e.Path(name)))
-	}
-	return name, nil
+	return name, file.Close()
 }
 
 // Seal notes what a file holds. If anyone changes it after that, it is theirs.
@@ -101,6 +99,17 @@ func (e Evidence) FreeName(name string) string {
 		}
 		free = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(name, extension), n, extension)
 	}
+}
+
+func (e Evidence) createListed(name string) (*os.File, error) {
+	file, err := e.create(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.list(name, ""); err != nil {
+		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	return file, nil
 }
 
 func (e Evidence) create(name string) (file *os.File, _ error) {

@@ -1,3 +1,4 @@
+// Package report writes a run's artifacts folder: its results, its evidence, and the reports and grids that are made from them.
 package report
 
 import (
@@ -15,11 +16,12 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/plumbline/plumbline/e2e/internal/release/crd"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const (
-	resultsFile = "results.json"
 	junitFile   = "junit.xml"
 	summaryFile = "summary.md"
 	pageFile    = "report.html"
@@ -58,7 +60,7 @@ func hold(path string) (*Folder, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if !info.IsDir() {
-		return nil, fmt.Errorf("it is not a folder; name the one that holds %s", resultsFile)
+		return nil, fmt.Errorf("it is not a folder; name the one that holds %s", results.File)
 	}
 	f := &Folder{Path: absolute, lock: flock.New(absolute, flock.SetFlag(os.O_RDONLY))}
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -88,11 +90,11 @@ func CheckFolder(path string, layout Layout) error {
 
 // earlierEvidence returns the files that an earlier run wrote, or what else is in this one's way.
 func (f *Folder) earlierEvidence(layout Layout) ([]string, error) {
-	earlier, err := Read(f.Path)
+	earlier, err := results.Read(f.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := errors.Join(f.mayReplace(resultsFile), f.mayReplace(CRDsFile), f.mayReplace(RehearsalFile), f.mayReplace(writtenFile)); err != nil {
+	if err := errors.Join(f.mayReplace(results.File), f.mayReplace(results.CRDsFile), f.mayReplace(results.RehearsalFile), f.mayReplace(writtenFile)); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(f.Path)
@@ -119,7 +121,7 @@ func (f *Folder) clear(layout Layout) error {
 		return err
 	}
 	defer root.Close()
-	for _, name := range append(own, summaryFile, pageFile, CRDsFile, RehearsalFile) {
+	for _, name := range append(own, summaryFile, pageFile, results.CRDsFile, results.RehearsalFile) {
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -131,13 +133,13 @@ func (f *Folder) clear(layout Layout) error {
 }
 
 // Write replaces results.json and junit.xml, each in one step.
-func (f *Folder) Write(run Run) error {
-	results, resultsErr := json.MarshalIndent(run, "", "  ")
-	junit, junitErr := run.junit()
+func (f *Folder) Write(run results.Run) error {
+	content, resultsErr := json.MarshalIndent(run, "", "  ")
+	xml, junitErr := junit(run)
 	if err := errors.Join(resultsErr, junitErr); err != nil {
 		return err
 	}
-	return errors.Join(f.replace(resultsFile, append(results, '\n')), f.replace(junitFile, junit))
+	return errors.Join(f.replace(results.File, append(content, '\n')), f.replace(junitFile, xml))
 }
 
 func (f *Folder) replace(name string, content []byte) error {
@@ -149,11 +151,11 @@ func (f *Folder) replace(name string, content []byte) error {
 
 // signatures are what plumbline's own files have near their start. Their names are common, so a results.json beside them proves nothing.
 var signatures = map[string]*regexp.Regexp{
-	summaryFile: beginning(summarySignature), pageFile: beginning(pageSignature), CRDsFile: beginning(crdsSignature), RehearsalFile: beginning(crdsSignature),
+	summaryFile: beginning(summarySignature), pageFile: beginning(pageSignature), results.CRDsFile: beginning(crdsSignature), results.RehearsalFile: beginning(crdsSignature),
 	writtenFile: beginning(writtenSignature),
 	junitFile:   regexp.MustCompile(`^[^>]*>\s*<testsuites [^>]*>\s*<testsuite name="plumbline" package="plumbline"`),
 	// Reading it has shown whose it is.
-	resultsFile: beginning(""),
+	results.File: beginning(""),
 }
 
 func beginning(signature string) *regexp.Regexp {
@@ -200,3 +202,23 @@ func (f *Folder) Page() string { return filepath.Join(f.Path, pageFile) }
 
 // Close lets another run take the folder.
 func (f *Folder) Close() { _ = f.lock.Close() }
+
+const crdsSignature = "{\n  \"writtenBy\": \"plumbline\","
+
+// WriteCRDs replaces [CRDsFile] in one step, in a folder that the run holds.
+func WriteCRDs(folder string, crds results.CRDs) error {
+	crds.WrittenBy, crds.SchemaVersion = "plumbline", results.SchemaVersion
+	if crds.Definitions == nil {
+		crds.Definitions = []crd.Definition{}
+	}
+	content, err := json.MarshalIndent(crds, "", "  ")
+	if err != nil {
+		return err
+	}
+	return (&Folder{Path: folder}).replace(results.CRDsFile, append(content, '\n'))
+}
+
+// WriteRehearsal replaces [RehearsalFile] in one step. Its first field must be writtenBy, indented by two spaces.
+func (f *Folder) WriteRehearsal(content []byte) error {
+	return f.replace(results.RehearsalFile, content)
+}

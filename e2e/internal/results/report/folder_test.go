@@ -13,9 +13,10 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
-var twoSpecs = Layout{Logs: Run{}.logsOfUnlistedRun(), Folders: []string{"api/defaults", "gpu/selects", "explore/seed-7"}}
+var twoSpecs = Layout{Logs: logsOfUnlistedRun(results.Run{}), Folders: []string{"api/defaults", "gpu/selects", "explore/seed-7"}}
 
 // snapshot has the content of each file, and the target of each link.
 func snapshot(t *testing.T, dir string) map[string]string {
@@ -43,10 +44,10 @@ func afterARun(t *testing.T) string {
 	evidence := Evidence{dir, "api/defaults"}
 	g.Expect(errors.Join(
 		evidence.WriteHistory(history.New(time.Now())), evidence.WriteFile("karpenter.log", []byte("log")),
-		evidence.WriteFile(FailureFile, []byte("FAILED api/defaults (…)")), WriteCRDs(dir, CRDs{}),
-		f.Write(Run{SchemaVersion: SchemaVersion, Cluster: "local", Specs: []Result{
-			{ID: "api/defaults", Folder: "api/defaults", Status: Failed}, {ID: "gpu/selects", Folder: "gpu/selects", Status: Skipped},
-			{ID: "a/outside", Folder: "..", Status: Errored}, {ID: "a/none", Status: Errored},
+		evidence.WriteFile(FailureFile, []byte("FAILED api/defaults (…)")), WriteCRDs(dir, results.CRDs{}),
+		f.Write(results.Run{SchemaVersion: results.SchemaVersion, Cluster: "local", Specs: []results.Result{
+			{ID: "api/defaults", Folder: "api/defaults", Status: results.Failed}, {ID: "gpu/selects", Folder: "gpu/selects", Status: results.Skipped},
+			{ID: "a/outside", Folder: "..", Status: results.Errored}, {ID: "a/none", Status: results.Errored},
 		}}))).To(Succeed())
 	g.Expect(f.Publish(t.Context())).Error().NotTo(HaveOccurred())
 	return dir
@@ -71,8 +72,8 @@ func TestNewRunClearsOnlyWhatPlumblineWrote(t *testing.T) {
 			for _, name := range append(users, "../karpenter.log") {
 				put(t, filepath.Join(dir, name), "mine")
 			}
-			g.Expect(reopen(dir, Layout{Logs: Run{}.logsOfUnlistedRun(), Folders: []string{"api/defaults"}})).To(Succeed())
-			g.Expect(slices.Collect(maps.Keys(snapshot(t, dir)))).To(ConsistOf(append(users, resultsFile, junitFile, writtenFile)))
+			g.Expect(reopen(dir, Layout{Logs: logsOfUnlistedRun(results.Run{}), Folders: []string{"api/defaults"}})).To(Succeed())
+			g.Expect(slices.Collect(maps.Keys(snapshot(t, dir)))).To(ConsistOf(append(users, results.File, junitFile, writtenFile)))
 			g.Expect(get(t, dir, "../karpenter.log")).To(Equal("mine"))
 			g.Expect(Evidence{Artifacts: dir}.Reserve(WorkerLog(1))).To(Equal("worker-1-2.log"))
 		})

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
@@ -34,7 +35,7 @@ type Grid struct {
 
 // Column is a cell of a matrix, or a run of its own. If it has no results, its Run still says what was to be tested.
 type Column struct {
-	Run
+	results.Run
 	// Folder holds the results, if there are any.
 	Folder string
 	// Selection says which specs were chosen, and Planned has their ids. Only a matrix knows them.
@@ -58,18 +59,20 @@ func (c Column) Outcome() string {
 	switch {
 	case c.Missing != "":
 		return columnMissing
-	case c.Count(Failed) > 0:
+	case c.Count(results.Failed) > 0:
 		return columnFailed
 	case !c.Settled():
 		return columnBroken
-	case c.Count(Skipped) == len(c.Specs):
+	case c.Count(results.Skipped) == len(c.Specs):
 		return columnSkipped
 	}
 	return columnHeld
 }
 
 // Settled reports whether every spec of the column has a verdict, and nothing broke.
-func (c Column) Settled() bool { return c.Missing == "" && c.Broken == "" && c.Count(Errored) == 0 }
+func (c Column) Settled() bool {
+	return c.Missing == "" && c.Broken == "" && c.Count(results.Errored) == 0
+}
 
 // Counts is the column's results in words, or why it has none.
 func (c Column) Counts() string {

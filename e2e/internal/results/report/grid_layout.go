@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -25,12 +26,12 @@ const (
 type symbol struct{ Kind, Icon, Glyph, Meaning string }
 
 var symbols = []symbol{
-	{string(Passed), statusIcons[Passed], "✓", "does what the row says"},
+	{string(results.Passed), statusIcons[results.Passed], "✓", "does what the row says"},
 	{markDifferent, "🔷", "◆", "passes, but does what the lettered note says"},
-	{string(KnownIssue), statusIcons[KnownIssue], "▲", "known issue"},
-	{string(Failed), statusIcons[Failed], "✕", "failed"},
-	{string(Errored), statusIcons[Errored], "!", "errored, so no verdict"},
-	{string(Skipped), "➖", "–", "skipped"},
+	{string(results.KnownIssue), statusIcons[results.KnownIssue], "▲", "known issue"},
+	{string(results.Failed), statusIcons[results.Failed], "✕", "failed"},
+	{string(results.Errored), statusIcons[results.Errored], "!", "errored, so no verdict"},
+	{string(results.Skipped), "➖", "–", "skipped"},
 	{markMissing, "❓", "?", "missing"},
 }
 
@@ -71,11 +72,11 @@ type mark struct {
 type note struct {
 	Letter, Text string
 	// Issue has no number unless the note is about one.
-	Issue Issue
+	Issue results.Issue
 }
 
 func layoutOf(g Grid) layout {
-	upgrades, releases := lo.FilterReject(byRelease(g.Columns), func(c Column, _ int) bool { return c.UpgradeFrom != Versions{} })
+	upgrades, releases := lo.FilterReject(byRelease(g.Columns), func(c Column, _ int) bool { return c.UpgradeFrom != results.Versions{} })
 	l := layout{Grid: g, Releases: tableOf(releases), Upgrades: tableOf(upgrades)}
 	// The whole suite includes the specs that can run only in an upgrade.
 	l.Releases.Rows = slices.DeleteFunc(l.Releases.Rows, func(r row) bool {
@@ -115,10 +116,10 @@ func (l layout) Remarks() []string {
 
 func tableOf(columns []Column) (t table) {
 	t.Heads = headsOf(columns)
-	attempts := make([]map[string][]Result, len(columns))
+	attempts := make([]map[string][]results.Result, len(columns))
 	var ids []string
 	for i, c := range columns {
-		attempts[i] = lo.GroupBy(c.Specs, func(r Result) string { return r.ID })
+		attempts[i] = lo.GroupBy(c.Specs, func(r results.Result) string { return r.ID })
 		ids = slices.AppendSeq(append(ids, c.Planned...), maps.Keys(attempts[i]))
 	}
 	slices.Sort(ids)
@@ -180,7 +181,7 @@ func (h head) Trouble() string { return portable(h.Broken) }
 
 // Scope says which specs the column has.
 func (h head) Scope() string {
-	return cmp.Or(h.Selection, fmt.Sprint(len(lo.UniqBy(h.Specs, func(r Result) string { return r.ID }))))
+	return cmp.Or(h.Selection, fmt.Sprint(len(lo.UniqBy(h.Specs, func(r results.Result) string { return r.ID }))))
 }
 
 // Day is when the run started, if it did.
@@ -189,19 +190,21 @@ func (h head) Day() string {
 }
 
 // add appends the mark for one column's attempts, which is that of the worst.
-func (r *row) add(attempts []Result, planned bool) {
+func (r *row) add(attempts []results.Result, planned bool) {
 	if len(attempts) == 0 {
 		r.Marks = append(r.Marks, mark{symbol: symbolOf(lo.Ternary(planned, markMissing, ""))})
 		return
 	}
-	worst := slices.MinFunc(attempts, func(a, b Result) int { return slices.Index(statuses, a.Status) - slices.Index(statuses, b.Status) })
+	worst := slices.MinFunc(attempts, func(a, b results.Result) int {
+		return slices.Index(results.Statuses, a.Status) - slices.Index(results.Statuses, b.Status)
+	})
 	r.Title = cmp.Or(r.Title, worst.Title)
 	if worst.Caveat != "" && !slices.Contains(r.Caveats, worst.Caveat) {
 		r.Caveats = append(r.Caveats, worst.Caveat)
 	}
-	m := mark{symbol: symbolOf(lo.Ternary(worst.Status == Passed && len(worst.Differences) > 0, markDifferent, string(worst.Status)))}
+	m := mark{symbol: symbolOf(lo.Ternary(worst.Status == results.Passed && len(worst.Differences) > 0, markDifferent, string(worst.Status)))}
 	notes := notesOn(worst)
-	if alike := lo.CountBy(attempts, func(a Result) bool { return a.Status == worst.Status }); alike < len(attempts) {
+	if alike := lo.CountBy(attempts, func(a results.Result) bool { return a.Status == worst.Status }); alike < len(attempts) {
 		notes = append(notes, note{Text: fmt.Sprintf("In %d of %d attempts", alike, len(attempts))})
 	}
 	for _, n := range notes {
@@ -218,16 +221,16 @@ func symbolOf(kind string) symbol {
 // ownRelease ends the reason for a skip. Without it, all releases that lack the same thing share a note.
 var ownRelease = regexp.MustCompile(`, and this is v[\d.]+$`)
 
-func notesOn(result Result) (notes []note) {
-	if result.Status != Skipped && result.Status != Errored {
+func notesOn(result results.Result) (notes []note) {
+	if result.Status != results.Skipped && result.Status != results.Errored {
 		notes = lo.Map(result.Differences, func(behaviour string, _ int) note { return note{Text: behaviour} })
 	}
 	switch issue := result.KnownIssue; {
-	case result.Status == KnownIssue && issue != nil:
+	case result.Status == results.KnownIssue && issue != nil:
 		notes = append(notes, note{Issue: *issue, Text: issue.Summary})
-	case result.Status == Passed && issue != nil:
+	case result.Status == results.Passed && issue != nil:
 		notes = append(notes, note{Issue: *issue, Text: lo.Ternary(issue.Race, "shows only now and then, and did not this time", "is listed for this release, and did not show")})
-	case result.Status != Passed:
+	case result.Status != results.Passed:
 		notes = append(notes, note{Text: string(result.Status) + ": " + portable(ownRelease.ReplaceAllString(result.Reason, ""))})
 	}
 	return notes
@@ -246,7 +249,7 @@ func (r *row) letterOf(n note) string {
 
 // ran reports whether any column was to do more with the spec than skip it.
 func (r row) ran() bool {
-	return slices.ContainsFunc(r.Marks, func(m mark) bool { return m.Kind != "" && m.Kind != string(Skipped) })
+	return slices.ContainsFunc(r.Marks, func(m mark) bool { return m.Kind != "" && m.Kind != string(results.Skipped) })
 }
 
 // Plain reports whether each column that has the spec does just what its title says.

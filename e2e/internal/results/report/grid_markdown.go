@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 var outcomeIcons = map[string]string{
-	columnHeld: statusIcons[Passed], columnFailed: statusIcons[Failed], columnBroken: statusIcons[Errored],
-	columnSkipped: symbolOf(string(Skipped)).Icon, columnMissing: symbolOf(markMissing).Icon,
+	columnHeld: statusIcons[results.Passed], columnFailed: statusIcons[results.Failed], columnBroken: statusIcons[results.Errored],
+	columnSkipped: symbolOf(string(results.Skipped)).Icon, columnMissing: symbolOf(markMissing).Icon,
 }
 
 // markdown links to no file, so that it can be shown anywhere.

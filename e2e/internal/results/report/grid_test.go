@@ -11,10 +11,12 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
-func columnOf(karpenter string, results ...Result) Column {
-	return Column{Run: Run{Karpenter: karpenter, Kubernetes: "v1.35.11", Cluster: "local", Specs: results}}
+func columnOf(karpenter string, specs ...results.Result) Column {
+	return Column{Run: results.Run{Karpenter: karpenter, Kubernetes: "v1.35.11", Cluster: "local", Specs: specs}}
 }
 
 func written(t *testing.T, dir string, grid Grid) (markdown, page string) {
@@ -25,19 +27,19 @@ func written(t *testing.T, dir string, grid Grid) (markdown, page string) {
 
 func TestGridSaysWhatEachReleaseDoes(t *testing.T) {
 	g := NewWithT(t)
-	noUpgrade := Result{ID: "upgrade/keeps", Title: "Keeps", Status: Skipped, Reason: "not asked for"}
+	noUpgrade := results.Result{ID: "upgrade/keeps", Title: "Keeps", Status: results.Skipped, Reason: "not asked for"}
 	oldest := columnOf("v1.2.0", noUpgrade,
-		Result{ID: "a/smoke", Title: "Smokes", Status: Passed, Differences: []string{"It only smoulders"}},
-		Result{ID: "b/bug", Title: "Works", Status: KnownIssue, KnownIssue: &Issue{Number: 42, Summary: "It sticks"}},
-		Result{ID: "b/new", Title: "Is new", Status: Skipped, Reason: "is for Karpenter 1.9 and later, and this is v1.2.0"})
+		results.Result{ID: "a/smoke", Title: "Smokes", Status: results.Passed, Differences: []string{"It only smoulders"}},
+		results.Result{ID: "b/bug", Title: "Works", Status: results.KnownIssue, KnownIssue: &results.Issue{Number: 42, Summary: "It sticks"}},
+		results.Result{ID: "b/new", Title: "Is new", Status: results.Skipped, Reason: "is for Karpenter 1.9 and later, and this is v1.2.0"})
 	oldest.Unsupported, oldest.Notices = "The table wants 1.9", []string{"It is old"}
-	newest := columnOf("v1.15.2", noUpgrade, Result{ID: "a/smoke", Status: Passed}, Result{ID: "b/new", Status: Passed},
-		Result{ID: "b/bug", Status: Passed}, Result{ID: "b/bug", Status: Failed, Reason: "it went"})
-	broken := columnOf("/home/me/fork", Result{ID: "a/smoke", Status: Errored, Reason: "no /home/me/.cache/go"})
+	newest := columnOf("v1.15.2", noUpgrade, results.Result{ID: "a/smoke", Status: results.Passed}, results.Result{ID: "b/new", Status: results.Passed},
+		results.Result{ID: "b/bug", Status: results.Passed}, results.Result{ID: "b/bug", Status: results.Failed, Reason: "it went"})
+	broken := columnOf("/home/me/fork", results.Result{ID: "a/smoke", Status: results.Errored, Reason: "no /home/me/.cache/go"})
 	broken.Broken = "building from /home/me/fork: it does not compile"
 	missing := columnOf("v1.9.0")
 	missing.Planned, missing.Missing = []string{"a/smoke"}, "shard 2/2 is missing"
-	upgrade := columnOf("v1.15.2", Result{ID: "upgrade/keeps", Title: "Keeps", Status: Passed})
+	upgrade := columnOf("v1.15.2", results.Result{ID: "upgrade/keeps", Title: "Keeps", Status: results.Passed})
 	upgrade.UpgradeFrom.Karpenter = "v1.14.3"
 
 	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{broken, newest, upgrade, missing, oldest}, Gaps: []string{"cell x: shard 2/2 is missing"}})
@@ -65,14 +67,14 @@ func TestGridSaysWhatEachReleaseDoes(t *testing.T) {
 }
 
 func TestGridTellsRunsOfOnePairApart(t *testing.T) {
-	local, onKind := columnOf("v1.15.2", Result{ID: "a/b", Status: Passed}), columnOf("v1.15.2", Result{ID: "a/b", Status: Passed})
+	local, onKind := columnOf("v1.15.2", results.Result{ID: "a/b", Status: results.Passed}), columnOf("v1.15.2", results.Result{ID: "a/b", Status: results.Passed})
 	onKind.Cluster = "kind"
 	markdown, _ := written(t, t.TempDir(), Grid{Columns: []Column{local, onKind, local}})
 	NewWithT(t).Expect(markdown).To(MatchRegexp(`1.35.11 kind<.*1.35.11 local \(1\)<.*1.35.11 local \(2\)<`))
 }
 
 func TestGridDoesNotTakeAMutantForItsRelease(t *testing.T) {
-	seeded := columnOf("v1.15.2", Result{ID: "a/b", Status: Failed})
+	seeded := columnOf("v1.15.2", results.Result{ID: "a/b", Status: results.Failed})
 	seeded.Mutant = "hide-pdbs"
 	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{seeded}})
 	NewWithT(t).Expect([]string{markdown, page}).To(HaveEach(ContainSubstring("1.15.2 with the mutant hide-pdbs")))
@@ -80,7 +82,7 @@ func TestGridDoesNotTakeAMutantForItsRelease(t *testing.T) {
 
 func TestGridLinksOnlyToReportsThatExist(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	with, without := columnOf("v1.0.8", Result{ID: "a/b", Status: Passed}), columnOf("v1.1.5", Result{ID: "a/b", Status: Passed})
+	with, without := columnOf("v1.0.8", results.Result{ID: "a/b", Status: results.Passed}), columnOf("v1.1.5", results.Result{ID: "a/b", Status: results.Passed})
 	with.Folder, without.Folder = filepath.Join(dir, "run #1"), filepath.Join(dir, "bare")
 	put(t, filepath.Join(with.Folder, pageFile), "")
 	markdown, page := written(t, filepath.Join(dir, "grid"), Grid{Columns: []Column{with, without}})
@@ -105,7 +107,7 @@ func TestGridFitsAJobSummary(t *testing.T) {
 	for minor := range 30 {
 		column := columnOf(fmt.Sprintf("v1.%d.0", minor))
 		for spec := range 200 {
-			column.Specs = append(column.Specs, Result{ID: fmt.Sprint("a/", spec), Status: Failed, Reason: strings.Repeat(fmt.Sprint(minor, " "), 200)})
+			column.Specs = append(column.Specs, results.Result{ID: fmt.Sprint("a/", spec), Status: results.Failed, Reason: strings.Repeat(fmt.Sprint(minor, " "), 200)})
 		}
 		grid.Columns = append(grid.Columns, column)
 	}

@@ -5,12 +5,14 @@ import (
 	"path"
 
 	"github.com/onsi/ginkgo/v2/reporters"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
-func (r Run) junit() ([]byte, error) {
+func junit(r results.Run) ([]byte, error) {
 	suite := reporters.JUnitTestSuite{
 		Name: "plumbline", Package: "plumbline", Time: r.WallSeconds, Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"),
-		Tests: len(r.Specs), Failures: r.Count(Failed), Errors: r.Count(Errored), Skipped: r.Count(Skipped) + r.Count(KnownIssue),
+		Tests: len(r.Specs), Failures: r.Count(results.Failed), Errors: r.Count(results.Errored), Skipped: r.Count(results.Skipped) + r.Count(results.KnownIssue),
 		Properties: reporters.JUnitProperties{Properties: []reporters.JUnitProperty{
 			{Name: "karpenter", Value: r.Karpenter}, {Name: "kubernetes", Value: r.Kubernetes},
 			{Name: "cluster", Value: r.Cluster}, {Name: "provider", Value: r.Provider},
@@ -22,13 +24,13 @@ func (r Run) junit() ([]byte, error) {
 	for _, result := range r.Specs {
 		test := reporters.JUnitTestCase{Name: r.Name(result), Classname: path.Dir(result.ID), Status: string(result.Status), Time: result.Seconds, SystemOut: result.Caveat}
 		switch result.Status {
-		case Passed:
+		case results.Passed:
 			test.SystemErr = result.StaleIssue()
-		case Failed:
-			test.Failure = &reporters.JUnitFailure{Message: result.Reason, Type: string(Failed), Description: result.Explanation}
-		case Errored:
-			test.Error = &reporters.JUnitError{Message: result.Reason, Type: string(Errored), Description: result.Explanation}
-		case Skipped, KnownIssue:
+		case results.Failed:
+			test.Failure = &reporters.JUnitFailure{Message: result.Reason, Type: string(results.Failed), Description: result.Explanation}
+		case results.Errored:
+			test.Error = &reporters.JUnitError{Message: result.Reason, Type: string(results.Errored), Description: result.Explanation}
+		case results.Skipped, results.KnownIssue:
 			test.Skipped = &reporters.JUnitSkipped{Message: result.Reason}
 		}
 		suite.TestCases = append(suite.TestCases, test)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -22,7 +23,7 @@ const (
 	explanationsOpen = 3
 )
 
-var statusIcons = map[Status]string{Passed: "✅", Failed: "❌", Errored: "⚠️", Skipped: "⏭️", KnownIssue: "🐞"}
+var statusIcons = map[results.Status]string{results.Passed: "✅", results.Failed: "❌", results.Errored: "⚠️", results.Skipped: "⏭️", results.KnownIssue: "🐞"}
 
 // summary is a summary.md in the making. Once something has not fitted, it takes nothing more.
 type summary struct {
@@ -54,16 +55,16 @@ func (d digest) markdown() []byte {
 	for _, e := range d.Stale() {
 		s.add("\n> [!IMPORTANT]\n> **%s** %s\n", prose(e.Name), strings.Replace(e.StaleIssue(), e.KnownIssue.Label(), e.KnownIssue.Link(), 1))
 	}
-	s.troubles("Failed", d.With(Failed))
-	s.troubles("Errored", d.With(Errored))
+	s.troubles("Failed", d.With(results.Failed))
+	s.troubles("Errored", d.With(results.Errored))
 	s.list("Damaged evidence", lo.Map(d.Damaged(), func(e *entry, _ int) string { return "**" + prose(e.Name) + "**: " + prose(e.Damage) }))
-	s.list("Known issues", lo.Map(d.With(KnownIssue), func(e *entry, _ int) string {
+	s.list("Known issues", lo.Map(d.With(results.KnownIssue), func(e *entry, _ int) string {
 		if issue := e.KnownIssue; issue != nil {
 			return fmt.Sprintf("**%s**: %s %s", prose(e.Name), issue.Link(), prose(issue.Summary))
 		}
 		return "**" + prose(e.Name) + "**: " + prose(e.Reason)
 	}))
-	s.list("Skipped", lo.Map(d.With(Skipped).ByReason(), groupLine))
+	s.list("Skipped", lo.Map(d.With(results.Skipped).ByReason(), groupLine))
 	s.list("Caveats", lo.Map(d.caveats(), groupLine))
 	s.areas(d.Areas)
 	if s.full {
@@ -113,7 +114,7 @@ func (s *summary) areas(areas []area) {
 	s.add("\n## Results by area\n\n| Area | Passed | Failed | Errored | Known issues | Skipped |\n|---|--:|--:|--:|--:|--:|\n")
 	for _, a := range areas {
 		row := fmt.Sprintf("| %s %s |", statusIcons[a.Entries[0].Status], prose(a.Name))
-		for _, status := range []Status{Passed, Failed, Errored, KnownIssue, Skipped} {
+		for _, status := range []results.Status{results.Passed, results.Failed, results.Errored, results.KnownIssue, results.Skipped} {
 			count := len(a.Entries.With(status))
 			row += lo.Ternary(count > 0, fmt.Sprintf(" %d |", count), " |")
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/timeline"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -59,7 +60,7 @@ func sourceHash(source string) string {
 }
 
 // packedChart is gzipped JSON in base64, which the page unpacks only when the spec is opened.
-func packedChart(h *history.History, failure *Failure) (string, error) {
+func packedChart(h *history.History, failure *results.Failure) (string, error) {
 	where := lo.FromPtr(failure)
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)

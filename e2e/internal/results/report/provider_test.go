@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -18,7 +19,7 @@ func TestReportsNameTheProviderAndItsCore(t *testing.T) {
 	run.Provider, run.Karpenter, run.Core, run.UpgradeFrom.Karpenter = "aws", "v1.14.4", "v1.14.3", "v1.6.2"
 	finish(t, dir, run)
 	var printed bytes.Buffer
-	g.Expect(run.Print(&printed)).To(Succeed())
+	g.Expect(Print(&printed, run)).To(Succeed())
 	for _, report := range []string{printed.String(), get(t, dir, summaryFile), get(t, dir, pageFile)} {
 		g.Expect(report).To(And(ContainSubstring("AWS provider v1.6.2 to v1.14.4"), ContainSubstring("Karpenter core v1.6.1 to v1.14.3")))
 	}
@@ -27,10 +28,10 @@ func TestReportsNameTheProviderAndItsCore(t *testing.T) {
 
 func TestGridKeepsAWSsOwnRowsToItsColumns(t *testing.T) {
 	g := NewWithT(t)
-	neutral := Result{ID: "a/b", Status: Passed}
-	onAWS := columnOf("v1.8.2", neutral, Result{ID: "aws/own", Status: Passed}, Result{ID: "c/d", Status: Passed})
+	neutral := results.Result{ID: "a/b", Status: results.Passed}
+	onAWS := columnOf("v1.8.2", neutral, results.Result{ID: "aws/own", Status: results.Passed}, results.Result{ID: "c/d", Status: results.Passed})
 	onAWS.Provider = "aws"
-	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{onAWS, columnOf("v1.9.0", neutral, Result{ID: "c/d", Status: Passed}), columnOf("v1.8.2", neutral)}})
+	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{onAWS, columnOf("v1.9.0", neutral, results.Result{ID: "c/d", Status: results.Passed}), columnOf("v1.8.2", neutral)}})
 	const head = "AWS 1.8.2<br><sub>core 1.8.0</sub><br><sub>1.35.11</sub> |\n"
 	g.Expect(markdown).To(And(
 		ContainSubstring("| Behaviour | 1.8.2<br><sub>1.35.11</sub> | 1.9.0<br><sub>1.35.11</sub> | "+head),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
@@ -30,7 +31,7 @@ func Rebuild(ctx context.Context, path string) (Published, error) {
 		return Published{}, usererr.BadInput(err)
 	}
 	defer f.Close()
-	if _, err := ReadValid(path); err != nil {
+	if _, err := results.ReadValid(path); err != nil {
 		return Published{}, usererr.BadInput(err)
 	}
 	return f.Publish(ctx)
@@ -40,9 +41,9 @@ func Rebuild(ctx context.Context, path string) (Published, error) {
 // and not by where or when it is, so that it gives the same bytes again.
 func (f *Folder) Publish(ctx context.Context) (Published, error) {
 	var published Published
-	run, err := Read(f.Path)
+	run, err := results.Read(f.Path)
 	if err == nil {
-		err = run.check()
+		err = run.Validate()
 	}
 	if err != nil {
 		return published, usererr.BadInput(err)
@@ -69,7 +70,7 @@ func (f *Folder) Publish(ctx context.Context) (Published, error) {
 	for _, file := range []struct {
 		name   string
 		render func() ([]byte, error)
-	}{{summaryFile, func() ([]byte, error) { return d.markdown(), nil }}, {pageFile, d.page}, {junitFile, run.junit}} {
+	}{{summaryFile, func() ([]byte, error) { return d.markdown(), nil }}, {pageFile, d.page}, {junitFile, func() ([]byte, error) { return junit(run) }}} {
 		content, err := file.render()
 		if err == nil {
 			err = f.replace(file.name, content)

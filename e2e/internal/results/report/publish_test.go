@@ -17,13 +17,14 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 )
 
 const hostile = "</script></pre></details>\"'><img src=x onerror=alert(1)>]]>```|[a](x)"
 
 // drain is the file of a short history in which every name and message ends in suffix, and the failure in it.
-func drain(t *testing.T, suffix string) (string, *Failure) {
+func drain(t *testing.T, suffix string) (string, *results.Failure) {
 	t.Helper()
 	b := historytest.New()
 	b.History.Append(history.Record{Time: b.History.Start, Step: "draining" + suffix})
@@ -39,22 +40,22 @@ func drain(t *testing.T, suffix string) (string, *Failure) {
 	b.Remove(node)
 	var file strings.Builder
 	NewWithT(t).Expect(b.History.Write(&file)).To(Succeed())
-	return file.String(), &Failure{Time: gone.Time, Subject: history.RefOf(pod), Invariant: "pdb" + suffix}
+	return file.String(), &results.Failure{Time: gone.Time, Subject: history.RefOf(pod), Invariant: "pdb" + suffix}
 }
 
 // sample has an attempt of every sort, and writes the histories of the first two into dir.
-func sample(t *testing.T, dir, suffix string) Run {
+func sample(t *testing.T, dir, suffix string) results.Run {
 	t.Helper()
 	file, failure := drain(t, suffix)
-	issue := &Issue{Number: 42, Summary: "a bug" + suffix}
-	run := Run{SchemaVersion: SchemaVersion, Karpenter: "v1" + suffix, Kubernetes: "v2", Cluster: "local", Provider: "kwok", Specs: []Result{
-		{ID: "b/holds", Status: Passed, Caveat: "only so far" + suffix},
-		{ID: "b/breaks", Status: Failed, Reason: "it went" + suffix, Explanation: "the story" + suffix + "\n", Failure: failure},
-		{ID: "a/known", Status: KnownIssue, KnownIssue: issue, Explanation: "an old story", Failure: failure},
-		{ID: "a/mended", Status: Passed, KnownIssue: issue},
-		{ID: "a/skipped", Status: Skipped, Reason: "no GPU" + suffix, Caveat: "moot"},
-		{ID: "c" + suffix + "/lost", Status: Errored, Reason: "interrupted" + suffix},
-		{ID: "c" + suffix + "/too", Status: Errored, Reason: "interrupted" + suffix},
+	issue := &results.Issue{Number: 42, Summary: "a bug" + suffix}
+	run := results.Run{SchemaVersion: results.SchemaVersion, Karpenter: "v1" + suffix, Kubernetes: "v2", Cluster: "local", Provider: "kwok", Specs: []results.Result{
+		{ID: "b/holds", Status: results.Passed, Caveat: "only so far" + suffix},
+		{ID: "b/breaks", Status: results.Failed, Reason: "it went" + suffix, Explanation: "the story" + suffix + "\n", Failure: failure},
+		{ID: "a/known", Status: results.KnownIssue, KnownIssue: issue, Explanation: "an old story", Failure: failure},
+		{ID: "a/mended", Status: results.Passed, KnownIssue: issue},
+		{ID: "a/skipped", Status: results.Skipped, Reason: "no GPU" + suffix, Caveat: "moot"},
+		{ID: "c" + suffix + "/lost", Status: results.Errored, Reason: "interrupted" + suffix},
+		{ID: "c" + suffix + "/too", Status: results.Errored, Reason: "interrupted" + suffix},
 	}}
 	for i := range run.Specs {
 		run.Specs[i].Title, run.Specs[i].Folder = "Title"+suffix, fmt.Sprint("spec/", i)
@@ -65,7 +66,7 @@ func sample(t *testing.T, dir, suffix string) Run {
 }
 
 // finish ends a run in dir as the runner does.
-func finish(t *testing.T, dir string, run Run) Published {
+func finish(t *testing.T, dir string, run results.Run) Published {
 	t.Helper()
 	g := NewWithT(t)
 	folder, err := hold(dir)
@@ -102,7 +103,7 @@ func TestStaleIssueIsSaidEverywhere(t *testing.T) {
 	run := sample(t, dir, "")
 	finish(t, dir, run)
 	var printed strings.Builder
-	g.Expect(run.Print(&printed)).To(Succeed())
+	g.Expect(Print(&printed, run)).To(Succeed())
 	const notice = "passes although it is listed as known issue #42 for this release: remove the entry"
 	g.Expect(printed.String()).To(And(ContainSubstring("a/mended "+notice), ContainSubstring("the story"), Not(ContainSubstring("an old story"))))
 	g.Expect([]string{get(t, dir, pageFile), get(t, dir, junitFile)}).To(HaveEach(ContainSubstring(notice)))
@@ -125,9 +126,9 @@ func TestHostileTextAddsNoMarkup(t *testing.T) {
 }
 
 func TestSummaryFitsAJobSummary(t *testing.T) {
-	var run Run
+	var run results.Run
 	for i := range 20000 {
-		run.Specs = append(run.Specs, Result{ID: "a/b", Attempt: i + 2, Status: Failed, Explanation: strings.Repeat("long\n", 100)})
+		run.Specs = append(run.Specs, results.Result{ID: "a/b", Attempt: i + 2, Status: results.Failed, Explanation: strings.Repeat("long\n", 100)})
 	}
 	summary := string(digestOf(run).markdown())
 	g := NewWithT(t)
@@ -146,7 +147,7 @@ func TestRebuildGivesTheSameBytesElsewhere(t *testing.T) {
 		g.Expect(os.Remove(filepath.Join(moved, name))).To(Succeed())
 	}
 	g.Expect(Rebuild(t.Context(), moved)).To(Equal(published))
-	for _, name := range append(published.Files, resultsFile, "spec/1/"+HistoryFile) {
+	for _, name := range append(published.Files, results.File, "spec/1/"+HistoryFile) {
 		g.Expect(get(t, moved, name)).To(Equal(get(t, dir, name)), name)
 	}
 }
@@ -170,9 +171,9 @@ func TestHistoriesOutsideTheFolderAreNotRead(t *testing.T) {
 	put(t, filepath.Join(outside, HistoryFile), file)
 	g.Expect(os.MkdirAll(filepath.Join(dir, "odd", HistoryFile), 0o755)).To(Succeed())
 	g.Expect(os.Symlink("../outside", filepath.Join(dir, "link"))).To(Succeed())
-	run := Run{SchemaVersion: SchemaVersion}
+	run := results.Run{SchemaVersion: results.SchemaVersion}
 	for _, folder := range []string{"../outside", outside, "link", "odd"} {
-		run.Specs = append(run.Specs, Result{ID: "a/b", Status: Passed, Folder: folder})
+		run.Specs = append(run.Specs, results.Result{ID: "a/b", Status: results.Passed, Folder: folder})
 	}
 	g.Expect(finish(t, dir, run).Damage).To(HaveExactElements(ContainSubstring("outside the artifacts folder"),
 		ContainSubstring("outside the artifacts folder"), ContainSubstring("escapes"), ContainSubstring("not a regular file")))

@@ -10,6 +10,8 @@ import (
 
 	"github.com/onsi/ginkgo/v2/reporters"
 	. "github.com/onsi/gomega"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 func put(t *testing.T, path, content string) {
@@ -22,7 +24,7 @@ func put(t *testing.T, path, content string) {
 // The file in testdata must open, unchanged, in every later release.
 func TestSchemaVersion1OpensWhole(t *testing.T) {
 	g := NewWithT(t)
-	run, err := Read("testdata/v1")
+	run, err := results.Read("testdata/v1")
 	g.Expect(err).NotTo(HaveOccurred())
 	stored, err := os.ReadFile("testdata/v1/results.json")
 	g.Expect(err).NotTo(HaveOccurred())
@@ -32,13 +34,13 @@ func TestSchemaVersion1OpensWhole(t *testing.T) {
 func TestJUnitKeepsTextAsText(t *testing.T) {
 	g := NewWithT(t)
 	const hostile = `]]></failure><b a="1">&amp;`
-	content, err := Run{Specs: []Result{
-		{ID: "a/passed", Status: Passed, Seconds: 1.5, Attempt: 1},
-		{ID: "a/failed", Status: Failed, Reason: hostile, Explanation: hostile + "\x00", Attempt: 2},
-		{ID: "a/errored", Status: Errored, Reason: "died"},
-		{ID: "a/skipped", Status: Skipped, Reason: "lacks"},
-		{ID: "a/known", Status: KnownIssue},
-	}}.junit()
+	content, err := junit(results.Run{Specs: []results.Result{
+		{ID: "a/passed", Status: results.Passed, Seconds: 1.5, Attempt: 1},
+		{ID: "a/failed", Status: results.Failed, Reason: hostile, Explanation: hostile + "\x00", Attempt: 2},
+		{ID: "a/errored", Status: results.Errored, Reason: "died"},
+		{ID: "a/skipped", Status: results.Skipped, Reason: "lacks"},
+		{ID: "a/known", Status: results.KnownIssue},
+	}})
 	g.Expect(err).NotTo(HaveOccurred())
 	var parsed reporters.JUnitTestSuites
 	g.Expect(xml.Unmarshal(content, &parsed)).To(Succeed())
@@ -51,7 +53,7 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 }
 
 func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
-	for _, test := range [][2]string{{resultsFile, `{"score":1}`}, {resultsFile, "text"}, {resultsFile, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}, {CRDsFile, "{}"}} {
+	for _, test := range [][2]string{{results.File, `{"score":1}`}, {results.File, "text"}, {results.File, `{"schemaVersion":2,"specs":[]}`}, {junitFile, "<x/>"}, {results.CRDsFile, "{}"}} {
 		t.Run(strings.TrimSuffix(test[0], filepath.Ext(test[0]))+" holds "+test[1], func(t *testing.T) {
 			dir := t.TempDir()
 			put(t, filepath.Join(dir, test[0]), test[1])
@@ -60,10 +62,10 @@ func TestOtherProgramsResultsAreNotOverwritten(t *testing.T) {
 	}
 }
 
-func TestResultsWithCRLFReadAlike(t *testing.T) {
+func TestResultsSavedOnWindowsReadAlike(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	want, err := Read("testdata/v1")
+	want, err := results.Read("testdata/v1")
 	g.Expect(err).NotTo(HaveOccurred())
-	put(t, filepath.Join(dir, resultsFile), strings.ReplaceAll(get(t, "testdata/v1", resultsFile), "\n", "\r\n"))
-	g.Expect(Read(dir)).To(Equal(want))
+	put(t, filepath.Join(dir, results.File), "\ufeff"+strings.ReplaceAll(get(t, "testdata/v1", results.File), "\n", "\r\n"))
+	g.Expect(results.Read(dir)).To(Equal(want))
 }

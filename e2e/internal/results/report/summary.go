@@ -9,15 +9,16 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 const reasonWidth = 300
 
 // Print writes the explanations, a line for each attempt, and a last line that counts them.
-func (r Run) Print(w io.Writer) error {
+func Print(w io.Writer, r results.Run) error {
 	for _, result := range r.Specs {
-		if result.Explanation != "" && result.Status != KnownIssue {
+		if result.Explanation != "" && result.Status != results.KnownIssue {
 			fmt.Fprintln(w, result.Explanation)
 		}
 	}
@@ -50,6 +51,6 @@ func (r Run) Print(w io.Writer) error {
 		}
 	}
 	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s)\n",
-		r.Count(Passed), r.Count(Failed), r.Count(Errored), r.Count(Skipped), r.Count(KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster)
+		r.Count(results.Passed), r.Count(results.Failed), r.Count(results.Errored), r.Count(results.Skipped), r.Count(results.KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster)
 	return err
 }

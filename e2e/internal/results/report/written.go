@@ -10,7 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // writtenFile lists the evidence that a run has written, which is all that the next run may remove. Each worker appends to it.
@@ -75,7 +78,7 @@ func digestOfFile(root *os.Root, name string) (string, error) {
 
 // inferredFiles is for a folder that has results and no list, as uploads often drop hidden files.
 // It leaves out output.log and the workers' logs, since nothing tells whose they are.
-func inferredFiles(root *os.Root, run Run) (names []string) {
+func inferredFiles(root *os.Root, run results.Run) (names []string) {
 	for _, result := range run.Specs {
 		in := func(name string) string { return path.Join(result.Folder, name) }
 		begins := func(name, start string) bool {
@@ -90,10 +93,10 @@ func inferredFiles(root *os.Root, run Run) (names []string) {
 			own = append(own, HistoryFile, TimelineFile)
 		}
 		// An attempt that broke before its recording began has the logs alone, and never just one of them.
-		if recorded || result.Status == Errored && begins("kube-apiserver.log", "") && begins("kwok.log", "") {
-			own = append(own, run.logsOfUnlistedRun()...)
+		if recorded || result.Status == results.Errored && begins("kube-apiserver.log", "") && begins("kwok.log", "") {
+			own = append(own, logsOfUnlistedRun(run)...)
 		}
-		for _, status := range []Status{Failed, Errored, KnownIssue} {
+		for _, status := range []results.Status{results.Failed, results.Errored, results.KnownIssue} {
 			if begins(FailureFile, strings.ToUpper(string(status))+" "+result.ID+" (") {
 				own = append(own, FailureFile)
 			}
@@ -137,4 +140,14 @@ func checkFolder(root *os.Root, dir string) error {
 		return fmt.Errorf("its %s is a file, where plumbline needs a folder", dir)
 	}
 	return nil
+}
+
+// logsOfUnlistedRun names the logs that each attempt has in a folder without a list of its files.
+func logsOfUnlistedRun(r results.Run) []string {
+	if r.Shared() {
+		return nil
+	}
+	common := []string{"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log"}
+	further := map[string][]string{"kind": {"kubelet.log", "containerd.log"}, "aws": {"aws.log"}}
+	return slices.Concat(common, further[r.Cluster], further[r.Provider])
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
@@ -36,7 +37,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		ending = attempt.Ending{Crash: crash}
 	}
 	if j.attempt != nil {
-		result.Seconds = report.Seconds(ended.Sub(j.began))
+		result.Seconds = results.Seconds(ended.Sub(j.began))
 		result.Boundaries = j.attempt.Boundaries()
 		result.Reported, result.UpgradedTo = j.attempt.Reported, j.attempt.UpgradedTo
 		completed := outcome.State.Is(types.SpecStatePassed)
@@ -56,7 +57,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		ending.History.EditMessages(redact)
 	}
 	saveErr = cmp.Or(saveErr, saveRecord(evidence, ending.History, redact(outcome.CapturedGinkgoWriterOutput)))
-	if saveErr != nil && (v.status == report.Passed || v.status == report.KnownIssue) {
+	if saveErr != nil && (v.status == results.Passed || v.status == results.KnownIssue) {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}
 	v.fill(&result, ending, ended)
@@ -71,9 +72,9 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	}
 
 	var err error
-	if v.status == report.Failed && w.plan.Keep {
+	if v.status == results.Failed && w.plan.Keep {
 		result.Kubeconfig, err = w.clusters.keep()
-	} else if v.status == report.Errored || v.crash {
+	} else if v.status == results.Errored || v.crash {
 		err = w.clusters.destroy()
 	}
 	if err != nil {
@@ -89,10 +90,10 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 }
 
 // fill puts the verdict into a result.
-func (v verdict) fill(result *report.Result, ending attempt.Ending, ended time.Time) {
+func (v verdict) fill(result *results.Result, ending attempt.Ending, ended time.Time) {
 	result.Status, result.Reason = v.status, v.reason()
-	if v.status == report.Skipped {
-		result.SkippedFor = report.ForCluster
+	if v.status == results.Skipped {
+		result.SkippedFor = results.ForCluster
 	}
 	if v.issue != nil {
 		result.KnownIssue = new(reported(*v.issue))
@@ -100,7 +101,7 @@ func (v verdict) fill(result *report.Result, ending attempt.Ending, ended time.T
 	if !v.blamesKarpenter() {
 		return
 	}
-	result.Failure = &report.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant, Crash: v.crash}
+	result.Failure = &results.Failure{Time: ended, Subject: v.subject, Invariant: v.invariant, Crash: v.crash}
 	if v.breach != nil {
 		result.Failure.Time = v.breach.Time
 	}
@@ -119,7 +120,7 @@ func saveRecord(evidence report.Evidence, h *history.History, output string) (er
 	return err
 }
 
-func (w *worker) story(j *job, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Explanation {
+func (w *worker) story(j *assignment, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Explanation {
 	env := w.plan.Env
 	from := func(older string, upgrade capability.Capability) string {
 		if j.attempt == nil || !j.attempt.Declares(upgrade) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release/crd"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
@@ -22,11 +23,11 @@ func (w *worker) saveCRDs(ctx context.Context, a *attempt.Attempt) {
 	if capability.Upgrades(a.Config.Needs) {
 		return // its cluster starts on an older release
 	}
-	if _, err := os.Lstat(filepath.Join(w.plan.Artifacts, report.CRDsFile)); err == nil {
+	if _, err := os.Lstat(filepath.Join(w.plan.Artifacts, results.CRDsFile)); err == nil {
 		return
 	}
 	definitions, err := servedCRDs(ctx, a.API, a.Isolation.Shared())
-	crds := report.CRDs{Definitions: definitions}
+	crds := results.CRDs{Definitions: definitions}
 	if apierrors.IsForbidden(err) {
 		// The server's own words would name the user.
 		crds.Unread, err = "the run had no permission to list and get CustomResourceDefinitions", nil

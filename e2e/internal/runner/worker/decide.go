@@ -6,8 +6,8 @@ import (
 
 	"github.com/onsi/ginkgo/v2/types"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/e2e/invariant"
@@ -20,7 +20,7 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 	case v.crash:
 		// What a crash left half done would only echo it. The simulated cloud panics on a setting that it refuses.
 		return v.excuse([]byte(ending.Crash.Panic)).given(issues)
-	case v.status == report.Errored:
+	case v.status == results.Errored:
 		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.InfraError == nil {
 			v.observed = ending.Stall.Error() + "\nbesides: " + v.observed
 		}
@@ -29,10 +29,10 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 	v = v.upholding(invariant.Check(ending.History), ending)
 	known := v.given(issues)
 	switch {
-	case v.status != report.Failed:
+	case v.status != results.Failed:
 		return known
 	// A known issue blames Karpenter for nothing new, so like a pass it stands on a busy machine.
-	case ending.Stall != nil && known.status != report.KnownIssue:
+	case ending.Stall != nil && known.status != results.KnownIssue:
 		return v.excusedBy(ending.Stall)
 	case ending.ExternalCause != nil:
 		return v.excusedBy(ending.ExternalCause)

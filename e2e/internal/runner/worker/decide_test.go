@@ -12,8 +12,8 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/e2e/reconcile"
@@ -27,22 +27,22 @@ func TestWhatExcusesAFailure(t *testing.T) {
 	for name, test := range map[string]struct {
 		ending attempt.Ending
 		leaks  bool
-		status report.Status
+		status results.Status
 		reason string
 	}{
-		"a timeout":                               {attempt.Ending{Cause: timeout}, false, report.Failed, "late"},
-		"a timeout behind an obstacle":            {attempt.Ending{Cause: timeout, Review: obstacle}, false, report.Errored, "pods refused"},
-		"an assertion beside an obstacle":         {attempt.Ending{Cause: assertion, Review: obstacle}, false, report.Failed, "wrong"},
-		"an invariant beside an obstacle":         {attempt.Ending{Review: obstacle}, true, report.Failed, "invariant leak"},
-		"both of them beside an obstacle":         {attempt.Ending{Cause: timeout, Review: obstacle}, true, report.Failed, "late"},
-		"an assertion after a stall":              {attempt.Ending{Cause: assertion, Stall: stall}, false, report.Errored, "kwok was silent"},
-		"an invariant after a stall":              {attempt.Ending{Stall: stall}, true, report.Errored, "kwok was silent"},
-		"a late set-up after a stall":             {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, report.Errored, "kwok was silent"},
-		"a known issue after a stall":             {attempt.Ending{Cause: &reconcile.Failure{Observed: errors.New("as predicted")}, Stall: stall}, false, report.KnownIssue, "a bug"},
-		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, report.Passed, ""},
-		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, report.Failed, "crashed with panic: boom"},
-		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, report.Errored, "misconfigured"},
-		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: cluster.Review{InfraError: errors.New("cannot play")}}, false, report.Errored, "cannot play"},
+		"a timeout":                               {attempt.Ending{Cause: timeout}, false, results.Failed, "late"},
+		"a timeout behind an obstacle":            {attempt.Ending{Cause: timeout, Review: obstacle}, false, results.Errored, "pods refused"},
+		"an assertion beside an obstacle":         {attempt.Ending{Cause: assertion, Review: obstacle}, false, results.Failed, "wrong"},
+		"an invariant beside an obstacle":         {attempt.Ending{Review: obstacle}, true, results.Failed, "invariant leak"},
+		"both of them beside an obstacle":         {attempt.Ending{Cause: timeout, Review: obstacle}, true, results.Failed, "late"},
+		"an assertion after a stall":              {attempt.Ending{Cause: assertion, Stall: stall}, false, results.Errored, "kwok was silent"},
+		"an invariant after a stall":              {attempt.Ending{Stall: stall}, true, results.Errored, "kwok was silent"},
+		"a late set-up after a stall":             {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, results.Errored, "kwok was silent"},
+		"a known issue after a stall":             {attempt.Ending{Cause: &reconcile.Failure{Observed: errors.New("as predicted")}, Stall: stall}, false, results.KnownIssue, "a bug"},
+		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, results.Passed, ""},
+		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, results.Failed, "crashed with panic: boom"},
+		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, results.Errored, "misconfigured"},
+		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: cluster.Review{InfraError: errors.New("cannot play")}}, false, results.Errored, "cannot play"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, b, outcome := NewWithT(t), historytest.New(), types.SpecReport{State: types.SpecStatePassed}

@@ -5,16 +5,16 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 // RoleVariable is set in the environment of a process that is to be a worker.
 const RoleVariable = "PLUMBLINE_WORKER"
 
 // The descriptors of a worker's two pipes, which carry JSON. It reads one [Plan] and then
-// an [Order] at a time until the pipe closes, and answers each with [Message]s, the last of which has the result.
+// a [Job] at a time until the pipe closes, and answers each with [Message]s, the last of which has the result.
 const (
-	ordersFD   = 3
+	jobsFD     = 3
 	messagesFD = 4
 )
 
@@ -27,29 +27,29 @@ type Plan struct {
 	// Artifacts is the folder's absolute path.
 	Artifacts string
 	Keep      bool
-	// Attempts is the most orders that a worker can get.
+	// Attempts is the most jobs that a worker can get.
 	Attempts int
 	// Timeout ends a spec.
 	Timeout time.Duration
 }
 
-// Order asks for one attempt.
-type Order struct {
+// Job asks for one attempt.
+type Job struct {
 	// Result identifies the attempt. The worker fills in the rest.
-	Result report.Result
+	Result results.Result
 	Rerun  string
 	// Case is played in place of a registered spec.
 	Case *explore.Case `json:",omitempty"`
 }
 
-// Message reports on the current order.
+// Message reports on the current job.
 type Message struct {
 	// Heartbeat comes alone, and at any time.
 	Heartbeat bool `json:",omitempty"`
 	// Started says that the cluster is ready and the spec has begun.
-	Started  bool           `json:",omitempty"`
-	Progress string         `json:",omitempty"`
-	Result   *report.Result `json:",omitempty"`
+	Started  bool            `json:",omitempty"`
+	Progress string          `json:",omitempty"`
+	Result   *results.Result `json:",omitempty"`
 	// Halt comes with a result, and says why no further spec may run.
 	Halt string `json:",omitempty"`
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -28,7 +28,7 @@ const (
 
 // verdict is how an attempt ended, and whose fault that is.
 type verdict struct {
-	status   report.Status
+	status   results.Status
 	expected string
 	observed string
 	// fault is empty if there is nothing to explain.
@@ -51,11 +51,11 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause)
 	switch {
 	case outcome.State.Is(types.SpecStateInterrupted):
-		return verdict{status: report.Errored, observed: "interrupted"}
+		return verdict{status: results.Errored, observed: "interrupted"}
 	case ending.InfraError != nil:
 		return broken(ending.InfraError)
 	case ending.Crash != nil:
-		return verdict{status: report.Failed, fault: explain.FaultProduct, crash: true, expected: "Karpenter to keep running", observed: "it " + ending.Crash.Details()}
+		return verdict{status: results.Failed, fault: explain.FaultProduct, crash: true, expected: "Karpenter to keep running", observed: "it " + ending.Crash.Details()}
 	case outcome.State.Is(types.SpecStatePanicked):
 		return mistaken("the spec panicked: " + outcome.Failure.ForwardedPanic)
 	case outcome.State.Is(types.SpecStateTimedout):
@@ -66,7 +66,7 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 		return mistaken(failure.Observed.Error() + "; add WithoutGeneration to trust it as it stands")
 	case asserted:
 		return verdict{
-			status: report.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(),
+			status: results.Failed, fault: explain.FaultProduct, expected: failure.Expected, observed: failure.Observed.Error(),
 			breach: failure.Breach, subject: failure.Subject, timedOut: failure.TimedOut,
 		}
 	case errors.Is(ending.Cause, reconcile.ErrMisuse):
@@ -74,15 +74,15 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	case ending.Cause != nil:
 		return broken(ending.Cause)
 	case outcome.State.Is(types.SpecStatePassed):
-		return verdict{status: report.Passed}
+		return verdict{status: results.Passed}
 	case outcome.State.Is(types.SpecStateSkipped):
-		return verdict{status: report.Skipped, observed: outcome.Failure.Message}
+		return verdict{status: results.Skipped, observed: outcome.Failure.Message}
 	}
 	// Gomega words the expectation and the observation in one message, after the assertion's description if it has one.
 	if description, expectation, gomega := strings.Cut(outcome.Failure.Message, "Expected"); gomega {
-		return verdict{status: report.Failed, fault: explain.FaultProduct, expected: description + strings.TrimLeft(expectation, " \n")}
+		return verdict{status: results.Failed, fault: explain.FaultProduct, expected: description + strings.TrimLeft(expectation, " \n")}
 	}
-	return verdict{status: report.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
+	return verdict{status: results.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
 }
 
 // excuse takes the blame for a failure off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
@@ -96,7 +96,7 @@ func (v verdict) excuse(karpenterLog []byte) verdict {
 var refusedConfig = regexp.MustCompile(cloud.MisconfiguredCode + `: ((?:\\.|[^"\\])*)`)
 
 func broken(err error) verdict {
-	return verdict{status: report.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
+	return verdict{status: results.Errored, fault: explain.FaultEnvironment, observed: err.Error()}
 }
 
 func overslept(ending attempt.Ending) verdict {
@@ -104,15 +104,15 @@ func overslept(ending attempt.Ending) verdict {
 }
 
 func mistaken(observed string) verdict {
-	return verdict{status: report.Errored, fault: explain.FaultSpec, observed: observed}
+	return verdict{status: results.Errored, fault: explain.FaultSpec, observed: observed}
 }
 
 // reason is the verdict in one line.
 func (v verdict) reason() string {
 	switch {
-	case v.status == report.KnownIssue:
+	case v.status == results.KnownIssue:
 		return text.Line(fmt.Sprintf("%s, %s: %s", reported(*v.issue).Label(), v.issue.Summary, v.symptom()), reasonWidth)
-	case v.status == report.Passed && v.issue != nil:
+	case v.status == results.Passed && v.issue != nil:
 		return text.Line(fmt.Sprintf("known issue %s did not show: %s", reported(*v.issue).Label(), v.issue.Summary), reasonWidth)
 	}
 	return v.symptom()

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
-	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/e2e/invariant"
@@ -20,12 +20,12 @@ func (v verdict) upholding(violations []invariant.Violation, ending attempt.Endi
 		return overslept(ending)
 	}
 	var failures []verdict
-	if v.status == report.Failed {
+	if v.status == results.Failed {
 		failures = append(failures, v)
 	}
 	for _, violation := range violations {
 		failures = append(failures, verdict{
-			status: report.Failed, fault: explain.FaultProduct, invariant: violation.Invariant, subject: violation.Subject, breach: violation.Breach,
+			status: results.Failed, fault: explain.FaultProduct, invariant: violation.Invariant, subject: violation.Subject, breach: violation.Breach,
 			expected: fmt.Sprintf("%s (invariant %s)", violation.Expected, violation.Invariant), observed: violation.Observed,
 		})
 	}
@@ -34,10 +34,10 @@ func (v verdict) upholding(violations []invariant.Violation, ending attempt.Endi
 
 // given makes a known issue of a failure only if the release's bugs predict all that went wrong, and notes a bug that did not show.
 func (v verdict) given(issues []catalog.KnownIssue) verdict {
-	if certain := slices.IndexFunc(issues, func(issue catalog.KnownIssue) bool { return !issue.Race }); v.status == report.Passed && certain >= 0 {
+	if certain := slices.IndexFunc(issues, func(issue catalog.KnownIssue) bool { return !issue.Race }); v.status == results.Passed && certain >= 0 {
 		v.issue = &issues[certain]
 	}
-	if v.status != report.Failed {
+	if v.status != results.Failed {
 		return v
 	}
 	predictor := func(failure verdict) int {
@@ -47,7 +47,7 @@ func (v verdict) given(issues []catalog.KnownIssue) verdict {
 	if surprise := slices.IndexFunc(failures, func(failure verdict) bool { return predictor(failure) < 0 }); surprise >= 0 {
 		return foremost(failures, surprise)
 	}
-	v.status, v.issue = report.KnownIssue, &issues[predictor(v)]
+	v.status, v.issue = results.KnownIssue, &issues[predictor(v)]
 	return v
 }
 
@@ -59,10 +59,10 @@ func foremost(failures []verdict, i int) verdict {
 }
 
 func (v verdict) blamesKarpenter() bool {
-	return v.status == report.Failed || v.status == report.KnownIssue
+	return v.status == results.Failed || v.status == results.KnownIssue
 }
 
 // reported is a bug as results name it.
-func reported(issue catalog.KnownIssue) report.Issue {
-	return report.Issue{Number: issue.Number, Summary: issue.Summary, Race: issue.Race}
+func reported(issue catalog.KnownIssue) results.Issue {
+	return results.Issue{Number: issue.Number, Summary: issue.Summary, Race: issue.Race}
 }

@@ -44,18 +44,18 @@ const memoryAtScale = 800 << 20
 
 type worker struct {
 	plan     Plan
-	orders   *json.Decoder
+	jobs     *json.Decoder
 	clusters *clusterManager
 
 	sending  sync.Mutex
 	messages *json.Encoder
 
-	current *job
+	current *assignment
 }
 
-// job is the order that the worker is on.
-type job struct {
-	Order
+// assignment is the job that the worker is on.
+type assignment struct {
+	Job
 	// attempt is nil if the cluster could not be readied, and unready then says why.
 	attempt *attempt.Attempt
 	unready error
@@ -81,10 +81,10 @@ func serve() error {
 	if err := os.Unsetenv(RoleVariable); err != nil {
 		return err
 	}
-	syscall.CloseOnExec(ordersFD)
+	syscall.CloseOnExec(jobsFD)
 	syscall.CloseOnExec(messagesFD)
-	w := &worker{orders: json.NewDecoder(os.NewFile(ordersFD, "orders")), messages: json.NewEncoder(os.NewFile(messagesFD, "messages"))}
-	if err := w.orders.Decode(&w.plan); err != nil {
+	w := &worker{jobs: json.NewDecoder(os.NewFile(jobsFD, "jobs")), messages: json.NewEncoder(os.NewFile(messagesFD, "messages"))}
+	if err := w.jobs.Decode(&w.plan); err != nil {
 		return fmt.Errorf("%s is set, but no plan came: %w", RoleVariable, err)
 	}
 	w.clusters = &clusterManager{env: w.plan.Env}
@@ -98,9 +98,9 @@ func serve() error {
 	formatter.ColorableStdOut = io.Discard // the parent does the reporting
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	format.RegisterCustomFormatter(nameOnly)
-	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next order.
+	// Ginkgo fixes its specs before the first one runs, so each of these is a slot for the next job.
 	for range w.plan.Attempts {
-		ginkgo.It("runs the next order", w.runNext, ginkgo.NodeTimeout(w.plan.Timeout))
+		ginkgo.It("runs the next job", w.runNext, ginkgo.NodeTimeout(w.plan.Timeout))
 	}
 	ginkgo.ReportAfterEach(w.conclude, ginkgo.GracePeriod(concludeGrace))
 	suiteConfig, reporterConfig := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
@@ -123,9 +123,9 @@ func nameOnly(value any) (string, bool) {
 }
 
 func (w *worker) runNext(ctx context.Context) {
-	j := &job{}
-	if w.orders.Decode(&j.Order) != nil {
-		ginkgo.Skip("no more orders")
+	j := &assignment{}
+	if w.jobs.Decode(&j.Job) != nil {
+		ginkgo.Skip("no more jobs")
 	}
 	w.current = j
 	spec, found := catalog.Registered.Find(j.Result.ID)

@@ -1,4 +1,4 @@
-package report
+package results
 
 // RehearsalFile holds all that a rehearsal found.
 const RehearsalFile = "rehearsal.json"
@@ -9,6 +9,3 @@ type Rehearsal struct {
 	Verdict string `json:"verdict"`
 	Text    string `json:"text"`
 }
-
-// WriteRehearsal replaces [RehearsalFile] in one step. Its first field must be writtenBy, indented by two spaces.
-func (f *Folder) WriteRehearsal(content []byte) error { return f.replace(RehearsalFile, content) }

@@ -1,4 +1,4 @@
-package report
+package results
 
 import (
 	"fmt"
@@ -9,12 +9,15 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// statuses are in the order in which reports show them: the worst first.
-var statuses = []Status{Failed, Errored, KnownIssue, Skipped, Passed}
+// File is the name of a run's results in its artifacts folder.
+const File = "results.json"
+
+// Statuses are in the order in which reports show them: the worst first.
+var Statuses = []Status{Failed, Errored, KnownIssue, Skipped, Passed}
 
 // Read loads the results.json in an artifacts folder.
 func Read(folder string) (Run, error) {
-	path := filepath.Join(folder, resultsFile)
+	path := filepath.Join(folder, File)
 	run, err := text.ReadJSON[Run](path)
 	if err != nil {
 		return run, err
@@ -32,32 +35,32 @@ func ReadValid(folder string) (Run, error) {
 	if err != nil {
 		return run, err
 	}
-	err = run.check()
+	err = run.Validate()
 	switch {
 	case err != nil:
 		return run, fmt.Errorf("%s%c%w", filepath.Clean(folder), filepath.Separator, err)
 	case run.Karpenter == "":
-		return run, fmt.Errorf("%s: the field karpenter is missing or empty", filepath.Join(folder, resultsFile))
+		return run, fmt.Errorf("%s: the field karpenter is missing or empty", filepath.Join(folder, File))
 	case run.Kubernetes == "":
-		return run, fmt.Errorf("%s: the field kubernetes is missing or empty", filepath.Join(folder, resultsFile))
+		return run, fmt.Errorf("%s: the field kubernetes is missing or empty", filepath.Join(folder, File))
 	}
 	return run, nil
 }
 
 // IsRunFolder reports whether a folder has a results.json, valid or not.
 func IsRunFolder(folder string) bool {
-	_, err := os.Lstat(filepath.Join(folder, resultsFile))
+	_, err := os.Lstat(filepath.Join(folder, File))
 	return err == nil
 }
 
-// check refuses results that a report would miscount.
-func (r Run) check() error {
+// Validate refuses results that a report would miscount.
+func (r Run) Validate() error {
 	for i, result := range r.Specs {
 		if result.ID == "" {
-			return fmt.Errorf("%s: entry %d of specs has no id", resultsFile, i+1)
+			return fmt.Errorf("%s: entry %d of specs has no id", File, i+1)
 		}
-		if !slices.Contains(statuses, result.Status) {
-			return fmt.Errorf("%s: %q has the status %q; valid choices: %s", resultsFile, result.ID, result.Status, statuses)
+		if !slices.Contains(Statuses, result.Status) {
+			return fmt.Errorf("%s: %q has the status %q; valid choices: %s", File, result.ID, result.Status, Statuses)
 		}
 	}
 	return nil

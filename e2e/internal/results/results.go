@@ -1,5 +1,5 @@
-// Package report holds the results of a run, and writes them into its artifacts folder.
-package report
+// Package results is the model of results.json and the files beside it. The packages below it explain, report, compare and merge runs.
+package results
 
 import (
 	"fmt"

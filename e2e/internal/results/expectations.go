@@ -1,4 +1,4 @@
-package report
+package results
 
 import (
 	"errors"
@@ -53,7 +53,7 @@ func (e Expectations) Changes(run Run) (changes []string) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(unseen)) {
-		changes = append(changes, fmt.Sprintf("%s: was not run, and %s was expected", text.Line(id, reasonWidth), e[id]))
+		changes = append(changes, fmt.Sprintf("%s: was not run, and %s was expected", text.Line(id, lineWidth), e[id]))
 	}
 	return changes
 }
@@ -67,3 +67,5 @@ func (e Expectations) change(result Result) string {
 	}
 	return fmt.Sprintf("%s, and is not listed", result.Status)
 }
+
+const lineWidth = 300

@@ -1,7 +1,6 @@
-package report
+package results
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 
@@ -11,8 +10,6 @@ import (
 
 // CRDsFile says what the run's API server served.
 const CRDsFile = "served-crds.json"
-
-const crdsSignature = "{\n  \"writtenBy\": \"plumbline\","
 
 // CRDs is the content of [CRDsFile].
 type CRDs struct {
@@ -40,17 +37,4 @@ func ReadCRDs(folder string) (CRDs, error) {
 		}
 	}
 	return crds, nil
-}
-
-// WriteCRDs replaces [CRDsFile] in one step, in a folder that the run holds.
-func WriteCRDs(folder string, crds CRDs) error {
-	crds.WrittenBy, crds.SchemaVersion = "plumbline", SchemaVersion
-	if crds.Definitions == nil {
-		crds.Definitions = []crd.Definition{}
-	}
-	content, err := json.MarshalIndent(crds, "", "  ")
-	if err != nil {
-		return err
-	}
-	return (&Folder{Path: folder}).replace(CRDsFile, append(content, '\n'))
 }

@@ -1,4 +1,4 @@
-package report
+package results
 
 import (
 	"slices"
@@ -18,14 +18,4 @@ func (r Run) migrate() {
 			r.Specs[i].SkippedFor = lo.Ternary(forRelease, ForRelease, ForCluster)
 		}
 	}
-}
-
-// logsOfUnlistedRun names the logs that each attempt has in a folder without a list of its files.
-func (r Run) logsOfUnlistedRun() []string {
-	if r.Shared() {
-		return nil
-	}
-	common := []string{"audit.log", "etcd.log", "karpenter.log", "kube-apiserver.log", "kube-controller-manager.log", "kube-scheduler.log", "kwok.log"}
-	further := map[string][]string{"kind": {"kubelet.log", "containerd.log"}, "aws": {"aws.log"}}
-	return slices.Concat(common, further[r.Cluster], further[r.Provider])
 }
