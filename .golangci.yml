@@ -76,21 +76,106 @@ linters:
           files: ["**/e2e/history/**", "**/e2e/cluster/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/reconcile
-            - pkg: github.com/plumbline/plumbline/e2e/internal/results/report
+            - pkg: github.com/plumbline/plumbline/e2e/internal/results
             - pkg: github.com/onsi/ginkgo
         judging-and-reporting-need-no-cluster:
-          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/results/timeline/**", "**/e2e/internal/results/diff/**", "**/e2e/internal/results/explain/**", "**/e2e/internal/results/report/**", "**/e2e/internal/rehearse/observe/**"]
+          files: ["**/e2e/reconcile/**", "**/e2e/invariant/**", "**/e2e/internal/results/**", "**/e2e/internal/rehearse/observe/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
-            - pkg: github.com/plumbline/plumbline/e2e/internal/kube
+            - pkg: github.com/plumbline/plumbline/e2e/internal/kube$
+            - pkg: github.com/plumbline/plumbline/e2e/internal/cluster
             - pkg: k8s.io/client-go
         checking-needs-no-cluster:
-          files: ["**/e2e/internal/kube/manifest/**", "**/e2e/internal/check/admission/**", "**/e2e/internal/check/budget/**", "**/e2e/internal/check/**", "**/e2e/internal/check/placement/**", "**/e2e/internal/rehearse/settings/**"]
+          files: ["**/e2e/internal/kube/manifest/**", "**/e2e/internal/check/**", "**/e2e/internal/rehearse/settings/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/cluster
-            - pkg: github.com/plumbline/plumbline/e2e/internal/kube
+            - pkg: github.com/plumbline/plumbline/e2e/internal/kube$
+            - pkg: github.com/plumbline/plumbline/e2e/internal/cluster
             - pkg: k8s.io/client-go/rest
             - pkg: k8s.io/client-go/tools
+        # Each owner under e2e/internal imports only those above it here. cmd imports any.
+        text:
+          files: ["**/e2e/internal/text/**", "!$test"]
+          list-mode: lax
+          deny: &harness [{pkg: github.com/plumbline/plumbline/e2e/internal/, desc: imports point one way}]
+          allow: [&text github.com/plumbline/plumbline/e2e/internal/text]
+        process:
+          files: ["**/e2e/internal/process/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&process github.com/plumbline/plumbline/e2e/internal/process, *text]
+        release:
+          files: ["**/e2e/internal/release/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&release github.com/plumbline/plumbline/e2e/internal/release]
+        kube:
+          files: ["**/e2e/internal/kube/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&kube github.com/plumbline/plumbline/e2e/internal/kube, *release, *text]
+        provider:
+          files: ["**/e2e/internal/provider/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&provider github.com/plumbline/plumbline/e2e/internal/provider, *release]
+        build:
+          files: ["**/e2e/internal/build/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&build github.com/plumbline/plumbline/e2e/internal/build, *process, *provider, *release, *text]
+        cluster:
+          files: ["**/e2e/internal/cluster/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&cluster github.com/plumbline/plumbline/e2e/internal/cluster, *build, *kube, *process, *provider, *release, *text]
+        spec:
+          files: ["**/e2e/internal/spec/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&spec github.com/plumbline/plumbline/e2e/internal/spec, *cluster, *kube, *provider, *release]
+        results:
+          files: ["**/e2e/internal/results/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&results github.com/plumbline/plumbline/e2e/internal/results, *kube, *provider, *release, *spec, *text]
+        explore:
+          files: ["**/e2e/internal/explore/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&explore github.com/plumbline/plumbline/e2e/internal/explore, *cluster, *kube, *spec, *text]
+        runner:
+          files: ["**/e2e/internal/runner/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&runner github.com/plumbline/plumbline/e2e/internal/runner, *cluster, *explore, *process, *provider, *release, *results, *spec, *text]
+        check:
+          files: ["**/e2e/internal/check/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&check github.com/plumbline/plumbline/e2e/internal/check, *build, *kube, *provider, *release, *text]
+        rehearse:
+          files: ["**/e2e/internal/rehearse/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&rehearse github.com/plumbline/plumbline/e2e/internal/rehearse, *build, *check, *cluster, *kube, *provider, *release, *results, *text]
+        only-the-list-names-the-providers:
+          # The others offer AWS's own API, or read its kinds from users' manifests.
+          files:
+            - "**/e2e/**"
+            - "!$test"
+            - "!**/provider/providers/*.go"
+            - "!**/e2e/aws.go"
+            - "!**/e2e/cluster/*/{cloud,options}.go"
+            - "!**/{check,cmd}/check.go"
+            - "!**/rehearse/{sides,plan/cloud,plan/cloud_aws}.go"
+          deny:
+            - pkg: github.com/plumbline/plumbline/e2e/internal/provider/aws
+            - pkg: github.com/plumbline/plumbline/e2e/internal/provider/kwok
+        only-environment-opens-clusters:
+          files: ["**/e2e/**", "!**/e2e/internal/cluster/environment/**", "!$test"]
+          deny:
+            - pkg: github.com/plumbline/plumbline/e2e/cluster
         nothing-is-faked:
           deny:
             - pkg: sigs.k8s.io/controller-runtime/pkg/client/fake

@@ -70,6 +70,7 @@ jobs:
           cache-dependency-path: |
             go.sum
             e2e/internal/release/release.go
+            e2e/internal/release/table.go
       - run: make test-e2e
       - if: failure()
         uses: actions/upload-artifact@v7
