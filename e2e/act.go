@@ -27,7 +27,7 @@ import (
 )
 
 // Create creates objects in the order given, and fills them in with what the API server stored. Namespaced
-// objects go into the spec's namespace. Pools and claims get the spec's node class unless they name one.
+// objects go into the spec's namespace. NodePools and NodeClaims get the spec's NodeClass unless they name one.
 func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
@@ -84,8 +84,8 @@ func (s *Scenario) Update[T client.Object](ctx context.Context, object T, edits 
 	})
 }
 
-// UpdateStatus is [Scenario.Update] for a status, which the spec writes in its owner's place: to backdate a condition, or to play
-// a kubelet or a node class's controller. The history notes the forgery, so that the invariants do not blame it on Karpenter.
+// UpdateStatus is [Scenario.Update] for a status, which the spec writes in its owner's place: to backdate a condition, or to act as
+// a kubelet or a NodeClass's controller. The history notes the forgery, so that the invariants do not blame it on Karpenter.
 func (s *Scenario) UpdateStatus[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
 	ginkgo.GinkgoHelper()
 	// A real kubelet or provider would put the status back.
@@ -147,7 +147,7 @@ func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []
 	switch {
 	case edited.GetResourceVersion() != before:
 	case edited.GetDeletionTimestamp() != nil && len(edited.GetFinalizers()) == 0:
-		// The edit that lifts a deleted object's last finalizer is never stored: the object goes instead.
+		// The edit that removes a deleted object's last finalizer is never stored: the object goes instead.
 		mark.Version = s.Await(ctx, object, reconcile.Deleted()).Version
 	default:
 		s.must(mistake(fmt.Sprintf("its edit of %s changed nothing", history.RefOf(object))))

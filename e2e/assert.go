@@ -65,13 +65,13 @@ func (s *Scenario) Check(ctx context.Context, object client.Object, conditions .
 }
 
 // Never asserts that an object has met none of the conditions so far. By itself that proves little, as a stuck
-// controller passes too: first await proof that Karpenter looked and declined, and afterwards lift the block and see it act.
+// controller passes too: first await proof that Karpenter looked and declined, and afterwards remove the block and see it act.
 func (s *Scenario) Never(ctx context.Context, object client.Object, conditions ...reconcile.Condition) {
 	ginkgo.GinkgoHelper()
 	s.must(reconcile.Never(ctx, s.attempt.Recorder, s.lookAt(object), conditions...))
 }
 
-// awaitCluster waits for a check that has no one subject. The node class stands in, as everything relates to it.
+// awaitCluster waits for a check that has no one subject. It uses the NodeClass, as everything relates to it.
 func (s *Scenario) awaitCluster(ctx context.Context, expected string, check func(*history.History) error) {
 	ginkgo.GinkgoHelper()
 	_, err := reconcile.Await(ctx, s.attempt.Recorder, s.lookAt(s.attempt.NodeClass),

@@ -30,7 +30,7 @@ func (s *Scenario) AWS() *AWS {
 	return &AWS{s, awsprovider.ClientOf(s.attempt.Cluster.Cloud())}
 }
 
-// NodeClass names the spec's node class, for an edit or a wait. It begins as [aws.NodeClass] makes it, and Ready.
+// NodeClass names the spec's NodeClass, for an edit or a wait. It begins as [aws.NodeClass] makes it, and Ready.
 func (a *AWS) NodeClass() *awsv1.EC2NodeClass {
 	class := a.s.attempt.NodeClass
 	return &awsv1.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: class.GetName(), UID: class.GetUID()}}

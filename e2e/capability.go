@@ -25,7 +25,7 @@ const (
 	QuickNodes = capability.QuickNodes
 	// SimulatedWorld is for the simulated cloud, its instance types and zones, and nodes and pods that do as they are told.
 	SimulatedWorld = capability.SimulatedWorld
-	// KWOKProvider is for what only --provider kwok has: its node class, labels, repair policies and drift, and the ledger's details.
+	// KWOKProvider is for what only --provider kwok has: its NodeClass, labels, repair policies and drift, and the ledger's details.
 	KWOKProvider = capability.KWOKProvider
 	// SimulatedAWS is for [Scenario.AWS]. Only --provider aws selects a spec that needs it.
 	SimulatedAWS = capability.SimulatedAWS

@@ -16,7 +16,7 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// NodeClass names the spec's node class on the kwok provider, for an edit or a wait.
+// NodeClass names the spec's NodeClass on the kwok provider, for an edit or a wait.
 func (s *Scenario) NodeClass() *v1alpha1.KWOKNodeClass {
 	ginkgo.GinkgoHelper()
 	s.require(SimulatedWorld)

@@ -72,7 +72,7 @@ func (s *Scenario) AwaitAllRunning(ctx context.Context, workload client.Object) 
 		}
 		return nil
 	}))
-	// The check above read the conditions as they stand; the poller holds them to their generation.
+	// The check above read the conditions as they stand; the poller also checks their generation.
 	for _, placement := range placements {
 		s.First(ctx, placement.Pod, reconcile.True("Ready"))
 		s.First(ctx, placement.Claim, reconcile.True("Ready"))

@@ -103,7 +103,8 @@ func (c *Cluster) createNode(ctx context.Context) error {
 	}()
 	select {
 	case <-created:
-		if err := c.explain(ctx, createErr); ctx.Err() == nil {
+		err := c.explain(ctx, createErr)
+		if ctx.Err() == nil {
 			return err
 		}
 	case <-ctx.Done():

@@ -29,23 +29,23 @@ func fairShare() corev1.ResourceRequirements {
 // trackPod follows a pod as a component, or says why it does not run yet.
 func (c *Cluster) trackPod(ctx context.Context, component string, pod *corev1.Pod) error {
 	if pod.Status.PodIP == "" || pod.Status.Phase != corev1.PodRunning {
-		return fmt.Errorf("its pod is %s%s", pod.Status.Phase, complaintsOf(pod))
+		return fmt.Errorf("its pod is %s%s", pod.Status.Phase, problemsOf(pod))
 	}
 	return c.containers.track(ctx, component, pod.Namespace, pod.Name)
 }
 
-func complaintsOf(pod *corev1.Pod) (complaints string) {
+func problemsOf(pod *corev1.Pod) (problems string) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Message != "" {
-			complaints += "; " + condition.Message
+			problems += "; " + condition.Message
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
 		if waiting := container.State.Waiting; waiting != nil {
-			complaints += "; " + waiting.Reason + " " + waiting.Message
+			problems += "; " + waiting.Reason + " " + waiting.Message
 		}
 	}
-	return complaints
+	return problems
 }
 
 // kwokObjects run kwok inside the node, so that removing the container removes the whole cluster.

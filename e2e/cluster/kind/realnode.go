@@ -28,7 +28,7 @@ func (c *Cluster) Isolation(needs []capability.Capability) cluster.Dedicated {
 // isRealNode reports whether an object is the cluster's own Node.
 func (c *Cluster) isRealNode(ref history.Ref) bool { return ref.Kind == "Node" && ref.Name == c.node }
 
-// isComponent reports whether an object belongs to the control plane, kwok, the simulator or Karpenter, which on other clusters are no objects at all.
+// isComponent reports whether an object belongs to the control plane, kwok, the simulator or Karpenter, which on other clusters are not objects at all.
 func (c *Cluster) isComponent(ref history.Ref) bool {
 	// An Event is named after its object, with a dot and a number.
 	pod, _, _ := strings.Cut(ref.Name, ".")

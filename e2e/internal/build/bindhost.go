@@ -35,7 +35,7 @@ func addBindHost(ctx context.Context, s *scratch) error {
 			return err
 		}
 		if !bytes.Contains(content, []byte(listen)) {
-			return fmt.Errorf("cannot hold Karpenter's ports to loopback: no listener found in %s/%s", module, file)
+			return fmt.Errorf("cannot bind Karpenter's ports to loopback: no listener found in %s/%s", module, file)
 		}
 		declaration := fmt.Sprintf("package %s\n\nimport \"os\"\n\nvar bindHost = os.Getenv(%q)\n", path.Base(path.Dir(file)), BindHostVariable)
 		if err := errors.Join(

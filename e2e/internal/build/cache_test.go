@@ -92,7 +92,7 @@ func TestInterruptedBuildLeavesTheCacheUsable(t *testing.T) {
 	g.Expect(err).To(MatchError(errInterrupted))
 	g.Expect(os.ReadDir(filepath.Join(dir, "bin"))).To(BeEmpty())
 
-	// A killed build does not get to tidy up.
+	// A killed build does not get to clean up.
 	writeTree(t, filepath.Join(dir, "build", r.key()), map[string]string{"work/output/renamed": "half a program", "work/module/go.mod": "half"})
 	built, err := cache{dir, io.Discard}.ensure(t.Context(), r)
 	g.Expect(err).NotTo(HaveOccurred())

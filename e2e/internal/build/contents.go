@@ -149,12 +149,12 @@ func Prune(all bool, removing func(Entry)) error {
 	return errors.Join(errs...)
 }
 
-// held keeps the lock of each cache that this process has taken anything from, until the process ends.
-var held sync.Map
+// cacheLocks keeps the lock of each cache that this process has taken anything from, until the process ends.
+var cacheLocks sync.Map
 
-// holdAgainstPruning protects what a run will start later, such as Karpenter after a reset.
-func (c cache) holdAgainstPruning() error {
-	if _, holding := held.Load(c.dir); holding {
+// lockAgainstPruning protects what a run will start later, such as Karpenter after a reset.
+func (c cache) lockAgainstPruning() error {
+	if _, locked := cacheLocks.Load(c.dir); locked {
 		return nil
 	}
 	lock := c.useLock()
@@ -165,7 +165,7 @@ func (c cache) holdAgainstPruning() error {
 	if err != nil {
 		return fmt.Errorf("the cache cannot be used (%w); set %s to another folder", err, CacheVariable)
 	}
-	held.Store(c.dir, lock)
+	cacheLocks.Store(c.dir, lock)
 	return nil
 }
 

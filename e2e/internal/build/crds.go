@@ -30,7 +30,7 @@ func CRDs(ctx context.Context, controller provider.Controller, progress io.Write
 	}
 	c, err := openCache(io.Discard)
 	if err == nil {
-		err = c.holdAgainstPruning()
+		err = c.lockAgainstPruning()
 	}
 	if err != nil {
 		return nil, err

@@ -12,13 +12,13 @@ import (
 
 func TestChoiceOfGo(t *testing.T) {
 	for name, test := range map[string]struct{ installed, setting, want string }{
-		"an older one, held to itself": {"go1.26.8", "local", "go1.27.3"},
-		"one that cannot switch":       {"go1.19.8", "", "go1.27.3"},
-		"an earlier patch":             {"go1.27.0", "local", "go1.27.0"},
-		"a newer one":                  {"go1.28.1", "auto", "go1.28.1"},
-		"a pin that is new enough":     {"go1.26.8", "go1.28.1+auto", "go1.28.1"},
-		"a pin that is too old":        {"go1.26.8", "go1.25.0", "go1.27.3"},
-		"a build from source":          {"devel", "local", "devel"},
+		"an older one, pinned to itself": {"go1.26.8", "local", "go1.27.3"},
+		"one that cannot switch":         {"go1.19.8", "", "go1.27.3"},
+		"an earlier patch":               {"go1.27.0", "local", "go1.27.0"},
+		"a newer one":                    {"go1.28.1", "auto", "go1.28.1"},
+		"a pin that is new enough":       {"go1.26.8", "go1.28.1+auto", "go1.28.1"},
+		"a pin that is too old":          {"go1.26.8", "go1.25.0", "go1.27.3"},
+		"a build from source":            {"devel", "local", "devel"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(chooseGo(test.installed, test.setting, "go1.27.3-X:nodwarf5").Used).To(Equal(test.want))

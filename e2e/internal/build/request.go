@@ -101,7 +101,7 @@ func hostControlPlane(request Request, goos string, progress io.Writer) recipe {
 		return prebuiltControlPlaneRecipe(request.Kubernetes)
 	}
 	if request.Prebuilt {
-		fmt.Fprintf(progress, "Kubernetes publishes no servers for %s, so in spite of --prebuilt they come from source\n", goos)
+		fmt.Fprintf(progress, "Kubernetes publishes no servers for %s, so despite --prebuilt they come from source\n", goos)
 	}
 	return controlPlaneRecipe(request.Kubernetes)
 }

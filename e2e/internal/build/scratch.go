@@ -120,7 +120,8 @@ var noSuchVersion = regexp.MustCompile(`unknown revision|invalid version|404 Not
 func (s *scratch) download(ctx context.Context, query string) (string, error) {
 	output, err := s.runGo(ctx, "mod", "download", "-json", query)
 	var module struct{ Dir, Error string }
-	if jsonErr := json.Unmarshal(output, &module); err == nil {
+	jsonErr := json.Unmarshal(output, &module)
+	if err == nil {
 		err = jsonErr
 	}
 	if noSuchVersion.MatchString(module.Error) {

@@ -55,7 +55,7 @@ func (b *Backlog) add(c cache, r recipe) {
 func supply(ctx context.Context, wants []want, progress io.Writer) error {
 	c, err := openCache(progress)
 	if err == nil {
-		err = c.holdAgainstPruning()
+		err = c.lockAgainstPruning()
 	}
 	if err != nil {
 		return err

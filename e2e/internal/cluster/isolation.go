@@ -13,7 +13,7 @@ import (
 // NodeClassName is the NodeClass that NodePools use unless they name another.
 const NodeClassName = "default"
 
-// ErrNeedsDedicated is a shared cluster's refusal. It skips the spec, which is sound on a cluster of its own.
+// ErrNeedsDedicated is a shared cluster's refusal. It skips the spec, which is valid on a cluster of its own.
 var ErrNeedsDedicated = errors.New("needs a cluster of its own")
 
 // Isolation says how one spec may use its cluster, which is [Dedicated] to it or shared with a user's own objects.

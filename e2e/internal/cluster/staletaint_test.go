@@ -13,13 +13,13 @@ import (
 
 func TestOnlyADeletionForATaintThatWasGoneIsKubernetessFault(t *testing.T) {
 	for steps, stale := range map[string]bool{
-		"taint lift bind delete":            true,
-		"taint lift bind delete taint":      true,
-		"taint lift bind":                   false,
-		"taint bind lift delete":            false,
-		"taint lift bind taint delete":      false,
-		"taint lift bind taint lift delete": false,
-		"lift bind delete":                  false,
+		"taint untaint bind delete":               true,
+		"taint untaint bind delete taint":         true,
+		"taint untaint bind":                      false,
+		"taint bind untaint delete":               false,
+		"taint untaint bind taint delete":         false,
+		"taint untaint bind taint untaint delete": false,
+		"untaint bind delete":                     false,
 	} {
 		t.Run(steps, func(t *testing.T) {
 			b, node, pod := historytest.New(), &corev1.Node{ObjectMeta: historytest.Meta("node")}, &corev1.Pod{ObjectMeta: historytest.Meta("pod")}
@@ -29,7 +29,7 @@ func TestOnlyADeletionForATaintThatWasGoneIsKubernetessFault(t *testing.T) {
 				case "taint":
 					node.Spec.Taints = []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}
 					b.Put(node)
-				case "lift":
+				case "untaint":
 					node.Spec.Taints = nil
 					b.Put(node)
 				case "bind":

@@ -59,7 +59,7 @@ func checkCommand() *cobra.Command {
 	flags.StringVar(&given.aws, "aws-provider", "", "the AWS provider's `version`, or the path of a checkout (default: the one that goes with --karpenter)")
 	flags.StringVar(&given.kubernetes, "kubernetes", release.DefaultKubernetes, "Kubernetes's `version`")
 	flags.StringVar(&given.timezone, "timezone", "UTC", "the time `zone` of the week tables, such as Europe/Berlin or Local")
-	flags.IntVar(&given.nodes, "nodes", 100, "the size of pool that the week tables assume")
+	flags.IntVar(&given.nodes, "nodes", 100, "the NodePool size that the week tables assume")
 	flags.StringVar(&given.format, "format", "text", "text or json")
 	return command
 }

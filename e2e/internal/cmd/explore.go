@@ -43,9 +43,9 @@ func exploreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explore",
 		Short: "Do random things to random clusters, and check the invariants",
-		Long: "Explore generates pools, budgets, PDBs, workloads and actions from a seed. A case fails if it breaks an invariant, " +
+		Long: "Explore generates NodePools, budgets, PDBs, workloads and actions from a seed. A case fails if it breaks an invariant, " +
 			"or does not settle once the actions stop. One that fails is saved and shrunk.\n\n" +
-			"Exit codes: 0 all held, 1 a case failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+			"Exit codes: 0 all passed, 1 a case failed, 2 bad input, 3 the environment broke or the run was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := f.config()
@@ -69,10 +69,10 @@ func exploreCommand() *cobra.Command {
 	f.target.declare(f.flags, environment.TypeLocal)
 	f.target.declareMutant(f.flags)
 	f.flags.Uint64Var(&f.Seed, "seed", 0, "the first case's seed `N`; each further case has the next (default: a random one)")
-	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, which each take some minutes; with 0, only the first is played")
+	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, which each take some minutes; with 0, only the first is run")
 	f.flags.DurationVar(&f.Shrinking, "shrink", 15*time.Minute, "how long to go on trying smaller cases after a failure")
-	f.flags.StringVar(&f.replay, "replay", "", "play only the case that is saved in this `file`")
-	f.flags.IntVarP(&f.workers, "parallel", "p", 0, "play up to `N` cases at a time, each on its own cluster (default: by the machine's cores and memory)")
+	f.flags.StringVar(&f.replay, "replay", "", "run only the case that is saved in this `file`")
+	f.flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` cases at a time, each on its own cluster (default: by the machine's cores and memory)")
 	f.flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced, but its failed cases stay")
 	for _, searching := range []string{"seed", "duration", "shrink"} {
 		command.MarkFlagsMutuallyExclusive("replay", searching)

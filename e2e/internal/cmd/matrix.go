@@ -26,7 +26,7 @@ func matrixCommand() *cobra.Command {
 		Short: "Run specs on many releases, and write the grid of what each does",
 		Long: "Matrix makes a run for each Karpenter release on each Kubernetes release, or for each cell of --file, and writes grid.md and grid.html. " +
 			"Started again, it reuses the cells that reached a verdict.\n\n" +
-			"Exit codes: 0 all held, 1 a spec failed, 2 bad input, 3 a cell broke or the matrix was interrupted.",
+			"Exit codes: 0 all passed, 1 a spec failed, 2 bad input, 3 a cell broke or the matrix was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			work, err := flags.plan()
@@ -119,7 +119,7 @@ func (s shardRun) runCells(ctx context.Context) error {
 func (s shardRun) runCell(ctx context.Context, cell plannedCell) (_ results.Run, err error) {
 	flags, config := cell.flags, cell.config
 	flags.artifacts, config.Progress = s.folder.Path(cell.Cell), s.progress
-	// What only a survey shows to be bad input, such as an image of another version, breaks this cell alone.
+	// What only a probe shows to be bad input, such as an image of another version, breaks this cell alone.
 	config.Unusable = config.Env.Probe(ctx, s.progress)
 	if config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout()); err != nil {
 		return results.Run{}, err

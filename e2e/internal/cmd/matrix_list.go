@@ -27,7 +27,7 @@ type listedCell struct {
 }
 
 func (w workload) list(stdout io.Writer, format string) error {
-	oneEach, _ := matrix.Deal(w.plan.Cells, len(w.plan.Cells))
+	oneEach, _ := matrix.Distribute(w.plan.Cells, len(w.plan.Cells))
 	listed := make([]listedCell, len(w.cells))
 	for i, cell := range w.cells {
 		folders, err := cell.config.Env.CacheFolders()

@@ -106,9 +106,10 @@ func (f *matrixFlags) plan() (work workload, err error) {
 		return work, errors.New("--node-image is for kind clusters, and no cell is on one")
 	}
 	var positions []int
-	work.plan, positions = matrix.Deal(lo.Map(cells, func(c plannedCell, _ int) matrix.Cell { return c.Cell }), work.shard.Count)
+	work.plan, positions = matrix.Distribute(lo.Map(cells, func(c plannedCell, _ int) matrix.Cell { return c.Cell }), work.shard.Count)
 	for i, cell := range work.plan.Cells {
-		if given := cells[positions[i]]; cell.Shard == work.shard.Index {
+		if cell.Shard == work.shard.Index {
+			given := cells[positions[i]]
 			work.cells = append(work.cells, plannedCell{cell, given.flags, given.config})
 		}
 	}
@@ -184,7 +185,7 @@ func checkValue(p provider.Provider, field, value string) (err error) {
 // ofProvider are the fields whose values mean nothing until the provider is known.
 var ofProvider = []string{matrix.FieldKarpenter, matrix.FieldUpgradeFrom, matrix.FieldFocus}
 
-// asFields puts what run says of its flags into the terms of the file.
+// asFields puts what run says of its flags in terms of the file's fields.
 var asFields = strings.NewReplacer(lo.FlatMap(matrix.Fields, func(field string, _ int) []string { return []string{"--" + flagOf(field), field} })...)
 
 func (f *matrixFlags) cellsOf(entry matrix.Entry) (cells []plannedCell, errs []error) {
@@ -276,7 +277,7 @@ func selectionOf(args map[string]string) string {
 	return cmp.Or(args["suite"], lo.Ternary(args["upgrade-from"] == "", catalog.SuiteSmoke, "upgrade"))
 }
 
-// sourcesOf returns a digest of a checkout, and nothing for a release. The results may be inside the checkout, and are no part of it.
+// sourcesOf returns a digest of a checkout, and nothing for a release. The results may be inside the checkout, and are not part of it.
 func (f *matrixFlags) sourcesOf(karpenter string) (string, error) {
 	if !filepath.IsAbs(karpenter) {
 		return "", nil

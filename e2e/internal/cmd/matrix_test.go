@@ -89,7 +89,7 @@ func TestMatrixRefusesBadInputBeforeItRuns(t *testing.T) {
 	})
 	g := NewWithT(t)
 	for flags, complaints := range map[string][]string{
-		"--shard 3/2":                      {`--shard "3/2" is no shard`},
+		"--shard 3/2":                      {`--shard "3/2" is not a shard`},
 		"--karpenter 1.15, --kubernetes 2": {`--karpenter: unknown Karpenter version ""`, `--kubernetes: unknown Kubernetes version "2"`},
 		"--cluster existing":               {"valid choices: local, kind\n"},
 		"--node-image build":               {"no cell is on one"},
@@ -140,7 +140,7 @@ func TestMatrixReusesVerdictsUntilTheCheckoutChanges(t *testing.T) {
 		return stderr
 	}
 	g.Expect(progress("", exitBadInput)).To(ContainSubstring("every spec was skipped"))
-	g.Expect(progress("--fail-on-skip", exitFailed)).NotTo(ContainSubstring("running it"), "the results inside the checkout are no change of it")
+	g.Expect(progress("--fail-on-skip", exitFailed)).NotTo(ContainSubstring("running it"), "the results inside the checkout are not a change of it")
 	g.Expect(os.WriteFile("kwok/main.go", []byte("package main // edited\n"), 0o644)).To(Succeed())
 	g.Expect(progress("", exitBadInput)).To(MatchRegexp(`(?s)v1.15.2-\S+ reusing its results.*checkout-fork-\S+ running it again, as .* sources`))
 	g.Expect(progress("--fresh", exitBadInput)).NotTo(ContainSubstring("reusing"))

@@ -70,7 +70,7 @@ func rehearseCommand() *cobra.Command {
 		flags.StringArrayVar(&side.values, side.prefix+"values", nil, "a `file` of the Helm chart's values, for "+whose+"; may be repeated")
 		flags.StringArrayVar(&side.gates, side.prefix+"feature-gates", nil, "`GATE=true,...` for "+whose)
 	}
-	flags.StringVar(&given.provider, "provider", "", "aws or kwok (default: aws, if the pools are a real cloud's and it has both releases)")
+	flags.StringVar(&given.provider, "provider", "", "aws or kwok (default: aws, if the NodePools are for a real cloud and the AWS provider has both releases)")
 	flags.StringVar(&given.at, "at", "", "the `time`, as 2026-01-31T09:00:00Z, whose budget windows and node ages are rehearsed (default: now)")
 	flags.StringVar(&given.artifacts, "artifacts", filepath.Join("artifacts", "rehearsal"), "`folder` for results and evidence; an earlier run's are replaced")
 	flags.IntVarP(&given.parallel, "parallel", "p", 0, "run up to `N` clusters at a time (default: by the machine and the number of pods)")
@@ -104,9 +104,9 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 	var err error
 	options.Source, err = f.source(more, command.InOrStdin())
 	keep(err)
-	options.From, err = f.from.wish("from", f.both, options.Source.Values)
+	options.From, err = f.from.options("from", f.both, options.Source.Values)
 	keep(err)
-	if options.To, err = f.to.wish("to", f.both, options.Source.Values); err != nil && fmt.Sprint(err) != fmt.Sprint(errs[len(errs)-1]) {
+	if options.To, err = f.to.options("to", f.both, options.Source.Values); err != nil && fmt.Sprint(err) != fmt.Sprint(errs[len(errs)-1]) {
 		keep(err)
 	}
 	kubernetes, err := release.ParseKubernetes(f.target.kubernetes)
@@ -131,25 +131,25 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 	return options, errors.Join(errs...)
 }
 
-// wish lets a side's own flags win over those for both, and gates over values.
-func (s sideFlags) wish(flag string, both sideFlags, placeholders map[string]string) (wish rehearse.Wish, err error) {
+// options lets a side's own flags win over those for both, and gates over values.
+func (s sideFlags) options(flag string, both sideFlags, placeholders map[string]string) (given rehearse.SideOptions, err error) {
 	if s.version == "" {
-		return wish, fmt.Errorf("give --%s VERSION", flag)
+		return given, fmt.Errorf("give --%s VERSION", flag)
 	}
-	if wish.Karpenter, err = rehearse.ParseRelease(s.version); err != nil {
-		return wish, fmt.Errorf("--%s: %w", flag, err)
+	if given.Karpenter, err = rehearse.ParseRelease(s.version); err != nil {
+		return given, fmt.Errorf("--%s: %w", flag, err)
 	}
-	wish.Settings = settings.New()
+	given.Settings = settings.New()
 	var errs []error
 	for _, path := range slices.Concat(both.values, s.values) {
-		errs = append(errs, wish.Settings.AddValues(path, placeholders))
+		errs = append(errs, given.Settings.AddValues(path, placeholders))
 	}
 	for _, side := range []sideFlags{both, s} {
 		for _, gates := range side.gates {
-			if err := wish.Settings.AddGates(gates, wish.Karpenter.Version); err != nil {
+			if err := given.Settings.AddGates(gates, given.Karpenter.Version); err != nil {
 				errs = append(errs, fmt.Errorf("--%sfeature-gates: %w", side.prefix, err))
 			}
 		}
 	}
-	return wish, errors.Join(errs...)
+	return given, errors.Join(errs...)
 }

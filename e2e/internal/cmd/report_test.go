@@ -32,7 +32,7 @@ func TestReportOpensAnOldFolderWhole(t *testing.T) {
 	besideOldRun(t, map[string]string{"old/example/breaks/history.jsonl": string(history)})
 	code, stdout, stderr := plumbline(t, "report old")
 	g.Expect([]string{stdout, stderr}).To(Equal([]string{reportsOfOld, ""}))
-	g.Expect(code).To(Equal(exitOK), "a failed spec is no failure of the report")
+	g.Expect(code).To(Equal(exitOK), "a failed spec is not a failure of the report")
 	g.Expect(os.ReadFile("old/summary.md")).To(ContainSubstring("1 failed, 1 passed"))
 	g.Expect(os.ReadFile("old/report.html")).To(And(ContainSubstring("<figure"), ContainSubstring("never to be deleted")))
 }
@@ -48,9 +48,9 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"whose/results.json":  `{"schemaVersion": 1, "specs": []}`,
 	})
 	g := NewWithT(t)
-	held, err := report.OpenFolder("held", report.Layout{})
+	locked, err := report.OpenFolder("locked", report.Layout{})
 	g.Expect(err).NotTo(HaveOccurred())
-	defer held.Close()
+	defer locked.Close()
 	for dir, complaint := range map[string]string{
 		"nowhere":          "nowhere: no such file",
 		"old/results.json": "it is not a folder",
@@ -61,7 +61,7 @@ func TestReportNamesABadFolderAndGoesOn(t *testing.T) {
 		"no-id":            "results.json: entry 1 of specs has no id",
 		"type":             "type/results.json is not plumbline's, or is damaged: line 1: field specs.0.id: found a JSON number",
 		"whose":            "whose/results.json: the field karpenter is missing",
-		"held":             "held: another plumbline is writing to it",
+		"locked":           "locked: another plumbline is writing to it",
 	} {
 		t.Run(dir, func(t *testing.T) {
 			g := NewWithT(t)

@@ -74,7 +74,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"run --cluster kind --binaries .":             "--binaries is for local clusters, and --cluster is kind",
 		"run --cluster kind --prebuilt":               "--prebuilt is for --node-image build",
 		"run --binaries . --prebuilt":                 "choose one",
-		"run --binaries .":                            "is no control plane:\netcd does not run",
+		"run --binaries .":                            "is not a control plane:\netcd does not run",
 		"run --kubeconfig x":                          "--kubeconfig is for existing clusters, and --cluster is local",
 		"run --cluster existing":                      "needs --kubeconfig FILE",
 		"run --cluster existing --kubeconfig x":       "--kubeconfig x: open x: no such file",

@@ -93,7 +93,7 @@ func openArtifacts(path string, layout report.Layout) (*report.Folder, error) {
 	return folder, nil
 }
 
-// perform runs the specs into the artifacts folder that config holds, and prints their results.
+// perform runs the specs into the artifacts folder that config has locked, and prints their results.
 func (f *runFlags) perform(ctx context.Context, config runner.Config, stdout io.Writer) (results.Run, error) {
 	config.Rerun = func(id string) string {
 		// A folder of its own keeps the rerun from replacing this run's evidence.
@@ -110,7 +110,7 @@ func runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run specs against the real Karpenter",
 		Long: "Run builds what is not cached, starts clusters, and runs specs against the real Karpenter.\n\n" +
-			"Exit codes: 0 all held, 1 a spec failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+			"Exit codes: 0 all passed, 1 a spec failed, 2 bad input, 3 the environment broke or the run was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := flags.config()

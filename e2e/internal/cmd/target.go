@@ -73,8 +73,8 @@ func (t *targetFlags) declareExisting(f *pflag.FlagSet) {
 	o := &t.existing
 	f.StringVar(&o.Kubeconfig, "kubeconfig", "", "existing: the cluster's kubeconfig `file`")
 	f.StringVar(&o.Context, "context", "", "existing: the kubeconfig's `context` (default: its current one)")
-	f.StringVar(&o.NodeClassFile, "node-class", "", "existing: a `file` with the provider's node class, which each spec gets a copy of")
-	f.StringVar(&o.NodePoolFile, "node-pool", "", "existing: a `file` with a NodePool, whose requirements, taints, labels and limits each pool gets")
+	f.StringVar(&o.NodeClassFile, "node-class", "", "existing: a `file` with the provider's NodeClass, which each spec gets a copy of")
+	f.StringVar(&o.NodePoolFile, "node-pool", "", "existing: a `file` with a NodePool, whose requirements, taints, labels and limits each NodePool gets")
 	f.StringVar(&o.AuditLog, "audit-log", "", "existing: the `file` that the API server writes its audit log to")
 	f.StringVar(&o.MetricsURL, "metrics-url", "", "existing: the `URL` of Karpenter's metrics (default: its leading pod's)")
 	f.StringSliceVar(&o.Declared, "capability", nil, fmt.Sprintf("existing: `names` of what the cluster offers but cannot be seen to: %s", existing.Declarable()))

@@ -24,7 +24,7 @@ func upCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a cluster with Karpenter, and leave it running",
-		Long:    "Up starts a cluster with Karpenter and its provider's node class \"default\", and prints the shell commands that point kubectl at it.",
+		Long:    "Up starts a cluster with Karpenter and its provider's NodeClass \"default\", and prints the shell commands that point kubectl at it.",
 		Example: `  eval "$(plumbline up)"`,
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

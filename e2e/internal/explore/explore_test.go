@@ -16,7 +16,7 @@ import (
 
 const seedsTried = 300
 
-func TestEverySeedGivesASoundCaseThatSurvivesItsFile(t *testing.T) {
+func TestEverySeedGivesAValidCaseThatSurvivesItsFile(t *testing.T) {
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
 	used := map[Verb]bool{}
 	for seed := range uint64(seedsTried) {
@@ -54,7 +54,7 @@ func TestACaseSavedOnWindowsLoadsAlike(t *testing.T) {
 }
 
 func TestABadCaseIsRefusedByItsCause(t *testing.T) {
-	sound, err := os.ReadFile("testdata/case-v1.json")
+	valid, err := os.ReadFile("testdata/case-v1.json")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	for cause, edit := range map[string][2]string{
 		"lacks schemaVersion 1":                  {`"schemaVersion": 1`, `"schemaVersion": 2`},
@@ -72,7 +72,7 @@ func TestABadCaseIsRefusedByItsCause(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
-			g.Expect(os.WriteFile(file, []byte(strings.Replace(string(sound), edit[0], edit[1], 1)), 0o644)).To(Succeed())
+			g.Expect(os.WriteFile(file, []byte(strings.Replace(string(valid), edit[0], edit[1], 1)), 0o644)).To(Succeed())
 			_, err := Load(file)
 			g.Expect(err).To(MatchError(And(ContainSubstring(file), ContainSubstring(cause))))
 		})

@@ -81,7 +81,7 @@ func (f *fieldErrors) intOrPercent(field, value string) {
 func (c Case) validate() error {
 	var f fieldErrors
 	f.inRange("reserved", c.Reserved, 0, maxNumber)
-	f.inRange("the number of pools", len(c.Pools), 1, maxParts)
+	f.inRange("the number of NodePools", len(c.Pools), 1, maxParts)
 	f.inRange("the number of workloads", len(c.Workloads), 1, maxParts)
 	f.inRange("the number of actions", len(c.Actions), 0, maxParts)
 	if len(f) > 0 {

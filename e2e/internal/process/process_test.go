@@ -15,7 +15,7 @@ import (
 
 const parentVariable = "PROCESS_TEST_PARENT"
 
-// TestMain can play a parent whose child, and that one's child, hold our standard output open for as long as they live.
+// TestMain can act as a parent whose child, and that one's child, hold our standard output open for as long as they live.
 func TestMain(m *testing.M) {
 	if os.Getenv(parentVariable) == "" {
 		m.Run()

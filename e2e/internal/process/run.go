@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// tidyUpTime is how long an interrupted command gets to remove its temporary files.
-const tidyUpTime = 5 * time.Second
+// cleanupTime is how long an interrupted command gets to remove its temporary files.
+const cleanupTime = 5 * time.Second
 
 // Run runs a command to its end in a group of its own, as [Group.Start] does. A failure quotes the log.
 func Run(ctx context.Context, name string, cmd *exec.Cmd, logPath string) error {
@@ -32,7 +32,7 @@ func Run(ctx context.Context, name string, cmd *exec.Cmd, logPath string) error 
 	group.signal(syscall.SIGINT)
 	select {
 	case <-running.Done():
-	case <-time.After(tidyUpTime):
+	case <-time.After(cleanupTime):
 	}
 	return context.Cause(ctx)
 }

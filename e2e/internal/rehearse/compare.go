@@ -87,10 +87,10 @@ func (r readings) harm(count int, format string, args ...any) {
 // troubles reads what is bad in any phase.
 func troubles(phase observe.Phase) readings {
 	r := readings{}
-	for _, hold := range phase.Blocked {
+	for _, blocked := range phase.Blocked {
 		// Karpenter's own words name nodes and pods, and whether a node has anything to gain from consolidation is chance.
-		if hold.By != observe.ByOther || hold.From != observe.Consolidated {
-			r.harm(1, "nodes kept from %s by %s", hold.From, lo.Ternary(hold.By == observe.ByOther, "another cause in NodePool "+hold.Pool, hold.Name))
+		if blocked.By != observe.ByOther || blocked.From != observe.Consolidated {
+			r.harm(1, "nodes kept from %s by %s", blocked.From, lo.Ternary(blocked.By == observe.ByOther, "another cause in NodePool "+blocked.Pool, blocked.Name))
 		}
 	}
 	for _, unready := range phase.Unready {
@@ -99,7 +99,7 @@ func troubles(phase observe.Phase) readings {
 	for _, w := range phase.Workloads {
 		r.harm(w.Pending, "pods of %s left pending", w.Name)
 		r.harm(w.Deleted, "pods of %s deleted without an eviction", w.Name)
-		r.harm(lo.Ternary(w.Lost != "", w.Replicas, 0), "pods of %s lost for good", w.Name)
+		r.harm(lo.Ternary(w.Lost != "", w.Replicas, 0), "pods of %s permanently lost", w.Name)
 	}
 	return r
 }

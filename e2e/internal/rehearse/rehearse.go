@@ -26,7 +26,7 @@ import (
 // Options say what to rehearse.
 type Options struct {
 	Source   manifest.Source
-	From, To Wish
+	From, To SideOptions
 	// Provider is empty for the one that suits the manifests.
 	Provider string
 	// Parallel is how many clusters run at a time, or 0 for as many as suit the machine and the input.
@@ -45,7 +45,7 @@ type Rehearsal struct {
 	result      *Result
 }
 
-func (o Options) wish(side Side) Wish { return lo.Ternary(side == From, o.From, o.To) }
+func (o Options) side(side Side) SideOptions { return lo.Ternary(side == From, o.From, o.To) }
 
 // Prepare reads and plans the manifests. It builds and starts nothing.
 func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
@@ -86,8 +86,8 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 
 // examine checks the input against one side's own CRDs.
 func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input) (described Release, _ check.Report, err error) {
-	wish, controller := r.wish(side), r.controllers[side]
-	described = Release{Karpenter: wish.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: wish.Settings.Environment()}
+	given, controller := r.side(side), r.controllers[side]
+	described = Release{Karpenter: given.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: given.Settings.Environment()}
 	embeds := controller.Provider.Product().EmbedsCore()
 	options := check.Options{Karpenter: controller, CoreOnly: !embeds, Kubernetes: r.Env.Kubernetes, Now: r.At, Nodes: 1, Progress: r.Progress}
 	if embeds {
@@ -96,8 +96,8 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 		}
 		// The provider's CRDs judge its own pools. For other pools, a core that is known will do.
 		options.AWS, options.Karpenter = controller, provider.ControllerOf(providers.Default(), cmp.Or(release.Tagged(described.Core), release.DefaultKarpenter))
-		if slices.Contains(release.Core().Versions(), wish.Karpenter.Version) {
-			options.Karpenter = wish.Karpenter
+		if slices.Contains(release.Core().Versions(), given.Karpenter.Version) {
+			options.Karpenter = given.Karpenter
 		}
 	}
 	report, err := check.Judge(ctx, input, options)
@@ -107,11 +107,11 @@ func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input
 func (r *Rehearsal) noteControllers() {
 	var ran, sentences []string
 	for _, side := range []Side{From, To} {
-		described, wish := lo.Ternary(side == From, r.result.From, r.result.To), r.wish(side)
+		described, given := lo.Ternary(side == From, r.result.From, r.result.To), r.side(side)
 		if len(r.result.plan.Pools) > 0 {
 			ran = append(ran, fmt.Sprintf("%s is run for %s", controllerName(r.result.Provider, described), described.Karpenter))
 		}
-		sentences = slices.Concat(sentences, wish.Settings.Ignored, wish.Settings.UnsupportedGates(described.Core))
+		sentences = slices.Concat(sentences, given.Settings.Ignored, given.Settings.UnsupportedGates(described.Core))
 	}
 	r.result.Substitutions = lo.Map(lo.Uniq(append(ran, sentences...)), func(sentence string, _ int) plan.Note { return plan.Note{Text: sentence} })
 }

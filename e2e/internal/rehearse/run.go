@@ -69,7 +69,7 @@ type runner struct {
 
 func (r *runner) run(ctx context.Context) (err error) {
 	r.started = time.Now()
-	first := r.enlist(trial.Drills(), 1, 1)
+	first := r.addTrials(trial.Drills(), 1, 1)
 	if r.built, err = r.build(ctx); err != nil {
 		for _, t := range first {
 			t.stopped = t != first[0]
@@ -88,11 +88,11 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if len(doubtful) > 0 {
 		fmt.Fprintf(r.Progress, "the releases differ in %v; making that again, to tell it from chance\n", doubtful)
 	}
-	return r.perform(ctx, r.enlist(doubtful, 2, attempts))
+	return r.perform(ctx, r.addTrials(doubtful, 2, attempts))
 }
 
-// enlist adds trials to the result, and saves that, so that even a run that is killed says what it had not finished.
-func (r *runner) enlist(drills []trial.Drill, firstAttempt, lastAttempt int) []*Trial {
+// addTrials adds trials to the result, and saves that, so that even a run that is killed says what it had not finished.
+func (r *runner) addTrials(drills []trial.Drill, firstAttempt, lastAttempt int) []*Trial {
 	earlier := len(r.result.Trials)
 	for _, drill := range drills {
 		for attempt := firstAttempt; attempt <= lastAttempt; attempt++ {
@@ -119,7 +119,7 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 		boots <- struct{}{}
 		group.Go(func() error {
 			outcome, err := trial.Run(running, trial.Config{
-				Plan: r.result.plan, Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.wish(t.Side).Settings.Environment(),
+				Plan: r.result.plan, Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.side(t.Side).Settings.Environment(),
 				Drill: t.Drill, Timeout: r.Timeout,
 				Booted: func() { <-boots }, Evidence: report.Evidence{Artifacts: r.folder.Path, Folder: t.Folder}, Progress: func(doing string) { r.say(t, doing) },
 			})

@@ -15,8 +15,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// Wish is one side as the user gave it.
-type Wish struct {
+// SideOptions is one side as the user gave it.
+type SideOptions struct {
 	// Karpenter is a release or a checkout, of the core or of a provider.
 	Karpenter provider.Controller
 	Settings  *settings.Settings
@@ -63,28 +63,28 @@ func chooseControllers(from, to provider.Controller, asked string, needsAWS bool
 
 // controllerOf returns a provider's controller for a side. A known release of the core goes by its minor
 // version. Any other number is taken for the provider's own, which is what its users know.
-func controllerOf(p provider.Provider, wished provider.Controller) (provider.Controller, error) {
-	product, version := p.Product(), wished.Version
+func controllerOf(p provider.Provider, requested provider.Controller) (provider.Controller, error) {
+	product, version := p.Product(), requested.Version
 	switch {
-	case wished.Checkout != "" && wished.Provider != p:
-		return wished, fmt.Errorf("--provider %s cannot run the checkout %s, which is of %s", p.Name(), wished, wished.Provider.Product().Module)
-	case wished.Checkout != "":
-		return wished, nil
+	case requested.Checkout != "" && requested.Provider != p:
+		return requested, fmt.Errorf("--provider %s cannot run the checkout %s, which is of %s", p.Name(), requested, requested.Provider.Product().Module)
+	case requested.Checkout != "":
+		return requested, nil
 	case product.EmbedsCore() && slices.Contains(release.Core().Versions(), version):
 		version = product.ForCore(version)
 	}
 	controller, err := providers.Parse(p, version)
 	if err != nil {
 		oldest := semver.MajorMinor(lo.LastOrEmpty(product.Versions()))
-		return controller, fmt.Errorf("the %s cannot run for %s: it is run from %s on, or from a checkout of its own", product.Name, wished, oldest[1:])
+		return controller, fmt.Errorf("the %s cannot run for %s: it is run from %s on, or from a checkout of its own", product.Name, requested, oldest[1:])
 	}
 	return controller, nil
 }
 
-// coreIn takes a number that is no known release of the core for one of a provider's.
-func coreIn(p provider.Provider, wished provider.Controller) provider.Controller {
-	if !slices.Contains(release.Core().Versions(), wished.Version) {
-		wished.Version = cmp.Or(p.Product().KnownCore(wished.Version), wished.Version)
+// coreIn takes a number that is not a known release of the core for one of a provider's.
+func coreIn(p provider.Provider, requested provider.Controller) provider.Controller {
+	if !slices.Contains(release.Core().Versions(), requested.Version) {
+		requested.Version = cmp.Or(p.Product().KnownCore(requested.Version), requested.Version)
 	}
-	return wished
+	return requested
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// trouble is something amiss in a phase. Its detail has what chance decides, such as the names of nodes.
+// trouble is something wrong in a phase. Its detail has what chance decides, such as the names of nodes.
 type trouble struct{ sentence, detail string }
 
 func (t trouble) String() string {
@@ -49,14 +49,14 @@ func troublesOf(phase observe.Phase) (troubles []trouble) {
 		add(unready.Why, "%s is not ready", unready.Object)
 	}
 	for _, alike := range lo.PartitionBy(phase.Blocked, func(h observe.BlockedNode) string { return fmt.Sprint(h.From, h.Empty, h.Blocker, h.Until) }) {
-		add(listed(lo.Map(alike, func(h observe.BlockedNode, _ int) string { return h.Node })), "%s", holdInWords(alike[0], len(alike)))
+		add(listed(lo.Map(alike, func(h observe.BlockedNode, _ int) string { return h.Node })), "%s", describeBlocked(alike[0], len(alike)))
 	}
 	for _, w := range phase.Workloads {
 		if w.Deleted > 0 {
 			add("", "Karpenter deleted %s of %s without an eviction", text.Counted(w.Deleted, "pod"), w.Name)
 		}
 		if w.Lost != "" {
-			add(w.Lost, "%s is lost for good", w.Name)
+			add(w.Lost, "%s is permanently lost", w.Name)
 		}
 		if w.Pending > 0 {
 			add("", "%s has %s left pending: %s", w.Name, text.Counted(w.Pending, "pod"), cmp.Or(w.Why, "Karpenter gave no reason"))
@@ -65,15 +65,15 @@ func troublesOf(phase observe.Phase) (troubles []trouble) {
 	return troubles
 }
 
-func holdInWords(hold observe.BlockedNode, count int) string {
-	nodes := text.Counted(count, lo.Ternary(hold.Empty, "empty node", "node"))
+func describeBlocked(blocked observe.BlockedNode, count int) string {
+	nodes := text.Counted(count, lo.Ternary(blocked.Empty, "empty node", "node"))
 	switch {
-	case hold.By == observe.ByOther:
-		return fmt.Sprintf("%s kept from %s (%s)", nodes, hold.From, text.Line(hold.Name, lineWidth/2))
-	case hold.From != observe.Draining:
-		return fmt.Sprintf("%s keeps %s from %s", hold.Name, nodes, hold.From)
-	case hold.Until == "":
-		return fmt.Sprintf("%s keeps %s tainted and draining, with no grace period to end that", hold.Name, nodes)
+	case blocked.By == observe.ByOther:
+		return fmt.Sprintf("%s kept from %s (%s)", nodes, blocked.From, text.Line(blocked.Name, lineWidth/2))
+	case blocked.From != observe.Draining:
+		return fmt.Sprintf("%s keeps %s from %s", blocked.Name, nodes, blocked.From)
+	case blocked.Until == "":
+		return fmt.Sprintf("%s keeps %s tainted and draining, with no grace period to end that", blocked.Name, nodes)
 	}
-	return fmt.Sprintf("%s holds the drain of %s until the grace period of %s ends", hold.Name, nodes, hold.Until)
+	return fmt.Sprintf("%s blocks the drain of %s until the grace period of %s ends", blocked.Name, nodes, blocked.Until)
 }

@@ -46,11 +46,11 @@ func (r *Result) judge() {
 	default:
 		r.Verdict, r.Summary = Same, fmt.Sprintf("no difference between %s and %s", from, to)
 	}
-	r.Remarks = r.amissOnBoth()
+	r.Remarks = r.problemsOnBoth()
 }
 
-// amissOnBoth keeps "no difference" from being read as "all is well".
-func (r *Result) amissOnBoth() (remarks []string) {
+// problemsOnBoth keeps "no difference" from being read as "all is well".
+func (r *Result) problemsOnBoth() (remarks []string) {
 	refused := lo.Uniq(lo.FilterMap(r.Refused, func(refusal Refusal, _ int) (string, bool) { return refusal.Object, len(refusal.By) == 2 }))
 	if len(refused) > 0 {
 		remarks = append(remarks, "both refuse "+listed(refused))
@@ -64,18 +64,18 @@ func (r *Result) amissOnBoth() (remarks []string) {
 			remarks = append(remarks, fmt.Sprintf(format, listed(slices.Sorted(slices.Values(shared)))))
 		}
 	}
-	workloads := func(amiss func(observe.Workload) bool) func(Trial, observe.Phase) []string {
+	workloads := func(affected func(observe.Workload) bool) func(Trial, observe.Phase) []string {
 		return func(_ Trial, phase observe.Phase) []string {
-			return lo.FilterMap(phase.Workloads, func(w observe.Workload, _ int) (string, bool) { return w.Name, amiss(w) })
+			return lo.FilterMap(phase.Workloads, func(w observe.Workload, _ int) (string, bool) { return w.Name, affected(w) })
 		}
 	}
-	onBoth("on both, nodes are held by %s", func(_ Trial, phase observe.Phase) []string {
+	onBoth("on both, nodes are blocked by %s", func(_ Trial, phase observe.Phase) []string {
 		return lo.FilterMap(phase.Blocked, func(h observe.BlockedNode, _ int) (string, bool) {
 			return lo.Ternary(h.By == observe.ByOther, "another cause in NodePool "+h.Pool, h.Name), h.By != observe.ByOther || h.From != observe.Consolidated
 		})
 	})
 	onBoth("on both, pods stay pending: %s", workloads(func(w observe.Workload) bool { return w.Pending > 0 }))
-	onBoth("on both, a drain loses for good: %s", workloads(func(w observe.Workload) bool { return w.Lost != "" }))
+	onBoth("on both, a drain permanently loses: %s", workloads(func(w observe.Workload) bool { return w.Lost != "" }))
 	onBoth("on both, a drill leaves no pod available of %s", workloads(func(w observe.Workload) bool {
 		return w.Lowest == 0 && w.Replicas > 1 && w.Evicted+w.Deleted > 0 && !strings.Contains(w.Name, " "+plan.Namespace+"/")
 	}))

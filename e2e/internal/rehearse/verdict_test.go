@@ -42,7 +42,7 @@ func TestVerdicts(t *testing.T) {
 		once    = func(t *Trial) bool { return t.Folder == "drift/to-1" }
 		drifts  = func(t *Trial) bool { return t.Side == To && t.Drill == trial.Drift }
 		pending = func(t *Trial) { t.Drilled.Workloads[0].Pending = 1 }
-		held    = func(t *Trial) {
+		blocked = func(t *Trial) {
 			t.Drilled.Blocked = []observe.BlockedNode{{Node: t.Folder, From: observe.Draining, Blocker: observe.Blocker{By: observe.ByPDB, Name: "PDB x"}}}
 		}
 		removed = func(reason string) func(*Trial) {
@@ -65,8 +65,8 @@ func TestVerdicts(t *testing.T) {
 		"pods stay pending":        {drifts, pending, Worse, "worse, in drift: pods of web left pending: 0 on A, 1 on B"},
 		"they did before":          {onFrom, pending, Different, "better, in drift"},
 		"they do in one trial":     {once, pending, Same, "Seen in some trials only"},
-		"a new hold":               {drifts, held, Worse, "nodes kept from draining by PDB x"},
-		"an old hold":              {onBoth, held, Same, "on both, nodes are held by PDB x"},
+		"a new blocker":            {drifts, blocked, Worse, "nodes kept from draining by PDB x"},
+		"an old blocker":           {onBoth, blocked, Same, "on both, nodes are blocked by PDB x"},
 		"a dearer fleet":           {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
 		"a slightly dearer fleet":  {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.000 -> $1.050"},
 		"drift goes unnoticed":     {drifts, func(t *Trial) { t.Drilled.Stayed = 4 }, Worse, "nodes not replaced: 0 on A, 4 on B"},

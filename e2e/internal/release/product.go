@@ -65,7 +65,7 @@ func (p Product) ForCore(core string) string {
 	return lo.FindOrElse(p.Versions(), wanted+".0", func(version string) bool { return semver.MajorMinor(version) == wanted })
 }
 
-// Notices says what a reader must know about the results of these releases. Either may be a name that is no version.
+// Notices says what a reader must know about the results of these releases. Either may be a name that is not a version.
 func (p Product) Notices(version, kubernetes string) (notices []string) {
 	name := lo.Ternary(p.EmbedsCore(), "The "+p.Name, p.Name)
 	switch numbered := Numbered(version); {

@@ -21,7 +21,7 @@ const (
 	Kwok       = "v0.8.0"
 	Helm       = "v4.3.2"
 	Containerd = "v2.3.4"
-	// Kind and KubeletAPI are those in our go.mod, which a test holds.
+	// Kind and KubeletAPI are those in our go.mod, which a test checks.
 	Kind       = "v0.33.0"
 	KubeletAPI = "v0.35.3"
 )

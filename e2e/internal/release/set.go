@@ -76,7 +76,7 @@ next:
 }
 
 // Expected returns the release whose behaviour is expected of a Karpenter that goes by this name.
-// That is the newest known one for a newer one, for a checkout, and for any other name that is no version from 1.0.
+// That is the newest known one for a newer one, for a checkout, and for any other name that is not a version from 1.0.
 func Expected(name string) string {
 	if numbered := Numbered(name); numbered != "" && !IsNewer(numbered) {
 		return numbered

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// Unsupported says why a pair is outside Karpenter's compatibility table. It is empty for one inside, and if either name is no version.
+// Unsupported says why a pair is outside Karpenter's compatibility table. It is empty for one inside, and if either name is not a version.
 func Unsupported(karpenter, kubernetes string) string {
 	karpenter, on := Numbered(karpenter), semver.MajorMinor(Numbered(kubernetes))
 	oldest, listed := lo.Find(table, func(m minor) bool { return m.kubernetes == on })

@@ -110,7 +110,7 @@ func (m minor) onwards() Set {
 	return Set(">=" + m.since)
 }
 
-// changesUpTo returns the rows that hold for a release, oldest first.
+// changesUpTo returns the rows that apply to a release, oldest first.
 func changesUpTo(version string) []minor {
 	rows := lo.Filter(table, func(m minor, _ int) bool { return m.onwards().Has(version) })
 	slices.Reverse(rows)

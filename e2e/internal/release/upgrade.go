@@ -50,7 +50,7 @@ func (p Pair) Flag() string {
 	return strings.Join(slices.DeleteFunc(entries, func(entry string) bool { return strings.HasSuffix(entry, "=") }), ",")
 }
 
-// CheckUpgradeTo refuses what is no upgrade from p, or one that Kubernetes does not allow. A checkout, whose release is empty, follows any.
+// CheckUpgradeTo refuses what is not an upgrade from p, or one that Kubernetes does not allow. A checkout, whose release is empty, follows any.
 func (p Pair) CheckUpgradeTo(karpenter, kubernetes string) error {
 	var errs []error
 	if p.Karpenter != "" && karpenter != "" && semver.Compare(p.Karpenter, karpenter) >= 0 {

@@ -113,7 +113,7 @@ type Result struct {
 	Attempt int `json:"attempt"`
 	// Folder holds the evidence, and is relative to results.json.
 	Folder string `json:"folder"`
-	// Explanation is the story of a failed or errored attempt.
+	// Explanation describes a failed or errored attempt.
 	Explanation string `json:"explanation,omitempty"`
 	// Failure places the failing assertion, or the broken invariant, in the attempt's history.
 	Failure *Failure `json:"failure,omitempty"`

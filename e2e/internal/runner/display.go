@@ -24,7 +24,7 @@ type display struct {
 	total   int
 	counts  map[results.Status]int
 	running []*activity
-	// ended says that the block is gone for good.
+	// ended says that the block is gone permanently.
 	ended bool
 }
 

@@ -27,7 +27,7 @@ func halfway(t *testing.T, progress io.Writer) *scoreboard {
 	b.startClock()
 	t.Cleanup(b.goLive())
 	for _, attempt := range b.run.Specs {
-		b.deal(attempt)
+		b.assigned(attempt)
 		b.begin(attempt)
 	}
 	b.show(second, "draining\nthe node")

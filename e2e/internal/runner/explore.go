@@ -21,7 +21,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// casesEach is how many cases a worker plays before it and its cluster are replaced.
+// casesEach is how many cases a worker runs before it and its cluster are replaced.
 const casesEach = 50
 
 const (
@@ -29,15 +29,15 @@ const (
 	replayID    = "explore/replay"
 )
 
-// Exploration says which cases to play.
+// Exploration says which cases to run.
 type Exploration struct {
 	// Seed is the first case's. Each further one has the next.
 	Seed uint64
 	// Duration is how long new cases are begun after the first, and Shrinking how long smaller ones then are.
 	Duration, Shrinking time.Duration
-	// Replay is played alone instead, and is not shrunk.
+	// Replay is run alone instead, and is not shrunk.
 	Replay *explore.Case
-	// Rerun returns the command that plays a saved case again.
+	// Rerun returns the command that runs a saved case again.
 	Rerun func(file string) string
 }
 
@@ -84,14 +84,14 @@ type Explored struct {
 type explorer struct {
 	Exploration
 	pool *pool
-	// played has the case of each of the run's results.
-	played []explore.Case
+	// cases has the case of each of the run's results.
+	cases []explore.Case
 	// kept has the file that this run has made for each name.
 	kept map[string]string
 	err  error
 }
 
-// Explore plays cases. It saves each that fails, and shrinks one for each rule that broke.
+// Explore runs cases. It saves each that fails, and shrinks one for each rule that broke.
 func Explore(ctx context.Context, config Config, plan Exploration) (explored Explored, err error) {
 	explored.Run, err = onBoard(ctx, config, func(board *scoreboard) error {
 		if err := buildComponents(ctx, config); err != nil {
@@ -116,20 +116,20 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 
 func (e *explorer) search(ctx context.Context) []results.Result {
 	if e.Replay != nil {
-		return e.play(ctx, func(i int) (string, explore.Case, bool) { return replayID, *e.Replay, i == 0 })
+		return e.runCases(ctx, func(i int) (string, explore.Case, bool) { return replayID, *e.Replay, i == 0 })
 	}
 	deadline := time.Now().Add(e.Duration)
-	return e.play(ctx, func(i int) (string, explore.Case, bool) {
+	return e.runCases(ctx, func(i int) (string, explore.Case, bool) {
 		seed := e.Seed + uint64(i)
 		return fmt.Sprintf("explore/seed-%d", seed), explore.Generate(seed), i == 0 || time.Now().Before(deadline)
 	})
 }
 
-// play returns the results of the cases that next gives, in their job. Each case is on disk before it begins.
-func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []results.Result {
-	first := len(e.played)
+// runCases returns the results of the cases that next gives, in their order. Each case is on disk before it begins.
+func (e *explorer) runCases(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []results.Result {
+	first := len(e.cases)
 	e.pool.drain(ctx, func() (job worker.Job, _ bool) {
-		id, c, more := next(len(e.played) - first)
+		id, c, more := next(len(e.cases) - first)
 		if !more || e.err != nil {
 			return job, false
 		}
@@ -137,9 +137,9 @@ func (e *explorer) play(ctx context.Context, next func(i int) (id string, _ expl
 		if e.err = evidence.WriteFile(report.CaseFile, c.JSON()); e.err != nil {
 			return job, false
 		}
-		e.played = append(e.played, c)
+		e.cases = append(e.cases, c)
 		job = worker.Job{Result: results.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(evidence.Path(report.CaseFile))}
-		e.pool.board.enlist(job.Result)
+		e.pool.board.addAttempt(job.Result)
 		return job, true
 	})
 	return e.pool.board.since(first)
@@ -158,7 +158,7 @@ func ruleOf(result results.Result) string {
 
 func (e *explorer) gather(results []results.Result) (findings []*Finding) {
 	for i, result := range results {
-		rule, c := ruleOf(result), e.played[i]
+		rule, c := ruleOf(result), e.cases[i]
 		if rule == "" {
 			continue
 		}
@@ -200,7 +200,7 @@ func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.T
 		if !time.Now().Before(deadline) {
 			return nil
 		}
-		tried := e.play(ctx, func(i int) (string, explore.Case, bool) {
+		tried := e.runCases(ctx, func(i int) (string, explore.Case, bool) {
 			return fmt.Sprintf("shrink/seed-%d-try-%d", batch[0].Seed, tries+i+1), lo.NthOrEmpty(batch, i), i < len(batch)
 		})
 		tries += len(tried)

@@ -102,7 +102,7 @@ func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
 	if !more {
 		return false
 	}
-	p.board.deal(job.Result)
+	p.board.assigned(job.Result)
 	p.board.enter(lane.Run(ctx, job, func(message worker.Message) {
 		switch {
 		case message.Halt != "":

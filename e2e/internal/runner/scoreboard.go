@@ -107,8 +107,8 @@ func (b *scoreboard) plain(attempt results.Result, line string) string {
 		time.Since(b.clock).Seconds(), b.finished, len(b.run.Specs), b.run.Name(attempt), text.Line(line, progressWidth))
 }
 
-// enlist adds an attempt that was not known at the start.
-func (b *scoreboard) enlist(attempt results.Result) {
+// addAttempt adds an attempt that was not known at the start.
+func (b *scoreboard) addAttempt(attempt results.Result) {
 	attempt.Status, attempt.Reason = results.Errored, unfinished
 	b.mu.Lock()
 	b.run.Specs = append(b.run.Specs, attempt)
@@ -124,8 +124,8 @@ func (b *scoreboard) since(first int) []results.Result {
 	return slices.Clone(b.run.Specs[first:])
 }
 
-// deal notes that a worker has taken an attempt.
-func (b *scoreboard) deal(attempt results.Result) {
+// assigned notes that a worker has taken an attempt.
+func (b *scoreboard) assigned(attempt results.Result) {
 	b.tell("", func(d *display) { d.restart(b.run.Name(attempt), "preparing its cluster") })
 }
 

@@ -39,7 +39,7 @@ func (s *Suite) Close(ctx context.Context, results []results.Result) (results.Ru
 	if s.unready != nil {
 		return s.board.close(s.unready.Error()), s.board.publish(ctx)
 	}
-	untidy := s.config.Env.CleanUp(ctx)
+	cleanupErr := s.config.Env.CleanUp(ctx)
 	run := s.board.close("Ginkgo stopped before it")
-	return run, errors.Join(untidy, s.board.publish(ctx))
+	return run, errors.Join(cleanupErr, s.board.publish(ctx))
 }

@@ -46,7 +46,7 @@ func remove(ctx context.Context, path string) error {
 // RemoveAbandoned ends the clusters whose programs were killed. Unlike a process, a container does not end with its parent.
 func RemoveAbandoned(ctx context.Context) error {
 	return withRoot(func(root string) error {
-		left, err := survey(root)
+		left, err := scan(root)
 		for _, name := range left {
 			path := filepath.Join(root, name)
 			if _, kept := os.Stat(filepath.Join(path, pidsFile)); errors.Is(kept, fs.ErrNotExist) {

@@ -49,7 +49,7 @@ func Create(name string) (*Dir, error) {
 	}
 	var dir *Dir
 	err := withRoot(func(root string) error {
-		if _, err := survey(root); err != nil {
+		if _, err := scan(root); err != nil {
 			return err
 		}
 		path := filepath.Join(root, name)

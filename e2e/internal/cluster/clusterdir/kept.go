@@ -26,7 +26,7 @@ const (
 // Kept returns the names of the clusters that were left running, on purpose or not, and clears away the folders of dead ones.
 func Kept() (names []string, err error) {
 	err = withRoot(func(root string) error {
-		names, err = survey(root)
+		names, err = scan(root)
 		return err
 	})
 	return names, err
@@ -35,7 +35,7 @@ func Kept() (names []string, err error) {
 // Stop ends a cluster that [Kept] lists, and removes its folder.
 func Stop(ctx context.Context, name string) error {
 	return withRoot(func(root string) error {
-		kept, err := survey(root)
+		kept, err := scan(root)
 		if err != nil || !slices.Contains(kept, name) {
 			return err
 		}
@@ -54,7 +54,7 @@ func Stop(ctx context.Context, name string) error {
 	})
 }
 
-func survey(root string) (kept []string, err error) {
+func scan(root string) (kept []string, err error) {
 	entries, err := os.ReadDir(root)
 	if err != nil {
 		return nil, err

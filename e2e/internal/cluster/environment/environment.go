@@ -34,7 +34,7 @@ type Environment struct {
 	Driver Driver
 }
 
-// Options are wishes, which a type of cluster grants if it can.
+// Options are requests, which a type of cluster meets if it can.
 type Options struct {
 	// AtScale says that the clusters will be large.
 	AtScale bool

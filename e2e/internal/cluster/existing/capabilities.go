@@ -85,7 +85,7 @@ func (c *Cluster) findWorld(ctx context.Context) error {
 	}
 	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})
 	if apierrors.IsNotFound(err) || c.plan.NodeClass.GroupVersionKind() != kwokNodeClass {
-		return usererr.BadInput(fmt.Errorf("--capability %s holds only for a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
+		return usererr.BadInput(fmt.Errorf("--capability %s applies only to a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
 	}
 	return err
 }

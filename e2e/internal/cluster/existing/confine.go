@@ -38,7 +38,7 @@ func (s *shared) Confine(object client.Object) error {
 		object.SetName(s.ownName(ref.Name))
 	case stored && ref.Namespace == "":
 	case ref.Namespace != s.namespace || opaque:
-		return fmt.Errorf("%w: %s could bear on the cluster's own workloads", cluster.ErrNeedsDedicated, ref)
+		return fmt.Errorf("%w: %s could affect the cluster's own workloads", cluster.ErrNeedsDedicated, ref)
 	}
 	object.SetLabels(s.labelled(object.GetLabels()))
 	if meta, pod := kube.PodOf(object); pod != nil {
@@ -98,17 +98,17 @@ func (s *shared) confineClaim(claim *karpv1.NodeClaim) {
 	claim.Spec.Requirements = s.narrowed(claim.Spec.Requirements)
 }
 
-// habits are what a pool requires unless its spec cares.
-var habits = map[string]string{
+// defaultRequirements are what a pool requires unless its spec cares.
+var defaultRequirements = map[string]string{
 	corev1.LabelOSStable: string(corev1.Linux), corev1.LabelArchStable: karpv1.ArchitectureAmd64, karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand,
 }
 
-// narrowed adds the template's requirements, which take the place of mere habits. Nothing launches that the template rules out.
+// narrowed adds the template's requirements, which take the place of mere defaults. Nothing launches that the template rules out.
 func (s *shared) narrowed(requirements []requirement) []requirement {
 	template := s.plan.Template.Template.Spec.Requirements
 	return union(slices.DeleteFunc(requirements, func(own requirement) bool {
-		habit, has := habits[own.Key]
-		return has && slices.Equal(own.Values, []string{habit}) && slices.ContainsFunc(template, func(r requirement) bool { return r.Key == own.Key })
+		defaultValue, has := defaultRequirements[own.Key]
+		return has && slices.Equal(own.Values, []string{defaultValue}) && slices.ContainsFunc(template, func(r requirement) bool { return r.Key == own.Key })
 	}), template)
 }
 

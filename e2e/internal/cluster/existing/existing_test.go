@@ -44,14 +44,14 @@ func options(t *testing.T) Options {
 	return Options{Kubeconfig: file(t, kubeconfig), NodeClassFile: both, NodePoolFile: both, PodImage: "pause:3", MaxNodes: 3, WaitLimit: minWaitLimit}
 }
 
-func newTestGuest(t *testing.T) *shared {
+func newTestShared(t *testing.T) *shared {
 	t.Helper()
 	plan, err := options(t).Read()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	plan.Run = "run"
-	guest := (&Cluster{plan: plan}).newShared()
-	guest.namespace = "plumbline-x"
-	return guest
+	isolation := (&Cluster{plan: plan}).newShared()
+	isolation.namespace = "plumbline-x"
+	return isolation
 }
 
 func TestAccessHoldsOneContextOfTheNamedFile(t *testing.T) {
@@ -94,28 +94,28 @@ func TestNodeClassKeepsItsShellVariables(t *testing.T) {
 }
 
 func TestClassIsACopyWithANameOfItsOwn(t *testing.T) {
-	g, guest := NewWithT(t), newTestGuest(t)
-	copied := guest.NodeClass()
-	g.Expect(guest.Confine(copied)).To(Succeed())
+	g, isolation := NewWithT(t), newTestShared(t)
+	copied := isolation.NodeClass()
+	g.Expect(isolation.Confine(copied)).To(Succeed())
 	g.Expect(json.Marshal(copied)).To(MatchJSON(`{"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "spec": {"role": "r"},
 		"metadata": {"name": "plumbline-x-default", "labels": {"plumbline.test/run": "run"}, "annotations": {"a": "b"}}}`))
 }
 
-func expectConfinedOnce(t *testing.T, guest *shared, object client.Object) {
+func expectConfinedOnce(t *testing.T, isolation *shared, object client.Object) {
 	t.Helper()
 	g := NewWithT(t)
-	g.Expect(guest.Confine(object)).To(Succeed())
-	g.Expect(guest.Admit(object)).To(Succeed())
+	g.Expect(isolation.Confine(object)).To(Succeed())
+	g.Expect(isolation.Admit(object)).To(Succeed())
 	object.SetUID("stored")
 	once := object.DeepCopyObject()
-	g.Expect(guest.Confine(object)).To(Succeed())
+	g.Expect(isolation.Confine(object)).To(Succeed())
 	g.Expect(object).To(Equal(once), "an edit must not drift a pool or roll a Deployment")
 }
 
 func TestPoolLaunchesNothingThatTheTemplateRulesOut(t *testing.T) {
-	g, guest := NewWithT(t), newTestGuest(t)
+	g, isolation := NewWithT(t), newTestShared(t)
 	pool := fixtures.NodePool("pool", fixtures.NodeClass("default"), fixtures.Require("size", "small", "large"), fixtures.Limit(corev1.ResourceCPU, "4"))
-	expectConfinedOnce(t, guest, pool)
+	expectConfinedOnce(t, isolation, pool)
 	spec := pool.Spec.Template.Spec
 	g.Expect([]string{pool.Name, spec.NodeClassRef.Name}).To(Equal([]string{"plumbline-x-pool", "plumbline-x-default"}))
 	var requirements []string
@@ -128,10 +128,10 @@ func TestPoolLaunchesNothingThatTheTemplateRulesOut(t *testing.T) {
 }
 
 func TestPodsKeepToTheSpecsNodes(t *testing.T) {
-	g, guest := NewWithT(t), newTestGuest(t)
+	g, isolation := NewWithT(t), newTestShared(t)
 	app := fixtures.Deployment("app", fixtures.On(fixtures.NodePool("pool")))
-	app.Namespace = guest.namespace
-	expectConfinedOnce(t, guest, app)
+	app.Namespace = isolation.namespace
+	expectConfinedOnce(t, isolation, app)
 	pod := app.Spec.Template.Spec
 	g.Expect(pod.NodeSelector).To(Equal(map[string]string{karpv1.NodePoolLabelKey: "plumbline-x-pool", RunLabel: "run"}))
 	g.Expect(pod.Tolerations).To(ConsistOf(HaveField("Key", "team"), HaveField("Key", RunLabel)))
@@ -139,13 +139,13 @@ func TestPodsKeepToTheSpecsNodes(t *testing.T) {
 }
 
 func TestDemandIsCappedOverAllWorkloadsAndEdits(t *testing.T) {
-	g, guest := NewWithT(t), newTestGuest(t)
+	g, isolation := NewWithT(t), newTestShared(t)
 	app, pod := fixtures.Replicated("app", 2), fixtures.Pod("pod")
-	app.Namespace, pod.Namespace = guest.namespace, guest.namespace
-	expectConfinedOnce(t, guest, app)
-	expectConfinedOnce(t, guest, pod)
+	app.Namespace, pod.Namespace = isolation.namespace, isolation.namespace
+	expectConfinedOnce(t, isolation, app)
+	expectConfinedOnce(t, isolation, pod)
 	fixtures.Replicas(3)(app)
-	g.Expect(guest.Admit(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
+	g.Expect(isolation.Admit(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
 }
 
 func TestEventsInAnotherEtcdAreNoticed(t *testing.T) {

@@ -31,8 +31,8 @@ func (p *Plan) refuseOtherPools(pools []metav1.PartialObjectMetadata) error {
 	return usererr.BadInput(errors.New(refusal))
 }
 
-// refuseStowaways looks for a waiting pod that no taint keeps off the specs' nodes, and that their removal would then evict.
-func refuseStowaways(ctx context.Context, api client.Client) error {
+// refuseTolerantPods looks for a waiting pod that no taint keeps off the specs' nodes, and that their removal would then evict.
+func refuseTolerantPods(ctx context.Context, api client.Client) error {
 	var waiting corev1.PodList
 	if err := api.List(ctx, &waiting, client.MatchingFields{"spec.nodeName": "", "status.phase": string(corev1.PodPending)}); err != nil {
 		return err

@@ -59,7 +59,7 @@ func (p *Plan) Probe(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
 	}
-	if err := cmp.Or(p.refuseOtherPools(pools), refuseStowaways(ctx, c.api)); err != nil {
+	if err := cmp.Or(p.refuseOtherPools(pools), refuseTolerantPods(ctx, c.api)); err != nil {
 		return err
 	}
 	if err := c.tryObjects(ctx); err != nil {
@@ -94,7 +94,7 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 	p := c.plan
 	if p.NodeClass == nil {
 		if _, err := c.api.RESTMapper().RESTMapping(kwokNodeClass.GroupKind(), kwokNodeClass.Version); err != nil {
-			return usererr.BadInput(errors.New("the cluster's provider is not kwok, so --node-class FILE must give one of its node classes"))
+			return usererr.BadInput(errors.New("the cluster's provider is not kwok, so --node-class FILE must give one of its NodeClasses"))
 		}
 		p.NodeClass = &unstructured.Unstructured{}
 		p.NodeClass.SetGroupVersionKind(kwokNodeClass)

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-const withheld = "(withheld, as it may tell of the cluster's own objects)"
+const withheld = "(withheld, as it may reveal the cluster's own objects)"
 
 var (
 	// impersonal matches a series whose labels cannot name anything of the user's.
@@ -31,11 +31,11 @@ var (
 	everyPool = regexp.MustCompile(`(?is)(failed to schedule pod|not all pods would schedule), .*`)
 	// nodeTaint matches how the scheduler quotes a taint of any node, up to Kubernetes 1.34.
 	nodeTaint = regexp.MustCompile(`taint \{[^}]*\}?`)
-	// namespaced matches a pod or a PDB, such as one that holds a spec's node. The prefix of a label's key has dots, and does not match.
+	// namespaced matches a pod or a PDB, such as one that blocks a spec's node. The prefix of a label's key has dots, and does not match.
 	namespaced = regexp.MustCompile(`(^|[^\w./-])([a-z0-9][a-z0-9-]*)/[a-z0-9][\w.:-]*`)
-	// holdsANode matches the messages in which Karpenter may name one.
-	holdsANode = regexp.MustCompile(`(?i)\b(pods?|pdbs?|PodDisruptionBudgets?)\b`)
-	fraction   = regexp.MustCompile(`^\W?\d+/\d+$`)
+	// blocksANode matches the messages in which Karpenter may name one.
+	blocksANode = regexp.MustCompile(`(?i)\b(pods?|pdbs?|PodDisruptionBudgets?)\b`)
+	fraction    = regexp.MustCompile(`^\W?\d+/\d+$`)
 )
 
 // nomination begins a message that names a spec's own node as KIND/NAME.
@@ -47,7 +47,7 @@ func (s *shared) Redact(message string) string {
 		message = everyPool.ReplaceAllString(message, "$1 "+withheld)
 	}
 	message = nodeTaint.ReplaceAllString(message, "taint {withheld}")
-	if !holdsANode.MatchString(message) || strings.HasPrefix(message, nomination) {
+	if !blocksANode.MatchString(message) || strings.HasPrefix(message, nomination) {
 		return message
 	}
 	return namespaced.ReplaceAllStringFunc(message, func(match string) string {

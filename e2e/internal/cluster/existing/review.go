@@ -51,7 +51,7 @@ func (s *shared) obstacle(h *history.History) error {
 	return nil
 }
 
-// createdSince reports whether a controller whose pod was refused has made one since, so that the refusal held nothing up for good.
+// createdSince reports whether a controller whose pod was refused has made one since, so that the refusal blocked nothing permanently.
 func createdSince(h *history.History, refusal *corev1.Event, refused *history.Change) bool {
 	return refusal.Reason == "FailedCreate" && slices.ContainsFunc(h.Objects("Event"), func(ref history.Ref) bool {
 		latest := h.Latest(ref)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestClustersObstaclesExcuseAFailure(t *testing.T) {
-	for event, excuse := range map[[2]string]string{
+	for event, want := range map[[2]string]string{
 		{"FailedScheduling", "node limits have been exhausted"}: "^--max-nodes 3",
 		{"Failed", `Failed to pull image "pause:3"`}:            "^a node could not pull --pod-image",
 		{"FailedCreate", "exceeded quota"}:                      "^the cluster refused the spec's pods: exceeded quota",
@@ -23,26 +23,27 @@ func TestClustersObstaclesExcuseAFailure(t *testing.T) {
 		{"FailedScheduling", "no instance type"}:                "",
 	} {
 		t.Run(event[0]+" "+event[1], func(t *testing.T) {
-			g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
-			guest.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
+			g, isolation, b := NewWithT(t), newTestShared(t), historytest.New()
+			isolation.plan.Lacks = capability.Lacks{capability.SimulatedWorld: "none"}
 			b.Event(&corev1.Pod{ObjectMeta: historytest.Meta("pod")}, "anyone", event[0], event[1])
-			if err := guest.Review(b.History).Obstacle; excuse == "" {
+			err := isolation.Review(b.History).Obstacle
+			if want == "" {
 				g.Expect(err).NotTo(HaveOccurred())
 			} else {
-				g.Expect(err).To(MatchError(MatchRegexp(excuse)))
+				g.Expect(err).To(MatchError(MatchRegexp(want)))
 			}
 		})
 	}
 }
 
 func TestRefusalThatWasOvercomeIsNoObstacle(t *testing.T) {
-	g, guest, b := NewWithT(t), newTestGuest(t), historytest.New()
+	g, isolation, b := NewWithT(t), newTestShared(t), historytest.New()
 	replicas := &appsv1.ReplicaSet{ObjectMeta: historytest.Meta("app")}
 	b.Event(replicas, "anyone", "FailedCreate", "no service account yet")
 	b.Event(replicas, "anyone", "SuccessfulCreate", "")
-	g.Expect(guest.Review(b.History).Obstacle).To(Succeed())
+	g.Expect(isolation.Review(b.History).Obstacle).To(Succeed())
 	b.Event(replicas, "anyone", "FailedCreate", "exceeded quota")
-	g.Expect(guest.Review(b.History).Obstacle).To(MatchError(ContainSubstring("exceeded quota")))
+	g.Expect(isolation.Review(b.History).Obstacle).To(MatchError(ContainSubstring("exceeded quota")))
 }
 
 func TestAuditLogWithoutKarpenterIsAnInfraError(t *testing.T) {
@@ -59,13 +60,13 @@ func TestAuditLogWithoutKarpenterIsAnInfraError(t *testing.T) {
 }
 
 func TestHintNamesTheContextThatWasUsed(t *testing.T) {
-	plan := newTestGuest(t).plan
+	plan := newTestShared(t).plan
 	NewWithT(t).Expect(plan.CleanUpCommand()).To(Equal("plumbline down --kubeconfig " + plan.Kubeconfig + " --context b"))
 }
 
 func TestOnlyTheAttemptsOwnSeriesArePublished(t *testing.T) {
 	const kept = "total 1\npasses{reason=\"empty\",le=\"1\"} 2\ndisrupted{nodepool=\"plumbline-x-pool\"} 3\n"
 	const daemon = `pods_state{name="theirs",namespace="kube-system",nodepool="plumbline-x-pool"} 1` + "\n"
-	published := newTestGuest(t).RedactMetrics([]byte(kept + daemon + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
+	published := newTestShared(t).RedactMetrics([]byte(kept + daemon + "disrupted{nodepool=\"theirs\",reason=\"empty\"} 4\nnew{reason=\"a\",any_label=\"theirs\"} 5\n"))
 	NewWithT(t).Expect(string(published)).To(Equal(kept))
 }

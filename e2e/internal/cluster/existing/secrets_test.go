@@ -52,8 +52,8 @@ func TestPasswordInTheServersURLIsSentAndNotQuoted(t *testing.T) {
 }
 
 func TestMessagesLoseTheUsersObjects(t *testing.T) {
-	guest := newTestGuest(t)
-	guest.plan.AllowOtherPools = true
+	isolation := newTestShared(t)
+	isolation.plan.AllowOtherPools = true
 	for message, want := range map[string]string{
 		`Failed to schedule pod, incompatible with nodepool "theirs", did not tolerate a=b:NoSchedule`: "Failed to schedule pod " + withheld,
 		"Not all pods would schedule, default/theirs => did not tolerate taint (taint=a=b)":            "Not all pods would schedule " + withheld,
@@ -64,7 +64,7 @@ func TestMessagesLoseTheUsersObjects(t *testing.T) {
 		"Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1":                   "Pod should schedule on: nodeclaim/plumbline-x-pool-abcde, node/ip-10-0-0-1",
 	} {
 		t.Run(want, func(t *testing.T) {
-			NewWithT(t).Expect(guest.Redact(message)).To(Equal(want))
+			NewWithT(t).Expect(isolation.Redact(message)).To(Equal(want))
 		})
 	}
 }

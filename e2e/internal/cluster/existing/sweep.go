@@ -53,7 +53,7 @@ func (a Access) RemoveLeftovers(ctx context.Context) ([]history.Ref, error) {
 	return s.deleted, err
 }
 
-// sweeper deletes labelled objects. It never lifts a finalizer, which would leak a real machine.
+// sweeper deletes labelled objects. It never removes a finalizer, which would leak a real machine.
 type sweeper struct {
 	config   *rest.Config
 	api      client.Client
@@ -122,7 +122,7 @@ func nodeClassKinds(config *rest.Config) (kinds []schema.GroupVersionKind, _ err
 	if err != nil {
 		return nil, err
 	}
-	// An aggregated API that is down, as metrics-server often is, serves no node class.
+	// An aggregated API that is down, as metrics-server often is, serves no NodeClass.
 	groups, err := server.ServerPreferredResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, err

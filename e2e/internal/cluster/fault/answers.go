@@ -15,7 +15,7 @@ import (
 )
 
 // sees edits each object that the API server sends.
-func sees[T any](edit func(*T)) meddler {
+func sees[T any](edit func(*T)) interceptor {
 	apply := func(object []byte) ([]byte, error) {
 		change, err := changeOf(object, edit)
 		if err != nil {

@@ -23,12 +23,12 @@ type Mutant struct {
 	// InProvider says that it changes the simulated cloud's requests, and not the controllers'.
 	InProvider bool `json:"inProvider,omitempty"`
 
-	resource string
-	meddle   meddler
+	resource  string
+	intercept interceptor
 }
 
-// meddler answers a request for the mutant's resource, with the help of the API server behind next.
-type meddler func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error)
+// interceptor answers a request for the mutant's resource, with the help of the API server behind next.
+type interceptor func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error)
 
 // FindMutant returns the mutant of this name.
 func FindMutant(name string) (Mutant, error) {
@@ -42,9 +42,9 @@ func FindMutant(name string) (Mutant, error) {
 func (m Mutant) Wrap(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		intent := kube.Intent(r)
-		if m.meddle == nil || intent.Resource != m.resource || m.InProvider != (r.UserAgent() == cloud.UserAgent) {
+		if m.intercept == nil || intent.Resource != m.resource || m.InProvider != (r.UserAgent() == cloud.UserAgent) {
 			return next.RoundTrip(r)
 		}
-		return m.meddle(r.Clone(r.Context()), intent, next)
+		return m.intercept(r.Clone(r.Context()), intent, next)
 	})
 }

@@ -57,16 +57,16 @@ func TestAnEditReachesEveryFormOfAnswerAndKeepsUnknownFields(t *testing.T) {
 }
 
 func TestRequestsAreChangedOnlyWhereTheFaultIs(t *testing.T) {
-	const lift, add = `{"metadata":{"finalizers":null}}`, `{"metadata":{"finalizers":["karpenter.sh/termination"]}}`
+	const remove, add = `{"metadata":{"finalizers":null}}`, `{"metadata":{"finalizers":["karpenter.sh/termination"]}}`
 	const entry, pod = "/api/v1/namespaces/n/configmaps/c", "/api/v1/namespaces/n/pods/p"
 	for _, c := range []struct {
 		mutant, agent, method, target, body string
 		received                            []string
 	}{
-		{"drop-finalizer-removal", "karpenter/v1", "PATCH", claims + "/c", lift, []string{"PATCH " + claims + "/c?dryRun=All " + lift}},
+		{"drop-finalizer-removal", "karpenter/v1", "PATCH", claims + "/c", remove, []string{"PATCH " + claims + "/c?dryRun=All " + remove}},
 		{"drop-finalizer-removal", "karpenter/v1", "PATCH", claims + "/c", add, []string{"PATCH " + claims + "/c " + add}},
-		{"drop-finalizer-removal", "karpenter/v1", "PATCH", pools + "/p", lift, []string{"PATCH " + pools + "/p " + lift}},
-		{"drop-node-finalizer", "karpenter/v1", "PATCH", "/api/v1/nodes/n", add, []string{"PATCH /api/v1/nodes/n " + lift}},
+		{"drop-finalizer-removal", "karpenter/v1", "PATCH", pools + "/p", remove, []string{"PATCH " + pools + "/p " + remove}},
+		{"drop-node-finalizer", "karpenter/v1", "PATCH", "/api/v1/nodes/n", add, []string{"PATCH /api/v1/nodes/n " + remove}},
 		{"evictions-as-deletes", "karpenter/v1", "POST", pod + "/eviction", "{}", []string{"DELETE " + pod}},
 		{"duplicate-claims", "karpenter/v1", "POST", claims, "{}", []string{"POST " + claims + " {}", "POST " + claims + " {}"}},
 		{"instances-never-end", cloud.UserAgent, "DELETE", entry, "{}", []string{"DELETE " + entry + "?dryRun=All"}},

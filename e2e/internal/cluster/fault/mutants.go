@@ -17,11 +17,11 @@ func Mutants() []Mutant {
 	return slices.Concat([]Mutant{{Name: NoMutant, Fault: "nothing is changed"}}, inDisruption(), inDraining(), inProvisioning(), inStatus(), inProvider())
 }
 
-func of(resource, name, fault string, meddle meddler) Mutant {
-	return Mutant{Name: name, Fault: fault, resource: resource, meddle: meddle}
+func of(resource, name, fault string, intercept interceptor) Mutant {
+	return Mutant{Name: name, Fault: fault, resource: resource, intercept: intercept}
 }
 
-func eachBudget(edit func(*karpv1.Budget)) meddler {
+func eachBudget(edit func(*karpv1.Budget)) interceptor {
 	return sees(func(pool *karpv1.NodePool) {
 		for i := range pool.Spec.Disruption.Budgets {
 			edit(&pool.Spec.Disruption.Budgets[i])
@@ -63,15 +63,15 @@ func inDraining() []Mutant {
 			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == karpv1.DisruptedTaintKey })
 		})),
 		of("nodes", "drop-node-finalizer", "a deleted Node goes undrained", patches(func(node *corev1.Node) { node.Finalizers = nil })),
-		of("nodeclaims", "drop-finalizer-removal", "a deleted claim stays for good", swallows("patch", liftsFinalizer)),
+		of("nodeclaims", "drop-finalizer-removal", "a deleted NodeClaim is never removed", swallows("patch", removesFinalizer)),
 	}
 }
 
 func inProvisioning() []Mutant {
 	return []Mutant{
-		of("nodeclaims", "duplicate-claims", "each claim is made twice", createsTwice),
-		of("nodepools", "hide-limits", "a pool grows past its limits", sees(func(pool *karpv1.NodePool) { pool.Spec.Limits = nil })),
-		of("nodepools", "hide-weights", "pools are tried by name", sees(func(pool *karpv1.NodePool) { pool.Spec.Weight = nil })),
+		of("nodeclaims", "duplicate-claims", "each NodeClaim is created twice", createsTwice),
+		of("nodepools", "hide-limits", "a NodePool grows past its limits", sees(func(pool *karpv1.NodePool) { pool.Spec.Limits = nil })),
+		of("nodepools", "hide-weights", "NodePools are tried by name", sees(func(pool *karpv1.NodePool) { pool.Spec.Weight = nil })),
 		of("nodeclaims", "hide-startup-taints", "a node is initialized at once", sees(func(claim *karpv1.NodeClaim) { claim.Spec.StartupTaints = nil })),
 		of("daemonsets", "hide-daemonsets", "nodes have no room for daemons", hides("")),
 		of("pods", "hide-topology-spread", "nodes are planned without regard to spread", sees(func(pod *corev1.Pod) { pod.Spec.TopologySpreadConstraints = nil })),
@@ -86,7 +86,7 @@ func inProvisioning() []Mutant {
 
 func inStatus() []Mutant {
 	return []Mutant{
-		of("nodepools", "freeze-observed-generation", "a pool's conditions stay at its first generation", patches(func(pool *karpv1.NodePool) {
+		of("nodepools", "freeze-observed-generation", "a NodePool's conditions stay at its first generation", patches(func(pool *karpv1.NodePool) {
 			for i := range pool.Status.Conditions {
 				pool.Status.Conditions[i].ObservedGeneration = 1
 			}
@@ -96,7 +96,7 @@ func inStatus() []Mutant {
 }
 
 func inProvider() []Mutant {
-	inCloud := func(edit func(*cloud.Config)) meddler {
+	inCloud := func(edit func(*cloud.Config)) interceptor {
 		return sees(func(class *kwokv1.KWOKNodeClass) {
 			// A config that makes no sense is left for the cloud to refuse.
 			if config, err := cloud.ConfigOf(class); err == nil {

@@ -17,7 +17,7 @@ import (
 )
 
 // hides empties the lists and watches whose label selector has this text.
-func hides(selecting string) meddler {
+func hides(selecting string) interceptor {
 	return func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
 		if (intent.Verb == "list" || intent.Verb == "watch") && strings.Contains(r.URL.Query().Get("labelSelector"), selecting) {
 			setParameter(r, "labelSelector", "plumbline.test/no-object-has-this")
@@ -27,7 +27,7 @@ func hides(selecting string) meddler {
 }
 
 // patches edits the part of an object that each patch carries.
-func patches[T any](edit func(*T)) meddler {
+func patches[T any](edit func(*T)) interceptor {
 	return func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
 		if intent.Verb != "patch" {
 			return next.RoundTrip(r)
@@ -48,7 +48,7 @@ func patches[T any](edit func(*T)) meddler {
 }
 
 // swallows makes dry runs of the matching writes, so that they seem to succeed.
-func swallows(verb string, matches func(body []byte) bool) meddler {
+func swallows(verb string, matches func(body []byte) bool) interceptor {
 	return func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
 		if intent.Verb != verb {
 			return next.RoundTrip(r)
@@ -70,7 +70,7 @@ func swallows(verb string, matches func(body []byte) bool) meddler {
 
 func always([]byte) bool { return true }
 
-func liftsFinalizer(patch []byte) bool {
+func removesFinalizer(patch []byte) bool {
 	var sent struct {
 		Metadata struct{ Finalizers json.RawMessage }
 	}

@@ -63,9 +63,11 @@ var (
 func FetchImage(ctx context.Context, image string, progress io.Writer) (string, error) {
 	if !docker.HasImage(ctx, image) {
 		fmt.Fprintln(progress, "pulling", image)
-		if _, err := docker.Run(ctx, "pull", "--quiet", "--", image); ctx.Err() != nil {
+		_, err := docker.Run(ctx, "pull", "--quiet", "--", image)
+		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", fmt.Errorf("the node image %s cannot be pulled (%w)\n"+
 				"use --node-image %s, which needs no registry and serves the patches that kind has no image for, or name an image that Docker can get",
 				image, err, BuiltImage)

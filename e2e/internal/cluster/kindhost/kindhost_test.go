@@ -48,7 +48,7 @@ func TestShimAsksForLessOnlyForOurContainers(t *testing.T) {
 		return string(output)
 	}
 	g.Expect(passed("run", "--name", "theirs", "--privileged", "a b")).To(Equal("run|--name|theirs|--privileged|a b|"))
-	g.Expect(passed("run", "plumbline-x-control-plane")).To(Equal("run|plumbline-x-control-plane|"), "one stand-in may call another")
+	g.Expect(passed("run", "plumbline-x-control-plane")).To(Equal("run|plumbline-x-control-plane|"), "one shim may call another")
 	g.Expect(passed("exec", "--privileged", "plumbline-x-control-plane", "cat", "a b")).To(Equal("exec|plumbline-x-control-plane|cat|a b|"))
 	g.Expect(passed("run", "--name", "plumbline-x-control-plane", "--privileged", "--volume=a b", "image")).To(And(
 		HavePrefix("run|--cap-add=ALL|--cap-drop=SYS_RESOURCE|--cap-drop=BPF|"),

@@ -28,10 +28,10 @@ type ec2Class struct {
 	Status struct{ Subnets []awsv1.Subnet }
 }
 
-// unplayed are the fields of a class that the simulated AWS has no answer to.
-var unplayed = []string{"placementGroupSelector", "networkInterfaces", "cpuOptions", "enclaveOptions"}
+// unimplemented are the fields of a class that the simulated AWS does not implement.
+var unimplemented = []string{"placementGroupSelector", "networkInterfaces", "cpuOptions", "enclaveOptions"}
 
-var playedAlias = regexp.MustCompile(`^(al2023@(latest|v\d{8})|bottlerocket@(latest|v?\d+\.\d+\.\d+))$`)
+var implementedAlias = regexp.MustCompile(`^(al2023@(latest|v\d{8})|bottlerocket@(latest|v?\d+\.\d+\.\d+))$`)
 
 func (m *maker) fitEC2Class(c *class) {
 	d, written := m.open(*c.given), read[ec2Class](m, *c.given)
@@ -45,17 +45,17 @@ func (m *maker) fitEC2Class(c *class) {
 		d.remove("spec.userData")
 	}
 	if has("instanceProfile") {
-		m.substitute(c.Subject, "a role stands in for its instanceProfile")
+		m.substitute(c.Subject, "a role is used in place of its instanceProfile")
 		d.remove("spec.instanceProfile")
 		set(d, "spec.role", aws.Role)
 	}
-	for _, field := range lo.Filter(unplayed, func(field string, _ int) bool { return has(field) }) {
-		m.substitute(c.Subject, "its %s is dropped, as the simulated AWS does not play that", field)
+	for _, field := range lo.Filter(unimplemented, func(field string, _ int) bool { return has(field) }) {
+		m.substitute(c.Subject, "its %s is dropped, as the simulated AWS does not implement it", field)
 		d.remove("spec." + field)
 	}
 	for i := range c.reserves {
 		if term := &c.reserves[i]; term.OwnerID != "" {
-			m.substitute(c.Subject, "the simulated account stands in for the owner of its reservations")
+			m.substitute(c.Subject, "the simulated account is used in place of the owner of its reservations")
 			term.OwnerID = aws.AccountID
 			set(d, "spec.capacityReservationSelectorTerms", c.reserves)
 		}
@@ -106,19 +106,19 @@ func (m *maker) seedSecurityGroups(terms []awsv1.SecurityGroupSelectorTerm) {
 func (m *maker) fitImages(d *document, c *class, terms []awsv1.AMISelectorTerm, family string) {
 	if i := slices.IndexFunc(terms, func(t awsv1.AMISelectorTerm) bool { return t.Alias != "" || t.SSMParameter != "" }); i >= 0 {
 		alias := terms[i].Alias
-		if !playedAlias.MatchString(alias) {
+		if !implementedAlias.MatchString(alias) {
 			alias = lo.Ternary(family == awsv1.AMIFamilyBottlerocket || strings.HasPrefix(alias, "bottlerocket@"), "bottlerocket@latest", "al2023@latest")
-			m.substitute(c.Subject, "the alias %s stands in for the image %s", alias, terms[i].Alias+terms[i].SSMParameter)
+			m.substitute(c.Subject, "the alias %s is used in place of the image %s", alias, terms[i].Alias+terms[i].SSMParameter)
 			set(d, "spec.amiSelectorTerms", []awsv1.AMISelectorTerm{{Alias: alias}})
 		}
 		if family != "" && !strings.HasPrefix(alias, strings.ToLower(family)+"@") {
-			m.substitute(c.Subject, "the alias's family stands in for amiFamily %s", family)
+			m.substitute(c.Subject, "the alias's family is used in place of amiFamily %s", family)
 			d.remove("spec.amiFamily")
 		}
 		return
 	}
 	if family != awsv1.AMIFamilyAL2023 && family != awsv1.AMIFamilyBottlerocket {
-		m.substitute(c.Subject, "AL2023 stands in for amiFamily %s", family)
+		m.substitute(c.Subject, "AL2023 is used in place of amiFamily %s", family)
 		set(d, "spec.amiFamily", awsv1.AMIFamilyAL2023)
 	}
 	// An id does not tell its architecture, so ids take those of the class's pools in turn.
@@ -129,7 +129,7 @@ func (m *maker) fitImages(d *document, c *class, terms []awsv1.AMISelectorTerm, 
 	for i := range terms {
 		term := &terms[i]
 		if term.Owner != "" && term.Owner != "self" {
-			m.substitute(c.Subject, "the simulated account stands in for %s as the owner of its images", term.Owner)
+			m.substitute(c.Subject, "the simulated account is used in place of %s as the owner of its images", term.Owner)
 			term.Owner = "self"
 			set(d, "spec.amiSelectorTerms", terms)
 		}

@@ -81,7 +81,7 @@ func (c Claim) NodeClaim(pool *karpv1.NodePool) *karpv1.NodeClaim {
 	if c.Drifted {
 		claim.Annotations[karpv1.NodePoolHashAnnotationKey] = "of-an-earlier-template"
 	}
-	// A claim keeps the terms that it was launched with, whatever its pool says now.
+	// A claim keeps the settings that it was launched with, whatever its pool says now.
 	claim.Spec.TerminationGracePeriod = c.exported.Spec.TerminationGracePeriod
 	if life := c.exported.Spec.ExpireAfter; life != nil && life.Duration == nil {
 		claim.Spec.ExpireAfter = *life

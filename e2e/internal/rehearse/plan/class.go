@@ -15,7 +15,7 @@ import (
 // classRef is how the user's pools name a class.
 type classRef struct{ kind, name string }
 
-// class is a node class of the provider that runs.
+// class is a NodeClass of the provider that runs.
 type class struct {
 	Object
 	written classRef

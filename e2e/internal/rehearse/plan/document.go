@@ -59,7 +59,7 @@ func (d *document) patch(path, patch string) {
 	}
 }
 
-// read decodes the fields that T has. What a stand-in has made undecodable is the input's fault.
+// read decodes the fields that T has. What a placeholder value has made undecodable is the input's fault.
 func read[T any](m *maker, item check.Item) (value T) {
 	m.fail(subjectOf(item), json.Unmarshal(item.JSON(), &value))
 	return value

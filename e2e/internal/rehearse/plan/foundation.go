@@ -49,8 +49,9 @@ func (m *maker) addFoundations(items []check.Item) {
 		m.Foundations = append(m.Foundations, encode(subject, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	}
 	for _, name := range undefined(m.priorities) {
-		if subject := (Subject{Object: "PriorityClass " + name}); !strings.HasPrefix(name, "system-") {
-			m.substitute(subject, "one of priority 0 stands in for it, as the input lacks it")
+		if !strings.HasPrefix(name, "system-") {
+			subject := Subject{Object: "PriorityClass " + name}
+			m.substitute(subject, "one of priority 0 is created, as the input lacks it")
 			m.Foundations = append(m.Foundations, encode(subject, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 		}
 	}

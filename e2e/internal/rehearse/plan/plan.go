@@ -19,7 +19,7 @@ import (
 )
 
 // Namespace holds what plumbline adds to the cluster.
-const Namespace = "plumbline-stand-in"
+const Namespace = "plumbline-placeholder"
 
 // The most that a rehearsal takes.
 const (
@@ -46,7 +46,7 @@ type Plan struct {
 	account aws.Account
 }
 
-// Subject names an object of the input, or one that stands in for something that it lacks.
+// Subject names an object of the input, or a placeholder for something that it lacks.
 type Subject struct {
 	manifest.Position
 	// Object is like "NodePool web".
@@ -97,7 +97,7 @@ func New(input manifest.Input, items []check.Item, p provider.Provider, at time.
 	m.addPools(take(poolKind), take(ec2ClassKind, kwokClassKind))
 	m.addClaims(take(claimKind))
 	m.addWorkloads(take(workloadKinds...), take(autoscalerKind))
-	m.addStandInWorkloads()
+	m.addPlaceholderWorkloads()
 	m.addFoundations(take(foundationKinds...))
 	for _, item := range items {
 		if byKind[item.Kind.GroupKind()] != nil {
@@ -118,7 +118,7 @@ var (
 	kwokClassKind = schema.GroupKind{Group: "karpenter.kwok.sh", Kind: "KWOKNodeClass"}
 )
 
-// NeedsAWS reports whether some pool is for a real cloud, whose labels only the simulated AWS can play.
+// NeedsAWS reports whether some pool is for a real cloud, whose labels only the simulated AWS implements.
 func NeedsAWS(input manifest.Input) bool {
 	return slices.ContainsFunc(input.Objects, func(object manifest.Object) bool {
 		return object.Kind.Group == admission.AWSGroup ||
@@ -127,8 +127,8 @@ func NeedsAWS(input manifest.Input) bool {
 }
 
 func (m *maker) noteReading(input manifest.Input) {
-	for _, standIn := range input.Placeholders {
-		m.substitute(Subject{Position: standIn.Position}, "%s is not set, and %q stands in for it", standIn.Name, standIn.Value)
+	for _, placeholder := range input.Placeholders {
+		m.substitute(Subject{Position: placeholder.Position}, "%s is not set, so the placeholder value %q is used", placeholder.Name, placeholder.Value)
 	}
 	if slices.ContainsFunc(input.Objects, func(o manifest.Object) bool { return o.Field("status").Len > 0 || o.Field("metadata.uid").Given }) {
 		m.substitute(Subject{}, "status, uids and the other fields that a server owns are dropped")
@@ -154,7 +154,7 @@ func (m *maker) passOver(item check.Item) bool {
 	case item.Kind.Version == "v1beta1" && slices.Contains([]schema.GroupKind{poolKind, claimKind, ec2ClassKind}, item.Kind.GroupKind()):
 		m.leaveOut(subjectOf(item), "only v1 is run, as Karpenter's conversion webhook is off")
 	case item.Kind.GroupKind() == poolKind && !isPool:
-		m.leaveOut(subjectOf(item), "a stand-in does not suit one of its fields; give the value with --set")
+		m.leaveOut(subjectOf(item), "a placeholder value does not suit one of its fields; give the value with --set")
 	default:
 		return false
 	}
@@ -170,7 +170,7 @@ func (m *maker) checkSize() error {
 	}
 	for _, pool := range m.Pools {
 		if nodes += pool.replicas; nodes > maxNodes {
-			return usererr.BadInput(fmt.Errorf("%s: the input's NodeClaims and static pools have more than the limit of %d nodes for a rehearsal", pool.Position, maxNodes))
+			return usererr.BadInput(fmt.Errorf("%s: the input's NodeClaims and static NodePools have more than the limit of %d nodes for a rehearsal", pool.Position, maxNodes))
 		}
 	}
 	return nil

@@ -95,7 +95,7 @@ func TestEveryObjectIsRunOrListed(t *testing.T) {
 		"Widget w: its kind is not simulated", "Service web: its kind is not simulated", "Deployment shop/web: a later manifest defines it again",
 		"EC2NodeClass spare: no NodePool that is run names it", HavePrefix("HorizontalPodAutoscaler shop/web"), "Deployment shop/idle: it has no pods",
 		"Pod default/over: it has ended, or is suspended"))
-	g.Expect(said(p.Substitutions)).To(ContainElements(HavePrefix("Namespace shop: it is created"), HavePrefix("EC2NodeClass default: a plain EC2NodeClass stands in")))
+	g.Expect(said(p.Substitutions)).To(ContainElements(HavePrefix("Namespace shop: it is created"), HavePrefix("EC2NodeClass default: a plain EC2NodeClass takes its place")))
 }
 
 func TestAPoolThatNoWorkloadFitsGetsOne(t *testing.T) {
@@ -154,7 +154,7 @@ func TestAZoneIsTheSameInPoolsAndPods(t *testing.T) {
 	p := planOf(t, pool("general", "requirements: [{key: topology.kubernetes.io/zone, operator: In, values: [eu-west-1b]}]", ""),
 		deployment("web", "1", "nodeSelector: {topology.kubernetes.io/zone: eu-west-1b}"))
 	g := NewWithT(t)
-	g.Expect(p.Workloads).To(HaveLen(1), "it fits the pool, which so needs no stand-in")
+	g.Expect(p.Workloads).To(HaveLen(1), "it fits the pool, which so needs no placeholder")
 	g.Expect(as[appsv1.Deployment](t, p.Workloads[0].Object).Spec.Template.Spec.NodeSelector).To(ConsistOf("us-east-1b"))
 }
 

@@ -58,7 +58,7 @@ func (m *maker) addPools(pools, classes []check.Item) {
 		pool := &Pool{Name: typed.Name, typed: typed, replicas: int(lo.FromPtr(typed.Spec.Replicas))}
 		m.fitTemplate(d, &typed.Spec.Template)
 		m.shortenTimers(d, item.Object, &typed.Spec)
-		pool.Budgets = m.holdWindows(d, item.Object, typed.Spec.Disruption.Budgets)
+		pool.Budgets = m.freezeWindows(d, item.Object, typed.Spec.Disruption.Budgets)
 		pool.offers, pool.class = placement.Of(typed), m.classFor(d.Subject, lo.FromPtr(typed.Spec.Template.Spec.NodeClassRef), given)
 		pool.class.pools = append(pool.class.pools, pool)
 		set(d, "spec.template.spec.nodeClassRef", pool.class.ref)
@@ -79,7 +79,7 @@ func (m *maker) fitTemplate(d *document, template *karpv1.NodeClaimTemplate) {
 		set(d, "spec.template.metadata.labels", template.Labels)
 	}
 	if len(template.Spec.StartupTaints) > 0 {
-		note("its startup taints are dropped, as no agent runs to lift them")
+		note("its startup taints are dropped, as no agent runs to remove them")
 		template.Spec.StartupTaints = nil
 		d.remove("spec.template.spec.startupTaints")
 	}
@@ -96,9 +96,9 @@ func (m *maker) shortenTimers(d *document, written manifest.Object, spec *karpv1
 	}
 }
 
-// holdWindows gives each scheduled budget a schedule that keeps it as it is at the plan's moment. Otherwise a window could
+// freezeWindows gives each scheduled budget a schedule that keeps it as it is at the plan's moment. Otherwise a window could
 // close on one release before the other has been through it. An invalid schedule stays as it is.
-func (m *maker) holdWindows(d *document, written manifest.Object, budgets []karpv1.Budget) (held []Budget) {
+func (m *maker) freezeWindows(d *document, written manifest.Object, budgets []karpv1.Budget) (frozen []Budget) {
 	moved := false
 	for i := range budgets {
 		b := &budgets[i]
@@ -110,12 +110,12 @@ func (m *maker) holdWindows(d *document, written manifest.Object, budgets []karp
 			b.Schedule = new(lo.Ternary(open, "* * * * *", fmt.Sprintf("0 0 1 %d *", halfYear.Month())))
 			b.Duration, moved = &metav1.Duration{Duration: time.Hour}, true
 		}
-		held = append(held, Budget{*b, words})
+		frozen = append(frozen, Budget{*b, words})
 	}
 	if moved {
 		set(d, "spec.disruption.budgets", budgets)
 	}
-	return held
+	return frozen
 }
 
 func describe(b karpv1.Budget, field manifest.Field) string {

@@ -67,7 +67,7 @@ func (m *maker) offered(claim Claim, catalogue []aws.InstanceType) Claim {
 		m.substitute(claim.Subject, "%s takes the place of %s", claim.InstanceType, written)
 	}
 	if claim.CapacityType == karpv1.CapacityTypeReserved && len(claim.Pool.class.reserves) == 0 {
-		m.substitute(claim.Subject, "it is on-demand, as its class selects no reservation")
+		m.substitute(claim.Subject, "it is on-demand, as its NodeClass selects no reservation")
 		claim.CapacityType = karpv1.CapacityTypeOnDemand
 	}
 	return claim

@@ -75,7 +75,7 @@ func TestTheFleetFollowsExportedClaims(t *testing.T) {
 		"overdue m5.large us-east-1b reserved drifted=false overdue=true",
 		"exotic m5.4xlarge us-east-1b on-demand drifted=false overdue=false",
 	}))
-	g.Expect(said(stock.Substitutions)).To(ContainElement("NodeClaim exotic: m5.4xlarge stands in for x9.huge"))
+	g.Expect(said(stock.Substitutions)).To(ContainElement("NodeClaim exotic: m5.4xlarge takes the place of x9.huge"))
 	g.Expect(said(p.LeftOut)).To(ConsistOf(HavePrefix("NodeClaim unlaunched: it has not launched")))
 	g.Expect(stock.Account.Reservations).To(ConsistOf(And(HaveField("ID", "cr-0abc"), HaveField("InstanceType", "m5.large"), HaveField("Count", 1))))
 

@@ -20,7 +20,7 @@ type noter func(format string, args ...any)
 // vocabulary rewrites node labels into those that the simulated cloud has. One name gets one translation in every object.
 type vocabulary struct {
 	target target
-	// groups are those of the node classes that the pools name.
+	// groups are those of the NodeClasses that the pools name.
 	groups sets.Set[string]
 	// zones and zoneIDs give each of the user's the number of a simulated one.
 	zones, zoneIDs map[string]int
@@ -58,7 +58,8 @@ func (t term) String() string { return strings.TrimSpace(t.key + " " + strings.J
 func (v *vocabulary) translate(written term, note noter) term {
 	t := v.target.relabel(v.located(v.fromForeign(written)))
 	for _, value := range t.values {
-		if family, _, _ := strings.Cut(value, "."); t.key == awsv1.LabelInstanceFamily || t.key == corev1.LabelInstanceTypeStable {
+		if t.key == awsv1.LabelInstanceFamily || t.key == corev1.LabelInstanceTypeStable {
+			family, _, _ := strings.Cut(value, ".")
 			v.named.Insert(family)
 		}
 	}

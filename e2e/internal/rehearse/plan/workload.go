@@ -22,8 +22,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
-// standInNodes is enough to tell one at a time from all at once.
-const standInNodes = 3
+// placeholderNodes is enough to tell one at a time from all at once.
+const placeholderNodes = 3
 
 // Sort is what becomes of a workload's pod once it is evicted.
 type Sort int
@@ -172,23 +172,23 @@ func (w *Workload) job(meta metav1.ObjectMeta, spec batchv1.JobSpec, note noter)
 	return job
 }
 
-// addStandInWorkloads gives nodes to a pool that none of the user's pods could run on, so that the drills have something to try.
-func (m *maker) addStandInWorkloads() {
+// addPlaceholderWorkloads gives nodes to a pool that none of the user's pods could run on, so that the drills have something to try.
+func (m *maker) addPlaceholderWorkloads() {
 	users := lo.Reject(m.Workloads, func(w *Workload, _ int) bool { return w.Sort == Daemon })
 	demands := lo.Map(users, func(w *Workload, _ int) []placement.Demand { return placement.DemandsOf(w.pod) })
 	for _, pool := range m.Pools {
 		if pool.typed.Spec.Replicas != nil || slices.ContainsFunc(lo.Range(len(users)), func(i int) bool { return pool.offers.CanRun(users[i].pod, demands[i]) }) {
 			continue
 		}
-		nodes := cmp.Or(lo.CountBy(m.claims, func(c Claim) bool { return c.Pool == pool }), standInNodes)
-		m.substitute(pool.Subject, "no workload of the input fits it, so it gets a stand-in Deployment with one pod on each of %d nodes", nodes)
-		deployment := standInFor(pool, nodes)
+		nodes := cmp.Or(lo.CountBy(m.claims, func(c Claim) bool { return c.Pool == pool }), placeholderNodes)
+		m.substitute(pool.Subject, "no workload of the input fits it, so it gets a placeholder Deployment with one pod on each of %d nodes", nodes)
+		deployment := placeholderFor(pool, nodes)
 		m.addWorkload(&Workload{Replicas: nodes, ScaledDown: 1}, Subject{pool.Position, "Deployment " + Namespace + "/" + pool.Name},
 			deployment, &deployment.Spec.Template.ObjectMeta, &deployment.Spec.Template.Spec)
 	}
 }
 
-func standInFor(pool *Pool, nodes int) *appsv1.Deployment {
+func placeholderFor(pool *Pool, nodes int) *appsv1.Deployment {
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"pool": pool.Name}}
 	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: pool.Name},

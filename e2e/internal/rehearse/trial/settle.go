@@ -21,7 +21,7 @@ import (
 const (
 	lookInterval     = time.Second
 	progressInterval = time.Minute
-	// patience is how long a quiet cluster may show unrest. It outlasts the two minutes for which Karpenter repeats no event.
+	// patience is how long a quiet cluster may show pending changes. It outlasts the two minutes for which Karpenter repeats no event.
 	patience = 130 * time.Second
 	// endlessTurnovers is how often a fleet may be replaced in one phase. A drift and the consolidation after it take up to two.
 	endlessTurnovers = 3
@@ -78,8 +78,8 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 
 // conclude takes the next step in a cluster that is quiet.
 func (w *watch) conclude(ctx context.Context, span *observe.Span) (done bool, _ error) {
-	held := w.state.AwaitingGrace(w.goal)
-	if len(held) == 0 {
+	blocked := w.state.AwaitingGrace(w.goal)
+	if len(blocked) == 0 {
 		if passed, err := w.hasPassed(ctx); !passed || err != nil {
 			return false, err
 		}
@@ -87,12 +87,12 @@ func (w *watch) conclude(ctx context.Context, span *observe.Span) (done bool, _ 
 	if changed, err := w.sync(ctx); changed || err != nil {
 		return false, err
 	}
-	if len(held) == 0 {
+	if len(blocked) == 0 {
 		return true, nil
 	}
 	span.Stalls = append(span.Stalls, time.Now())
 	w.restart()
-	return false, w.endGrace(ctx, held)
+	return false, w.endGrace(ctx, blocked)
 }
 
 // hasPassed reports whether a disruption pass has begun and ended since the nudge, which it gives first.
@@ -115,7 +115,7 @@ func (w *watch) hasPassed(ctx context.Context) (bool, error) {
 	return passes.Sum() >= w.passesDue && active.Sum() == 0, errors.Join(passesErr, activeErr)
 }
 
-// nudge stands in for the five minutes after which Karpenter reconsiders a cluster that it has found consolidated. The end of any pod does the same.
+// nudge replaces the five minutes after which Karpenter reconsiders a cluster that it has found consolidated. The end of any pod does the same.
 func (t *trial) nudge(ctx context.Context) error {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: plan.Namespace, GenerateName: "nudge-"},
@@ -161,7 +161,7 @@ func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
 	return changed, cmp.Or(waitErr, err)
 }
 
-// await waits for a step of the set-up. One that does not come about in a quiet cluster is no error: the results show what came of it.
+// await waits for a step of the set-up. One that does not come about in a quiet cluster is not an error: the results show what came of it.
 // It does not sync, which a cluster that is making thousands of pods may not answer in time.
 func (t *trial) await(ctx context.Context, done func() bool) error {
 	w, began := &watch{trial: t, quietSince: time.Now()}, time.Now()

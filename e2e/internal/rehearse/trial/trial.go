@@ -120,7 +120,8 @@ func (c Config) open(ctx context.Context, needs []capability.Capability) (cluste
 
 // diagnose returns the death or the hang of a component if there was one, and otherwise err, which is likely just its echo.
 func (t *trial) diagnose(ctx context.Context, err error) (crashed string, _ error) {
-	switch report := t.StopWatching(ctx); {
+	report := t.StopWatching(ctx)
+	switch {
 	case ctx.Err() != nil || usererr.IsBadInput(err):
 		return "", cmp.Or(err, context.Cause(ctx))
 	case report.Crash == nil:

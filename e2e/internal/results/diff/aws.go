@@ -23,7 +23,7 @@ func (o observations) noteCall(call *aws.Call) {
 	o.note(fact{sort: anyAWSCall}, "")
 	action := fact{sort: awsAction, owner: call.Service, name: call.Action + lo.Ternary(call.DryRun, " (dry run)", "")}
 	if slices.Contains(timedActions, call.Name()) || slices.Contains(listedActions, call.Name()) && len(call.Resources) == 0 {
-		o.noteFleeting(action)
+		o.noteTransient(action)
 	} else {
 		o.note(action, "")
 	}

@@ -37,7 +37,7 @@ type Comparison struct {
 	Remarks []string `json:"remarks,omitempty"`
 	// Compared counts the specs that both runs say something about.
 	Compared int `json:"compared"`
-	// Differences rest on sound evidence. What is Unsure may be chance.
+	// Differences rest on complete evidence. What is Unsure may be chance.
 	Differences Findings `json:"differences"`
 	Unsure      Findings `json:"unsure"`
 	// NotCompared is evidence neither of a difference nor of sameness.

@@ -34,7 +34,7 @@ func (c *comparer) compareObservations(judged []string) {
 	for _, link := range []struct {
 		linked func(a, b *sighting) bool
 		words  string
-	}{{respelt, "are spelt differently"}, {retyped, "differ"}, {sameText, "are renamed"}, {standsIn, "stand in for each other"}} {
+	}{{respelt, "are spelt differently"}, {retyped, "differ"}, {sameText, "are renamed"}, {replaces, "replace each other"}} {
 		var pairs [][2]*sighting
 		pairs, onlyA, onlyB = pairUp(onlyA, onlyB, link.linked)
 		for _, pair := range pairs {

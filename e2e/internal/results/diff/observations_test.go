@@ -39,7 +39,7 @@ func TestMetricsOfTwoBuildsOfOneRelease(t *testing.T) {
 			b:    "# TYPE karpenter_x histogram\nkarpenter_x_bucket{le=\"1\"} 1\nkarpenter_x_sum 1\nkarpenter_x_count 1",
 			sure: []string{"Metric types that differ (A -> B) | karpenter_x | summary -> histogram"}},
 		"a value is replaced in three specs": {specs: 3, a: `karpenter_x{reason="old"} 1`, b: `karpenter_x{reason="new"} 1`,
-			sure: []string{"Label values that stand in for each other (A -> B) | karpenter_x{reason} | old -> new"}},
+			sure: []string{"Label values that replace each other (A -> B) | karpenter_x{reason} | old -> new"}},
 		"a race goes either way in two": {specs: 2, a: `karpenter_x{code="200"} 1`, b: `karpenter_x{code="404"} 1`,
 			unsure: []string{"Label values seen only on A | karpenter_x{code} | 200", "Label values seen only on B | karpenter_x{code} | 404"}},
 		"a metric in most specs": {specs: 7, b: `karpenter_x{mode="hard"} 1`, sure: []string{"Metrics that only B has | karpenter_x"}},

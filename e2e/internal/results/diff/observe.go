@@ -70,20 +70,20 @@ type observations map[fact]observation
 type observation struct {
 	// gloss is the text that a rename would keep: a metric's type and help, or an event's first message.
 	gloss string
-	// fleeting says that it was a passing state or a timer's call, which a history has or lacks as the timing has it.
-	fleeting bool
+	// transient says that it was a passing state or a timer's call, which a history has or lacks as the timing has it.
+	transient bool
 }
 
 // note copies the strings, which would otherwise keep a whole scrape in memory.
 func (o observations) note(f fact, gloss string) {
-	if earlier, noted := o[f]; !noted || earlier.fleeting {
+	if earlier, noted := o[f]; !noted || earlier.transient {
 		o[fact{f.sort, strings.Clone(f.owner), strings.Clone(f.within), strings.Clone(f.name)}] = observation{gloss: strings.Clone(gloss)}
 	}
 }
 
-func (o observations) noteFleeting(f fact) {
+func (o observations) noteTransient(f fact) {
 	if _, noted := o[f]; !noted {
-		o[f] = observation{fleeting: true}
+		o[f] = observation{transient: true}
 	}
 }
 
@@ -148,7 +148,7 @@ func (o observations) noteObject(versions []history.Record) error {
 		if lasted >= lastingReason {
 			o.note(reason, "")
 		} else {
-			o.noteFleeting(reason)
+			o.noteTransient(reason)
 		}
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 const (
 	// significance is the most that the chance of a one-sided sighting may be. It is low since a run has many facts that could come and go.
 	significance = 0.002
-	// replacementSpecs is in how many specs one name must stand in for another, if nothing else links the two.
+	// replacementSpecs is in how many specs one name must replace another, if nothing else links the two.
 	replacementSpecs = 3
 	// ampleSeconds covers two rounds of Karpenter's loops, of which that for disruption takes 10 s.
 	ampleSeconds = 20
@@ -61,14 +61,14 @@ func sightings(one, other *run, specs []string) []*sighting {
 			}
 		}
 	}
-	// What the other side never had the occasion for, such as the labels of a metric that it lacks, is no finding of its own.
+	// What the other side never had the occasion for, such as the labels of a metric that it lacks, is not a finding of its own.
 	maps.DeleteFunc(found, func(f fact, _ *sighting) bool { return !other.everSeen[f.occasion()] })
 	return slices.SortedFunc(maps.Values(found), func(x, y *sighting) int { return x.compare(y.fact) })
 }
 
 func (s *sighting) countHits(ours, theirs attempts) {
 	for _, our := range ours {
-		if seen, hit := our.seen[s.fact]; hit && !seen.fleeting {
+		if seen, hit := our.seen[s.fact]; hit && !seen.transient {
 			s.hits++
 			s.waitedFor = s.waitedFor || lo.SomeBy(theirs, func(their *attempt) bool { return their.Seconds >= min(our.Seconds, ampleSeconds) })
 		}
@@ -108,8 +108,8 @@ func sameText(a, b *sighting) bool {
 		lo.SomeBy(lo.Keys(a.gloss), func(gloss string) bool { return gloss != "" && b.gloss[gloss] })
 }
 
-// standsIn reports whether each side has its label value or reason in just those specs in which the other has its own.
-func standsIn(a, b *sighting) bool {
+// replaces reports whether each side has its label value or reason in just those specs in which the other has its own.
+func replaces(a, b *sighting) bool {
 	return (a.sort == labelValue || a.sort == conditionReason) && len(a.specs) >= replacementSpecs && slices.Equal(a.specs, b.specs)
 }
 

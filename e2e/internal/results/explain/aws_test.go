@@ -26,18 +26,18 @@ func fleet(errors []string, launched ...string) *aws.Call {
 
 func TestCallsAreSortedByWhatTheyDid(t *testing.T) {
 	for c, kind := range map[*aws.Call]Kind{
-		fleet([]string{"InsufficientInstanceCapacity"}, "i-1"):                               Launch,
-		fleet([]string{"InsufficientInstanceCapacity"}):                                      Refusal,
-		call("TerminateInstances", "i-1"):                                                    Deletion,
-		call("ReceiveMessage", "i-1"):                                                        Message,
-		call("ReceiveMessage"):                                                               Poll,
-		call("CreateTags", "i-1"):                                                            Call,
-		{Action: "CreateFleet", DryRun: true, Error: "DryRunOperation"}:                      Poll,
-		{Action: "CreateFleet", DryRun: true, Error: "UnauthorizedOperation"}:                Refusal,
-		{Action: "CreateFleet", Fleet: &aws.Fleet{}, Error: "InvalidSubnetID.NotFound"}:      Refusal,
-		{Action: "GetInstanceProfile", Error: "NoSuchEntity"}:                                Poll,
-		{Action: "TerminateInstances", Error: "InvalidInstanceID.NotFound"}:                  Call,
-		{Action: "DescribeVolumes", Error: "InvalidAction", Unsupported: "it is not played"}: Refusal,
+		fleet([]string{"InsufficientInstanceCapacity"}, "i-1"):                                    Launch,
+		fleet([]string{"InsufficientInstanceCapacity"}):                                           Refusal,
+		call("TerminateInstances", "i-1"):                                                         Deletion,
+		call("ReceiveMessage", "i-1"):                                                             Message,
+		call("ReceiveMessage"):                                                                    Poll,
+		call("CreateTags", "i-1"):                                                                 Call,
+		{Action: "CreateFleet", DryRun: true, Error: "DryRunOperation"}:                           Poll,
+		{Action: "CreateFleet", DryRun: true, Error: "UnauthorizedOperation"}:                     Refusal,
+		{Action: "CreateFleet", Fleet: &aws.Fleet{}, Error: "InvalidSubnetID.NotFound"}:           Refusal,
+		{Action: "GetInstanceProfile", Error: "NoSuchEntity"}:                                     Poll,
+		{Action: "TerminateInstances", Error: "InvalidInstanceID.NotFound"}:                       Call,
+		{Action: "DescribeVolumes", Error: "InvalidAction", Unsupported: "it is not implemented"}: Refusal,
 	} {
 		t.Run(c.String(), func(t *testing.T) {
 			NewWithT(t).Expect(describeCall(c, nil).Kind).To(Equal(kind), c.String())
@@ -60,7 +60,7 @@ func TestPollsAreFoldedWithinAStep(t *testing.T) {
 `))
 }
 
-func TestStoryHasItsInstancesCallsAndFailedFleets(t *testing.T) {
+func TestExplanationHasItsInstancesCallsAndFailedFleets(t *testing.T) {
 	g, b := NewWithT(t), historytest.New()
 	b.Add(history.Record{AWS: fleet([]string{"InsufficientInstanceCapacity"})})
 	for _, id := range []string{"i-1", "i-2"} {

@@ -23,7 +23,7 @@ not JSON
 {"level":"ERROR","time":"2026-01-01T00:00:10Z","message":"out of luck"}
 `
 
-func TestStoryShowsTheSubjectAndItsMachine(t *testing.T) {
+func TestExplanationShowsTheSubjectAndItsMachine(t *testing.T) {
 	b := historytest.New()
 	claim := &karpv1.NodeClaim{ObjectMeta: historytest.Meta("claim"), Status: karpv1.NodeClaimStatus{NodeName: "node"}}
 	node := &corev1.Node{ObjectMeta: historytest.Meta("node")}

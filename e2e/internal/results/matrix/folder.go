@@ -15,7 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 )
 
-// Folder is an artifacts folder that one shard holds. Others of the same plan may take their turns in it.
+// Folder is an artifacts folder that one shard has locked. Others of the same plan may take their turns in it.
 type Folder struct {
 	record Record
 	lock   *flock.Flock

@@ -18,7 +18,7 @@ import (
 const build = "this build"
 
 func threeCells(shards int) Plan {
-	plan, _ := Deal([]Cell{cellOf("v1.0.8", 3), cellOf("v1.6.4", 2), cellOf("v1.15.2", 1)}, shards)
+	plan, _ := Distribute([]Cell{cellOf("v1.0.8", 3), cellOf("v1.6.4", 2), cellOf("v1.15.2", 1)}, shards)
 	return plan
 }
 
@@ -131,7 +131,7 @@ func TestMergeNamesWhatIsMissing(t *testing.T) {
 	g.Expect(merged.Gaps, err).To(Equal([]string{
 		"cell v1.6.4-on-v1.35.11-local-smoke: shard 2/4 is missing", "cell v1.15.2-on-v1.35.11-local-smoke: it has not finished", "shard 4/4 is missing; it has no cell",
 	}))
-	g.Expect(merged.Headline()).To(Equal("INCOMPLETE, 3 cells: 2 missing, 1 held"))
+	g.Expect(merged.Headline()).To(Equal("INCOMPLETE, 3 cells: 2 missing, 1 passed"))
 	g.Expect(merged.Notes).To(ConsistOf(ContainSubstring("1/4 and 3/4 were run by different builds")))
 
 	for shard := 2; shard <= 4; shard++ {
@@ -140,7 +140,7 @@ func TestMergeNamesWhatIsMissing(t *testing.T) {
 	sources := Find("all")
 	sources.Records, sources.Runs = append(sources.Records, Find("./all/three").Records...), []string{"all/three/" + plan.Cells[1].Name}
 	merged, err = Merge(sources)
-	g.Expect(merged.Headline(), err).To(Equal("3 cells: 3 held"), "what is named twice counts once")
+	g.Expect(merged.Headline(), err).To(Equal("3 cells: 3 passed"), "what is named twice counts once")
 }
 
 func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
@@ -184,7 +184,7 @@ func TestMalformedFilesAreNamedWithTheirField(t *testing.T) {
 			complaint := MatchError(And(ContainSubstring("m/"+test[0]), ContainSubstring(test[3])))
 			merged, err := Merge(Find("m"))
 			g.Expect(merged.Damage, err).To(ConsistOf(complaint))
-			g.Expect(lo.Map(merged.Columns, func(c report.Column, _ int) string { return c.Outcome() })).To(Equal([]string{"missing", "held", "held"}))
+			g.Expect(lo.Map(merged.Columns, func(c report.Column, _ int) string { return c.Outcome() })).To(Equal([]string{"missing", "passed", "passed"}))
 			g.Expect(Open("m", threeCells(2), 1, build)).Error().To(complaint)
 		})
 	}

@@ -68,7 +68,7 @@ func ParseShard(input string) (Shard, error) {
 	index, indexErr := strconv.Atoi(before)
 	count, countErr := strconv.Atoi(after)
 	if errors.Join(indexErr, countErr) != nil || index < 1 || index > count || count > maxShards {
-		return Shard{}, fmt.Errorf("%q is no shard; valid choices: I/N, such as 2/3, with I from 1 to N and N up to %d", input, maxShards)
+		return Shard{}, fmt.Errorf("%q is not a shard; valid choices: I/N, such as 2/3, with I from 1 to N and N up to %d", input, maxShards)
 	}
 	return Shard{index, count}, nil
 }
@@ -79,9 +79,9 @@ func Estimate(specs []catalog.Spec, repeat int) int {
 	return repeat * int(lo.SumBy(specs, func(spec catalog.Spec) time.Duration { return spec.Takes + reset }).Seconds())
 }
 
-// Deal makes a plan of the cells that no other covers, and names them. The longest goes first, each to the shard that has least to do.
+// Distribute makes a plan of the cells that no other covers, and names them. The longest goes first, each to the shard that has least to do.
 // It also returns each planned cell's position among those given.
-func Deal(cells []Cell, shards int) (plan Plan, positions []int) {
+func Distribute(cells []Cell, shards int) (plan Plan, positions []int) {
 	plan.Shards = shards
 	taken := map[string]int{}
 	for i, cell := range cells {

@@ -24,7 +24,7 @@ func TestLongCellsAreSpread(t *testing.T) {
 	g := NewWithT(t)
 	cells := []Cell{cellOf("v1.0.8", 900), cellOf("v1.1.5", 0), cellOf("v1.2.0", 800), cellOf("v1.5.5", 60), cellOf("v1.6.4", 0)}
 	shardsOf := func(count int) []int {
-		plan, _ := Deal(cells, count)
+		plan, _ := Distribute(cells, count)
 		return lo.Map(plan.Cells, func(cell Cell, _ int) int { return cell.Shard })
 	}
 	g.Expect(shardsOf(2)).To(Equal([]int{1, 2, 2, 2, 2}))
@@ -36,7 +36,7 @@ func TestCoveredCellsAreLeftOut(t *testing.T) {
 	g := NewWithT(t)
 	whole, onKind, upgrade, checkout := cellOf("v1.0.8", 9, "a/one", "a/two"), cellOf("v1.0.8", 1), cellOf("v1.6.4", 1), cellOf("/home/me/My Fork", 1)
 	onKind.Cluster, upgrade.UpgradeFrom, checkout.Sources = "kind", results.Versions{Karpenter: "v1.5.5"}, "abc"
-	plan, positions := Deal([]Cell{cellOf("v1.0.8", 1), whole, whole, onKind, cellOf("v1.0.8", 1, "b/other"), upgrade, checkout}, 1)
+	plan, positions := Distribute([]Cell{cellOf("v1.0.8", 1), whole, whole, onKind, cellOf("v1.0.8", 1, "b/other"), upgrade, checkout}, 1)
 	g.Expect(positions).To(Equal([]int{1, 3, 4, 5, 6}))
 	g.Expect(names(plan.Cells)).To(Equal([]string{
 		"v1.0.8-on-v1.35.11-local-smoke", "v1.0.8-on-v1.35.11-kind-smoke", "v1.0.8-on-v1.35.11-local-smoke-2",

@@ -17,11 +17,11 @@ import (
 
 // seen is what testdata/visit.js notes as it uses the page.
 type seen struct {
-	DrawnAtFirst, DrawnAfterClick    int
-	Lanes, Steps, Filtered           []string
-	Subject, Failure, Tip, Story     string
-	FailureOnMark, TipClosed, Legend bool
-	Fetchers                         int
+	DrawnAtFirst, DrawnAfterClick      int
+	Lanes, Steps, Filtered             []string
+	Subject, Failure, Tip, Explanation string
+	FailureOnMark, TipClosed, Legend   bool
+	Fetchers                           int
 }
 
 func chromium(t *testing.T) string {
@@ -78,7 +78,7 @@ func TestPageDrawsATimelineAndKeepsHostileTextInert(t *testing.T) {
 		Lanes: []string{"claim" + hostile, "pod" + hostile}, Subject: "pod" + hostile, Steps: []string{"draining" + hostile, "teardown"},
 		Failure: "Broken invariant at +6.0s" + "pdb" + hostile + "it went" + hostile, FailureOnMark: true,
 		Tip: "+4.0s" + "eviction by karpenter" + hostile + ", 429", TipClosed: true, Legend: true,
-		Story: "the story" + hostile + "\n", Filtered: []string{"a/skipped"},
+		Explanation: "the explanation" + hostile + "\n", Filtered: []string{"a/skipped"},
 	}))
 }
 

@@ -26,8 +26,8 @@ type entry struct {
 	Name string
 	// Anchor is the id, with the attempt's number after the first.
 	Anchor string
-	// Chart is empty if there is no history. Damage says what is wrong with one.
-	Chart, Damage string
+	// Timeline is empty if there is no history. Damage says what is wrong with one.
+	Timeline, Damage string
 }
 
 type entries []*entry

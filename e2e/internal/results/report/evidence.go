@@ -25,7 +25,7 @@ func HistoryOf(r results.Result, artifacts *os.Root) (*history.History, error) {
 	return readHistory(artifacts, filepath.FromSlash(path.Join(r.Folder, HistoryFile)))
 }
 
-// Evidence writes new files into one folder below the artifacts, which the run holds. It replaces nothing, and follows no link.
+// Evidence writes new files into one folder below the artifacts, which the run has locked. It replaces nothing, and follows no link.
 type Evidence struct{ Artifacts, Folder string }
 
 // Path returns where a file is, or with "" the folder.

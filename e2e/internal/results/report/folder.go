@@ -27,7 +27,7 @@ const (
 	pageFile    = "report.html"
 )
 
-// Folder is an artifacts folder that one run holds.
+// Folder is an artifacts folder that one run has locked.
 type Folder struct {
 	// Path is absolute.
 	Path string
@@ -40,7 +40,7 @@ func OpenFolder(path string, layout Layout) (*Folder, error) {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return nil, err
 	}
-	f, err := hold(path)
+	f, err := lockFolder(path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,8 @@ func OpenFolder(path string, layout Layout) (*Folder, error) {
 	return f, nil
 }
 
-// hold takes a folder as it is, unless writing the reports would replace someone else's file.
-func hold(path string) (*Folder, error) {
+// lockFolder locks a folder as it is, unless writing the reports would replace someone else's file.
+func lockFolder(path string) (*Folder, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func hold(path string) (*Folder, error) {
 
 // CheckFolder says why [OpenFolder] would refuse a folder, and changes nothing.
 func CheckFolder(path string, layout Layout) error {
-	f, err := hold(path)
+	f, err := lockFolder(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -205,7 +205,7 @@ func (f *Folder) Close() { _ = f.lock.Close() }
 
 const crdsSignature = "{\n  \"writtenBy\": \"plumbline\","
 
-// WriteCRDs replaces [CRDsFile] in one step, in a folder that the run holds.
+// WriteCRDs replaces [CRDsFile] in one step, in a folder that the run has locked.
 func WriteCRDs(folder string, crds results.CRDs) error {
 	crds.WrittenBy, crds.SchemaVersion = "plumbline", results.SchemaVersion
 	if crds.Definitions == nil {

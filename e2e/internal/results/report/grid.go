@@ -51,7 +51,7 @@ const (
 	columnFailed  = "failed"
 	columnBroken  = "broken"
 	columnSkipped = "skipped"
-	columnHeld    = "held"
+	columnPassed  = "held"
 )
 
 // Outcome ranks a failure above a broken environment, as the exit codes do.
@@ -66,7 +66,7 @@ func (c Column) Outcome() string {
 	case c.Count(results.Skipped) == len(c.Specs):
 		return columnSkipped
 	}
-	return columnHeld
+	return columnPassed
 }
 
 // Settled reports whether every spec of the column has a verdict, and nothing broke.
@@ -85,7 +85,7 @@ func (c Column) Counts() string {
 // Headline counts the columns by their outcome.
 func (g Grid) Headline() string {
 	counts := lo.CountValuesBy(g.Columns, Column.Outcome)
-	parts := lo.FilterMap([]string{columnMissing, columnFailed, columnBroken, columnSkipped, columnHeld}, func(outcome string, _ int) (string, bool) {
+	parts := lo.FilterMap([]string{columnMissing, columnFailed, columnBroken, columnSkipped, columnPassed}, func(outcome string, _ int) (string, bool) {
 		return fmt.Sprintf("%d %s", counts[outcome], outcome), counts[outcome] > 0
 	})
 	headline := fmt.Sprintf("%d %s: %s", len(g.Columns), lo.Ternary(len(g.Columns) == 1, "cell", "cells"), cmp.Or(strings.Join(parts, ", "), "nothing to do"))

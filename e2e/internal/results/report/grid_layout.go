@@ -15,7 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// The kinds of mark that are no status.
+// The kinds of mark that are not a status.
 const (
 	// markDifferent is a pass at something else than the spec's title says.
 	markDifferent = "different"

@@ -11,7 +11,7 @@ import (
 )
 
 var outcomeIcons = map[string]string{
-	columnHeld: statusIcons[results.Passed], columnFailed: statusIcons[results.Failed], columnBroken: statusIcons[results.Errored],
+	columnPassed: statusIcons[results.Passed], columnFailed: statusIcons[results.Failed], columnBroken: statusIcons[results.Errored],
 	columnSkipped: symbolOf(string(results.Skipped)).Icon, columnMissing: symbolOf(markMissing).Icon,
 }
 

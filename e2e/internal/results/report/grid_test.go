@@ -45,7 +45,7 @@ func TestGridSaysWhatEachReleaseDoes(t *testing.T) {
 	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{broken, newest, upgrade, missing, oldest}, Gaps: []string{"cell x: shard 2/2 is missing"}})
 	const issue = "https://github.com/kubernetes-sigs/karpenter/issues/42"
 	g.Expect(strings.Split(markdown, "\n")).To(ContainElements(
-		"**INCOMPLETE, 5 cells: 1 missing, 1 failed, 1 broken, 2 held**",
+		"**INCOMPLETE, 5 cells: 1 missing, 1 failed, 1 broken, 2 passed**",
 		"> - cell x: shard 2/2 is missing",
 		"† The table wants 1.9.",
 		"- It is old",

@@ -59,8 +59,8 @@ func sourceHash(source string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// packedChart is gzipped JSON in base64, which the page unpacks only when the spec is opened.
-func packedChart(h *history.History, failure *results.Failure) (string, error) {
+// packedTimeline is gzipped JSON in base64, which the page unpacks only when the spec is opened.
+func packedTimeline(h *history.History, failure *results.Failure) (string, error) {
 	where := lo.FromPtr(failure)
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)

@@ -24,9 +24,9 @@ type Published struct {
 	Damage []string
 }
 
-// Rebuild publishes the reports of a folder that no run holds. It marks the errors that are the folder's fault as bad input.
+// Rebuild publishes the reports of a folder that no run has locked. It marks the errors that are the folder's fault as bad input.
 func Rebuild(ctx context.Context, path string) (Published, error) {
-	f, err := hold(path)
+	f, err := lockFolder(path)
 	if err != nil {
 		return Published{}, usererr.BadInput(err)
 	}
@@ -83,7 +83,7 @@ func (f *Folder) Publish(ctx context.Context) (Published, error) {
 	return published, errors.Join(errs...)
 }
 
-// examine reads the attempt's history, and keeps only its chart.
+// examine reads the attempt's history, and keeps only its timeline.
 func (e *entry) examine(root *os.Root) (err error) {
 	if e.Folder == "" {
 		return nil
@@ -102,7 +102,7 @@ func (e *entry) examine(root *os.Root) (err error) {
 		}
 		e.Damage += fmt.Sprintf("The timeline shows what could be read, up to %+.1fs.", records[len(records)-1].Time.Sub(h.Start).Seconds())
 	}
-	e.Chart, err = packedChart(h, e.Failure)
+	e.Timeline, err = packedTimeline(h, e.Failure)
 	return err
 }
 

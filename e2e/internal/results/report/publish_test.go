@@ -50,9 +50,9 @@ func sample(t *testing.T, dir, suffix string) results.Run {
 	issue := &results.Issue{Number: 42, Summary: "a bug" + suffix}
 	run := results.Run{SchemaVersion: results.SchemaVersion, Karpenter: "v1" + suffix, Kubernetes: "v2", Cluster: "local", Provider: "kwok", Specs: []results.Result{
 		{ID: "b/holds", Status: results.Passed, Caveat: "only so far" + suffix},
-		{ID: "b/breaks", Status: results.Failed, Reason: "it went" + suffix, Explanation: "the story" + suffix + "\n", Failure: failure},
-		{ID: "a/known", Status: results.KnownIssue, KnownIssue: issue, Explanation: "an old story", Failure: failure},
-		{ID: "a/mended", Status: results.Passed, KnownIssue: issue},
+		{ID: "b/breaks", Status: results.Failed, Reason: "it went" + suffix, Explanation: "the explanation" + suffix + "\n", Failure: failure},
+		{ID: "a/known", Status: results.KnownIssue, KnownIssue: issue, Explanation: "an old explanation", Failure: failure},
+		{ID: "a/repaired", Status: results.Passed, KnownIssue: issue},
 		{ID: "a/skipped", Status: results.Skipped, Reason: "no GPU" + suffix, Caveat: "moot"},
 		{ID: "c" + suffix + "/lost", Status: results.Errored, Reason: "interrupted" + suffix},
 		{ID: "c" + suffix + "/too", Status: results.Errored, Reason: "interrupted" + suffix},
@@ -69,7 +69,7 @@ func sample(t *testing.T, dir, suffix string) results.Run {
 func finish(t *testing.T, dir string, run results.Run) Published {
 	t.Helper()
 	g := NewWithT(t)
-	folder, err := hold(dir)
+	folder, err := lockFolder(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer folder.Close()
 	g.Expect(folder.Write(run)).To(Succeed())
@@ -105,7 +105,7 @@ func TestStaleIssueIsSaidEverywhere(t *testing.T) {
 	var printed strings.Builder
 	g.Expect(Print(&printed, run)).To(Succeed())
 	const notice = "passes although it is listed as known issue #42 for this release: remove the entry"
-	g.Expect(printed.String()).To(And(ContainSubstring("a/mended "+notice), ContainSubstring("the story"), Not(ContainSubstring("an old story"))))
+	g.Expect(printed.String()).To(And(ContainSubstring("a/repaired "+notice), ContainSubstring("the explanation"), Not(ContainSubstring("an old explanation"))))
 	g.Expect([]string{get(t, dir, pageFile), get(t, dir, junitFile)}).To(HaveEach(ContainSubstring(notice)))
 }
 
@@ -161,7 +161,7 @@ func TestDamagedHistoryIsNamedAndShownInPart(t *testing.T) {
 	g.Expect(finish(t, dir, run).Damage).To(HaveExactElements(cut, "spec/2/history.jsonl: not a history: it is empty. Nothing of it could be read."))
 	g.Expect(get(t, dir, summaryFile)).To(ContainSubstring(cut))
 	g.Expect(get(t, dir, pageFile)).To(ContainSubstring("spec/1/history.jsonl: the history is damaged after 4"))
-	g.Expect(strings.Count(get(t, dir, pageFile), "<figure data-chart")).To(Equal(2))
+	g.Expect(strings.Count(get(t, dir, pageFile), "<figure data-timeline")).To(Equal(2))
 }
 
 func TestHistoriesOutsideTheFolderAreNotRead(t *testing.T) {

@@ -130,7 +130,8 @@ func (s *Screen) render(line Line, width int) string {
 			break
 		}
 		shown := oneLine.Replace(text.Printable(span.Text))
-		if cells := runewidth.StringWidth(shown); limited {
+		if limited {
+			cells := runewidth.StringWidth(shown)
 			shown, width = runewidth.Truncate(shown, width, "…"), width-cells
 		}
 		if s.coloured && span.Colour != Plain {

@@ -20,7 +20,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 )
 
-// besidesShown limits the further broken invariants that a story lists. They often echo the first.
+// besidesShown limits the further broken invariants that an explanation lists. They often echo the first.
 const besidesShown = 5
 
 // conclude judges the current job and saves its evidence, before anything is cleaned up.
@@ -62,9 +62,9 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	}
 	v.fill(&result, ending, ended)
 	if v.fault != "" {
-		story := w.story(j, v, outcome, ending)
-		story.Evidence, story.KarpenterLog = evidence.Path(""), karpenterLog
-		result.Explanation = story.String()
+		explanation := w.explanation(j, v, outcome, ending)
+		explanation.Evidence, explanation.KarpenterLog = evidence.Path(""), karpenterLog
+		result.Explanation = explanation.String()
 		saveErr = errors.Join(saveErr, evidence.WriteFile(report.FailureFile, []byte(result.Explanation)))
 	}
 	if saveErr != nil {
@@ -120,7 +120,7 @@ func saveRecord(evidence report.Evidence, h *history.History, output string) (er
 	return err
 }
 
-func (w *worker) story(j *assignment, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Explanation {
+func (w *worker) explanation(j *assignment, v verdict, outcome types.SpecReport, ending attempt.Ending) explain.Explanation {
 	env := w.plan.Env
 	from := func(older string, upgrade capability.Capability) string {
 		if j.attempt == nil || !j.attempt.Declares(upgrade) {
@@ -128,7 +128,7 @@ func (w *worker) story(j *assignment, v verdict, outcome types.SpecReport, endin
 		}
 		return older + " to "
 	}
-	story := explain.Explanation{
+	explanation := explain.Explanation{
 		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
 			strings.ToUpper(string(v.status)), j.Result.ID, env.Product().Name, from(env.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+env.Karpenter,
 			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster),
@@ -136,24 +136,24 @@ func (w *worker) story(j *assignment, v verdict, outcome types.SpecReport, endin
 		Rerun: j.Rerun,
 	}
 	for _, other := range v.besides[:min(len(v.besides), besidesShown)] {
-		story.Observed = strings.TrimLeft(story.Observed+"\nbesides: "+other.symptom(), "\n")
+		explanation.Observed = strings.TrimLeft(explanation.Observed+"\nbesides: "+other.symptom(), "\n")
 	}
-	// An invariant holds the whole history, and no one line of the spec.
+	// An invariant is about the whole history, and not one line of the spec.
 	if steps := outcome.SpecEvents.WithType(types.SpecEventByStart); len(steps) > 0 && v.invariant == "" {
-		story.Step = steps[len(steps)-1].Message
+		explanation.Step = steps[len(steps)-1].Message
 	}
 	if outcome.Failed() && v.invariant == "" {
-		story.Location = outcome.Failure.Location.String()
+		explanation.Location = outcome.Failure.Location.String()
 	}
 	// What the objects did is beside the point if the environment broke, or the spec did.
 	if v.blamesKarpenter() {
-		story.History, story.Subjects = ending.History, ending.Subjects
+		explanation.History, explanation.Subjects = ending.History, ending.Subjects
 		if env.Shared {
-			story.Fault = explain.FaultProductOrCluster
+			explanation.Fault = explain.FaultProductOrCluster
 		}
 		if v.subject != (history.Ref{}) {
-			story.Subjects = []history.Ref{v.subject}
+			explanation.Subjects = []history.Ref{v.subject}
 		}
 	}
-	return story
+	return explanation
 }

@@ -19,31 +19,31 @@ func decide(outcome types.SpecReport, ending attempt.Ending, karpenterLog []byte
 	switch {
 	case v.crash:
 		// What a crash left half done would only echo it. The simulated cloud panics on a setting that it refuses.
-		return v.excuse([]byte(ending.Crash.Panic)).given(issues)
+		return v.checkCloudConfig([]byte(ending.Crash.Panic)).given(issues)
 	case v.status == results.Errored:
 		if ending.Stall != nil && v.fault == explain.FaultEnvironment && ending.InfraError == nil {
 			v.observed = ending.Stall.Error() + "\nbesides: " + v.observed
 		}
 		return v
 	}
-	v = v.upholding(invariant.Check(ending.History), ending)
+	v = v.withViolations(invariant.Check(ending.History), ending)
 	known := v.given(issues)
 	switch {
 	case v.status != results.Failed:
 		return known
 	// A known issue blames Karpenter for nothing new, so like a pass it stands on a busy machine.
 	case ending.Stall != nil && known.status != results.KnownIssue:
-		return v.excusedBy(ending.Stall)
+		return v.causedBy(ending.Stall)
 	case ending.ExternalCause != nil:
-		return v.excusedBy(ending.ExternalCause)
+		return v.causedBy(ending.ExternalCause)
 	case ending.Obstacle != nil && v.timedOut && len(v.besides) == 0:
-		return v.excusedBy(ending.Obstacle)
+		return v.causedBy(ending.Obstacle)
 	}
-	return known.excuse(karpenterLog)
+	return known.checkCloudConfig(karpenterLog)
 }
 
-// excusedBy blames the environment, and keeps the failure that it led to in the story.
-func (v verdict) excusedBy(cause error) verdict {
+// causedBy blames the environment, and keeps the failure that it led to in the explanation.
+func (v verdict) causedBy(cause error) verdict {
 	return broken(fmt.Errorf("%w\nbesides: %s", cause, v.symptom()))
 }
 

@@ -30,26 +30,26 @@ func TestWhatExcusesAFailure(t *testing.T) {
 		status results.Status
 		reason string
 	}{
-		"a timeout":                               {attempt.Ending{Cause: timeout}, false, results.Failed, "late"},
-		"a timeout behind an obstacle":            {attempt.Ending{Cause: timeout, Review: obstacle}, false, results.Errored, "pods refused"},
-		"an assertion beside an obstacle":         {attempt.Ending{Cause: assertion, Review: obstacle}, false, results.Failed, "wrong"},
-		"an invariant beside an obstacle":         {attempt.Ending{Review: obstacle}, true, results.Failed, "invariant leak"},
-		"both of them beside an obstacle":         {attempt.Ending{Cause: timeout, Review: obstacle}, true, results.Failed, "late"},
-		"an assertion after a stall":              {attempt.Ending{Cause: assertion, Stall: stall}, false, results.Errored, "kwok was silent"},
-		"an invariant after a stall":              {attempt.Ending{Stall: stall}, true, results.Errored, "kwok was silent"},
-		"a late set-up after a stall":             {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, results.Errored, "kwok was silent"},
-		"a known issue after a stall":             {attempt.Ending{Cause: &reconcile.Failure{Observed: errors.New("as predicted")}, Stall: stall}, false, results.KnownIssue, "a bug"},
-		"a pass after a stall":                    {attempt.Ending{Stall: stall}, false, results.Passed, ""},
-		"a crash":                                 {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, results.Failed, "crashed with panic: boom"},
-		"a crash of the simulated cloud":          {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, results.Errored, "misconfigured"},
-		"a crash on a call that cannot be played": {attempt.Ending{Crash: crash, Review: cluster.Review{InfraError: errors.New("cannot play")}}, false, results.Errored, "cannot play"},
+		"a timeout":                                 {attempt.Ending{Cause: timeout}, false, results.Failed, "late"},
+		"a timeout behind an obstacle":              {attempt.Ending{Cause: timeout, Review: obstacle}, false, results.Errored, "pods refused"},
+		"an assertion beside an obstacle":           {attempt.Ending{Cause: assertion, Review: obstacle}, false, results.Failed, "wrong"},
+		"an invariant beside an obstacle":           {attempt.Ending{Review: obstacle}, true, results.Failed, "invariant leak"},
+		"both of them beside an obstacle":           {attempt.Ending{Cause: timeout, Review: obstacle}, true, results.Failed, "late"},
+		"an assertion after a stall":                {attempt.Ending{Cause: assertion, Stall: stall}, false, results.Errored, "kwok was silent"},
+		"an invariant after a stall":                {attempt.Ending{Stall: stall}, true, results.Errored, "kwok was silent"},
+		"a late set-up after a stall":               {attempt.Ending{Cause: errors.New("too late"), Stall: stall}, false, results.Errored, "kwok was silent"},
+		"a known issue after a stall":               {attempt.Ending{Cause: &reconcile.Failure{Observed: errors.New("as predicted")}, Stall: stall}, false, results.KnownIssue, "a bug"},
+		"a pass after a stall":                      {attempt.Ending{Stall: stall}, false, results.Passed, ""},
+		"a crash":                                   {attempt.Ending{Cause: crash, Crash: crash, Review: obstacle}, true, results.Failed, "crashed with panic: boom"},
+		"a crash of the simulated cloud":            {attempt.Ending{Crash: &health.CrashError{Panic: "panic: " + cloud.ErrMisconfigured.Error()}}, false, results.Errored, "misconfigured"},
+		"a crash on a call that is not implemented": {attempt.Ending{Crash: crash, Review: cluster.Review{InfraError: errors.New("cannot play")}}, false, results.Errored, "cannot play"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, b, outcome := NewWithT(t), historytest.New(), types.SpecReport{State: types.SpecStatePassed}
 			if test.leaks {
-				held := &corev1.ConfigMap{ObjectMeta: historytest.Meta("held")}
-				held.Finalizers, held.DeletionTimestamp = []string{karpv1.TerminationFinalizer}, &metav1.Time{Time: b.Now()}
-				b.Put(held)
+				stuck := &corev1.ConfigMap{ObjectMeta: historytest.Meta("stuck")}
+				stuck.Finalizers, stuck.DeletionTimestamp = []string{karpv1.TerminationFinalizer}, &metav1.Time{Time: b.Now()}
+				b.Put(stuck)
 				b.Settle()
 			}
 			if test.ending.Cause != nil {

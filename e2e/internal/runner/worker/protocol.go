@@ -38,7 +38,7 @@ type Job struct {
 	// Result identifies the attempt. The worker fills in the rest.
 	Result results.Result
 	Rerun  string
-	// Case is played in place of a registered spec.
+	// Case is run in place of a registered spec.
 	Case *explore.Case `json:",omitempty"`
 }
 

@@ -46,7 +46,7 @@ type verdict struct {
 	issue *catalog.KnownIssue
 }
 
-// judge blames Karpenter only for an assertion that failed on a sound history, and passes a spec only on one.
+// judge blames Karpenter only for an assertion that failed on a valid history, and passes a spec only on one.
 func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	failure, asserted := errors.AsType[*reconcile.Failure](ending.Cause)
 	switch {
@@ -85,8 +85,8 @@ func judge(outcome types.SpecReport, ending attempt.Ending) verdict {
 	return verdict{status: results.Failed, fault: explain.FaultProduct, observed: outcome.Failure.Message}
 }
 
-// excuse takes the blame for a failure off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
-func (v verdict) excuse(karpenterLog []byte) verdict {
+// checkCloudConfig takes the blame for a failure off Karpenter if its log shows that the spec gave the simulated cloud a config that it refused.
+func (v verdict) checkCloudConfig(karpenterLog []byte) verdict {
 	if complaint := refusedConfig.FindSubmatch(karpenterLog); complaint != nil {
 		return mistaken(string(complaint[1]))
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
-func TestOnlyASoundHistoryBearsAVerdict(t *testing.T) {
+func TestOnlyAValidHistoryGetsAVerdict(t *testing.T) {
 	assertion := fmt.Errorf("wrapped: %w", &reconcile.Failure{Expected: "x", Observed: errors.New("y")})
 	noGeneration := func(kind string) attempt.Ending {
 		return attempt.Ending{Cause: &reconcile.Failure{Subject: history.Ref{Kind: kind}, Observed: reconcile.ErrNoObservedGeneration}}

@@ -11,8 +11,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
-// upholding fails a spec whose history breaks an invariant. A failure of the spec's own comes first.
-func (v verdict) upholding(violations []invariant.Violation, ending attempt.Ending) verdict {
+// withViolations fails a spec whose history breaks an invariant. A failure of the spec's own comes first.
+func (v verdict) withViolations(violations []invariant.Violation, ending attempt.Ending) verdict {
 	if len(violations) == 0 {
 		return v
 	}
@@ -29,7 +29,7 @@ func (v verdict) upholding(violations []invariant.Violation, ending attempt.Endi
 			expected: fmt.Sprintf("%s (invariant %s)", violation.Expected, violation.Invariant), observed: violation.Observed,
 		})
 	}
-	return foremost(failures, 0)
+	return withPrimary(failures, 0)
 }
 
 // given makes a known issue of a failure only if the release's bugs predict all that went wrong, and notes a bug that did not show.
@@ -45,14 +45,14 @@ func (v verdict) given(issues []catalog.KnownIssue) verdict {
 	}
 	failures := append([]verdict{v}, v.besides...)
 	if surprise := slices.IndexFunc(failures, func(failure verdict) bool { return predictor(failure) < 0 }); surprise >= 0 {
-		return foremost(failures, surprise)
+		return withPrimary(failures, surprise)
 	}
 	v.status, v.issue = results.KnownIssue, &issues[predictor(v)]
 	return v
 }
 
-// foremost makes one of the failures the verdict, with the others besides it.
-func foremost(failures []verdict, i int) verdict {
+// withPrimary makes one of the failures the verdict, with the others besides it.
+func withPrimary(failures []verdict, i int) verdict {
 	v := failures[i]
 	v.besides = slices.Delete(slices.Clone(failures), i, i+1)
 	return v

@@ -45,9 +45,9 @@ func TestInvariantsAndKnownIssuesWeighOnTheVerdict(t *testing.T) {
 		"an error like the bug":        {broken(errors.New("there are 8")), nil, overshoots, results.Errored, "there are 8"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := test.own.upholding(test.violations, attempt.Ending{}).given(test.issues)
+			v := test.own.withViolations(test.violations, attempt.Ending{}).given(test.issues)
 			NewWithT(t).Expect([]string{string(v.status), v.reason()}).To(Equal([]string{string(test.status), test.reason}), name)
 		})
 	}
-	NewWithT(t).Expect(passed.upholding(leak, attempt.Ending{ClockJump: time.Minute}).status).To(Equal(results.Errored))
+	NewWithT(t).Expect(passed.withViolations(leak, attempt.Ending{ClockJump: time.Minute}).status).To(Equal(results.Errored))
 }

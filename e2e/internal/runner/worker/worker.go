@@ -109,7 +109,7 @@ func serve() error {
 	return w.clusters.destroy()
 }
 
-// ignoredOutcome stands in for testing.T. Each verdict has gone to the parent by the time Ginkgo calls it.
+// ignoredOutcome replaces testing.T. Each verdict has gone to the parent by the time Ginkgo calls it.
 type ignoredOutcome struct{}
 
 func (ignoredOutcome) Fail() {}

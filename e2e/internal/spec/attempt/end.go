@@ -28,7 +28,7 @@ type Ending struct {
 	ClockJump time.Duration
 }
 
-// End completes the history, and checks that it can bear a verdict. Only a spec that has run
+// End completes the history, and checks that it is valid. Only a spec that has run
 // to its end is torn down: the state of any other is evidence.
 func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 	infraErr := a.finish(ctx, completed)

@@ -31,7 +31,7 @@ const timePerLeftover = 200 * time.Millisecond
 var errUnsettled = errors.New("the teardown did not settle")
 
 // tearDown deletes the spec's objects as a user would, and waits for Karpenter to end the machines.
-// What is left after the wait is for the leak invariant to judge, so that is no error here.
+// What is left after the wait is for the leak invariant to judge, so that is not an error here.
 func (a *Attempt) tearDown(ctx context.Context) error {
 	if a.KarpenterStopped() {
 		if err := a.StartKarpenter(ctx, a.Config.Settings); err != nil {
@@ -58,7 +58,7 @@ func (a *Attempt) tearDown(ctx context.Context) error {
 	return err
 }
 
-// inOrderOfRemoval puts pools last, so that no drain meets a PDB. Node classes stay, as a
+// inOrderOfRemoval puts pools last, so that no drain meets a PDB. NodeClasses stay, as a
 // provider needs them to end its machines, and so do CRDs, whose kinds the recorder may be watching.
 func (a *Attempt) inOrderOfRemoval() []client.Object {
 	a.mu.Lock()
@@ -136,7 +136,8 @@ func madeAndNotDeleted(h *history.History, deleted sets.Set[types.UID]) (objects
 		if h.Latest(ref).Gone() || deleted.Has(ref.UID) {
 			continue
 		}
-		if meta := (metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}); ref.Kind == "Pod" {
+		meta := metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID}
+		if ref.Kind == "Pod" {
 			objects = append(objects, &corev1.Pod{ObjectMeta: meta})
 		} else {
 			objects = append(objects, &karpv1.NodeClaim{ObjectMeta: meta})

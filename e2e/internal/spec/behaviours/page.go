@@ -62,7 +62,7 @@ func (p page) Table(areas ...string) (string, error) {
 		for _, spec := range p.specs {
 			if path.Dir(spec.ID) == area {
 				p.listed[spec.ID] = true
-				rows = append(rows, fmt.Sprintf("| <a id=%q></a>%s | %s | `%s` |", anchor(spec.ID), statement(spec), premises(spec), spec.ID))
+				rows = append(rows, fmt.Sprintf("| <a id=%q></a>%s | %s | `%s` |", anchor(spec.ID), statement(spec), preconditions(spec), spec.ID))
 			}
 		}
 		if len(rows) == before {
@@ -90,7 +90,7 @@ func statement(spec catalog.Spec) string {
 	return strings.Join(sentences, " ")
 }
 
-func premises(spec catalog.Spec) string {
+func preconditions(spec catalog.Spec) string {
 	parts := []string{spec.Releases.InWords()}
 	if slices.Contains(spec.Needs, capability.KWOKProvider) {
 		parts = append(parts, "kwok only")
@@ -109,7 +109,7 @@ func premises(spec catalog.Spec) string {
 		if strings.HasPrefix(name, "PLUMBLINE_") {
 			continue
 		}
-		// A whole document is no value to show in a cell.
+		// A whole document is not a value to show in a cell.
 		if value := spec.Settings[name]; !strings.ContainsAny(value, " \n{|`") {
 			name += "=" + value
 		}

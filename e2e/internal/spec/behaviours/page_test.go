@@ -55,7 +55,7 @@ func TestANewerReleaseIsAssumedToBehaveLikeTheNewestKnown(t *testing.T) {
 
 func TestASpecOfOneProviderSaysSo(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(premises(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.KWOKProvider}})).To(Equal("all, kwok only"))
-	g.Expect(premises(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all, AWS only"))
-	g.Expect(premises(catalog.Spec{ID: "aws/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all"))
+	g.Expect(preconditions(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.KWOKProvider}})).To(Equal("all, kwok only"))
+	g.Expect(preconditions(catalog.Spec{ID: "a/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all, AWS only"))
+	g.Expect(preconditions(catalog.Spec{ID: "aws/b", Needs: []capability.Capability{capability.SimulatedAWS}})).To(Equal("all"))
 }

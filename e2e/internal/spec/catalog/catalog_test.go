@@ -30,15 +30,15 @@ func TestAddRejectsMalformedSpecs(t *testing.T) {
 
 func TestAddRejectsMalformedDeclarations(t *testing.T) {
 	for complaint, spec := range map[string]Spec{
-		`have the range ">1.5"`:    {Releases: ">1.5"},
-		`"Drift" is no known gate`: {Gates: []release.Gate{"Drift"}},
-		"a difference needs":       {Differences: []Difference{{Behaviour: "b"}}},
-		"needs a Summary":          {KnownIssues: []KnownIssue{{Symptom: "x"}}},
-		"that is not negative":     {KnownIssues: []KnownIssue{{Number: -1, Summary: "s", Symptom: "x"}}},
-		"cannot be in both":        {Smoke: true, Scale: true},
-		"would excuse any failure": {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: ".*"}}},
-		"missing closing )":        {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "("}}},
-		`have the range "old"`:     {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "x", Releases: "old"}}},
+		`have the range ">1.5"`:       {Releases: ">1.5"},
+		`"Drift" is not a known gate`: {Gates: []release.Gate{"Drift"}},
+		"a difference needs":          {Differences: []Difference{{Behaviour: "b"}}},
+		"needs a Summary":             {KnownIssues: []KnownIssue{{Symptom: "x"}}},
+		"that is not negative":        {KnownIssues: []KnownIssue{{Number: -1, Summary: "s", Symptom: "x"}}},
+		"cannot be in both":           {Smoke: true, Scale: true},
+		"would excuse any failure":    {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: ".*"}}},
+		"missing closing )":           {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "("}}},
+		`have the range "old"`:        {KnownIssues: []KnownIssue{{Number: 1, Summary: "s", Symptom: "x", Releases: "old"}}},
 	} {
 		t.Run(complaint, func(t *testing.T) {
 			spec.ID, spec.Title, spec.Run = "area/name", "t", func(context.Context, *attempt.Attempt) {}
@@ -49,12 +49,12 @@ func TestAddRejectsMalformedDeclarations(t *testing.T) {
 
 func TestReleasesAndGatesDecideSkipsAndSettings(t *testing.T) {
 	g := NewWithT(t)
-	guest := capability.Lacks{capability.KarpenterControl: "it is not ours"}
+	shared := capability.Lacks{capability.KarpenterControl: "it is not ours"}
 	reserved := Spec{Releases: ">=1.5", Gates: []release.Gate{release.ReservedCapacity}}
 	g.Expect(reserved.SkipReason("v1.2.0", nil)).To(Equal("is for Karpenter 1.5 and later, and this is v1.2.0"))
-	g.Expect(reserved.SkipReason("v1.5.5", guest)).To(Equal("needs karpenter-control (it is not ours)"))
+	g.Expect(reserved.SkipReason("v1.5.5", shared)).To(Equal("needs karpenter-control (it is not ours)"))
 	g.Expect(reserved.AttemptConfig("v1.5.5", nil).Settings).To(Equal(map[string]string{"FEATURE_GATES": "ReservedCapacity=true"}))
-	g.Expect(reserved.SkipReason("v1.6.4", guest)).To(BeEmpty(), "the gate is on by default")
+	g.Expect(reserved.SkipReason("v1.6.4", shared)).To(BeEmpty(), "the gate is on by default")
 	g.Expect(reserved.AttemptConfig("v1.6.4", nil).Settings).To(BeEmpty())
 
 	static := Spec{Gates: []release.Gate{release.StaticCapacity, release.NodeRepair}, Settings: map[string]string{"FEATURE_GATES": "Drift=false"}}

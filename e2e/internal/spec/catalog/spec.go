@@ -89,13 +89,13 @@ func (s Spec) validate() error {
 	}
 	for _, need := range s.Needs {
 		if !slices.Contains(capability.All(), need) {
-			return fmt.Errorf("the spec %s needs %q, which is no capability; valid choices: %s", s.ID, need, capability.All())
+			return fmt.Errorf("the spec %s needs %q, which is not a capability; valid choices: %s", s.ID, need, capability.All())
 		}
 	}
 	errs := []error{s.Releases.Validate()}
 	for _, gate := range s.Gates {
 		if !slices.Contains(release.Gates(), gate) {
-			errs = append(errs, fmt.Errorf("%q is no known gate, so it belongs in Settings; valid choices: %s", gate, release.Gates()))
+			errs = append(errs, fmt.Errorf("%q is not a known gate, so it belongs in Settings; valid choices: %s", gate, release.Gates()))
 		}
 	}
 	for _, difference := range s.Differences {

@@ -14,23 +14,23 @@ async function unpack(packed) {
 }
 
 async function showTimeline(spec) {
-  const figure = spec.querySelector("figure[data-chart]");
+  const figure = spec.querySelector("figure[data-timeline]");
   if (!figure) return;
-  const { chart: packed, invariant, damaged } = figure.dataset;
-  delete figure.dataset.chart;
-  const chart = await unpack(packed);
+  const { timeline: packed, invariant, damaged } = figure.dataset;
+  delete figure.dataset.timeline;
+  const timeline = await unpack(packed);
   const verdict = { reason: spec.querySelector(".reason")?.textContent ?? "", invariant, damaged: damaged !== undefined };
   const scroller = element("div", "scroller");
-  figure.classList.toggle("cloud", (chart.lanes ?? []).some((lane) => lane.cloud));
+  figure.classList.toggle("cloud", (timeline.lanes ?? []).some((lane) => lane.cloud));
   figure.replaceChildren(scroller, document.querySelector("template.legend").content.cloneNode(true));
-  if (chart.notes) figure.prepend(element("p", "callout skipped", chart.notes.join(" ")));
+  if (timeline.notes) figure.prepend(element("p", "callout skipped", timeline.notes.join(" ")));
 
   const zoom = figure.querySelector("select");
   let width;
   const draw = () => {
     const top = scroller.scrollTop;
     width = scroller.clientWidth;
-    drawChart(scroller, chart, verdict, Number(zoom.value));
+    drawTimeline(scroller, timeline, verdict, Number(zoom.value));
     scroller.scrollTop = top;
   };
   draw();

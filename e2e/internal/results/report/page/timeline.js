@@ -1,5 +1,5 @@
 "use strict";
-// Draws one spec's chart. Every string of the run goes in through element(), and so as text.
+// Draws one spec's timeline. Every string of the run goes in through element(), and so as text.
 
 // The kinds of mark, the most telling first. Requests and events go above a lane's bar, and changes on it.
 const KINDS = ["refusal", "message", "launch", "eviction", "deletion", "forgery", "controller", "taint", "condition", "event", "call", "change", "poll"];
@@ -122,29 +122,29 @@ function drawFailure(at, { reason, invariant }, scale) {
   return element("div", "foot", row("", name, [scale.place(element("div", "failure-line"), at), scale.place(flag, at)]));
 }
 
-// drawChart fills the scroller. The verdict has the failure's reason and invariant, and says whether the history is damaged.
-function drawChart(scroller, chart, verdict, zoom) {
-  const drawn = element("div", "chart");
+// drawTimeline fills the scroller. The verdict has the failure's reason and invariant, and says whether the history is damaged.
+function drawTimeline(scroller, timeline, verdict, zoom) {
+  const drawn = element("div", "timeline");
   scroller.replaceChildren(drawn);
   const names = parseFloat(getComputedStyle(drawn).getPropertyValue("--names"));
-  const end = Math.max(chart.end, chart.failure ?? 0);
+  const end = Math.max(timeline.end, timeline.failure ?? 0);
   const scale = new Scale(end, Math.max(scroller.clientWidth - names - MARGINS, LEAST_TRACK) * zoom);
   drawn.style.setProperty("--track", `${scale.width}px`);
 
-  const steps = (chart.steps ?? []).map((step) => drawStep(step, scale, "step"));
+  const steps = (timeline.steps ?? []).map((step) => drawStep(step, scale, "step"));
   const backdrop = element("div", "backdrop", ...scale.ticks().map((at) => scale.place(element("div", "gridline"), at)));
   const shade = (className, name, from, to) => {
     steps.push(drawStep({ name, from, to }, scale, "step after"));
     backdrop.append(scale.place(element("div", className), from, to));
   };
-  if (chart.teardown !== undefined) shade("teardown", "teardown", chart.teardown, chart.end);
-  if (verdict.damaged && end > chart.end) shade("unread", "could not be read", chart.end, end);
+  if (timeline.teardown !== undefined) shade("teardown", "teardown", timeline.teardown, timeline.end);
+  if (verdict.damaged && end > timeline.end) shade("unread", "could not be read", timeline.end, end);
   const ticks = scale.ticks().map((at) => scale.place(element("span", "tick", `${at / 1000}s`), at));
   drawn.append(backdrop,
     element("div", "head", row("axis", [], ticks), row("steps", [element("small", "", "Steps of the spec")], steps)),
-    ...(chart.lanes ?? []).map((lane) => drawLane(lane, scale)));
-  if (chart.failure !== undefined) {
-    backdrop.append(scale.place(element("div", "failure-line"), chart.failure));
-    drawn.append(drawFailure(chart.failure, verdict, scale));
+    ...(timeline.lanes ?? []).map((lane) => drawLane(lane, scale)));
+  if (timeline.failure !== undefined) {
+    backdrop.append(scale.place(element("div", "failure-line"), timeline.failure));
+    drawn.append(drawFailure(timeline.failure, verdict, scale));
   }
 }

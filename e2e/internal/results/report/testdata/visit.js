@@ -2,8 +2,8 @@
 (async () => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const drawn = async (spec) => {
-    while (!spec.querySelector(".chart")) await new Promise((resume) => setTimeout(resume, 10));
-    return all(".chart").length;
+    while (!spec.querySelector(".timeline")) await new Promise((resume) => setTimeout(resume, 10));
+    return all(".timeline").length;
   };
   const failed = document.getElementById("b/breaks"), passed = document.getElementById("b/holds");
   const texts = (selector) => all(selector, failed).map((found) => found.textContent);
@@ -12,7 +12,7 @@
   seen.Steps = texts(".step");
   [seen.Subject] = texts(".subject .name span");
   [seen.Failure] = texts(".foot");
-  [seen.Story] = texts("pre");
+  [seen.Explanation] = texts("pre");
   seen.Legend = texts(".legend li").includes("refused request");
 
   const line = failed.querySelector(".failure-line").getBoundingClientRect();

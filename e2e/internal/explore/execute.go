@@ -21,11 +21,11 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// Spec returns the spec that plays the case. The worker checks the invariants, as for any other.
+// Spec returns the spec that runs the case. The worker checks the invariants, as for any other.
 func (c Case) Spec() catalog.Spec {
 	return catalog.Spec{Run: func(ctx context.Context, a *attempt.Attempt) {
 		p := &executor{Attempt: a, Case: c, replicas: map[string]int{}}
-		if err := p.play(ctx); err != nil {
+		if err := p.run(ctx); err != nil {
 			a.EndWith(err)
 			ginkgo.Fail(err.Error())
 		}
@@ -39,7 +39,7 @@ type executor struct {
 	replicas map[string]int
 }
 
-func (p *executor) play(ctx context.Context) error {
+func (p *executor) run(ctx context.Context) error {
 	p.outage = p.Cluster.Outage()
 	if p.outage == nil {
 		return errors.New("this type of cluster cannot have an outage")
@@ -62,18 +62,18 @@ func (p *executor) play(ctx context.Context) error {
 		}
 	}
 	p.step("letting the last action take effect")
-	if err := pause(ctx, aftermath); err != nil {
+	if err := pause(ctx, observeAfterActions); err != nil {
 		return err
 	}
-	p.step("lifting every block, and waiting for the cluster to settle")
-	if err := p.liftBlocks(ctx); err != nil {
+	p.step("removing every block, and waiting for the cluster to settle")
+	if err := p.removeBlocks(ctx); err != nil {
 		return err
 	}
 	return p.awaitRest(ctx)
 }
 
-// aftermath outlasts a nomination and a pass, so that Karpenter meets the budgets and PDBs as the case has them.
-const aftermath = 32 * time.Second
+// observeAfterActions outlasts a nomination and a pass, so that Karpenter meets the budgets and PDBs as the case has them.
+const observeAfterActions = 32 * time.Second
 
 func (p *executor) step(doing string) {
 	ginkgo.By(doing)
@@ -113,8 +113,8 @@ func (p *executor) setUp(ctx context.Context) error {
 	return err
 }
 
-// liftBlocks ends what would rightly keep the cluster from rest, and leaves it as little room as will do.
-func (p *executor) liftBlocks(ctx context.Context) error {
+// removeBlocks ends what would rightly keep the cluster from rest, and leaves it as little room as will do.
+func (p *executor) removeBlocks(ctx context.Context) error {
 	p.outage.End()
 	errs := []error{p.steer(ctx, cloud.Restock())}
 	for _, pool := range p.Pools {
