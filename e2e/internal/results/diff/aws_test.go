@@ -43,7 +43,7 @@ func TestTwoProvidersAreToldApart(t *testing.T) {
 	g, c := NewWithT(t), compare(t, passing("v1.8.2", 9), onAWS("v1.8.2"))
 	g.Expect([]string{c.A.Name, c.A.Core, c.B.Name, c.B.Core}).To(Equal([]string{"kwok v1.8.2", "", "aws v1.8.2", "v1.8.0"}))
 	g.Expect(c.Differences).To(BeEmpty())
-	g.Expect(c.NotCompared).To(say("Calls to AWS, as only aws v1.8.2 ran on the simulated AWS"))
+	g.Expect(c.NotCompared).To(say("Calls to the cloud, as only aws v1.8.2 ran on the simulated AWS"))
 	g.Expect(c.Text(false)).To(ContainSubstring("\nThe runs are of different providers, kwok and aws"))
 }
 

@@ -86,7 +86,7 @@ func TestPassingByAssertingDifferentThings(t *testing.T) {
 	g.Expect(c.Differences).To(say(
 		statement+"area/0 | Title | It is slower | As the title says",
 		statement+"area/1 | Title | What the spec expects of releases before 1.2 | What the spec expects of 1.2 and later"))
-	g.Expect(c.NotCompared).To(say("An older plumbline did not record what these specs asserted | area/3"))
+	g.Expect(c.NotCompared).To(BeEmpty())
 }
 
 func TestARewordedSpecIsNoDifference(t *testing.T) {
