@@ -13,7 +13,7 @@ const (
 	AccountID   = "000000000000"
 	ClusterName = "plumbline"
 	Queue       = "plumbline"
-	// Role is for a node class to name. Every role exists.
+	// Role is for a NodeClass to name. Every role exists.
 	Role = "plumbline-node"
 )
 
@@ -24,7 +24,7 @@ const (
 	ZoneC = "us-east-1c"
 )
 
-// The tags by which a node class finds what a [NewAccount] has. The value of each is [ClusterName].
+// The tags by which a NodeClass finds what a [NewAccount] has. The value of each is [ClusterName].
 const (
 	// DiscoveryTag is on a subnet in each of EC2's zones, and on the security group.
 	DiscoveryTag = "karpenter.sh/discovery"

@@ -30,7 +30,7 @@ const MisconfiguredCode = "InvalidCloudConfig"
 // ErrMisconfigured is what the cloud answers Karpenter while its Config makes no sense.
 var ErrMisconfigured = errors.New(MisconfiguredCode + ": the simulated cloud is misconfigured")
 
-// Config is the state of the cloud, as one node class sees it.
+// Config is the state of the cloud, as one NodeClass sees it.
 type Config struct {
 	Reservations []Reservation `json:"reservations,omitempty"`
 	Shortages    []Shortage    `json:"shortages,omitempty"`
@@ -56,7 +56,7 @@ type Shortage struct {
 	CapacityType string `json:"capacityType,omitempty"`
 }
 
-// ConfigOf reads a node class's annotation. A class without one has the zero Config.
+// ConfigOf reads a NodeClass's annotation. A class without one has the zero Config.
 func ConfigOf(class metav1.Object) (Config, error) {
 	var config Config
 	text, ok := class.GetAnnotations()[ConfigAnnotation]
@@ -73,12 +73,12 @@ func ConfigOf(class metav1.Object) (Config, error) {
 		err = config.validate()
 	}
 	if err != nil {
-		return Config{}, fmt.Errorf("%w: annotation %s of node class %s: %w", ErrMisconfigured, ConfigAnnotation, class.GetName(), err)
+		return Config{}, fmt.Errorf("%w: annotation %s of NodeClass %s: %w", ErrMisconfigured, ConfigAnnotation, class.GetName(), err)
 	}
 	return config, nil
 }
 
-// Annotate stores the config on a node class.
+// Annotate stores the config on a NodeClass.
 func (c Config) Annotate(class metav1.Object) error {
 	if err := c.validate(); err != nil {
 		return err

@@ -34,6 +34,6 @@ func TestBadAnnotationNamesTheCause(t *testing.T) {
 		`{"shortages":[{"capacityType":"ondemand"}]}`:                            "valid choices",
 	} {
 		_, err := ConfigOf(&metav1.ObjectMeta{Name: "default", Annotations: map[string]string{ConfigAnnotation: text}})
-		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring("node class default"), ContainSubstring(cause))))
+		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring("NodeClass default"), ContainSubstring(cause))))
 	}
 }

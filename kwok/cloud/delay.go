@@ -8,14 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// RegistrationDelayAnnotation stands in for a node class's spec.nodeRegistrationDelay on releases whose class has no spec.
+// RegistrationDelayAnnotation stands in for a NodeClass's spec.nodeRegistrationDelay on releases whose class has no spec.
 const RegistrationDelayAnnotation = "plumbline.test/registration-delay"
 
 // RegistrationDelayOf reads [RegistrationDelayAnnotation]. A class without it has no delay.
 func RegistrationDelayOf(class metav1.Object) (time.Duration, error) {
 	delay, err := time.ParseDuration(cmp.Or(class.GetAnnotations()[RegistrationDelayAnnotation], "0s"))
 	if err != nil {
-		return 0, fmt.Errorf("%w: annotation %s of node class %s: %w", ErrMisconfigured, RegistrationDelayAnnotation, class.GetName(), err)
+		return 0, fmt.Errorf("%w: annotation %s of NodeClass %s: %w", ErrMisconfigured, RegistrationDelayAnnotation, class.GetName(), err)
 	}
 	return delay, nil
 }

@@ -84,7 +84,7 @@ func cheapestFor(claim *karpv1.NodeClaim, offered []*cloudprovider.InstanceType)
 	return bestType, best, nil
 }
 
-// launch has the stock provider check the node class and name and label the machine, from a catalogue of one.
+// launch has the stock provider check the NodeClass and name and label the machine, from a catalogue of one.
 func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim, it *cloudprovider.InstanceType) (cloud.Instance, error) {
 	narrowed := claim.DeepCopy()
 	for i := range narrowed.Spec.Requirements {

@@ -57,7 +57,7 @@ func NewCloudProvider(ctx context.Context, cached client.Client, catalogue []*cl
 	}
 }
 
-// GetInstanceTypes returns the catalogue with the reservations and known shortages of the pool's node class.
+// GetInstanceTypes returns the catalogue with the reservations and known shortages of the pool's NodeClass.
 func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
 	var ref *karpv1.NodeClassReference
 	if pool != nil {
@@ -84,7 +84,7 @@ func (p *CloudProvider) nodeClass(ctx context.Context, ref *karpv1.NodeClassRefe
 	class := &v1alpha1.KWOKNodeClass{}
 	if ref != nil {
 		if err := p.api.Get(ctx, client.ObjectKey{Name: ref.Name}, class); client.IgnoreNotFound(err) != nil {
-			return nil, cloud.Config{}, fmt.Errorf("reading node class %s: %w", ref.Name, err)
+			return nil, cloud.Config{}, fmt.Errorf("reading NodeClass %s: %w", ref.Name, err)
 		}
 	}
 	config, err := cloud.ConfigOf(class)

@@ -10,7 +10,7 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// discoveredShortages remembers, for each node class, the shortages that a launch has run into.
+// discoveredShortages remembers, for each NodeClass, the shortages that a launch has run into.
 // Like a real provider's cache of them, it does not survive a restart.
 type discoveredShortages struct {
 	mu      sync.Mutex

@@ -17,7 +17,7 @@ var ErrFamily = errors.New("the simulator reads the user data of the AL2023 and 
 
 // Kubelet is how a kubelet is set up. What is nil or empty is left to its default.
 type Kubelet struct {
-	// Family is the AMI family, as a node class spells it.
+	// Family is the AMI family, as a NodeClass spells it.
 	Family               string
 	Labels               map[string]string
 	Taints               []corev1.Taint
