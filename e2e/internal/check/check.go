@@ -104,7 +104,7 @@ func Judge(ctx context.Context, input manifest.Input, options Options) (Report, 
 	if report.subjects, err = admitAll(cluster, input.Objects); err != nil {
 		return report, err
 	}
-	report.judge(report.subjects, input, options)
+	report.judge(input, options)
 	return report, nil
 }
 
@@ -148,14 +148,14 @@ func admitAll(cluster admission.Cluster, objects []manifest.Object) ([]*subject,
 	return subjects, group.Wait()
 }
 
-func (r *Report) judge(subjects []*subject, input manifest.Input, options Options) {
+func (r *Report) judge(input manifest.Input, options Options) {
 	karpenter := release.Expected(options.Karpenter.Version)
 	for _, omission := range input.LeftOut {
 		r.leaveOut(omission.Position, omission.Object, omission.Reason)
 	}
-	p := &pass{karpenter: karpenter, subjects: subjects, placeholders: input.Placeholders}
+	p := &pass{karpenter: karpenter, subjects: r.subjects, placeholders: input.Placeholders}
 	planner := newPlanner(options, karpenter)
-	for _, s := range subjects {
+	for _, s := range r.subjects {
 		if s.NoSchema {
 			r.leaveOut(s.Position, s.String(), manifest.Unwanted)
 			continue
@@ -168,7 +168,7 @@ func (r *Report) judge(subjects []*subject, input manifest.Input, options Option
 			r.leaveOut(s.Position, s.String(), "only its schema is checked, as it does not decode as a v1 NodePool")
 		}
 	}
-	p.latest = lastCopies(subjects)
+	p.latest = lastCopies(r.subjects)
 	p.workloads = workloadsOf(p.latest)
 	r.Findings = append(r.Findings, p.analyze()...)
 }

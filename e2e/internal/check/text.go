@@ -9,6 +9,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -81,11 +83,7 @@ func rowsOf(day []budget.Period) (rows []string) {
 		}
 		cells := []string{period.From.Format("15:04-") + end}
 		for _, nodes := range period.Allowed {
-			if nodes == budget.Unlimited {
-				cells = append(cells, "all")
-			} else {
-				cells = append(cells, strconv.Itoa(nodes))
-			}
+			cells = append(cells, lo.Ternary(nodes == budget.Unlimited, "all", strconv.Itoa(nodes)))
 		}
 		rows = append(rows, strings.Join(cells, "\t"))
 	}

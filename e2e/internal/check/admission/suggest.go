@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 )
@@ -26,10 +27,7 @@ func closest(written string, names []string) (meant string) {
 
 // closestAPI picks among those that are served: the nearest kind, in the same group if it is there, at its most stable version.
 func closestAPI(written schema.GroupVersionKind, served []schema.GroupVersionKind) (meant schema.GroupVersionKind) {
-	kinds := make([]string, len(served))
-	for i, api := range served {
-		kinds[i] = api.Kind
-	}
+	kinds := lo.Map(served, func(api schema.GroupVersionKind, _ int) string { return api.Kind })
 	kind := closest(written.Kind, kinds)
 	for _, api := range served {
 		if api.Kind != kind {

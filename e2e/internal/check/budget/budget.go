@@ -83,21 +83,21 @@ func changes(budgets []karpv1.Budget, from, to time.Time) iter.Seq[time.Time] {
 	}
 }
 
-// allowances yields what a reason is allowed at all times. The year is fixed, so that no answer depends on today's date.
-func allowances(budgets []karpv1.Budget, reason karpv1.DisruptionReason) iter.Seq[int] {
+// everAllows reports whether, at some moment, a reason is allowed a number of nodes that matches.
+// The year is fixed, so that no answer depends on today's date.
+func everAllows(budgets []karpv1.Budget, reason karpv1.DisruptionReason, matches func(nodes int) bool) bool {
 	const anyNodes = 100
 	leapYear := time.Date(2028, time.January, 1, 0, 0, 0, 0, time.UTC)
 	end := leapYear.AddDate(1, 0, 0)
 	if !slices.ContainsFunc(budgets, namesDates) {
 		end = leapYear.AddDate(0, 0, 7)
 	}
-	return func(yield func(int) bool) {
-		for at := range changes(budgets, leapYear, end) {
-			if !yield(Allowed(budgets, at, anyNodes, reason)) {
-				return
-			}
+	for at := range changes(budgets, leapYear, end) {
+		if matches(Allowed(budgets, at, anyNodes, reason)) {
+			return true
 		}
 	}
+	return false
 }
 
 // namesDates is false for a budget whose weeks are all alike.
@@ -121,23 +121,15 @@ func IsZero(budget karpv1.Budget) bool {
 
 // AlwaysClosed reports whether some budget of zero blocks a reason at every moment. The schedules must be valid.
 func AlwaysClosed(budgets []karpv1.Budget, reason karpv1.DisruptionReason) bool {
-	for nodes := range allowances(deciding(lo.Filter(budgets, func(b karpv1.Budget, _ int) bool { return IsZero(b) }), reason), reason) {
-		if nodes > 0 {
-			return false
-		}
-	}
-	return true
+	zeros := lo.Filter(budgets, func(b karpv1.Budget, _ int) bool { return IsZero(b) })
+	return !everAllows(deciding(zeros, reason), reason, func(nodes int) bool { return nodes > 0 })
 }
 
 // OpenOutsideWindows reports whether a reason has budgets, and yet none of them is active at some moment. The schedules must be valid.
 func OpenOutsideWindows(budgets []karpv1.Budget, reason karpv1.DisruptionReason) bool {
 	budgets = deciding(budgets, reason)
-	for nodes := range allowances(budgets, reason) {
-		if nodes == Unlimited {
-			return slices.ContainsFunc(budgets, func(b karpv1.Budget) bool { return b.Schedule != nil })
-		}
-	}
-	return false
+	scheduled := slices.ContainsFunc(budgets, func(b karpv1.Budget) bool { return b.Schedule != nil })
+	return scheduled && everAllows(budgets, reason, func(nodes int) bool { return nodes == Unlimited })
 }
 
 // deciding keeps the budgets that settle whether any is active for a reason: one without a schedule does so alone.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -22,10 +23,7 @@ type Object struct {
 
 // Name is metadata.name, or else metadata.generateName.
 func (o Object) Name() string {
-	if name := stringAt(o.root, "metadata.name"); name != "" {
-		return name
-	}
-	return stringAt(o.root, "metadata.generateName")
+	return cmp.Or(stringAt(o.root, "metadata.name"), stringAt(o.root, "metadata.generateName"))
 }
 
 // Namespace is empty if the manifest gives none.
