@@ -5,6 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -14,6 +17,11 @@ const File = "results.json"
 
 // Statuses are in the order in which reports show them: the worst first.
 var Statuses = []Status{Failed, Errored, KnownIssue, Skipped, Passed}
+
+// Compare puts the worse status first.
+func (s Status) Compare(other Status) int {
+	return slices.Index(Statuses, s) - slices.Index(Statuses, other)
+}
 
 // Read loads the results.json in an artifacts folder.
 func Read(folder string) (Run, error) {
@@ -64,4 +72,17 @@ func (r Run) Validate() error {
 		}
 	}
 	return nil
+}
+
+// releaseSkips begin the reasons by which results without skippedFor tell that cause. They are part of that format, and never reworded.
+var releaseSkips = []string{"is for Karpenter ", "needs the feature gate "}
+
+// migrate fills in what stored results may lack.
+func (r Run) migrate() {
+	for i, result := range r.Specs {
+		if result.Status == Skipped && result.SkippedFor == "" {
+			forRelease := slices.ContainsFunc(releaseSkips, func(prefix string) bool { return strings.HasPrefix(result.Reason, prefix) })
+			r.Specs[i].SkippedFor = lo.Ternary(forRelease, ForRelease, ForCluster)
+		}
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -57,6 +59,16 @@ type Run struct {
 	Specs       []Result `json:"specs"`
 	// Rehearsal is set if the entries are a rehearsal's trials, and not specs.
 	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
+}
+
+// RehearsalFile holds all that a rehearsal found.
+const RehearsalFile = "rehearsal.json"
+
+// Rehearsal is what the reports say of a rehearsal as a whole.
+type Rehearsal struct {
+	// Verdict is one line, and Text all that the command printed.
+	Verdict string `json:"verdict"`
+	Text    string `json:"text"`
 }
 
 // Versions names a release of each.
@@ -176,7 +188,7 @@ func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 
 
 // Count returns the number of attempts with this status.
 func (r Run) Count(status Status) int {
-	return len(slices.DeleteFunc(slices.Clone(r.Specs), func(result Result) bool { return result.Status != status }))
+	return lo.CountBy(r.Specs, func(result Result) bool { return result.Status == status })
 }
 
 // Name is the result's id, with the attempt's number if the run repeated its specs.

@@ -1,7 +1,8 @@
-// Package text reads users' text files, and makes untrusted strings safe for a terminal and for Markdown.
+// Package text reads and writes text files, and makes untrusted strings safe for a terminal and for Markdown.
 package text
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -28,4 +29,12 @@ func Line(s string, limit int) string {
 // LineAt returns the number of the line that has a byte offset, counting from 1.
 func LineAt(content string, offset int) int {
 	return 1 + strings.Count(content[:min(offset, len(content))], "\n")
+}
+
+// Counted is like "1 node" or "2 nodes".
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -103,5 +101,5 @@ func writeJSON[T Record | receipt](path string, value T) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, append(content, '\n'), 0o644, renameio.WithTempDir(filepath.Dir(path)))
+	return text.WriteFile(path, append(content, '\n'))
 }

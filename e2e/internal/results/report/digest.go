@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/results"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // digest is a run as summary.md and report.html both arrange it.
@@ -57,15 +58,16 @@ func digestOf(run results.Run) digest {
 		}
 		d.entries = append(d.entries, e)
 	}
-	for _, g := range d.groupBy(func(e *entry) string { return cmp.Or(strings.Split(e.ID, "/")[0], e.ID) }) {
-		slices.SortStableFunc(g.Entries, func(a, b *entry) int {
-			return slices.Index(results.Statuses, a.Status) - slices.Index(results.Statuses, b.Status)
-		})
+	for _, g := range d.groupBy(func(e *entry) string { return areaOf(e.ID) }) {
+		slices.SortStableFunc(g.Entries, func(a, b *entry) int { return a.Status.Compare(b.Status) })
 		d.Areas = append(d.Areas, area{Name: g.Text, Entries: g.Entries})
 	}
 	slices.SortFunc(d.Areas, func(a, b area) int { return cmp.Compare(a.Name, b.Name) })
 	return d
 }
+
+// areaOf returns the first part of a spec's id.
+func areaOf(id string) string { return cmp.Or(strings.Split(id, "/")[0], id) }
 
 func (es entries) where(keep func(*entry) bool) entries {
 	return lo.Filter(es, func(e *entry, _ int) bool { return keep(e) })
@@ -116,13 +118,10 @@ func (es entries) caveats() []group {
 }
 
 func (t tally) String() string {
-	switch {
-	case t.Status != results.KnownIssue:
-		return fmt.Sprintf("%d %s", t.Count, t.Status)
-	case t.Count == 1:
-		return "1 known issue"
+	if t.Status == results.KnownIssue {
+		return text.Counted(t.Count, "known issue")
 	}
-	return fmt.Sprintf("%d known issues", t.Count)
+	return fmt.Sprintf("%d %s", t.Count, t.Status)
 }
 
 // Setting says what was tested, where and when.

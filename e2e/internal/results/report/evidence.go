@@ -6,24 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
 )
-
-// HistoryOf reads an attempt's history from the artifacts folder. If it has none, the error is [fs.ErrNotExist].
-func HistoryOf(r results.Result, artifacts *os.Root) (*history.History, error) {
-	if r.Folder == "" {
-		return nil, fs.ErrNotExist
-	}
-	return readHistory(artifacts, filepath.FromSlash(path.Join(r.Folder, HistoryFile)))
-}
 
 // Evidence writes new files into one folder below the artifacts, which the run has locked. It replaces nothing, and follows no link.
 type Evidence struct{ Artifacts, Folder string }

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/plumbline/plumbline/e2e/internal/release/crd"
 	"github.com/plumbline/plumbline/e2e/internal/results"
@@ -146,7 +145,7 @@ func (f *Folder) replace(name string, content []byte) error {
 	if err := f.mayReplace(name); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(f.Path, name), content, 0o644, renameio.WithTempDir(f.Path))
+	return text.WriteFile(filepath.Join(f.Path, name), content)
 }
 
 // signatures are what plumbline's own files have near their start. Their names are common, so a results.json beside them proves nothing.

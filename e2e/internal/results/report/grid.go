@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/results"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
@@ -88,7 +88,7 @@ func (g Grid) Headline() string {
 	parts := lo.FilterMap([]string{columnMissing, columnFailed, columnBroken, columnSkipped, columnPassed}, func(outcome string, _ int) (string, bool) {
 		return fmt.Sprintf("%d %s", counts[outcome], outcome), counts[outcome] > 0
 	})
-	headline := fmt.Sprintf("%d %s: %s", len(g.Columns), lo.Ternary(len(g.Columns) == 1, "cell", "cells"), cmp.Or(strings.Join(parts, ", "), "nothing to do"))
+	headline := fmt.Sprintf("%s: %s", text.Counted(len(g.Columns), "cell"), cmp.Or(strings.Join(parts, ", "), "nothing to do"))
 	if len(g.Gaps) > 0 {
 		return "INCOMPLETE, " + headline
 	}
@@ -114,9 +114,7 @@ func (g Grid) Write(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		renameio.WriteFile(filepath.Join(dir, GridSummaryFile), layout.markdown(), 0o644, renameio.WithTempDir(dir)),
-		renameio.WriteFile(filepath.Join(dir, GridPageFile), page, 0o644, renameio.WithTempDir(dir)))
+	return errors.Join(text.WriteFile(filepath.Join(dir, GridSummaryFile), layout.markdown()), text.WriteFile(filepath.Join(dir, GridPageFile), page))
 }
 
 // byRelease puts the oldest first, and a checkout last. The AWS provider has its own numbers, and follows the others.

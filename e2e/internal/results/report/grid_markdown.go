@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -36,10 +35,7 @@ func (l layout) markdown() []byte {
 		s.table(l.Upgrades.Heads, l.Upgrades.Rows, lo.Range(len(l.Upgrades.Heads)))
 	}
 	s.behaviours(l.Releases)
-	if s.full {
-		fmt.Fprintf(&s.content, "\nThe rest does not fit into a job summary; %s has it all.\n", GridPageFile)
-	}
-	return s.content.Bytes()
+	return s.finish(GridPageFile)
 }
 
 func (s *summary) cells(heads []head) {

@@ -39,6 +39,14 @@ func (s *summary) add(format string, args ...any) {
 	}
 }
 
+// finish returns the summary. If that is cut short, it names the page that is not.
+func (s *summary) finish(page string) []byte {
+	if s.full {
+		fmt.Fprintf(&s.content, "\nThe rest does not fit into a job summary; %s has it all.\n", page)
+	}
+	return s.content.Bytes()
+}
+
 func prose(s string) string { return text.Markdown(s, proseWidth) }
 
 func (d digest) markdown() []byte {
@@ -67,10 +75,7 @@ func (d digest) markdown() []byte {
 	s.list("Skipped", lo.Map(d.With(results.Skipped).ByReason(), groupLine))
 	s.list("Caveats", lo.Map(d.caveats(), groupLine))
 	s.areas(d.Areas)
-	if s.full {
-		fmt.Fprintf(&s.content, "\nThe rest does not fit into a job summary; %s has it all.\n", pageFile)
-	}
-	return s.content.Bytes()
+	return s.finish(pageFile)
 }
 
 func groupLine(g group, _ int) string {

@@ -8,8 +8,11 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"html/template"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -32,26 +35,52 @@ var (
 	pageScript string
 	//go:embed page/timeline.js
 	timelineScript string
+	//go:embed page/grid.html
+	gridTemplate string
+	//go:embed page/grid.css
+	gridStyle string
 )
 
+// assets are the style and the script of a page, which may have no script.
+type assets struct {
+	Style  template.CSS
+	Script template.JS
+}
+
+// Policy has the browser run and load nothing else, should some text ever escape.
+func (a assets) Policy() string {
+	policy := "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + sourceHash(string(a.Style))
+	if a.Script != "" {
+		policy += "; script-src " + sourceHash(string(a.Script))
+	}
+	return policy
+}
+
+// page is report.html.
 func (d digest) page() ([]byte, error) {
-	layout, err := template.New(pageFile).Funcs(template.FuncMap{"printable": text.Printable}).Parse(pageSignature + "\n" + pageTemplate)
+	return renderPage(template.New(pageFile), pageTemplate, struct {
+		digest
+		assets
+	}{d, assets{template.CSS(pageStyle + timelineStyle), template.JS(timelineScript + pageScript)}})
+}
+
+// page is grid.html for a folder.
+func (l layout) page(dir string) ([]byte, error) {
+	funcs := template.FuncMap{"portable": portable, "join": strings.Join, "report": func(h head) string { return linkToReport(dir, h.Folder) }}
+	return renderPage(template.New(GridPageFile).Funcs(funcs), gridTemplate, struct {
+		layout
+		assets
+	}{l, assets{Style: template.CSS(pageStyle + gridStyle)}})
+}
+
+func renderPage[T any](page *template.Template, source string, data T) ([]byte, error) {
+	page, err := page.Funcs(template.FuncMap{"printable": text.Printable}).Parse(pageSignature + "\n" + source)
 	if err != nil {
 		return nil, err
 	}
-	style, script := pageStyle+timelineStyle, timelineScript+pageScript
-	var page bytes.Buffer
-	err = layout.Execute(&page, struct {
-		digest
-		Style  template.CSS
-		Script template.JS
-		Policy string
-	}{
-		d, template.CSS(style), template.JS(script),
-		// Should some text ever escape, the browser would still run and load nothing else.
-		fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", sourceHash(style), sourceHash(script)),
-	})
-	return page.Bytes(), err
+	var content bytes.Buffer
+	err = page.Execute(&content, data)
+	return content.Bytes(), err
 }
 
 func sourceHash(source string) string {
@@ -67,4 +96,15 @@ func packedTimeline(h *history.History, failure *results.Failure) (string, error
 	err := errors.Join(json.NewEncoder(zipper).Encode(timeline.Of(h, where.Subject, where.Time)), zipper.Close())
 	// An attribute takes the URL alphabet without escapes.
 	return base64.URLEncoding.EncodeToString(packed.Bytes()), err
+}
+
+// linkToReport is relative to dir. It is empty if the folder has no report.html.
+func linkToReport(dir, folder string) string {
+	from, fromErr := filepath.Abs(dir)
+	to, toErr := filepath.Abs(filepath.Join(folder, pageFile))
+	path, relErr := filepath.Rel(from, to)
+	if _, err := os.Stat(to); folder == "" || errors.Join(fromErr, toErr, relErr, err) != nil {
+		return ""
+	}
+	return (&url.URL{Path: filepath.ToSlash(path)}).String()
 }

@@ -85,16 +85,12 @@ func (f *Folder) Publish(ctx context.Context) (Published, error) {
 
 // examine reads the attempt's history, and keeps only its timeline.
 func (e *entry) examine(root *os.Root) (err error) {
-	if e.Folder == "" {
-		return nil
-	}
-	name := path.Join(e.Folder, HistoryFile)
-	h, damage := readHistory(root, filepath.FromSlash(name))
+	h, damage := HistoryOf(e.Result, root)
 	if errors.Is(damage, fs.ErrNotExist) {
 		return nil
 	}
 	if damage != nil {
-		e.Damage = text.Line(name, reasonWidth) + ": " + text.Line(damage.Error(), reasonWidth) + ". "
+		e.Damage = text.Line(path.Join(e.Folder, HistoryFile), reasonWidth) + ": " + text.Line(damage.Error(), reasonWidth) + ". "
 		records := h.Records()
 		if len(records) == 0 {
 			e.Damage += "Nothing of it could be read."
@@ -106,9 +102,14 @@ func (e *entry) examine(root *os.Root) (err error) {
 	return err
 }
 
-// readHistory stays inside root, whatever the name says and wherever links point. With an error, it returns what it could read.
-func readHistory(root *os.Root, name string) (*history.History, error) {
+// HistoryOf reads an attempt's history, and stays inside root whatever the result says and wherever links point.
+// With an error, it returns what it could read. If there is no history, the error is [fs.ErrNotExist].
+func HistoryOf(r results.Result, root *os.Root) (*history.History, error) {
 	nothing := history.New(time.Time{})
+	if r.Folder == "" {
+		return nothing, fs.ErrNotExist
+	}
+	name := filepath.FromSlash(path.Join(r.Folder, HistoryFile))
 	if !filepath.IsLocal(name) {
 		return nothing, errors.New("it is outside the artifacts folder")
 	}
