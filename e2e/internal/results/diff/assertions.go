@@ -14,10 +14,9 @@ import (
 func (c *comparer) compareAssertions(judged []string) {
 	for _, id := range judged {
 		passedA, passedB := c.a.specs[id].with(results.Passed), c.b.specs[id].with(results.Passed)
-		if len(passedA) == 0 || len(passedB) == 0 {
-			continue
+		if len(passedA) > 0 && len(passedB) > 0 {
+			c.compareExpectations(passedA[0], passedB[0], c.a.ExpectedRelease() == c.b.ExpectedRelease())
 		}
-		c.compareExpectations(passedA[0], passedB[0], c.a.ExpectedRelease() == c.b.ExpectedRelease())
 	}
 }
 

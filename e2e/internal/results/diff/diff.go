@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -91,11 +93,8 @@ func (f *Findings) add(topic Topic, statement string, items ...Item) {
 }
 
 // Count returns the number of things that the findings are true of.
-func (f Findings) Count() (count int) {
-	for _, finding := range f {
-		count += max(1, len(finding.Items))
-	}
-	return count
+func (f Findings) Count() int {
+	return lo.SumBy(f, func(finding Finding) int { return max(1, len(finding.Items)) })
 }
 
 // comparer fills in a comparison.

@@ -134,20 +134,13 @@ func (c Comparison) notComparedInBrief() string {
 }
 
 func (c Comparison) conclusion(unsureShown bool) string {
-	conclusion := fmt.Sprintf("%s in %s", cmp.Or(counted(c.Differences.Count(), "difference"), "No difference"), counted(c.Compared, "spec"))
+	differences := lo.Ternary(len(c.Differences) == 0, "No difference", text.Counted(c.Differences.Count(), "difference"))
+	conclusion := differences + " in " + text.Counted(c.Compared, "spec")
 	if len(c.NotCompared) > 0 {
 		conclusion += " that could be compared; the rest is listed above"
 	}
 	if unsure := c.Unsure.Count(); unsure > 0 {
-		conclusion += fmt.Sprintf(".\n%s on one side only may be chance", counted(unsure, "observation")) + lo.Ternary(unsureShown, "", "; see --all")
+		conclusion += fmt.Sprintf(".\n%s on one side only may be chance", text.Counted(unsure, "observation")) + lo.Ternary(unsureShown, "", "; see --all")
 	}
 	return conclusion + "."
-}
-
-// counted is empty for none.
-func counted(n int, noun string) string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
 }

@@ -108,15 +108,11 @@ func conditionChanges(before, after []metav1.Condition) (parts []string) {
 }
 
 func setChanges(noun string, before, after []string) (parts []string) {
-	for _, item := range after {
-		if !slices.Contains(before, item) {
-			parts = append(parts, fmt.Sprintf("%s %s added", noun, item))
-		}
+	for _, item := range lo.Without(after, before...) {
+		parts = append(parts, fmt.Sprintf("%s %s added", noun, item))
 	}
-	for _, item := range before {
-		if !slices.Contains(after, item) {
-			parts = append(parts, fmt.Sprintf("%s %s removed", noun, item))
-		}
+	for _, item := range lo.Without(before, after...) {
+		parts = append(parts, fmt.Sprintf("%s %s removed", noun, item))
 	}
 	return parts
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -21,10 +23,7 @@ var boilerplate = []string{
 
 // logAbout returns Karpenter's errors, and its log lines that name one of the objects, leaving out repeats.
 func logAbout(log []byte, start time.Time, objects []history.Ref) []string {
-	names := map[string]bool{}
-	for _, ref := range objects {
-		names[ref.Name] = true
-	}
+	names := lo.SliceToMap(objects, func(ref history.Ref) (string, bool) { return ref.Name, true })
 	var lines []string
 	var previous string
 	number := 0

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -14,10 +15,7 @@ const nodeClassLabel = "karpenter.k8s.aws/ec2nodeclass"
 // relatives returns the objects that matter to the subjects. For a NodeClaim, a Node or a bound pod,
 // that is the machine, its pods, its NodePool, its EC2NodeClass and the PDBs. For anything else it is all objects of those kinds.
 func relatives(h *history.History, subjects []history.Ref) []history.Ref {
-	var nodes []string
-	for _, subject := range subjects {
-		nodes = append(nodes, nodeOf(h.Latest(subject)))
-	}
+	nodes := lo.Map(subjects, func(subject history.Ref, _ int) string { return nodeOf(h.Latest(subject)) })
 	everything := len(nodes) == 0 || slices.Contains(nodes, "")
 	var related []history.Ref
 	var pools, classes []string

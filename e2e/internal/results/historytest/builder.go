@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,14 +87,8 @@ func (b *Builder) Remove(object client.Object) history.Mark { return b.change(wa
 func (b *Builder) change(eventType watch.EventType, object client.Object) history.Mark {
 	now := b.tick()
 	object.SetResourceVersion(strconv.FormatUint(b.version, 10))
-	content, err := json.Marshal(object)
-	if err != nil {
-		panic(err)
-	}
-	change, err := history.NewChange(eventType, history.RefOf(object).Kind, content)
-	if err != nil {
-		panic(err)
-	}
+	content := lo.Must(json.Marshal(object))
+	change := lo.Must(history.NewChange(eventType, history.RefOf(object).Kind, content))
 	record := history.Record{Time: now, Change: change}
 	b.History.Append(record)
 	return record.Mark("the change")

@@ -16,10 +16,6 @@ type cloud struct {
 	polls []Mark
 }
 
-func newCloud() *cloud {
-	return &cloud{Lane: Lane{Kind: "Calls to the cloud", Name: "AWS", Cloud: true}}
-}
-
 func (c *cloud) add(at Millis, call *aws.Call, line explain.Line) {
 	if line.Kind != explain.Poll {
 		c.note(at, line)

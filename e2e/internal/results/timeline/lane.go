@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -105,13 +106,6 @@ func stateOf(change *history.Change) state {
 	return waiting
 }
 
-func stateOfController(c *history.Controller) state {
-	if c.Running {
-		return up
-	}
-	return stopped
-}
-
 // follow takes in a new version of one of the lane's objects.
 func (l *Lane) follow(at Millis, change *history.Change) {
 	if l.states == nil {
@@ -121,11 +115,7 @@ func (l *Lane) follow(at Millis, change *history.Change) {
 	if change.Gone() {
 		delete(l.states, change.Ref.UID)
 	}
-	highest := absent
-	for _, s := range l.states {
-		highest = max(highest, s)
-	}
-	l.enter(at, highest)
+	l.enter(at, lo.Max(lo.Values(l.states))) // absent if there is none
 }
 
 func (l *Lane) enter(at Millis, s state) {

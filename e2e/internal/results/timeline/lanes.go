@@ -121,9 +121,7 @@ func (c *laneSet) hides(record history.Record) bool {
 // choose picks the lanes to show, puts each pod below its machine, and says what it left out.
 func (c *laneSet) choose() (lanes []*Lane, notes []string) {
 	notes = slices.Concat(c.show(c.machines, maxMachines, "nodes"), c.show(c.pods, maxPods, "pods"), c.show(c.others, maxOthers, "other objects"))
-	shown := func(all []*Lane) []*Lane {
-		return slices.DeleteFunc(slices.Clone(all), func(l *Lane) bool { return !l.shown })
-	}
+	shown := func(all []*Lane) []*Lane { return lo.Filter(all, func(l *Lane, _ int) bool { return l.shown }) }
 	// What governs the machines goes above them.
 	lanes, rest := lo.FilterReject(shown(c.others), func(l *Lane, _ int) bool {
 		return l.Kind == "NodePool" || l.Kind == explain.NodeClassKind || l.Kind == "PodDisruptionBudget"

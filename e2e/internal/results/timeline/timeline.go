@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/results/explain"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -67,7 +69,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Timeline {
 	c.Lanes, c.Notes = lanes.choose()
 	controller := &Lane{Kind: "Controller", Name: "Karpenter"}
 	controller.enter(0, up)
-	calls := newCloud()
+	calls := &cloud{Lane: Lane{Kind: "Calls to the cloud", Name: "AWS", Cloud: true}}
 
 	describer := explain.NewDescriber(h)
 	for _, record := range records {
@@ -90,7 +92,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Timeline {
 			c.Teardown, c.Steps = new(c.End), begin(c.Steps, c.End, "")
 		case line.Kind == explain.Controller:
 			controller.note(c.End, line)
-			controller.enter(c.End, stateOfController(record.Controller))
+			controller.enter(c.End, lo.Ternary(record.Controller.Running, up, stopped))
 		case lane != nil && lane.shown:
 			lane.note(c.End, line)
 		}
@@ -107,10 +109,7 @@ func Of(h *history.History, subject history.Ref, failed time.Time) Timeline {
 
 // finish ends what is still under way, and drops what is too much to draw.
 func (c *Timeline) finish(calls *cloud) {
-	focus := c.End
-	if c.Failure != nil {
-		focus = *c.Failure
-	}
+	focus := lo.FromPtrOr(c.Failure, c.End)
 	omitted := 0
 	start := func(s Span) Millis { return s.From }
 	c.Steps = truncate(begin(c.Steps, c.End, ""), start, focus, &omitted)
