@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/fixtures"
@@ -27,8 +26,8 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(listing.Filters).To(ConsistOf("tag:"+clusterTag+"="+aws.ClusterName), "the filters")
 
 		By("launching a node")
-		_, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("pool")})
-		instance := s.AWS().InstanceOf(ctx, nodes[0].Claim)
+		_, running := runOneAppOn(ctx, s, fixtures.NodePool("pool"))
+		instance := s.AWS().InstanceOf(ctx, running.Claim)
 		tagged := And(HaveKeyWithValue(clusterTag, aws.ClusterName), HaveKeyWithValue("kubernetes.io/cluster/"+aws.ClusterName, "owned"), Not(HaveKey(retiredTag)))
 		Expect(instance.Template.Tags).To(tagged, "the launch template's tags")
 		Expect(instance.Tags).To(tagged, "the instance's tags")
@@ -73,7 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("providers.version").With("result", "requeue_after"), 1)
 
 		By("launching a node")
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("pool")})
+		runOneAppOn(ctx, s, fixtures.NodePool("pool"))
 
 		complaints := s.KarpenterLog(ctx, complaint)[earlier:]
 		if s.OnKubernetes(supported) {

@@ -106,9 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 		own := aws.Subnet{ID: aws.SubnetID(aws.ZoneA), Zone: aws.ZoneA}
 		added := aws.Subnet{ID: "subnet-added", Zone: aws.ZoneA, Tags: aws.Tags{aws.DiscoveryTag: aws.ClusterName}}
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, aws.ZoneA))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		Expect(s.AWS().InstanceOf(ctx, old.Claim).Subnet).To(Equal(own.ID), "the first instance's subnet")
 
 		By("tagging one more subnet")
@@ -139,10 +137,7 @@ var _ = e2e.Register(e2e.Spec{
 	Caveat: restartEmptiesCachesCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		added := aws.SecurityGroup{ID: "sg-0000000000000002", Name: "added", Tags: aws.Tags{aws.DiscoveryTag: aws.ClusterName}}
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, fixtures.NodePool("pool"))
 		Expect(s.AWS().InstanceOf(ctx, old.Claim).SecurityGroups).To(ConsistOf(aws.SecurityGroupID), "the first instance's groups")
 
 		By("tagging one more group")

@@ -106,9 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(offered).To(HaveEach(BeKeyOf(ordinary)), "the fleet's types")
 
 		By("running a pod that fits so few types that none is left out for its price")
-		large := fixtures.Pod("large", fixtures.On(unrestricted), fixtures.CPU("30"))
-		s.Create(ctx, large)
-		claim := s.AwaitRunning(ctx, large).Claim
+		claim := createAndAwait(ctx, s, fixtures.Pod("large", fixtures.On(unrestricted), fixtures.CPU("30"))).Claim
 		Expect(requirementOn(claim.Spec.Requirements, corev1.LabelInstanceTypeStable).Values).To(ContainElements(ec2GPU, ec2Metal, "inf2.24xlarge"), "the NodeClaim's types")
 		offered = fleetTypes(fleetOf(ctx, s, claim))
 		Expect(len(offered)).To(BeNumerically("<", most), "the number of the fleet's types")

@@ -92,9 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Six nodes are the fewest of which two may be unhealthy without stopping repair.
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"))
-		app := fixtures.Replicated("app", 6, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		nodes := s.AwaitAllRunning(ctx, app)
+		app, nodes := runAppOnNodes(ctx, s, pool, 6)
 		accelerator, storage := nodes[0], nodes[1]
 
 		By("giving two nodes a fault that is 10 minutes old")
@@ -102,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 10*time.Minute))
 
 		By("seeing Karpenter at work, with no controller for repair")
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("control")})
+		runOneAppOn(ctx, s, fixtures.NodePool("control"))
 		expectNoSeries(ctx, s, reconcilesOf("node.health"))
 		s.ExpectUntouched(ctx, nodes...)
 

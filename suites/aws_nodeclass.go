@@ -56,7 +56,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter pass over their pods, and serve a later one from a healthy NodePool")
 		awaitUnschedulablePods(ctx, s, len(cases))
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("healthy")})
+		runOneAppOn(ctx, s, fixtures.NodePool("healthy"))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
 		By("fixing the selectors")

@@ -88,8 +88,8 @@ var _ = e2e.Register(e2e.Spec{
 			GinkgoHelper()
 			pool := fixtures.NodePool(name, reservedOrOnDemandPool(),
 				fixtures.InstanceTypes(reservation.InstanceType), fixtures.Require(corev1.LabelTopologyZone, reservation.Zone))
-			_, running := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool})
-			return running[0]
+			_, running := runOneAppOn(ctx, s, pool)
+			return running
 		}
 
 		By("launching the reservation's very type and zone")

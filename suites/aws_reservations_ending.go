@@ -29,8 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-cancelled", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1}
 		pod := fixtures.Pod("pod", fixtures.On(poolWithEC2Reservation(ctx, s, reservation)))
-		s.Create(ctx, pod)
-		running := s.AwaitRunning(ctx, pod)
+		running := createAndAwait(ctx, s, pod)
 		expectInEC2Reservation(ctx, s, running, reservation)
 
 		By("cancelling the reservation")
@@ -68,8 +67,7 @@ var _ = e2e.Register(e2e.Spec{
 		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Block: true, Ends: tomorrow}
 		pool := poolWithEC2Reservation(ctx, s, block)
 		first := fixtures.Pod("first", fixtures.On(pool))
-		s.Create(ctx, first)
-		old := s.AwaitRunning(ctx, first)
+		old := createAndAwait(ctx, s, first)
 		expectInEC2Reservation(ctx, s, old, block)
 		Expect(fleetOf(ctx, s, old.Claim).CapacityType).To(Equal("capacity-block"), "the fleet's capacity type")
 

@@ -103,9 +103,7 @@ var _ = e2e.Register(e2e.Spec{
 	Caveat: noticeCaveat,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Small), fixtures.CapacityTypes(karpv1.CapacityTypeSpot), fixtures.Budget("0"))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		instance := s.AWS().InstanceOf(ctx, old.Claim)
 
 		By("warning of the interruption")

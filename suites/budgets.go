@@ -159,9 +159,7 @@ var _ = e2e.Register(e2e.Spec{
 			}
 		}
 		pool := fixtures.NodePool("pool", emptyNodesOn("fri-mon"))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		_, old := runApp(ctx, s, pool)
 
 		By("drifting the node")
 		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)
@@ -197,9 +195,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
 		pool := fixtures.NodePool("pool", fixtures.Budget("1"))
-		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		nodes := s.AwaitAllRunning(ctx, app)
+		_, nodes := runAppOnNodes(ctx, s, pool, 2)
 		sick, healthy := nodes[0], nodes[1]
 
 		By("making one node NotReady and exempt from disruption, and drifting both")
@@ -240,8 +236,7 @@ var _ = e2e.Register(e2e.Spec{
 		leaving, bystander := fixtures.Pod("leaving", fixtures.On(pool), fixtures.ApartFrom(guarded)), fixtures.Pod("bystander", fixtures.On(controlPool))
 		s.Create(ctx, pool, controlPool, guarded, bystander)
 		stuck, control := s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, bystander)
-		s.Create(ctx, leaving)
-		empty := s.AwaitRunning(ctx, leaving)
+		empty := createAndAwait(ctx, s, leaving)
 
 		By("deleting the NodeClaim whose drain a pod blocks, and emptying another node in each NodePool")
 		s.Delete(ctx, stuck.Claim)

@@ -36,7 +36,7 @@ var _ = e2e.Register(e2e.Spec{
 		pods := runOnlyDaemons(ctx, s, size, idle)
 		pods = slices.Concat(pods, podsPlaced(s.AwaitAllRunning(ctx, movers)), podsPlaced(s.AwaitAllRunning(ctx, loners)))
 		old := s.AwaitCount[*karpv1.NodeClaim](ctx, size*len(pools))
-		_, haven := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("haven", movable, onlyLargeNodes())})
+		_, haven := runOneAppOn(ctx, s, fixtures.NodePool("haven", movable, onlyLargeNodes()))
 		drains := slowDownDrains(ctx, s, pods)
 
 		By("drifting five nodes in each NodePool")
@@ -60,7 +60,7 @@ var _ = e2e.Register(e2e.Spec{
 		for _, pool := range pools {
 			s.Expect(ctx, pool, disruptedAtOnceAtMost(intstr.FromInt32(budget)))
 		}
-		Expect(s.AwaitAllRunning(ctx, movers)).To(HaveEach(HaveField("Node.Name", haven[0].Node.Name)), "the pods that fit elsewhere")
+		Expect(s.AwaitAllRunning(ctx, movers)).To(HaveEach(HaveField("Node.Name", haven.Node.Name)), "the pods that fit elsewhere")
 		Expect(s.AwaitAllRunning(ctx, loners)).To(HaveLen(size), "the pods that need replacements")
 	},
 })
@@ -131,9 +131,8 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool",
 			fixtures.Budget("3"), fixtures.Budget("1", karpv1.DisruptionReasonDrifted), fixtures.Budget("0", karpv1.DisruptionReasonEmpty))
-		app := fixtures.Replicated("app", 4, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		drains := slowDownDrains(ctx, s, podsPlaced(s.AwaitAllRunning(ctx, app)))
+		_, running := runAppOnNodes(ctx, s, pool, 4)
+		drains := slowDownDrains(ctx, s, podsPlaced(running))
 
 		By("drifting four nodes")
 		editAndRestart(ctx, s, fixtures.Drift(), pool)
@@ -169,7 +168,7 @@ var _ = e2e.Register(e2e.Spec{
 		byShare, closed := fixtures.NodePool("unused-share", fixtures.Budget("10%")), fixtures.NodePool("unused-closed", fixtures.Budget("0"))
 		control := fixtures.NodePool("control", fixtures.Budget("0"))
 		createPoolsUntilReady(ctx, s, byShare, closed)
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
+		runOneAppOn(ctx, s, control)
 
 		By("drifting a node, so that Karpenter works out every NodePool's budget")
 		edit := editAndRestart(ctx, s, fixtures.Drift(), control)

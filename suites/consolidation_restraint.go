@@ -27,9 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.ConsolidateWhenEmpty())
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		busy := s.AwaitRunning(ctx, app)
+		app, busy := runApp(ctx, s, pool)
 
 		By("allowing consolidation and a smaller type")
 		prepareConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
@@ -110,9 +108,7 @@ var _ = e2e.Register(e2e.Spec{
 		// The event takes a moment to reach the spec, and the annotation to reach Karpenter.
 		const delivery = 4 * time.Second
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		oversized := s.AwaitRunning(ctx, app)
+		_, oversized := runApp(ctx, s, pool)
 
 		By("having Karpenter plan to replace the node")
 		prepareConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())

@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -14,7 +16,46 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// The steps with which the specs of budgets, drift and consolidation set up their nodes.
+// The steps with which specs set up their nodes.
+
+// createAndAwait creates a workload of one pod, and waits until that runs.
+func createAndAwait(ctx context.Context, s *e2e.Scenario, workload client.Object) e2e.Placement {
+	GinkgoHelper()
+	s.Create(ctx, workload)
+	return s.AwaitRunning(ctx, workload)
+}
+
+// runApp creates a NodePool, and on it the Deployment "app" of one pod. It returns that and its placement.
+func runApp(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, options ...fixtures.PodOption) (*appsv1.Deployment, e2e.Placement) {
+	GinkgoHelper()
+	app := fixtures.Deployment("app", append([]fixtures.PodOption{fixtures.On(pool)}, options...)...)
+	s.Create(ctx, pool, app)
+	return app, s.AwaitRunning(ctx, app)
+}
+
+// runAppOnNodes is [runApp] with one pod on each of so many nodes.
+func runAppOnNodes(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, nodes int32) (*appsv1.Deployment, []e2e.Placement) {
+	GinkgoHelper()
+	app := fixtures.Replicated("app", nodes, fixtures.On(pool), fixtures.OnePerNode())
+	s.Create(ctx, pool, app)
+	return app, s.AwaitAllRunning(ctx, app)
+}
+
+// runAppUnderPDB is [runApp] with a PDB, which is created before the pod. It does not wait for the PDB's status.
+func runAppUnderPDB(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, options ...fixtures.PDBOption) (*appsv1.Deployment, *policyv1.PodDisruptionBudget, e2e.Placement) {
+	GinkgoHelper()
+	app := fixtures.Deployment("app", fixtures.On(pool))
+	pdb := fixtures.PDB(app, options...)
+	s.Create(ctx, pool, pdb, app)
+	return app, pdb, s.AwaitRunning(ctx, app)
+}
+
+// runOneAppOn is [runApp] with the Deployment named after the NodePool, so that a spec can have several.
+func runOneAppOn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, options ...fixtures.PodOption) (*appsv1.Deployment, e2e.Placement) {
+	GinkgoHelper()
+	apps, placements := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool}, options...)
+	return apps[0], placements[0]
+}
 
 // runOneAppOnEach creates the NodePools, and in each a Deployment of one pod. It returns those and their placements, in the NodePools' order.
 func runOneAppOnEach(ctx context.Context, s *e2e.Scenario, pools []*karpv1.NodePool, options ...fixtures.PodOption) ([]*appsv1.Deployment, []e2e.Placement) {

@@ -33,11 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.AuditLog},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		pdb := fixtures.PDB(app, fixtures.MaxUnavailable("0"))
-		s.Create(ctx, pool, pdb, app)
-		blocked := s.AwaitRunning(ctx, app)
+		_, pdb, blocked := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MaxUnavailable("0"))
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 
 		By("deleting the Node")

@@ -104,9 +104,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(minPool))
 
 		By("seeing Karpenter serve a later pod, and pass over the one under maxUnavailable")
-		control := fixtures.Pod("control", fixtures.On(controlPool))
-		s.Create(ctx, control)
-		s.AwaitRunning(ctx, control)
+		createAndAwait(ctx, s, fixtures.Pod("control", fixtures.On(controlPool)))
 		Expect(claimsEverIn(ctx, s, maxPool)).To(ConsistOf(underMax.Claim.Name), "no spare for the pod under maxUnavailable: 0")
 		s.Never(ctx, underMax.Pod, reconcile.Deleting())
 		s.Never(ctx, underMin.Pod, reconcile.Deleting())

@@ -74,9 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
 
 		By("allowing a second zone")
@@ -105,9 +103,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		kept := s.AwaitRunning(ctx, app)
+		_, kept := runApp(ctx, s, pool)
 		s.Await(ctx, pool, sameHashAs(kept.Claim))
 
 		By("changing every field outside the template")
@@ -135,9 +131,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
 		s.RestartKarpenter(ctx) // ends the node's nomination
 
@@ -162,9 +156,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const hashKey, versionKey = karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		kept := s.AwaitRunning(ctx, app)
+		_, kept := runApp(ctx, s, pool)
 		trueHash := sameHashAs(kept.Claim)
 		s.Await(ctx, pool, trueHash)
 
@@ -195,9 +187,7 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{e2e.GateOff("Drift")},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node")
 		edit := editAndRestart(ctx, s, fixtures.Drift(), pool)

@@ -28,9 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node")
 		edit := s.Update(ctx, pool, fixtures.Drift())
@@ -68,9 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node with a startup taint that nobody removes")
 		edit := editAndRestart(ctx, s, fixtures.TemplateStartupTaint(), pool)
@@ -102,9 +98,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		disrupted := karpv1.DisruptedNoScheduleTaint
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node while new instances do not register")
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))

@@ -27,9 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		_, old := runApp(ctx, s, pool)
 
 		By("drifting the node, with a startup taint that keeps its replacement from initializing")
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Update(ctx, pool, fixtures.TemplateStartupTaint()))

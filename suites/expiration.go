@@ -32,9 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 			slack = 15 * time.Second
 		)
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(lifetime))
-		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		toRemove := s.AwaitAllRunning(ctx, app)
+		app, toRemove := runAppOnNodes(ctx, s, pool, 2)
 
 		By("drifting the nodes, to see that the budget binds")
 		edit := s.Update(ctx, pool, fixtures.NeverExpire())

@@ -31,9 +31,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(briefLifetime))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		s.RequireSetUpBy(old.Claim.CreationTimestamp.Add(briefLifetime - editTime))
 
 		By("keeping new nodes from initializing")
@@ -68,9 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.QuickNodes},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(briefLifetime))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		s.RequireSetUpBy(old.Claim.CreationTimestamp.Add(briefLifetime - editTime))
 
 		By("setting the NodePool to never expire")
@@ -106,9 +102,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.RequireSetUpBy(pool.CreationTimestamp.Add(briefLifetime))
 		youngest := slices.MaxFunc(overdue, func(a, b e2e.Placement) int { return a.Claim.CreationTimestamp.Compare(b.Claim.CreationTimestamp.Time) })
 		// Nothing in the cluster marks that moment, but for a pod that turns Ready then.
-		alarm := fixtures.Pod("alarm", fixtures.On(pool), fixtures.ReadyAfter(time.Until(youngest.Claim.CreationTimestamp.Add(briefLifetime))))
-		s.Create(ctx, alarm)
-		s.AwaitRunning(ctx, alarm)
+		createAndAwait(ctx, s, fixtures.Pod("alarm", fixtures.On(pool), fixtures.ReadyAfter(time.Until(youngest.Claim.CreationTimestamp.Add(briefLifetime)))))
 		s.ExpectUntouched(ctx, overdue...)
 
 		By("starting Karpenter")

@@ -38,9 +38,7 @@ var _ = e2e.Register(e2e.Spec{
 			reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith2CPUs), reconcile.Advertises(gpu.Resource, 0))
 
 		By("running a pod that needs one")
-		training := fixtures.Deployment("training", fixtures.On(pool), fixtures.GPUs(1))
-		s.Create(ctx, training)
-		running := s.AwaitRunning(ctx, training)
+		running := createAndAwait(ctx, s, fixtures.Deployment("training", fixtures.On(pool), fixtures.GPUs(1)))
 		s.Expect(ctx, running.Claim, reconcile.Requests(gpu.Resource, "1"), reconcile.PinnedTo(corev1.LabelInstanceTypeStable, gpuTypes...))
 		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, gpu.TypeWith1), reconcile.Advertises(gpu.Resource, 1))
 	},

@@ -66,8 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, first, reconcile.Deleted())
 
 		By("seeing Karpenter serve a pod that needs no GPU, and nothing more")
-		control := fixtures.NodePool("control")
-		runOneAppOnEach(ctx, s, []*karpv1.NodePool{control})
+		runOneAppOn(ctx, s, fixtures.NodePool("control"))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(HaveLen(2), "the GPU NodePool's NodeClaims")
 
 		By("creating the third pod again")

@@ -136,9 +136,7 @@ var _ = e2e.Register(e2e.Spec{
 		// Karpenter collects every 2 minutes, on what may be a busy machine.
 		const collection = 3 * time.Minute
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		running := s.AwaitAllRunning(ctx, app)
+		_, running := runAppOnNodes(ctx, s, pool, 2)
 		lost, healthy := running[0], running[1]
 
 		By("taking one instance and its Node away, behind Karpenter's back")

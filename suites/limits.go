@@ -100,8 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 		})
 
 		By("creating the NodePool once eight pods that each need a node are pending")
-		s.Create(ctx, app)
-		awaitUnschedulablePods(ctx, s, 8)
+		createPending(ctx, s, 8, app)
 		s.Create(ctx, pool)
 		// A pass makes all its NodeClaims at once, and is stopped only by those that are already over the limit. So the bug always shows.
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.True("Initialized"))
@@ -126,9 +125,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.CPU("3"))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool, fixtures.CPU("3"))
 
 		By("seeing the limit keep out another pod")
 		extra := fixtures.Pod("extra", fixtures.On(pool), fixtures.CPU("3"))

@@ -79,9 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.ConsolidateWhenEmpty())
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		app, running := runApp(ctx, s, pool)
 
 		counter := func(name string) e2e.Metric { return e2e.Metric{Name: name}.Of(pool) }
 		awaitOne := func(counters ...e2e.Metric) {
@@ -126,9 +124,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(corev1.ResourceCPU, "100"))
-		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		running := s.AwaitAllRunning(ctx, app)
+		app, running := runAppOnNodes(ctx, s, pool, 2)
 
 		gauge := func(name string, of corev1.ResourceName) e2e.Metric {
 			return e2e.Metric{Name: name}.Of(pool).With("resource_type", string(of))

@@ -31,8 +31,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool, control := fixtures.NodePool("pool", types, atLeastFamilies(2)), fixtures.NodePool("control", types)
 		varied := fixtures.Replicated("varied", 2, fixtures.On(pool), fixtures.CPU("1500m"))
 		packed := fixtures.Replicated("packed", 2, fixtures.On(control), fixtures.CPU("1500m"))
-		s.Create(ctx, varied, packed)
-		awaitUnschedulablePods(ctx, s, 4)
+		createPending(ctx, s, 4, varied, packed)
 		s.Create(ctx, pool, control)
 		s.AwaitAllRunning(ctx, varied)
 		s.AwaitAllRunning(ctx, packed)
@@ -68,8 +67,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter pass over the NodePool's pod, and serve a later one from another NodePool")
 		s.Create(ctx, app)
 		s.First(ctx, app, reconcile.False("PodScheduled").WithoutGeneration())
-		s.Create(ctx, control)
-		s.AwaitRunning(ctx, control)
+		createAndAwait(ctx, s, control)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool))).To(BeEmpty(), "the NodePool's NodeClaims")
 		namesCause := reconcile.Warning("NoCompatibleInstanceTypes", "due to minValues incompatibility")
 		switch {
@@ -97,9 +95,8 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{{Name: "MIN_VALUES_POLICY", Value: "BestEffort"}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", atLeastFamilies(simulatedFamilies+1))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		claim := s.AwaitRunning(ctx, app).Claim
+		_, running := runApp(ctx, s, pool)
+		claim := running.Claim
 
 		By("seeing the NodeClaim relaxed, and the NodePool not")
 		Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies)), "the NodeClaim's minValues")
@@ -108,8 +105,8 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(familyMinValues(s.Latest(ctx, pool).Spec.Template.Spec.Requirements)).To(HaveValue(Equal(simulatedFamilies+1)), "the NodePool's minValues")
 
 		By("seeing a minValues that can be met marked as not relaxed")
-		_, met := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("met", atLeastFamilies(simulatedFamilies))})
-		s.Expect(ctx, met[0].Claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "false"))
+		_, met := runOneAppOn(ctx, s, fixtures.NodePool("met", atLeastFamilies(simulatedFamilies)))
+		s.Expect(ctx, met.Claim, reconcile.Annotated(karpv1.NodeClaimMinValuesRelaxedAnnotationKey, "false"))
 	},
 })
 

@@ -28,9 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const small, large = fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(small, large), fixtures.ConsolidateAfter(0))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		s.Expect(ctx, old.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, small))
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node"))
 

@@ -25,10 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		pdb := fixtures.PDB(app, fixtures.MinAvailable("1"))
-		s.Create(ctx, pool, pdb, app)
-		blocked := s.AwaitRunning(ctx, app)
+		app, pdb, blocked := runAppUnderPDB(ctx, s, pool, fixtures.MinAvailable("1"))
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
 		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)
@@ -104,9 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		blocked := s.AwaitRunning(ctx, app)
+		app, blocked := runApp(ctx, s, pool)
 		// When a pod changes, Kubernetes updates only one of its PDBs. So they come after it.
 		first, second := fixtures.PDB(app, fixtures.MaxUnavailable("1")), fixtures.PDB(app, fixtures.MaxUnavailable("1"))
 		second.Name = "second-pdb"

@@ -23,11 +23,8 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A PDB refuses only evictions: a plain delete removes the pod that it protects",
 	Takes: 20 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		pdb := fixtures.PDB(app, fixtures.MaxUnavailable("0"))
-		s.Create(ctx, pool, pdb, app)
-		pod := s.AwaitRunning(ctx, app).Pod
+		_, pdb, running := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MaxUnavailable("0"))
+		pod := running.Pod
 		s.Await(ctx, pdb, healthyPods(1, 1))
 
 		By("trying to evict the pod")

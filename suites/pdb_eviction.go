@@ -73,11 +73,8 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "A dry-run eviction gets the answer that a real one would, and changes neither the pod nor its PDB's allowance",
 	Takes: 10 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		pdb := fixtures.PDB(app, fixtures.MinAvailable("1"))
-		s.Create(ctx, pool, pdb, app)
-		pod := s.AwaitRunning(ctx, app).Pod
+		_, pdb, running := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MinAvailable("1"))
+		pod := running.Pod
 
 		By("asking at an allowance of 0")
 		s.Await(ctx, pdb, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))

@@ -28,8 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		soundPDB, ailingPDB := fixtures.PDB(sound, fixtures.MinAvailable("2")), fixtures.PDB(ailing, fixtures.MinAvailable("2"))
 		s.Create(ctx, steadyPool, driftingPool, soundPDB, ailingPDB, sound, ailing)
 		spare, sibling := s.AwaitAllRunning(ctx, sound)[0].Pod, s.AwaitAllRunning(ctx, ailing)[0].Pod
-		s.Create(ctx, third)
-		blocked := s.AwaitRunning(ctx, third)
+		blocked := createAndAwait(ctx, s, third)
 
 		By("evicting an unready pod while two others are Ready")
 		s.Await(ctx, soundPDB, healthyPods(3, 2))
@@ -69,11 +68,9 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		pdb := fixtures.PDB(app, fixtures.MinAvailable("1"))
-		pdb.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
-		s.Create(ctx, pool, pdb, app)
-		blocked := s.AwaitRunning(ctx, app)
+		app, pdb, blocked := runAppUnderPDB(ctx, s, pool, fixtures.MinAvailable("1"), func(pdb *policyv1.PodDisruptionBudget) {
+			pdb.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+		})
 		s.Await(ctx, pdb, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))
 		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
 		s.RestartKarpenter(ctx)

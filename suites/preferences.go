@@ -26,8 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 		preferZoneD := preferring(zoneTerm(fixtures.ZoneD))
 		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
 		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
-		s.Create(ctx, shy, granted, denied)
-		awaitUnschedulablePods(ctx, s, 5)
+		createPending(ctx, s, 5, shy, granted, denied)
 		s.Create(ctx, hosts, everywhere, oneZone)
 
 		By("seeing a NodeClaim for each pod that prefers to be alone")
@@ -53,8 +52,7 @@ var _ = e2e.Register(e2e.Spec{
 		loners := fixtures.Replicated("loners", 3, fixtures.On(required), fixtures.OnePerNode())
 
 		By("creating the NodePools once all pods are pending")
-		s.Create(ctx, shy, loners)
-		awaitUnschedulablePods(ctx, s, 6)
+		createPending(ctx, s, 6, shy, loners)
 		s.Create(ctx, preferred, required)
 		s.AwaitAllRunning(ctx, shy)
 		s.AwaitAllRunning(ctx, loners)

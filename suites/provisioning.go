@@ -64,8 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 		})
 
 		By("creating the NodePool once three pods are pending")
-		s.Create(ctx, app)
-		awaitUnschedulablePods(ctx, s, 3)
+		createPending(ctx, s, 3, app)
 		s.Create(ctx, pool)
 		running := s.AwaitAllRunning(ctx, app)
 
@@ -85,9 +84,7 @@ var _ = e2e.Register(e2e.Spec{
 	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut. Karpenter lists them; the cloud picks the cheapest.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", anyPlatform, fixtures.Require(kwokv1.InstanceFamilyLabelKey, "c", "s", "m"))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.CPU("2"))
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		_, running := runApp(ctx, s, pool, fixtures.CPU("2"))
 
 		By("seeing that overhead rules out the types with 2 CPUs")
 		s.Expect(ctx, running.Node, reconcile.HasLabel(kwokv1.InstanceFamilyLabelKey, "c"), reconcile.HasLabel(kwokv1.InstanceCPULabelKey, "4"))
@@ -145,9 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool",
 			fixtures.TemplateLabel("example.com/team", "payments"), fixtures.TemplateAnnotation("example.com/owner", "alice"),
 			fixtures.TemplateTaint(taint), fixtures.ExpireAfter(48*time.Hour), fixtures.TerminationGracePeriod(10*time.Minute))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.Tolerating(taint))
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		_, running := runApp(ctx, s, pool, fixtures.Tolerating(taint))
 
 		By("finding the template on the NodeClaim and its Node")
 		class := pool.Spec.Template.Spec.NodeClassRef
@@ -197,6 +192,13 @@ func unschedulable() reconcile.Condition {
 func awaitUnschedulablePods(ctx context.Context, s *e2e.Scenario, count int) []*corev1.Pod {
 	GinkgoHelper()
 	return s.AwaitCount[*corev1.Pod](ctx, count, unschedulable())
+}
+
+// createPending creates workloads, and waits until so many pods are unschedulable: see [awaitUnschedulablePods].
+func createPending(ctx context.Context, s *e2e.Scenario, pods int, workloads ...client.Object) {
+	GinkgoHelper()
+	s.Create(ctx, workloads...)
+	awaitUnschedulablePods(ctx, s, pods)
 }
 
 // createPoolsUntilReady is for a spec that reads a pod's first event, or has NodePools compete: Karpenter leaves out a NodePool that is not yet Ready.

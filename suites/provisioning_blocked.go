@@ -53,8 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("replacing the large pod with a small one")
 		small := fixtures.Pod("small", fixtures.On(open))
 		s.Delete(ctx, giant)
-		s.Create(ctx, small)
-		s.AwaitRunning(ctx, small)
+		createAndAwait(ctx, s, small)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(narrow))).To(BeEmpty(), "NodeClaims of the NodePool that matches no type")
 
 		By("widening the NodePool")
@@ -82,11 +81,8 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter pass over their pods, and serve a later one from a healthy NodePool")
 		first, second := fixtures.Pod("first", fixtures.On(orphan)), fixtures.Pod("second", fixtures.On(ailing))
-		s.Create(ctx, first, second)
-		awaitUnschedulablePods(ctx, s, 2)
-		control := fixtures.Pod("control", fixtures.On(healthy))
-		s.Create(ctx, control)
-		s.AwaitRunning(ctx, control)
+		createPending(ctx, s, 2, first, second)
+		createAndAwait(ctx, s, fixtures.Pod("control", fixtures.On(healthy)))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
 
 		By("creating one NodeClass, and making the other ready")
@@ -104,6 +100,5 @@ func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtur
 	pool := fixtures.NodePool("later", append(options, fixtures.TemplateTaint(own))...)
 	pod := fixtures.Pod("later", fixtures.On(pool), fixtures.Tolerating(own))
 	createPoolsUntilReady(ctx, s, pool)
-	s.Create(ctx, pod)
-	s.AwaitRunning(ctx, pod)
+	createAndAwait(ctx, s, pod)
 }

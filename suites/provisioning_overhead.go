@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 		createPoolsUntilReady(ctx, s, pool)
 
 		By("running a pod of one CPU")
-		running := runPodOfOneCPU(ctx, s, pool)
+		running := createAndAwait(ctx, s, podOfOneCPU(pool))
 		s.Expect(ctx, running.Claim, reconcile.Requests(corev1.ResourceCPU, "4500m"))
 		for _, daemon := range matching {
 			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
@@ -93,7 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 			daemon := fixtures.DaemonSet(pool.Name+"-daemon", fixtures.On(pool), fixtures.CPU("2"), fixtures.Selecting(label, "true"))
 			s.Create(ctx, daemon)
 			createPoolsUntilReady(ctx, s, pool)
-			running := runPodOfOneCPU(ctx, s, pool)
+			running := createAndAwait(ctx, s, podOfOneCPU(pool))
 			s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
 			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
 		}
@@ -115,7 +115,7 @@ var _ = e2e.Register(e2e.Spec{
 			pool := fixtures.NodePool(name, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
 			s.Create(ctx, fixtures.DaemonSet(name+"-daemon", fixtures.On(pool), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelInstanceTypeStable, daemonType)))
 			createPoolsUntilReady(ctx, s, pool)
-			return runPodOfOneCPU(ctx, s, pool).Node
+			return createAndAwait(ctx, s, podOfOneCPU(pool)).Node
 		}
 
 		By("seeing a daemon for the small type push a pod onto the large one")
@@ -132,13 +132,6 @@ var _ = e2e.Register(e2e.Spec{
 
 func podOfOneCPU(pool *karpv1.NodePool) *corev1.Pod {
 	return fixtures.Pod(pool.Name, fixtures.On(pool), fixtures.CPU("1"))
-}
-
-func runPodOfOneCPU(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) e2e.Placement {
-	GinkgoHelper()
-	pod := podOfOneCPU(pool)
-	s.Create(ctx, pod)
-	return s.AwaitRunning(ctx, pod)
 }
 
 // inAnyOfZones gives the pods a required node affinity with a term for each zone.

@@ -47,9 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter at work, and the node left alone")
 		s.AwaitDisruptionPasses(ctx)
-		control := fixtures.Deployment("control", fixtures.On(other))
-		s.Create(ctx, control)
-		s.AwaitRunning(ctx, control)
+		createAndAwait(ctx, s, fixtures.Deployment("control", fixtures.On(other)))
 		s.ExpectUntouched(ctx, broken)
 
 		By("turning the gate on")

@@ -30,9 +30,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Replicated("app", 5, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		running := s.AwaitAllRunning(ctx, app)
+		_, running := runAppOnNodes(ctx, s, pool, 5)
 		healed, broken := running[0], running[1]
 
 		By("breaking two nodes of five")
@@ -135,10 +133,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const doNotRepair = "karpenter.sh/do-not-repair"
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		broken := s.AwaitRunning(ctx, app)
+		_, broken := runApp(ctx, s, fixtures.NodePool("pool"))
 
 		By("annotating the node, and breaking it")
 		s.StopKarpenter(ctx)

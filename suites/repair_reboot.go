@@ -41,9 +41,7 @@ var _ = e2e.Register(e2e.Spec{
 	Caveat:   "A simulated node reboots by changing its bootID, and never turns NotReady.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(rebootDrain))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
-		s.Create(ctx, pool, app)
-		faulty := s.AwaitRunning(ctx, app)
+		app, faulty := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
 		oldBoot := faulty.Node.Status.NodeInfo.BootID
 
 		By("giving the node a fault, until its reboot begins")
@@ -84,9 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The pod stays through the reboots, so that there is something to replace the node for.
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(5*time.Second))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
-		s.Create(ctx, pool, app)
-		faulty := s.AwaitRunning(ctx, app)
+		app, faulty := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
 
 		By("giving the node a fault that stays")
 		last := requireReboots(ctx, s, faulty)

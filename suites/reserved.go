@@ -28,9 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		_, running := runApp(ctx, s, pool)
 
 		By("seeing that the choice was Karpenter's, not the provider's")
 		s.Expect(ctx, running.Claim,
@@ -55,8 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
-		s.Create(ctx, pool)
-		s.Await(ctx, pool, reconcile.True("Ready"))
+		createPoolsUntilReady(ctx, s, pool)
 
 		By("creating two pods at once that each need a node")
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
@@ -91,8 +88,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
-		s.Create(ctx, pool)
-		s.Await(ctx, pool, reconcile.True("Ready"))
+		createPoolsUntilReady(ctx, s, pool)
 
 		By("running a pod that selects on-demand")
 		strict := fixtures.Deployment("strict", fixtures.On(pool), fixtures.Selecting(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
@@ -103,9 +99,7 @@ var _ = e2e.Register(e2e.Spec{
 			ContainElement(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Source.Component", "karpenter"))), "Karpenter's warnings")
 
 		By("running a pod that accepts reserved as well")
-		flexible := fixtures.Deployment("flexible", fixtures.On(pool), acceptingReservedOrOnDemand, fixtures.ApartFrom(strict))
-		s.Create(ctx, flexible)
-		running := s.AwaitRunning(ctx, flexible)
+		running := createAndAwait(ctx, s, fixtures.Deployment("flexible", fixtures.On(pool), acceptingReservedOrOnDemand, fixtures.ApartFrom(strict)))
 		s.Expect(ctx, running.Claim, pinned)
 		s.Expect(ctx, running.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved))
 	},
@@ -124,9 +118,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pinned := reconcile.PinnedToReservation(reservation.ID)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, pool, app)
-		first := s.AwaitRunning(ctx, app)
+		app, first := runApp(ctx, s, pool, fixtures.OnePerNode())
 		if s.On(">=1.6") {
 			s.Expect(ctx, first.Claim, pinned)
 			return
@@ -152,9 +144,7 @@ var _ = e2e.Register(e2e.Spec{
 		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 		s.Expect(ctx, old.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 
 		By("allowing reserved capacity, and consolidation")
@@ -182,9 +172,7 @@ var _ = e2e.Register(e2e.Spec{
 		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		old := s.AwaitRunning(ctx, app)
+		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node")
 		edit := s.Update(ctx, pool, fixtures.Drift())

@@ -93,9 +93,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		expectOnly := func(pool *karpv1.NodePool, size int, gpuType string) {
 			GinkgoHelper()
-			app := fixtures.Deployment(pool.Name, fixtures.On(pool))
-			s.Create(ctx, pool, app)
-			running := s.AwaitRunning(ctx, app)
+			_, running := runOneAppOn(ctx, s, pool)
 			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, append(stockTypesWithCPUs(size), gpuType)...))
 			s.Expect(ctx, running.Node, reconcile.HasLabel(kwokv1.InstanceCPULabelKey, strconv.Itoa(size)))
 		}
@@ -148,9 +146,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "NodeClaims for the pod")
 
 		By("creating the same pod without it")
-		plain := fixtures.Pod("plain", fixtures.On(pool))
-		s.Create(ctx, plain)
-		s.AwaitRunning(ctx, plain)
+		createAndAwait(ctx, s, fixtures.Pod("plain", fixtures.On(pool)))
 		s.Never(ctx, claiming, reconcile.Event("Nominated"))
 
 		By("seeing that it also declined a pod which only lists the ResourceClaim")

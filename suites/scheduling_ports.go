@@ -28,8 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("creating a NodePool once two small pods with the same port are pending")
 		pool := fixtures.NodePool("pool")
 		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), hostPort(8080))
-		s.Create(ctx, rivals)
-		awaitUnschedulablePods(ctx, s, 2)
+		createPending(ctx, s, 2, rivals)
 		s.Create(ctx, pool)
 		s.AwaitAllRunning(ctx, rivals)
 		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each NodeClaim was made for")
@@ -88,9 +87,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("seeing Karpenter serve a later pod, and decline both")
-		control := fixtures.Pod("control", fixtures.On(controlPool))
-		s.Create(ctx, control)
-		s.AwaitRunning(ctx, control)
+		createAndAwait(ctx, s, fixtures.Pod("control", fixtures.On(controlPool)))
 		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "NodeClaims while daemons have both ports")
 		for _, pod := range pods {
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))

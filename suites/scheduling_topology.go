@@ -28,8 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		// kube-scheduler knows only the zones that have a Node, and would put all of these on the first if they fitted.
 		byZone := fixtures.Replicated("by-zone", 4, fixtures.On(zonal), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1))
 		byHost := fixtures.Replicated("by-host", 4, fixtures.On(hosts), spreadEvenly(corev1.LabelHostname, 1, 4))
-		s.Create(ctx, byZone, byHost)
-		awaitUnschedulablePods(ctx, s, 8)
+		createPending(ctx, s, 8, byZone, byHost)
 		s.Create(ctx, zonal, hosts)
 
 		By("seeing one NodeClaim and one pod in each zone")
@@ -52,8 +51,7 @@ var _ = e2e.Register(e2e.Spec{
 		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
 		loners := fixtures.Replicated("loners", 3, fixtures.On(separate), fixtures.OnePerNode())
 		peer := fixtures.Pod("peer", fixtures.On(together), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneC))
-		s.Create(ctx, loners, peer)
-		awaitUnschedulablePods(ctx, s, 4)
+		createPending(ctx, s, 4, loners, peer)
 		s.Create(ctx, separate, together)
 
 		By("seeing a NodeClaim for each anti-affine pod")
@@ -101,8 +99,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("creating the NodePools once three pods of each kind are pending")
 		s.Create(ctx, service)
-		s.Create(ctx, workloads...)
-		awaitUnschedulablePods(ctx, s, 12)
+		createPending(ctx, s, 12, workloads...)
 		s.Create(ctx, deployed, served, bare, own)
 		for _, workload := range workloads {
 			s.AwaitAllRunning(ctx, workload)
@@ -199,8 +196,7 @@ func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.Nod
 	own := fixtures.NodePool(twoZones, fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
 	app := fixtures.Replicated("app", 4, fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1), keepOut)
 	createPoolsUntilReady(ctx, s, other)
-	s.Create(ctx, app)
-	awaitUnschedulablePods(ctx, s, 4)
+	createPending(ctx, s, 4, app)
 
 	By("creating the pods' NodePool, and seeing one pass plan two nodes for each of its zones")
 	s.Create(ctx, own)

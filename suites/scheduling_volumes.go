@@ -24,10 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 		mounting := mountingVolumeIn(ctx, s, fixtures.ZoneB)
 
 		By("running a pod that mounts the volume")
-		pool := fixtures.NodePool("pool")
-		app := fixtures.Deployment("app", fixtures.On(pool), mounting)
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		_, running := runApp(ctx, s, fixtures.NodePool("pool"), mounting)
 		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
 		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
 	},
@@ -45,8 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC, fixtures.ZoneD))
 		pod := fixtures.Pod("app", fixtures.On(pool), mountingVolumeIn(ctx, s, fixtures.Zone, fixtures.ZoneD))
-		s.Create(ctx, pod)
-		awaitUnschedulablePods(ctx, s, 1)
+		createPending(ctx, s, 1, pod)
 		createPoolsUntilReady(ctx, s, pool)
 
 		By("seeing a NodeClaim for it, by the time that a later pod is served")
@@ -72,8 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), threeZones)
 		spread := []fixtures.PodOption{fixtures.On(pool), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 3)}
 		app := fixtures.Replicated("app", 3, spread...)
-		s.Create(ctx, app)
-		awaitUnschedulablePods(ctx, s, 3)
+		createPending(ctx, s, 3, app)
 		s.Create(ctx, pool)
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveEach(1), "pods in each zone")
 

@@ -26,9 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 	Caveat: "The last choice is the provider's, and the simulated one takes the cheapest offering.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
-		app := fixtures.Deployment("app", fixtures.On(pool))
-		s.Create(ctx, pool, app)
-		running := s.AwaitRunning(ctx, app)
+		_, running := runApp(ctx, s, pool)
 		s.Expect(ctx, running.Claim, offersProvider(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		s.Expect(ctx, running.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
 	},
@@ -126,9 +124,8 @@ func allowCheaperSpotTypes(count int) fixtures.PoolOption {
 func runOnOversizedSpotNode(ctx context.Context, s *e2e.Scenario) (*karpv1.NodePool, e2e.Placement) {
 	GinkgoHelper()
 	pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot), fixtures.InstanceTypes(oversizedSpotType))
-	app := fixtures.Deployment("app", fixtures.On(pool))
-	s.Create(ctx, pool, app)
-	return pool, s.AwaitRunning(ctx, app)
+	_, running := runApp(ctx, s, pool)
+	return pool, running
 }
 
 func expectSpotToSpot(ctx context.Context, s *e2e.Scenario, old e2e.Placement, release history.Mark) {

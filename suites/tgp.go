@@ -156,9 +156,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TerminationGracePeriod(30*time.Second))
-		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.DoNotDisrupt())
-		s.Create(ctx, pool, app)
-		blocked := s.AwaitRunning(ctx, app)
+		app, blocked := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
 		// A DisruptionBlocked from the node's first seconds would hide the one about the pod for 2 minutes.
 		s.RestartKarpenter(ctx)
 

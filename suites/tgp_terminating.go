@@ -30,8 +30,7 @@ var _ = e2e.Register(e2e.Spec{
 			return fixtures.Pod(name, fixtures.On(pool), fixtures.GracePeriod(10*time.Minute))
 		}
 		deleted, evicted, control := slowPod("deleted"), slowPod("evicted"), slowPod("control")
-		s.Create(ctx, deleted, evicted, control)
-		awaitUnschedulablePods(ctx, s, 3)
+		createPending(ctx, s, 3, deleted, evicted, control)
 		s.Create(ctx, pool)
 		old := sharedNode(s.AwaitRunning(ctx, deleted), s.AwaitRunning(ctx, evicted), s.AwaitRunning(ctx, control))
 

@@ -136,8 +136,8 @@ func runVariedFleet(ctx context.Context, s *e2e.Scenario) (running fleet) {
 
 func (f *fleet) add(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, options ...fixtures.PodOption) {
 	GinkgoHelper()
-	apps, placements := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool}, options...)
-	*f = append(*f, poolWorkload{pool, apps[0], placements[0]})
+	app, placement := runOneAppOn(ctx, s, pool, options...)
+	*f = append(*f, poolWorkload{pool, app, placement})
 }
 
 // expectKept proves that the running release has looked at each node, and then that nothing ever happened to any.

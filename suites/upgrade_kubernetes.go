@@ -35,9 +35,7 @@ var _ = e2e.Register(e2e.Spec{
 		upgrade := s.UpgradeKubernetes(ctx)
 
 		By("seeing Karpenter launch a node on the new control plane, and examine the old one")
-		newcomer := fixtures.Deployment("newcomer", fixtures.On(pool), fixtures.GPUs(1))
-		s.Create(ctx, newcomer)
-		launched := s.AwaitRunning(ctx, newcomer).Claim
+		launched := createAndAwait(ctx, s, fixtures.Deployment("newcomer", fixtures.On(pool), fixtures.GPUs(1))).Claim
 		Expect(s.AwaitNew[*karpv1.NodeClaim](ctx, upgrade).Name).To(Equal(launched.Name), "the first NodeClaim after the upgrade")
 		awaitDriftCheck(ctx, s, pool, training.Claim)
 		s.AwaitDisruptionPasses(ctx)
@@ -69,9 +67,9 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("launching, drifting and draining a node")
 		pool := fixtures.NodePool("pool")
-		apps, old := runOneAppOnEach(ctx, s, []*karpv1.NodePool{pool})
-		awaitDrainAfter(ctx, s, old[0], s.Update(ctx, pool, fixtures.Drift()))
-		s.AwaitRunning(ctx, apps[0])
+		app, old := runOneAppOn(ctx, s, pool)
+		awaitDrainAfter(ctx, s, old, s.Update(ctx, pool, fixtures.Drift()))
+		s.AwaitRunning(ctx, app)
 
 		By("calling a deprecated API, to show that the log would tell")
 		s.Record[*corev1.Endpoints](ctx) //nolint:staticcheck // being deprecated is what it is for
