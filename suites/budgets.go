@@ -33,8 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 		busy, emptied := s.AwaitRunning(ctx, staying), s.AwaitRunning(ctx, leaving)
 
 		By("drifting both nodes, and emptying one")
-		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, busy.Claim, reconcile.True("Drifted").After(edit))
+		edit := driftAndAwait(ctx, s, pool, busy.Claim)
 		s.Await(ctx, emptied.Claim, reconcile.True("Drifted").After(edit))
 		removal := s.Delete(ctx, leaving)
 

@@ -126,3 +126,17 @@ func editAndRestart(ctx context.Context, s *e2e.Scenario, edit fixtures.PoolOpti
 	}
 	return s.StartKarpenter(ctx)
 }
+
+// driftAndAwait edits a NodePool's template, waits until the NodeClaim is Drifted for it, and returns the mark of the edit.
+func driftAndAwait(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, claim *karpv1.NodeClaim) history.Mark {
+	GinkgoHelper()
+	edit := s.Update(ctx, pool, fixtures.Drift())
+	s.Await(ctx, claim, reconcile.True("Drifted").After(edit))
+	return edit
+}
+
+// forgetEarlyEvents restarts Karpenter. A DisruptionBlocked from a node's first seconds would otherwise hide the one about the spec's blocker for 2 minutes.
+func forgetEarlyEvents(ctx context.Context, s *e2e.Scenario) {
+	GinkgoHelper()
+	s.RestartKarpenter(ctx)
+}

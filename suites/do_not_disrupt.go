@@ -19,7 +19,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 70 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		driftingPool, roomyPool := fixtures.NodePool("drifting"), fixtures.NodePool("roomy", fixtures.InstanceTypes(fixtures.TypeWith8CPUs))
+		driftingPool, roomyPool := fixtures.NodePool("drifting"), fixtures.NodePool("roomy", onlyLargeNodes())
 		job := fixtures.Job("job", fixtures.On(driftingPool), fixtures.DoNotDisrupt())
 		free := fixtures.Deployment("free", fixtures.On(driftingPool), fixtures.ApartFrom(job))
 		// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
@@ -27,12 +27,11 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Deployment("app", fixtures.On(roomyPool), fixtures.DoNotDisrupt())
 		s.Create(ctx, driftingPool, roomyPool, job, free, app)
 		drifted, control, oversized := s.AwaitRunning(ctx, job), s.AwaitRunning(ctx, free), s.AwaitRunning(ctx, app)
-		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the pods for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("drifting one NodePool, and offering the other a smaller type")
 		edit := s.Update(ctx, driftingPool, fixtures.Drift())
-		s.Update(ctx, roomyPool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
+		s.Update(ctx, roomyPool, smallNodesToo(), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, drifted.Claim, reconcile.True("Drifted").After(edit))
 		s.Await(ctx, oversized.Claim, reconcile.True("Consolidatable").After(edit))
 
@@ -65,8 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Update(ctx, empty.Node, fixtures.ForbidDisruption)
 		s.Update(ctx, drifted.Node, fixtures.ForbidDisruption)
 		s.Delete(ctx, leaving)
-		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the annotation for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("making one node empty and consolidatable, and drifting the other")
 		s.Await(ctx, leaving, reconcile.Deleted())

@@ -50,8 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("deleting the PDB")
 		release := s.Delete(ctx, pdb)
 		s.Await(ctx, blocked.Pod, reconcile.Evicted().After(release), reconcile.Event("Evicted"), reconcile.Deleted().After(release))
-		s.Await(ctx, blocked.Node, reconcile.Deleted().After(release))
-		s.Await(ctx, blocked.Claim, reconcile.Deleted().After(release))
+		awaitGoneAfter(ctx, s, blocked, release)
 		s.Never(ctx, blocked.Pod, reconcile.DeleteRequested())
 	},
 })
@@ -152,8 +151,14 @@ func sharedNode(placements ...e2e.Placement) e2e.Placement {
 func awaitDrainAfter(ctx context.Context, s *e2e.Scenario, drained e2e.Placement, mark history.Mark) {
 	GinkgoHelper()
 	s.Await(ctx, drained.Pod, reconcile.Evicted(), reconcile.Deleting().After(mark))
-	s.Await(ctx, drained.Node, reconcile.Deleted().After(mark))
-	s.Await(ctx, drained.Claim, reconcile.Deleted().After(mark))
+	awaitGoneAfter(ctx, s, drained, mark)
+}
+
+// awaitGoneAfter waits until a Node and its NodeClaim have gone, both after the mark.
+func awaitGoneAfter(ctx context.Context, s *e2e.Scenario, machine e2e.Placement, mark history.Mark) {
+	GinkgoHelper()
+	s.Await(ctx, machine.Node, reconcile.Deleted().After(mark))
+	s.Await(ctx, machine.Claim, reconcile.Deleted().After(mark))
 }
 
 // expectInWindow asserts that something happened no sooner than it was due, and at most so much later.

@@ -56,8 +56,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("detaching the volumes")
 		release := s.Delete(ctx, blockedVolume)
 		s.Delete(ctx, boundedVolume)
-		s.Await(ctx, blocked.Node, reconcile.Deleted().After(release))
-		s.Await(ctx, blocked.Claim, reconcile.Deleted().After(release))
+		awaitGoneAfter(ctx, s, blocked, release)
 	},
 })
 

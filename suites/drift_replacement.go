@@ -158,8 +158,7 @@ var _ = e2e.Register(e2e.Spec{
 		// An edit leaves a NodePool unready for a moment, in which Karpenter would pass over its node.
 		for i, pool := range pools {
 			s.Update(ctx, old[i].Node, fixtures.ForbidDisruption)
-			edit := s.Update(ctx, pool, fixtures.Drift())
-			s.Await(ctx, old[i].Claim, reconcile.True("Drifted").After(edit))
+			driftAndAwait(ctx, s, pool, old[i].Claim)
 			s.Await(ctx, pool, reconcile.True("Ready"))
 		}
 		s.StopKarpenter(ctx)

@@ -109,8 +109,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("deleting the PDB")
 		release := s.Delete(ctx, pdb)
 		s.Await(ctx, blocked.Pod, reconcile.Evicted().After(release), reconcile.Deleted().After(release))
-		s.Await(ctx, blocked.Node, reconcile.Deleted().After(release))
-		s.Await(ctx, blocked.Claim, reconcile.Deleted().After(release))
+		awaitGoneAfter(ctx, s, blocked, release)
 	},
 })
 

@@ -117,8 +117,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("deleting the PDB")
 		release := s.Delete(ctx, pdb)
 		for _, old := range overdue {
-			s.Await(ctx, old.Node, reconcile.Deleted().After(release))
-			s.Await(ctx, old.Claim, reconcile.Deleted().After(release))
+			awaitGoneAfter(ctx, s, old, release)
 		}
 	},
 })

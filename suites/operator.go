@@ -133,8 +133,7 @@ var _ = e2e.Register(e2e.Spec{
 		removal := s.Delete(ctx, pool)
 		for _, machine := range owned {
 			s.Await(ctx, machine.Pod, reconcile.Evicted().After(removal))
-			s.Await(ctx, machine.Node, reconcile.Deleted().After(removal))
-			s.Await(ctx, machine.Claim, reconcile.Deleted().After(removal))
+			awaitGoneAfter(ctx, s, machine, removal)
 		}
 		awaitClaimsWithNodes(ctx, s, pool, 0)
 		s.Never(ctx, s.NodeClass(), reconcile.Deleting())

@@ -27,12 +27,10 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool")
 		app, pdb, blocked := runAppUnderPDB(ctx, s, pool, fixtures.MinAvailable("1"))
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
-		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("drifting the node")
-		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
+		driftAndAwait(ctx, s, pool, blocked.Claim)
 
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)
@@ -63,8 +61,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool, pdb, app)
 		blocked := s.AwaitAllRunning(ctx, app)
 		s.Await(ctx, pdb, healthyPods(4, 4), reconcile.DisruptionsAllowed(0))
-		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the PDB for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("offering a cheaper type that holds all the pods")
 		edit := s.Update(ctx, pool, fixtures.InstanceTypes(oversizedType, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
@@ -108,15 +105,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, first, second)
 		s.Await(ctx, first, reconcile.DisruptionsAllowed(1))
 		s.Await(ctx, second, reconcile.DisruptionsAllowed(1))
-		// A DisruptionBlocked from the node's first seconds would hide the one about the PDBs for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("asking whether the pod could be evicted")
 		expectRefusal(s.DryRunEvict(ctx, blocked.Pod), http.StatusInternalServerError, "more than one PodDisruptionBudget")
 
 		By("drifting the node")
-		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
+		edit := driftAndAwait(ctx, s, pool, blocked.Claim)
 		if s.On(">=1.8") {
 			By("seeing Karpenter consider the node, and decline")
 			s.AwaitDisruptionPasses(ctx)

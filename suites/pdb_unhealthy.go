@@ -45,10 +45,8 @@ var _ = e2e.Register(e2e.Spec{
 		expectRefusalByPDB(s.TryEvict(ctx, third))
 
 		By("drifting that pod's node, and seeing Karpenter decline")
-		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
-		s.RestartKarpenter(ctx)
-		edit := s.Update(ctx, driftingPool, fixtures.Drift())
-		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
+		forgetEarlyEvents(ctx, s)
+		driftAndAwait(ctx, s, driftingPool, blocked.Claim)
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, blocked)
 		s.Await(ctx, blocked.Claim, blockedByPDB(ailingPDB))
@@ -72,12 +70,10 @@ var _ = e2e.Register(e2e.Spec{
 			pdb.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 		})
 		s.Await(ctx, pdb, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))
-		// A DisruptionBlocked from the node's first seconds would hide the one about the PDB for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("drifting the node")
-		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, blocked.Claim, reconcile.True("Drifted").After(edit))
+		driftAndAwait(ctx, s, pool, blocked.Claim)
 
 		By("seeing the Ready pod protected, and Karpenter decline")
 		expectRefusalByPDB(s.DryRunEvict(ctx, blocked.Pod))

@@ -161,7 +161,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("comparing the NodePool's hash of its template with the NodeClaim's")
 		version := reconcile.Annotated(karpv1.NodePoolHashVersionAnnotationKey, "v3")
 		s.Expect(ctx, running.Claim, version, reconcile.HasAnnotation(karpv1.NodePoolHashAnnotationKey))
-		s.Await(ctx, pool, version, reconcile.Annotated(karpv1.NodePoolHashAnnotationKey, running.Claim.Annotations[karpv1.NodePoolHashAnnotationKey]))
+		s.Await(ctx, pool, version, sameHashAs(running.Claim))
 	},
 })
 

@@ -66,7 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("having Karpenter read the daemon pods, as it does at its start and then once a minute")
 		s.RestartKarpenter(ctx)
-		s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "controller_runtime_reconcile_total"}.With("controller", "state.daemonset"), 3)
+		s.AwaitMetricAtLeast(ctx, reconcilesOf("state.daemonset"), 3)
 
 		By("launching nodes for which the defaulted requests count")
 		limitApp, requestApp := workload("limit-app", byLimit), workload("request-app", byRequest)

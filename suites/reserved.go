@@ -175,12 +175,10 @@ var _ = e2e.Register(e2e.Spec{
 		app, old := runApp(ctx, s, pool)
 
 		By("drifting the node")
-		edit := s.Update(ctx, pool, fixtures.Drift())
-		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+		edit := driftAndAwait(ctx, s, pool, old.Claim)
 
 		By("seeing Karpenter find no room for a replacement")
-		// A DisruptionBlocked from the node's first seconds would hide this one for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 		s.Await(ctx, old.Claim, reconcile.Event("DisruptionBlocked", "not all pods would schedule").After(edit))
 		s.ExpectUntouched(ctx, old)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")

@@ -186,8 +186,7 @@ func setUpStatusFixture(ctx context.Context, s *e2e.Scenario) statusFixture {
 	s.AwaitRunning(ctx, pod)
 
 	By("drifting it, and deleting it")
-	edit := s.Update(ctx, fixture.pool, fixtures.Drift())
-	s.Await(ctx, fixture.claim, reconcile.True("Drifted").After(edit))
+	driftAndAwait(ctx, s, fixture.pool, fixture.claim)
 	s.Delete(ctx, fixture.claim)
 	s.Await(ctx, fixture.claim, reconcile.Deleted())
 

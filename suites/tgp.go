@@ -115,8 +115,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, boundedPool, patientPool)
 		boundedApps, patientApps := createBlockers(ctx, s, boundedPool), createBlockers(ctx, s, patientPool)
 		bounded, patient := boundedApps.await(ctx, s), patientApps.await(ctx, s)
-		// A DisruptionBlocked from the nodes' first seconds would hide the ones about the blockers for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("drifting both NodePools")
 		edit := s.Update(ctx, patientPool, fixtures.Drift())
@@ -155,13 +154,12 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 50 * time.Second,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TerminationGracePeriod(30*time.Second))
+		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.TerminationGracePeriod(30*time.Second))
 		app, blocked := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
-		// A DisruptionBlocked from the node's first seconds would hide the one about the pod for 2 minutes.
-		s.RestartKarpenter(ctx)
+		forgetEarlyEvents(ctx, s)
 
 		By("offering a smaller type")
-		edit := s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs), fixtures.ConsolidateAfter(0))
+		edit := s.Update(ctx, pool, smallNodesToo(), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, blocked.Claim, reconcile.True("Consolidatable").After(edit))
 
 		By("seeing Karpenter consider the node, and decline")

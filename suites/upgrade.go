@@ -165,8 +165,7 @@ func (f fleet) expectKept(ctx context.Context, s *e2e.Scenario) {
 func (f fleet) driftAndAwaitReplacement(ctx context.Context, s *e2e.Scenario) {
 	GinkgoHelper()
 	for _, t := range f {
-		edit := s.Update(ctx, t.pool, fixtures.Drift())
-		s.Await(ctx, t.Claim, reconcile.True("Drifted").After(edit))
+		driftAndAwait(ctx, s, t.pool, t.Claim)
 	}
 	for _, t := range f {
 		s.Await(ctx, t.Pod, reconcile.Evicted())
