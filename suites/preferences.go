@@ -23,7 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
 		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
-		preferZoneD := preferring(zoneTerm(fixtures.ZoneD))
+		preferZoneD := preferring(labelTerm(corev1.LabelTopologyZone, fixtures.ZoneD))
 		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
 		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
 		createPending(ctx, s, 5, shy, granted, denied)

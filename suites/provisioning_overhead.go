@@ -144,7 +144,7 @@ func inAnyOfZones(zones ...string) fixtures.PodOption {
 func anyOfZones(zones ...string) *corev1.NodeSelector {
 	selector := &corev1.NodeSelector{}
 	for _, zone := range zones {
-		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, zoneTerm(zone))
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, labelTerm(corev1.LabelTopologyZone, zone))
 	}
 	return selector
 }

@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/cloud"
@@ -41,9 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 		broken := s.AwaitRunning(ctx, app)
 
 		By("breaking the node")
-		s.StopKarpenter(ctx)
-		s.UpdateStatus(ctx, broken.Node, notReadyFor(pastRepairToleration))
-		s.StartKarpenter(ctx)
+		breakNodes(ctx, s, notReadyFor(pastRepairToleration), broken)
 
 		By("seeing Karpenter at work, and the node left alone")
 		s.AwaitDisruptionPasses(ctx)
@@ -196,6 +195,16 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+// breakNodes gives nodes a fault while Karpenter is stopped, and returns the mark of its start.
+func breakNodes(ctx context.Context, s *e2e.Scenario, fault func(*corev1.Node), placements ...e2e.Placement) history.Mark {
+	GinkgoHelper()
+	s.StopKarpenter(ctx)
+	for _, placement := range placements {
+		s.UpdateStatus(ctx, placement.Node, fault)
+	}
+	return s.StartKarpenter(ctx)
+}
 
 // notReadyFor is for UpdateStatus. It also annotates the Node in the same write, so that the simulated kubelet has nothing to correct.
 func notReadyFor(age time.Duration) func(*corev1.Node) {

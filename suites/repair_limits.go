@@ -5,7 +5,6 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -34,10 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 		healed, broken := running[0], running[1]
 
 		By("breaking two nodes of five")
-		s.StopKarpenter(ctx)
-		s.UpdateStatus(ctx, healed.Node, notReadyFor(pastRepairToleration))
-		s.UpdateStatus(ctx, broken.Node, notReadyFor(pastRepairToleration))
-		s.StartKarpenter(ctx)
+		breakNodes(ctx, s, notReadyFor(pastRepairToleration), healed, broken)
 
 		By("seeing Karpenter consider both, and decline")
 		s.Await(ctx, healed.Node, reconcile.Warning("NodeRepairBlocked", "20%"))
@@ -69,56 +65,38 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		type budget struct {
-			name    string
-			reasons []karpv1.DisruptionReason
-			pool    *karpv1.NodePool
-			app     *appsv1.Deployment
-			broken  e2e.Placement
-		}
-		budgets := []*budget{{name: "all-reasons"}}
+		pools := []*karpv1.NodePool{fixtures.NodePool("all-reasons", fixtures.Budget("0"))}
+		raises := []fixtures.PoolOption{fixtures.Budget("1")}
 		if s.On(">=1.15") {
-			budgets = append(budgets, &budget{name: "unhealthy-only", reasons: []karpv1.DisruptionReason{repairReason}})
+			pools = append(pools, fixtures.NodePool("unhealthy-only", fixtures.Budget("0", repairReason)))
+			raises = append(raises, fixtures.Budget("1", repairReason))
 		}
-		for _, b := range budgets {
-			b.pool = fixtures.NodePool(b.name, fixtures.Budget("0", b.reasons...))
-			b.app = fixtures.Deployment(b.name, fixtures.On(b.pool))
-			s.Create(ctx, b.pool, b.app)
-		}
-		for _, b := range budgets {
-			b.broken = s.AwaitRunning(ctx, b.app)
-		}
+		_, broken := runOneAppOnEach(ctx, s, pools)
 
 		By("breaking the nodes")
-		s.StopKarpenter(ctx)
-		for _, b := range budgets {
-			s.UpdateStatus(ctx, b.broken.Node, notReadyFor(pastRepairToleration))
-		}
-		start := s.StartKarpenter(ctx)
+		start := breakNodes(ctx, s, notReadyFor(pastRepairToleration), broken...)
 
 		if s.On("<=1.14") {
 			By("seeing the node repaired, with the budget at 0")
-			s.Await(ctx, budgets[0].broken.Claim, reconcile.Deleted().After(start))
-			s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(budgets[0].pool), 1)
+			s.Await(ctx, broken[0].Claim, reconcile.Deleted().After(start))
+			s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pools[0]), 1)
 			return
 		}
 
 		By("seeing Karpenter consider them, and decline")
-		for _, b := range budgets {
-			s.Await(ctx, b.pool, reconcile.BudgetBlocked(repairReason).After(start))
+		for _, pool := range pools {
+			s.Await(ctx, pool, reconcile.BudgetBlocked(repairReason).After(start))
 		}
 		s.AwaitDisruptionPasses(ctx)
-		for _, b := range budgets {
-			s.ExpectUntouched(ctx, b.broken)
-		}
-		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), float64(len(budgets)))
+		s.ExpectUntouched(ctx, broken...)
+		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), float64(len(pools)))
 
 		By("raising the budgets to 1")
-		for _, b := range budgets {
-			s.Update(ctx, b.pool, fixtures.Budget("1", b.reasons...))
+		for i, pool := range pools {
+			s.Update(ctx, pool, raises[i])
 		}
-		for _, b := range budgets {
-			s.Await(ctx, b.broken.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleting())
+		for _, node := range broken {
+			s.Await(ctx, node.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleting())
 		}
 	},
 })

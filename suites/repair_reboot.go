@@ -142,11 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 // requireReboots gives nodes the fault while Karpenter is stopped, and returns its start.
 func requireReboots(ctx context.Context, s *e2e.Scenario, placements ...e2e.Placement) history.Mark {
 	GinkgoHelper()
-	s.StopKarpenter(ctx)
-	for _, placement := range placements {
-		s.UpdateStatus(ctx, placement.Node, fixtures.NodeCondition(rebootFault, corev1.ConditionTrue, pastRepairToleration))
-	}
-	return s.StartKarpenter(ctx)
+	return breakNodes(ctx, s, fixtures.NodeCondition(rebootFault, corev1.ConditionTrue, pastRepairToleration), placements...)
 }
 
 // clearRebootFault must come before the reboot ends, or another may follow.

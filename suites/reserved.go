@@ -198,11 +198,9 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 func acceptingReservedOrOnDemand(pod *corev1.PodTemplateSpec) {
-	either := corev1.NodeSelectorRequirement{
-		Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand},
-	}
+	either := labelTerm(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand)
 	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{either}}},
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{either},
 	}}}
 }
 

@@ -155,8 +155,9 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-func zoneTerm(zone string) corev1.NodeSelectorTerm {
+// labelTerm selects the nodes that have one of these values for a label.
+func labelTerm(label string, values ...string) corev1.NodeSelectorTerm {
 	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
-		{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}},
+		{Key: label, Operator: corev1.NodeSelectorOpIn, Values: values},
 	}}
 }
