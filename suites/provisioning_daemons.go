@@ -3,6 +3,7 @@ package suites
 import (
 	"context"
 	"fmt"
+	"path"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -76,6 +77,121 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/daemonset-or-terms",
+	Area:  "provisioning",
+	Title: "A node has room for a DaemonSet if any term of its required node affinity matches, and not if none does",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1727, Releases: "1.0 - 1.1.0", Summary: "Only the first term of a DaemonSet's node affinity is read",
+		Symptom: `to request 4500m cpu, but it requests 1500m`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		// No two sets of these add up to the same, so a NodeClaim's request tells which were counted.
+		matching := []*appsv1.DaemonSet{
+			fixtures.DaemonSet("first", fixtures.CPU("500m"), inAnyOfZones(fixtures.Zone, fixtures.ZoneB)),
+			fixtures.DaemonSet("second", fixtures.CPU("2"), inAnyOfZones(fixtures.ZoneB, fixtures.Zone)),
+			fixtures.DaemonSet("third", fixtures.CPU("1"), inAnyOfZones(fixtures.ZoneB, fixtures.ZoneC, fixtures.Zone)),
+		}
+		s.Create(ctx, matching[0], matching[1], matching[2], fixtures.DaemonSet("none", fixtures.CPU("4"), inAnyOfZones(fixtures.ZoneB, fixtures.ZoneC)))
+		createPoolsUntilReady(ctx, s, pool)
+
+		By("running a pod of one CPU")
+		running := createAndAwait(ctx, s, podOfOneCPU(pool))
+		s.Expect(ctx, running.Claim, reconcile.Requests(corev1.ResourceCPU, "4500m"))
+		for _, daemon := range matching {
+			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "known/daemonset-terms-across-pools",
+	Area:  "provisioning",
+	Title: "A DaemonSet whose node affinity has a term for each of two NodePools gets room in both",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 1727, Releases: "1.0 - 1.1.0", Summary: "Only the first term of a DaemonSet's node affinity is read",
+		Symptom: `^expected NodeClaim heavy-\w+ to request 3 cpu, but it requests 1$`,
+	}, {
+		Releases: ">=1.1.1", Summary: "A term that one NodePool does not match is dropped for the NodePools after it too, whose nodes then lack room for the DaemonSet",
+		Symptom: `^expected NodeClaim light-\w+ to request 3 cpu, but it requests 1$`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Karpenter takes the NodePool with the higher weight first.
+		heavy := fixtures.NodePool("heavy", fixtures.Weight(20), fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
+		light := fixtures.NodePool("light", fixtures.Weight(10), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		daemon := fixtures.DaemonSet("daemon", fixtures.CPU("2"), inAnyOfZones(fixtures.Zone, fixtures.ZoneB))
+		s.Create(ctx, daemon)
+		createPoolsUntilReady(ctx, s, heavy, light)
+
+		By("creating a pod of one CPU for each NodePool")
+		s.Create(ctx, podOfOneCPU(heavy), podOfOneCPU(light))
+		for _, pool := range []*karpv1.NodePool{heavy, light} {
+			claim := s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.True("Registered"))[0]
+			s.Expect(ctx, claim, reconcile.Requests(corev1.ResourceCPU, "3"))
+			awaitDaemonRunningOn(ctx, s, daemon, nodeNamedBy(ctx, s, claim))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/daemonset-overhead",
+	Area:  "provisioning",
+	Title: "A node has room for a DaemonSet that selects the label which Karpenter adds on initialization, or on registration",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2161, Releases: "<=1.13", Summary: "A DaemonSet that selects karpenter.sh/initialized or karpenter.sh/registered is not counted",
+		Symptom: `^expected Node \S+ to have the label node.kubernetes.io/instance-type=c-8x-amd64-linux, but it has \S+=c-2x`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		for _, label := range []string{karpv1.NodeInitializedLabelKey, karpv1.NodeRegisteredLabelKey} {
+			By("running a pod of one CPU beside a DaemonSet of two that selects " + label)
+			pool := fixtures.NodePool(path.Base(label), fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
+			daemon := fixtures.DaemonSet(pool.Name+"-daemon", fixtures.On(pool), fixtures.CPU("2"), fixtures.Selecting(label, "true"))
+			s.Create(ctx, daemon)
+			createPoolsUntilReady(ctx, s, pool)
+			running := createAndAwait(ctx, s, podOfOneCPU(pool))
+			s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
+			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/daemonset-overhead-by-type",
+	Area:  "provisioning",
+	Title: "A DaemonSet that selects one instance type is counted against that type alone",
+	Takes: 10 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "It is counted against every type of a NodePool that offers that one"},
+	},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		nodeBesideDaemonOf := func(name, daemonType string) *corev1.Node {
+			GinkgoHelper()
+			pool := fixtures.NodePool(name, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
+			s.Create(ctx, fixtures.DaemonSet(name+"-daemon", fixtures.On(pool), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelInstanceTypeStable, daemonType)))
+			createPoolsUntilReady(ctx, s, pool)
+			return createAndAwait(ctx, s, podOfOneCPU(pool)).Node
+		}
+
+		By("seeing a daemon for the small type push a pod onto the large one")
+		s.Expect(ctx, nodeBesideDaemonOf("crowded", fixtures.TypeWith2CPUs), reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
+
+		By("seeing whether a daemon for the large type leaves it on the small one")
+		wanted := fixtures.TypeWith2CPUs
+		if s.On("<=1.13") {
+			wanted = fixtures.TypeWith8CPUs
+		}
+		s.Expect(ctx, nodeBesideDaemonOf("roomy", fixtures.TypeWith8CPUs), reconcile.HasLabel(corev1.LabelInstanceTypeStable, wanted))
+	},
+})
+
 func awaitDaemonRunningOn(ctx context.Context, s *e2e.Scenario, daemon *appsv1.DaemonSet, node *corev1.Node) {
 	GinkgoHelper()
 	onNode := reconcile.That("to be on Node "+node.Name, func(pod *corev1.Pod) error {
@@ -85,4 +201,23 @@ func awaitDaemonRunningOn(ctx context.Context, s *e2e.Scenario, daemon *appsv1.D
 		return nil
 	})
 	s.AwaitCount[*corev1.Pod](ctx, 1, reconcile.HasLabel(fixtures.AppLabel, daemon.Name), onNode, reconcile.InPhase(corev1.PodRunning))
+}
+
+func podOfOneCPU(pool *karpv1.NodePool) *corev1.Pod {
+	return fixtures.Pod(pool.Name, fixtures.On(pool), fixtures.CPU("1"))
+}
+
+// inAnyOfZones gives the pods a required node affinity with a term for each zone.
+func inAnyOfZones(zones ...string) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: anyOfZones(zones...)}}
+	}
+}
+
+func anyOfZones(zones ...string) *corev1.NodeSelector {
+	selector := &corev1.NodeSelector{}
+	for _, zone := range zones {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, labelTerm(corev1.LabelTopologyZone, zone))
+	}
+	return selector
 }
