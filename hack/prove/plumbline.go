@@ -43,7 +43,8 @@ func (p plumbline) list[T any](ctx context.Context, flags ...string) (entries []
 	if err != nil {
 		return nil, err
 	}
-	return entries, json.Unmarshal([]byte(listing), &entries)
+	err = json.Unmarshal([]byte(listing), &entries)
+	return entries, err
 }
 
 func (p plumbline) warm(ctx context.Context, flags ...string) error {

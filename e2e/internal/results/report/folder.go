@@ -204,7 +204,7 @@ func (f *Folder) Close() { _ = f.lock.Close() }
 
 const crdsSignature = "{\n  \"writtenBy\": \"plumbline\","
 
-// WriteCRDs replaces [CRDsFile] in one step, in a folder that the run has locked.
+// WriteCRDs replaces [results.CRDsFile] in one step, in a folder that the run has locked.
 func WriteCRDs(folder string, crds results.CRDs) error {
 	crds.WrittenBy, crds.SchemaVersion = "plumbline", results.SchemaVersion
 	if crds.Definitions == nil {
@@ -217,7 +217,7 @@ func WriteCRDs(folder string, crds results.CRDs) error {
 	return (&Folder{Path: folder}).replace(results.CRDsFile, append(content, '\n'))
 }
 
-// WriteRehearsal replaces [RehearsalFile] in one step. Its first field must be writtenBy, indented by two spaces.
+// WriteRehearsal replaces [results.RehearsalFile] in one step. Its first field must be writtenBy, indented by two spaces.
 func (f *Folder) WriteRehearsal(content []byte) error {
 	return f.replace(results.RehearsalFile, content)
 }
