@@ -59,6 +59,8 @@ type Attempt struct {
 	subjects   []history.Ref
 	boundaries map[release.Set]bool
 	cause      error
+
+	noting sync.Mutex
 	// steps is how many of the spec's have been noted.
 	steps int
 }
@@ -143,11 +145,11 @@ func (a *Attempt) Reset(ctx context.Context) error {
 
 // NoteSteps passes the calls of Ginkgo's By since it was last called on to the history and the progress display.
 func (a *Attempt) NoteSteps() {
-	a.mu.Lock()
-	steps := ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart)[a.steps:]
-	a.steps += len(steps)
-	a.mu.Unlock()
-	for _, step := range steps {
+	a.noting.Lock()
+	defer a.noting.Unlock()
+	// Once the spec is over, Ginkgo's report has fewer steps than have been noted.
+	for _, step := range lo.Drop(ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart), a.steps) {
+		a.steps++
 		a.Recorder.Add(history.Record{Time: step.TimelineLocation.Time, Step: step.Message})
 		a.Config.Progress(step.Message)
 	}
