@@ -152,7 +152,8 @@ func (c *Cluster) storageRemoved(ctx context.Context) error {
 // whileAlive returns a context that also ends with the cluster.
 func (c *Cluster) whileAlive(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.Alive(), func() { cancel(context.Cause(c.Alive())) })
+	alive := c.Alive()
+	stop := context.AfterFunc(alive, func() { cancel(context.Cause(alive)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)
