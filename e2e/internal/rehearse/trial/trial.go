@@ -19,6 +19,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
@@ -80,7 +81,7 @@ func Run(ctx context.Context, config Config) (outcome Outcome, err error) {
 	}
 	defer func() { err = errors.Join(err, c.Destroy(context.WithoutCancel(ctx))) }()
 	t := &trial{
-		Config: config, Session: cluster.NewSession(c, config.Env.Releases(needs), config.Env.Lacks, needs), state: observe.NewState(config.Plan),
+		Config: config, Session: cluster.NewSession(c, config.releases(needs), config.Env.Lacks, needs), state: observe.NewState(config.Plan),
 		goal: observe.Goal{Replicas: map[string]int{}}, paused: map[string]karpv1.ConsolidationPolicy{},
 	}
 	alive, cancel := context.WithCancel(ctx)
@@ -107,6 +108,15 @@ func Run(ctx context.Context, config Config) (outcome Outcome, err error) {
 		outcome.Reserved += reservation.Count
 	}
 	return outcome, err
+}
+
+// releases treats both sides alike: a core between two releases counts as the newest.
+func (c Config) releases(needs []capability.Capability) cluster.Releases {
+	releases := c.Env.Releases(needs)
+	if c.Env.OlderCore != "" {
+		releases.OriginCore = release.Tagged(c.Env.OlderCore)
+	}
+	return releases
 }
 
 func (c Config) open(ctx context.Context, needs []capability.Capability) (cluster.Cluster, error) {
