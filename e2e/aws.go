@@ -13,7 +13,6 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/history"
 	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
-	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -91,9 +90,7 @@ func (a *AWS) InstanceOf(ctx context.Context, claim *karpv1.NodeClaim) aws.Insta
 	instances, id := a.Instances(ctx), a.s.Latest(ctx, claim).Status.ProviderID
 	i := slices.IndexFunc(instances, func(instance aws.Instance) bool { return instance.ProviderID() == id })
 	if i < 0 {
-		a.must(&reconcile.Failure{
-			Subject: history.RefOf(claim), Expected: history.RefOf(claim).String() + " to name an instance", Observed: fmt.Errorf("none had its provider ID %q", id),
-		})
+		a.must(namesNoInstance(claim, id))
 	}
 	return instances[i]
 }

@@ -3,6 +3,8 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
@@ -37,6 +40,7 @@ func (s *Scenario) Steer(ctx context.Context, changes ...cloud.Change) (mark his
 	}
 	if class := steering.Class; class != nil {
 		class.SetName(s.attempt.NodeClass.GetName())
+		class.SetUID(s.attempt.NodeClass.GetUID())
 		mark = cmp.Or(mark, s.Update(ctx, class, func(class client.Object) { s.must(steering.Edit(class)) }))
 		for _, condition := range steering.Conditions {
 			s.Await(ctx, class, reconcile.True(condition))
@@ -53,8 +57,17 @@ func (s *Scenario) LoseInstance(ctx context.Context, claim *karpv1.NodeClaim) hi
 	claim = s.Latest(ctx, claim)
 	s.must(s.attempt.Isolation.MayChange(claim))
 	mark := s.now(ctx, "the loss of the instance of "+history.RefOf(claim).String())
-	s.must(s.attempt.Cluster.Cloud().Terminate(ctx, s.attempt.API, claim))
+	err := s.attempt.Cluster.Cloud().Terminate(ctx, s.attempt.API, claim)
+	if errors.Is(err, provider.ErrUnknownInstance) {
+		err = namesNoInstance(claim, claim.Status.ProviderID)
+	}
+	s.must(err)
 	return mark
+}
+
+func namesNoInstance(claim *karpv1.NodeClaim, providerID string) error {
+	ref := history.RefOf(claim)
+	return &reconcile.Failure{Subject: ref, Expected: ref.String() + " to name an instance", Observed: fmt.Errorf("none had its provider ID %q", providerID)}
 }
 
 // Instances returns the machines that the simulated cloud is running now, with or without a Node.

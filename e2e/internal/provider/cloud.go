@@ -16,6 +16,8 @@ var (
 	ErrRefused = errors.New("the simulated cloud refused it")
 	// ErrUnsupported refuses a change that this cloud cannot make, or that the provider's caches would hide.
 	ErrUnsupported = errors.New("the simulated cloud does not implement the change")
+	// ErrUnknownInstance says that a NodeClaim names an instance that the cloud has never had.
+	ErrUnknownInstance = errors.New("the simulated cloud has no such instance")
 )
 
 // Cloud is the simulated cloud of one cluster.

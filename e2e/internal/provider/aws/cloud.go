@@ -130,7 +130,7 @@ func (a *account) Terminate(ctx context.Context, _ client.Client, claim *karpv1.
 	}
 	instance, found := lo.Find(instances, func(instance simulated.Instance) bool { return instance.ProviderID() == claim.Status.ProviderID })
 	if !found {
-		return fmt.Errorf("%w: NodeClaim %s has no instance", provider.ErrRefused, claim.Name)
+		return provider.ErrUnknownInstance
 	}
 	return a.client.Terminate(ctx, instance.ID)
 }
