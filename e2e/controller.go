@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/onsi/ginkgo/v2"
 
@@ -56,4 +58,14 @@ func (s *Scenario) RestartKarpenter(ctx context.Context, settings ...Setting) hi
 	s.require(KarpenterControl)
 	s.must(s.attempt.StopKarpenter(ctx))
 	return s.StartKarpenter(ctx, settings...)
+}
+
+// KarpenterLog returns the lines that contain a text, of those that the controller has logged since the spec began.
+// It does not wait: first await something that Karpenter does after it has logged them.
+func (s *Scenario) KarpenterLog(ctx context.Context, containing string) []string {
+	ginkgo.GinkgoHelper()
+	s.require(KarpenterControl)
+	log, err := s.attempt.Config.Logs.Karpenter(ctx)
+	s.must(err)
+	return slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" || !strings.Contains(line, containing) })
 }

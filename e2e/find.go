@@ -6,10 +6,12 @@ import (
 	"fmt"
 
 	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/kwok/realnode"
 )
 
 // Record adds a kind that the spec does not create, such as ReplicaSet, to the history from now on.
@@ -120,4 +122,15 @@ func (s *Scenario) recordedKind[T client.Object]() string {
 		s.must(mistake(fmt.Sprintf("the kind %s is not recorded unless the spec creates one, or calls Record", kind)))
 	}
 	return kind
+}
+
+// RealNode returns the Node that has a real kubelet. Karpenter does not manage it, and only a spec that needs [RealKubelet] sees it.
+func (s *Scenario) RealNode(ctx context.Context) *corev1.Node {
+	ginkgo.GinkgoHelper()
+	s.require(RealKubelet)
+	nodes := s.Ever[*corev1.Node](ctx, reconcile.HasLabel(realnode.Label, "true"))
+	if len(nodes) != 1 {
+		s.must(mistake("the real Node is recorded only for a spec whose Needs have RealKubelet"))
+	}
+	return nodes[0]
 }

@@ -46,3 +46,12 @@ func (s *Scenario) On(releases Releases) bool {
 	s.attempt.NoteBoundary(releases, on)
 	return on
 }
+
+// OnKubernetes reports whether the cluster's Kubernetes is one of these releases, written as those of Karpenter are.
+func (s *Scenario) OnKubernetes(releases Releases) bool {
+	ginkgo.GinkgoHelper()
+	if err := releases.Validate(); err != nil {
+		s.must(mistake(err.Error()))
+	}
+	return releases.Has(s.attempt.Running().Kubernetes)
+}

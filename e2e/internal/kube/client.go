@@ -2,10 +2,13 @@
 package kube
 
 import (
+	"context"
 	"time"
 
 	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -38,3 +41,14 @@ func NewClient(config *rest.Config) (client.Client, error) {
 
 // ConflictBackoff outlasts a burst of writes by controllers to the object that is being edited.
 var ConflictBackoff = wait.Backoff{Steps: 100, Duration: 20 * time.Millisecond, Jitter: 1}
+
+// ListMetadata returns the metadata of a kind's objects. Each carries the kind, so that it can be deleted or patched.
+func ListMetadata(ctx context.Context, api client.Client, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+	objects := &metav1.PartialObjectMetadataList{}
+	objects.SetGroupVersionKind(kind)
+	err := api.List(ctx, objects, options...)
+	for i := range objects.Items {
+		objects.Items[i].SetGroupVersionKind(kind)
+	}
+	return objects.Items, err
+}

@@ -36,3 +36,7 @@ type RoundTripFunc func(*http.Request) (*http.Response, error)
 
 // RoundTrip calls it.
 func (f RoundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// AuditLogMaxSize is a size in megabytes that no audit log reaches, since rotation would take the file away from the recorder.
+// It is not 0, which up to Kubernetes 1.35 stands for 100.
+const AuditLogMaxSize = "1000000"

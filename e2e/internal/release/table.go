@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -115,4 +116,17 @@ func changesUpTo(version string) []minor {
 	rows := lo.Filter(table, func(m minor, _ int) bool { return m.onwards().Has(version) })
 	slices.Reverse(rows)
 	return rows
+}
+
+// RenamedMetric returns what a release calls a metric of an older one, or "" if the name has stayed.
+func RenamedMetric(name, version string) (now string) {
+	for _, m := range changesUpTo(version) {
+		now = cmp.Or(m.renamedMetrics[cmp.Or(now, name)], now)
+	}
+	return now
+}
+
+// LowerCasesReason reports whether a release has a metric's reason label in lower case, where older ones did not.
+func LowerCasesReason(metric, version string) bool {
+	return slices.ContainsFunc(changesUpTo(version), func(m minor) bool { return slices.Contains(m.lowerCased, metric) })
 }

@@ -6,10 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/e2e-framework/klient/decoder"
 )
+
+// BufferGroup is that of CapacityBuffers, which Karpenter shares with the Cluster Autoscaler.
+const BufferGroup = "autoscaling.x-k8s.io"
+
+// IsKarpenters reports whether an API group is Karpenter's own, or a provider's, such as karpenter.k8s.aws.
+func IsKarpenters(group string) bool { return strings.HasPrefix(group, "karpenter.") }
 
 // Definition is one CRD.
 type Definition struct {
@@ -90,4 +100,24 @@ func (v *Version) add(path string, schema *apiextensionsv1.JSONSchemaProps, requ
 	if schema.AdditionalProperties != nil && schema.AdditionalProperties.Schema != nil {
 		v.add(path+"{}", schema.AdditionalProperties.Schema, false)
 	}
+}
+
+// ReadFolder loads a release's CRDs, one from each YAML file.
+func ReadFolder(dir string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("reading Karpenter's CRDs: %w", err)
+	}
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".yaml" {
+			continue
+		}
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		if err := decoder.DecodeFile(os.DirFS(dir), entry.Name(), crd); err != nil {
+			return nil, fmt.Errorf("reading the CRD %s: %w", entry.Name(), err)
+		}
+		crds = append(crds, crd)
+	}
+	return crds, nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -196,4 +197,23 @@ func (a *Attempt) EndWith(cause error) {
 	if a.cause == nil {
 		a.cause = cause
 	}
+}
+
+// NoteBoundary remembers that the spec asked whether it is on these releases, and the answer that it got.
+func (a *Attempt) NoteBoundary(releases release.Set, on bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.boundaries == nil {
+		a.boundaries = map[release.Set]bool{}
+	}
+	a.boundaries[releases] = on
+}
+
+// Boundaries returns the answers so far. It is never nil.
+func (a *Attempt) Boundaries() map[release.Set]bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	boundaries := map[release.Set]bool{}
+	maps.Copy(boundaries, a.boundaries)
+	return boundaries
 }
