@@ -21,6 +21,8 @@ type Backlog struct {
 	Minutes int
 	// Debian and Kubernetes say that it includes a node image's root file system, and a compilation of Kubernetes.
 	Debian, Kubernetes bool
+	// Folders are those of the cache, built yet or not, that spare a later run these builds.
+	Folders []string
 
 	keys []string
 }
@@ -36,6 +38,7 @@ func backlogOf(wants []want) (backlog Backlog, _ error) {
 	}
 	for _, w := range wants {
 		backlog.add(c, w.recipe)
+		backlog.Folders = append(backlog.Folders, c.lasting(w.recipe)...)
 	}
 	return backlog, nil
 }
@@ -79,32 +82,6 @@ func supply(ctx context.Context, wants []want, progress io.Writer) error {
 		}
 	}
 	return nil
-}
-
-// Folders returns those in the cache that spare [Binaries.Complete] its builds.
-func (b Binaries) Folders(request Request) ([]string, error) {
-	wants, err := b.wants(request, io.Discard)
-	if err != nil {
-		return nil, err
-	}
-	return foldersOf(wants)
-}
-
-// Folders returns those in the cache that spare [KindParts.Complete] its builds.
-func (p KindParts) Folders(request Request) ([]string, error) {
-	wants, err := p.wants(request)
-	if err != nil {
-		return nil, err
-	}
-	return foldersOf(wants)
-}
-
-func foldersOf(wants []want) (folders []string, _ error) {
-	c, err := openCache(io.Discard)
-	for _, w := range wants {
-		folders = append(folders, c.lasting(w.recipe)...)
-	}
-	return folders, err
 }
 
 // lasting leaves out what is made of a checkout, which its next commit makes useless.

@@ -170,9 +170,9 @@ func (s Source) requests(e *Environment) (target, origin build.Request) {
 	return target, origin
 }
 
-func (s Source) folders(e *Environment, of func(build.Request) ([]string, error)) ([]string, error) {
+func (s Source) folders(e *Environment, of func(build.Request) (build.Backlog, error)) ([]string, error) {
 	target, origin := s.requests(e)
 	newer, newerErr := of(target)
 	older, olderErr := of(origin)
-	return slices.Compact(slices.Sorted(slices.Values(append(newer, older...)))), errors.Join(newerErr, olderErr)
+	return slices.Compact(slices.Sorted(slices.Values(append(newer.Folders, older.Folders...)))), errors.Join(newerErr, olderErr)
 }

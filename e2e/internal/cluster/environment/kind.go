@@ -101,7 +101,7 @@ func (k *Kind) build(ctx context.Context, e *Environment, progress io.Writer) (e
 	return err
 }
 
-func (k *Kind) cacheFolders(e *Environment) ([]string, error) { return k.folders(e, k.given().Folders) }
+func (k *Kind) cacheFolders(e *Environment) ([]string, error) { return k.folders(e, k.given().Backlog) }
 func (*Kind) logNames(e *Environment) []string {
 	return cluster.LogNames(e.provider(), "kubelet", "containerd")
 }

@@ -99,7 +99,7 @@ func (l *Local) build(ctx context.Context, e *Environment, progress io.Writer) (
 }
 
 func (l *Local) cacheFolders(e *Environment) ([]string, error) {
-	return l.folders(e, l.Binaries.Folders)
+	return l.folders(e, l.Binaries.Backlog)
 }
 func (*Local) logNames(e *Environment) []string { return cluster.LogNames(e.provider()) }
 
