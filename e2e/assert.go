@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -27,10 +28,7 @@ var origin = history.Mark{Version: 1, What: "its creation"}
 // First waits until an object has met all conditions at any time in the spec, and returns the first point at which it did.
 func (s *Scenario) First(ctx context.Context, object client.Object, conditions ...reconcile.Condition) history.Mark {
 	ginkgo.GinkgoHelper()
-	sinceOrigin := make([]reconcile.Condition, len(conditions))
-	for i, condition := range conditions {
-		sinceOrigin[i] = condition.After(origin)
-	}
+	sinceOrigin := lo.Map(conditions, func(condition reconcile.Condition, _ int) reconcile.Condition { return condition.After(origin) })
 	return s.Await(ctx, object, sinceOrigin...)
 }
 

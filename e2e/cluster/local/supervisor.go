@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
 )
@@ -104,11 +106,7 @@ func (s *supervisor) release(component string) *process.Process {
 func (s *supervisor) pids() []int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var pids []int
-	for _, running := range s.running {
-		pids = append(pids, running.PID())
-	}
-	return pids
+	return lo.MapToSlice(s.running, func(_ string, running *process.Process) int { return running.PID() })
 }
 
 // await polls until ready returns nil. It gives up at once if any component dies.

@@ -45,20 +45,16 @@ func withPool(ctx context.Context, config Config, board *scoreboard, jobsEach in
 	if err != nil {
 		return err
 	}
-	env := config.Env
-	p := &pool{
-		config: config, board: board, group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		plan: config.plan(jobsEach),
-	}
+	p := &pool{config: config, board: board, plan: config.plan(jobsEach), group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	board.startClock()
 	defer board.goLive()()
 	defer context.AfterFunc(ctx, func() {
-		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + env.Driver.CleanUpCommand() + "`")
+		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + config.Env.Driver.CleanUpCommand() + "`")
 	})()
 	use(p)
 	group.Kill()
 	// What could not be cleaned up must be said even after an interruption.
-	return errors.Join(context.Cause(ctx), p.halted, env.CleanUp(ctx))
+	return errors.Join(context.Cause(ctx), p.halted, config.Env.CleanUp(ctx))
 }
 
 // drain runs a source's jobs, in its order as far as workers are free.

@@ -115,10 +115,7 @@ func AttemptAt(spec catalog.Spec, env *environment.Environment) results.Result {
 
 // longestFirst orders the attempts to be made so that the short ones fill the time that the long ones take.
 func longestFirst(config Config) []results.Result {
-	takes := map[string]time.Duration{}
-	for _, spec := range config.Specs {
-		takes[spec.ID] = spec.Takes
-	}
+	takes := lo.SliceToMap(config.Specs, func(spec catalog.Spec) (string, time.Duration) { return spec.ID, spec.Takes })
 	queue := slices.DeleteFunc(attempts(config), func(attempt results.Result) bool { return attempt.Status == results.Skipped })
 	slices.SortStableFunc(queue, func(a, b results.Result) int { return cmp.Compare(takes[b.ID], takes[a.ID]) })
 	return queue

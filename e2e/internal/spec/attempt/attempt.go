@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -213,7 +212,5 @@ func (a *Attempt) NoteBoundary(releases release.Set, on bool) {
 func (a *Attempt) Boundaries() map[release.Set]bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	boundaries := map[release.Set]bool{}
-	maps.Copy(boundaries, a.boundaries)
-	return boundaries
+	return lo.Assign(a.boundaries)
 }
