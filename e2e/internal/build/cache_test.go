@@ -141,7 +141,7 @@ func TestCheckoutsKeyFollowsItsSources(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		return r.key()
 	}
-	original := keyWith(map[string]string{"pkg/a.go": "package a"})
+	original := keyWith(map[string]string{"go.mod": "module " + release.KarpenterModule, "pkg/a.go": "package a"})
 	g.Expect(keyWith(map[string]string{"README.md": "words", "pkg/a_test.go": "package a", ".git/x.json": "{}", "artifacts/results.json": "{}"})).To(Equal(original))
 	edited := keyWith(map[string]string{"pkg/a.go": "package a // edited"})
 	g.Expect(edited).NotTo(Equal(original))

@@ -41,6 +41,8 @@ func TestStoredRunLosesNoField(t *testing.T) {
 	g := NewWithT(t)
 	run, err := results.ReadValid(storedRun)
 	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(run.Specs[0].SkippedFor).To(Equal(results.ForRelease), "it is filled in")
+	run.Specs[0].SkippedFor = ""
 	g.Expect(json.Marshal(run)).To(MatchJSON(contentOf(t, storedRun, "results.json")))
 
 	crds, err := results.ReadCRDs(storedRun)

@@ -126,9 +126,9 @@ func TestControllersFollowTheManifests(t *testing.T) {
 	} {
 		t.Run(c.from+" to "+c.to+" gives "+c.want, func(t *testing.T) {
 			from, to, err := chooseControllers(provider.ControllerOf(providers.Default(), "v"+c.from), provider.ControllerOf(providers.Default(), "v"+c.to), c.asked, c.needsAWS)
-			got := fmt.Sprint(from.Provider.Name(), " ", from.Version, " ", to.Version)
-			if err != nil {
-				got = err.Error()
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = fmt.Sprint(from.Provider.Name(), " ", from.Version, " ", to.Version)
 			}
 			NewWithT(t).Expect(got).To(ContainSubstring(c.want))
 		})

@@ -51,7 +51,7 @@ const (
 	columnFailed  = "failed"
 	columnBroken  = "broken"
 	columnSkipped = "skipped"
-	columnPassed  = "held"
+	columnPassed  = "passed"
 )
 
 // Outcome ranks a failure above a broken environment, as the exit codes do.

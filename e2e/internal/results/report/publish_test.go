@@ -52,7 +52,7 @@ func sample(t *testing.T, dir, suffix string) results.Run {
 		{ID: "b/holds", Status: results.Passed, Caveat: "only so far" + suffix},
 		{ID: "b/breaks", Status: results.Failed, Reason: "it went" + suffix, Explanation: "the explanation" + suffix + "\n", Failure: failure},
 		{ID: "a/known", Status: results.KnownIssue, KnownIssue: issue, Explanation: "an old explanation", Failure: failure},
-		{ID: "a/repaired", Status: results.Passed, KnownIssue: issue},
+		{ID: "a/mended", Status: results.Passed, KnownIssue: issue},
 		{ID: "a/skipped", Status: results.Skipped, Reason: "no GPU" + suffix, Caveat: "moot"},
 		{ID: "c" + suffix + "/lost", Status: results.Errored, Reason: "interrupted" + suffix},
 		{ID: "c" + suffix + "/too", Status: results.Errored, Reason: "interrupted" + suffix},
@@ -105,7 +105,7 @@ func TestStaleIssueIsSaidEverywhere(t *testing.T) {
 	var printed strings.Builder
 	g.Expect(Print(&printed, run)).To(Succeed())
 	const notice = "passes although it is listed as known issue #42 for this release: remove the entry"
-	g.Expect(printed.String()).To(And(ContainSubstring("a/repaired "+notice), ContainSubstring("the explanation"), Not(ContainSubstring("an old explanation"))))
+	g.Expect(printed.String()).To(And(ContainSubstring("a/mended "+notice), ContainSubstring("the explanation"), Not(ContainSubstring("an old explanation"))))
 	g.Expect([]string{get(t, dir, pageFile), get(t, dir, junitFile)}).To(HaveEach(ContainSubstring(notice)))
 }
 
