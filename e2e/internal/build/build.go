@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/mod/module"
 )
 
@@ -47,6 +48,10 @@ func compile(ctx context.Context, r recipe, s *scratch) error {
 	packages := slices.Sorted(maps.Values(r.programs))
 
 	fmt.Fprintf(s.progress, "  %s: resolving and downloading modules\n", r)
+	flags, err := addClock(ctx, s, flags)
+	if err != nil {
+		return err
+	}
 	stale, err := s.runGo(ctx, slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, flags, packages)...)
 	if err != nil {
 		return err
@@ -63,7 +68,7 @@ func compile(ctx context.Context, r recipe, s *scratch) error {
 			return err
 		}
 	}
-	return nil
+	return markClock(s.output, lo.Keys(r.programs))
 }
 
 // reportProgress counts the packages that `go build -v` has named in its log, until stopped.

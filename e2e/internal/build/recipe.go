@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // recipeRevision is part of every cache key. Raise it when a change to this package changes what it builds.
@@ -54,6 +56,9 @@ type recipe struct {
 
 func (r recipe) key() string {
 	input := fmt.Appendf(nil, "%d %q %q %q %x", recipeRevision, r.programs, r.stamps, r.librariesOf, r.sourceDigest)
+	if len(r.programs) > 0 {
+		input = append(input, clock.RuntimeSource...)
+	}
 	for _, part := range r.parts {
 		input = append(input, part.key()...)
 	}
