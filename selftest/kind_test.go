@@ -105,6 +105,8 @@ func TestKindUpRunsTheChart(t *testing.T) {
 	m.Expect(m.results()).To(ConsistOf(crashed("in-a-spec")))
 	m.Expect(stdout).To(MatchRegexp(`scheduling/requirement\.go:\d+`))
 
+	m.restartsWithGates(exports, "play")
+
 	m.run(0, "down", "play")
 	m.expectNothingLeft()
 	m.Expect(os.ReadFile(usersKubeconfig)).To(BeEquivalentTo("not even YAML: ["))

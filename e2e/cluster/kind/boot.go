@@ -33,7 +33,7 @@ const (
 // Files in the cluster's folder. The node mounts the two folders that are named after it.
 const (
 	kubeconfigFile = "admin.kubeconfig"
-	logsDir        = "logs"
+	logsDir        = clusterdir.LogsDir
 	sharedDir      = "node"
 	networkDir     = "node-network"
 	auditLogFile   = "audit.log"
@@ -51,12 +51,25 @@ const (
 // storageNamespace is where kind's official images run a volume provisioner.
 const storageNamespace = "local-path-storage"
 
-func (c *Cluster) boot(ctx context.Context) (err error) {
+func (c *Cluster) boot(ctx context.Context) error {
 	c.kindName = clusterdir.ContainerPrefix + strings.TrimRight(c.name[:min(len(c.name), maxNameLength)], "-") + "-" + rand.String(6)
 	c.node = c.kindName + "-control-plane"
 	if err := c.createNode(ctx); err != nil {
 		return err
 	}
+	if err := c.connect(); err != nil {
+		return err
+	}
+	alive, release := c.whileAlive(ctx)
+	defer release()
+	err := c.install(alive)
+	if death := context.Cause(c.Alive()); death != nil {
+		return death
+	}
+	return c.explain(ctx, err)
+}
+
+func (c *Cluster) connect() (err error) {
 	if c.admin, err = clientcmd.BuildConfigFromFlags("", c.GetKubeconfig()); err != nil {
 		return err
 	}
@@ -69,16 +82,8 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	if c.leader, err = leader.NewFinder(c.admin); err != nil {
 		return err
 	}
-	if c.containers, err = watchContainers(c.node, c.dir.Path(logsDir)); err != nil {
-		return err
-	}
-	alive, release := c.whileAlive(ctx)
-	defer release()
-	err = c.install(alive)
-	if death := context.Cause(c.Alive()); death != nil {
-		return death
-	}
-	return c.explain(ctx, err)
+	c.containers, err = watchContainers(c.node, c.dir.Path(logsDir))
+	return err
 }
 
 func (c *Cluster) install(ctx context.Context) error {

@@ -14,20 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
 )
-
-// fixedSettings would move Karpenter off this cluster, or out of plumbline's sight. As on local, a spec cannot change them.
-var fixedSettings = []string{
-	"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "METRICS_PORT", "HEALTH_PROBE_PORT",
-	"DISABLE_LEADER_ELECTION", "LEADER_ELECTION_NAME", "LEADER_ELECTION_NAMESPACE", build.BindHostVariable,
-}
-
-func (c *Cluster) isFixed(setting string) bool {
-	return slices.Contains(fixedSettings, setting) || c.provider.Reserves(setting)
-}
 
 // StartKarpenter scales the Deployment up and waits until its pod leads. Settings replace the chart's environment variables.
 func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string) error {
@@ -49,7 +39,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 func (c *Cluster) withSettings(charted []corev1.EnvVar, settings map[string]string) []corev1.EnvVar {
 	env := slices.Clone(charted)
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if !c.isFixed(name) {
+		if !cluster.Reserves(c.provider, name) {
 			env = slices.DeleteFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == name })
 			// The kubelet would expand $(NAME).
 			env = append(env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(settings[name], "$", "$$")})

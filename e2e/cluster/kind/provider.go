@@ -165,20 +165,6 @@ func (c *Cluster) Alive() context.Context {
 	return c.containers.alive
 }
 
-// Keep leaves the cluster running after this program has ended, until `plumbline down`.
-func (c *Cluster) Keep() error {
-	if c.dir == nil {
-		return c.notRunning()
-	}
-	if err := c.dir.Keep(nil); err != nil {
-		return err
-	}
-	c.containers.close()
-	c.dir.Unlock()
-	c.dir, c.cloud = nil, nil
-	return nil
-}
-
 // Destroy removes the cluster's container and files, even if ctx has ended. It does nothing to a cluster that is not running, or was kept.
 func (c *Cluster) Destroy(ctx context.Context) error {
 	if c.dir == nil {

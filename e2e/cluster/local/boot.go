@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // The components, by the names of their programs.
@@ -30,7 +31,7 @@ const (
 
 // Files in the cluster's folder, which is every component's working directory.
 const (
-	logsDir         = "logs"
+	logsDir         = clusterdir.LogsDir
 	auditPolicyFile = "audit-policy.yaml"
 	stagesFile      = "stages.yaml"
 )
@@ -41,6 +42,11 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	}
 	if c.ports, err = claimPorts(); err != nil {
 		return err
+	}
+	if c.virtualClock {
+		if err := c.startClock(); err != nil {
+			return err
+		}
 	}
 	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.env, c.logOf); err != nil {
 		return err
@@ -83,6 +89,14 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	return c.supervisor.await(ctx, controllerManager, func(ctx context.Context) error {
 		return api.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "default"}, &corev1.ServiceAccount{})
 	})
+}
+
+func (c *Cluster) startClock() error {
+	if !c.binaries.FollowClock() {
+		return errors.New("not every component was built to follow the virtual clock")
+	}
+	c.env = append(c.env, clock.Variable+"="+c.dir.Path(clock.File))
+	return clock.Create(c.dir.Path(clock.File))
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/registration"
 	"github.com/plumbline/plumbline/kwok/cloud"
@@ -22,8 +23,11 @@ func (c *Cluster) install(ctx context.Context, api client.Client) error {
 	if err != nil {
 		return err
 	}
-	ledger := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}}
-	if err := kube.CreateAll(ctx, api, slices.Concat(registration.Policy(), permissions(c.provider.NodeClassKind().Group), ledger)...); err != nil {
+	ledger := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cloud.LedgerNamespace}}
+	if c.virtualClock {
+		metav1.SetMetaDataAnnotation(&ledger.ObjectMeta, cluster.VirtualClockAnnotation, "true")
+	}
+	if err := kube.CreateAll(ctx, api, slices.Concat(registration.Policy(), permissions(c.provider.NodeClassKind().Group), []client.Object{ledger})...); err != nil {
 		return err
 	}
 	return c.supervisor.await(ctx, apiServer, crdsServed)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
@@ -23,11 +24,10 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	env := []string{"LOG_LEVEL=debug"}
 	for name, value := range settings {
-		if !c.provider.Reserves(name) {
+		if !cluster.Reserves(c.provider, name) {
 			env = append(env, name+"="+value)
 		}
 	}
-	// Of two values the later wins, so no setting moves Karpenter off this cluster, off loopback or off the simulated cloud.
 	env = append(env,
 		"KUBECONFIG="+c.karpenterKubeconfig(),
 		"DISABLE_LEADER_ELECTION=true",

@@ -18,7 +18,12 @@ func WithKarpenter(versionOrPath string) support.ClusterOpts {
 
 // WithMoreMemory has each component collect its garbage less often while it is below 4 GiB, which makes a large cluster faster.
 func WithMoreMemory() support.ClusterOpts {
-	return option(func(c *Cluster) { c.env = []string{"GOGC=400", "GOMEMLIMIT=4GiB"} })
+	return option(func(c *Cluster) { c.env = append(c.env, "GOGC=400", "GOMEMLIMIT=4GiB") })
+}
+
+// WithVirtualClock has all components follow one clock, which `plumbline advance` moves on once the cluster is kept.
+func WithVirtualClock() support.ClusterOpts {
+	return option(func(c *Cluster) { c.virtualClock = true })
 }
 
 // WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.

@@ -25,13 +25,14 @@ import (
 
 // Cluster is one local cluster. Its processes end with the program that created it, unless it is kept.
 type Cluster struct {
-	name       string
-	kubernetes string
-	karpenter  string
-	provider   provider.Provider
-	retain     bool
-	binaries   build.Binaries
-	wrap       func(http.RoundTripper) http.RoundTripper
+	name         string
+	kubernetes   string
+	karpenter    string
+	provider     provider.Provider
+	retain       bool
+	virtualClock bool
+	binaries     build.Binaries
+	wrap         func(http.RoundTripper) http.RoundTripper
 	// env is what every component has besides its own.
 	env []string
 
@@ -132,26 +133,6 @@ func (c *Cluster) Alive() context.Context {
 		return c.supervisor.alive
 	}
 	return cluster.Dead(c.notRunning())
-}
-
-// Keep leaves the cluster running after this program has ended, until `plumbline down`.
-func (c *Cluster) Keep() error {
-	if c.dir == nil {
-		return c.notRunning()
-	}
-	if c.proxy != nil {
-		return fmt.Errorf("cluster %s cannot be kept, as its proxy ends with this program", c.name)
-	}
-	if err := c.dir.Keep(c.supervisor.pids()); err != nil {
-		return err
-	}
-	if err := c.supervisor.group.Release(); err != nil {
-		return err
-	}
-	c.ports.release()
-	c.dir.Unlock()
-	c.dir, c.ports, c.admin, c.cloud = nil, nil, nil, nil
-	return nil
 }
 
 // Destroy ends the cluster's processes and removes its files. It does nothing to a cluster that is not running, or was kept.

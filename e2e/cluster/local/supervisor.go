@@ -103,10 +103,10 @@ func (s *supervisor) release(component string) *process.Process {
 	return s.running[component]
 }
 
-func (s *supervisor) pids() []int {
+func (s *supervisor) pids() map[string]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return lo.MapToSlice(s.running, func(_ string, running *process.Process) int { return running.PID() })
+	return lo.MapValues(s.running, func(running *process.Process, _ string) int { return running.PID() })
 }
 
 // await polls until ready returns nil. It gives up at once if any component dies.

@@ -5,18 +5,24 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 )
 
 // ErrKarpenterDown ends a run on a shared cluster, where plumbline cannot start another.
 var ErrKarpenterDown = errors.New("the cluster's Karpenter is down, or does not serve the NodeClass's kind")
+
+// VirtualClockAnnotation is on the ledger's namespace in a cluster whose time may skip.
+const VirtualClockAnnotation = "plumbline.test/virtual-clock"
 
 // Cluster is a running cluster with Karpenter in it. It returns an error for what its type cannot do.
 type Cluster interface {
@@ -79,4 +85,15 @@ func Dead(cause error) context.Context {
 	ended, end := context.WithCancelCause(context.Background())
 	end(cause)
 	return ended
+}
+
+// reserved would move Karpenter off its cluster, off loopback or off its clock, or out of plumbline's sight.
+var reserved = []string{
+	"KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "METRICS_PORT", "HEALTH_PROBE_PORT",
+	"DISABLE_LEADER_ELECTION", "LEADER_ELECTION_NAME", "LEADER_ELECTION_NAMESPACE", build.BindHostVariable, clock.Variable,
+}
+
+// Reserves reports whether a setting of Karpenter's is one that only plumbline may give.
+func Reserves(p provider.Provider, setting string) bool {
+	return slices.Contains(reserved, setting) || p.Reserves(setting)
 }

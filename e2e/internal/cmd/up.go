@@ -6,48 +6,112 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
+const (
+	defaultCluster = "plumbline"
+
+	realClock    = "real"
+	virtualClock = "virtual"
+)
+
+type upFlags struct {
+	settingsFlags
+	target      targetFlags
+	name, clock string
+	restart     bool
+}
+
 func upCommand() *cobra.Command {
-	var target targetFlags
-	var name string
+	var f upFlags
 	command := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a cluster with Karpenter, and leave it running",
 		Long:    "Up starts a cluster with Karpenter and its provider's NodeClass \"default\", and prints the shell commands that point kubectl at it.",
-		Example: `  eval "$(plumbline up)"`,
+		Example: `  eval "$(plumbline up)"` + "\n  plumbline up --restart --feature-gates NodeRepair=true --setting BATCH_MAX_DURATION=2s",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, progress := command.Context(), command.ErrOrStderr()
-			env, err := target.environment()
-			if err := errors.Join(err, clusterdir.CheckName(name)); err != nil {
-				return badInput(err)
+			if os.Getenv(release.GatesSetting) != "" {
+				fmt.Fprintf(command.ErrOrStderr(), "note: Karpenter gets none of your environment, not even %s; use --feature-gates and --setting\n", release.GatesSetting)
 			}
-			if err := prepareOne(ctx, env, progress); err != nil {
-				return err
+			if f.restart {
+				return f.restartKarpenter(command.Context(), command.ErrOrStderr())
 			}
-			exports, err := startAndKeep(ctx, env, name, progress)
-			if errors.Is(err, clusterdir.ErrExists) {
-				return badInput(fmt.Errorf("the cluster %s %w; end it with `plumbline down %[1]s`, or choose another --name", name, clusterdir.ErrExists))
-			} else if err == nil {
-				_, err = fmt.Fprint(command.OutOrStdout(), exports)
-			}
-			return brokenEnvironment(err)
+			return f.up(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		},
 	}
-	target.declare(command.Flags(), environment.TypeLocal, environment.TypeKind)
-	command.Flags().StringVar(&name, "name", "plumbline", "the cluster's name")
+	flags := command.Flags()
+	f.target.declare(flags, environment.TypeLocal, environment.TypeKind)
+	flags.StringVar(&f.clock, "clock", realClock, "real, or virtual for a clock that plumbline advance can move on")
+	flags.BoolVar(&f.restart, "restart", false, "restart the Karpenter of a cluster that is up, with the given gates and settings and no others")
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "restart" {
+			command.MarkFlagsMutuallyExclusive("restart", flag.Name)
+		}
+	})
+	flags.StringVar(&f.name, "name", defaultCluster, "the cluster's name")
+	f.settingsFlags.declare(flags)
 	return command
+}
+
+func (f *upFlags) up(ctx context.Context, stdout, progress io.Writer) error {
+	env, err := f.target.environment()
+	given, settingsErr := f.read(env)
+	if err := errors.Join(err, settingsErr, clusterdir.CheckName(f.name), f.chooseClock(env)); err != nil {
+		return badInput(printable(err))
+	}
+	if err := prepareOne(ctx, env, progress); err != nil {
+		return err
+	}
+	exports, err := startAndKeep(ctx, env, f.name, given, progress)
+	if errors.Is(err, clusterdir.ErrExists) {
+		return badInput(fmt.Errorf("the cluster %s %w; end it with `plumbline down %[1]s`, choose another --name, or add --restart", f.name, clusterdir.ErrExists))
+	}
+	if err == nil {
+		_, err = fmt.Fprint(stdout, exports)
+	}
+	return blame(err)
+}
+
+func (f *upFlags) chooseClock(env *environment.Environment) error {
+	env.VirtualClock = f.clock == virtualClock
+	if !env.VirtualClock {
+		return oneOf("clock", f.clock, realClock, virtualClock)
+	}
+	if err := env.Driver.CheckVirtualClock(); err != nil {
+		return fmt.Errorf("--clock virtual: %w", err)
+	}
+	return nil
+}
+
+func (f *upFlags) restartKarpenter(ctx context.Context, progress io.Writer) error {
+	kept, err := environment.Reopen(f.name)
+	if err != nil {
+		return blame(err)
+	}
+	defer kept.Close()
+	given, err := f.read(kept.Environment)
+	if err != nil {
+		return badInput(printable(err))
+	}
+	if err := kept.RestartKarpenter(ctx, given); err != nil {
+		return blame(fmt.Errorf("%w\nthe cluster has no Karpenter until another --restart", blameSettings(err, given)))
+	}
+	fmt.Fprintf(progress, "Karpenter runs again in cluster %s\n", f.name)
+	return nil
 }
 
 // prepareOne gets all that one cluster needs, and a kubectl for a local one.
@@ -59,7 +123,7 @@ func prepareOne(ctx context.Context, env *environment.Environment, progress io.W
 	return blame(env.Build(ctx, progress))
 }
 
-func startAndKeep(ctx context.Context, env *environment.Environment, name string, progress io.Writer) (exports string, _ error) {
+func startAndKeep(ctx context.Context, env *environment.Environment, name string, given map[string]string, progress io.Writer) (exports string, _ error) {
 	started := time.Now()
 	c, err := env.Open(ctx, name)
 	if err != nil {
@@ -70,15 +134,20 @@ func startAndKeep(ctx context.Context, env *environment.Environment, name string
 	if err = cmp.Or(context.Cause(c.Alive()), err); err == nil {
 		err = api.Create(ctx, c.Isolation(nil).NodeClass())
 	}
+	if err == nil && len(given) > 0 {
+		err = cmp.Or(c.StopKarpenter(ctx), blameSettings(c.StartKarpenter(ctx, given), given))
+	}
 	if err == nil {
-		err = c.Keep()
+		err = env.Keep(c, name)
 	}
 	if err != nil {
 		return "", errors.Join(err, c.Destroy(ctx))
 	}
 	fmt.Fprintf(progress, "cluster %s is ready after %.1fs, with %s %s on Kubernetes %s; `plumbline down` ends it\n",
 		name, time.Since(started).Seconds(), env.Product().Name, env.Karpenter, env.Kubernetes)
-	if env.Lacks.Supports(capability.KWOKProvider) {
+	if env.VirtualClock {
+		fmt.Fprintf(progress, "to skip time in it: %s advance 2h --name %s\n", ownCommand(), name)
+	} else if env.Lacks.Supports(capability.KWOKProvider) {
 		fmt.Fprintf(progress, "to run specs on it: %s run %s\n", ownCommand(), asExisting)
 	}
 	if dir := env.KubectlDir(); dir != "" {

@@ -7,7 +7,6 @@ package clusterdir
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +21,9 @@ import (
 )
 
 const pidsFile = "pids.json"
+
+// LogsDir holds the components' logs.
+const LogsDir = "logs"
 
 // ErrExists says that a cluster of that name is running.
 var ErrExists = errors.New("is already running")
@@ -68,13 +70,7 @@ func Create(name string) (*Dir, error) {
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Keep notes the cluster's processes, so that it survives being unlocked.
-func (d *Dir) Keep(pids []int) error {
-	content, err := json.Marshal(pids)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(d.Path(pidsFile), content, 0o600)
-}
+func (d *Dir) Keep(pids []int) error { return d.Store(pidsFile, pids) }
 
 // Unlock hands the folder over to whoever comes next.
 func (d *Dir) Unlock() { _ = d.lock.Close() }

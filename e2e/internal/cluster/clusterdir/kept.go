@@ -1,6 +1,7 @@
 package clusterdir
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/plumbline/plumbline/e2e/internal/build/marker"
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
 const (
@@ -103,3 +106,47 @@ func survivors(path string) (own, unsure []int) {
 }
 
 func anySurvive(path string) bool { return len(slices.Concat(survivors(path))) > 0 }
+
+// Reopen locks the folder of a cluster that [Kept] lists.
+func Reopen(name string) (*Dir, error) {
+	var dir *Dir
+	err := withRoot(func(root string) error {
+		kept, err := scan(root)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(kept, name) {
+			return usererr.BadInput(fmt.Errorf("no cluster %q was left running, or another plumbline is using it; valid choices: %s", name, cmp.Or(strings.Join(kept, ", "), "none")))
+		}
+		path := filepath.Join(root, name)
+		dir = &Dir{path: path, lock: folderLock(path)}
+		return dir.lock.Lock()
+	})
+	return dir, err
+}
+
+// PIDs returns the processes of a kept cluster that still run.
+func (d *Dir) PIDs() []int {
+	own, _ := survivors(d.path)
+	return own
+}
+
+// Kill ends one of those, and returns once its ports are free.
+func (d *Dir) Kill(ctx context.Context, pid int) error {
+	if !slices.Contains(d.PIDs(), pid) {
+		return nil
+	}
+	_ = syscall.Kill(pid, syscall.SIGKILL) // one that stays shows in the wait
+	return wait.PollUntilContextTimeout(ctx, exitPollInterval, exitTimeout, false, func(context.Context) (bool, error) {
+		return !slices.Contains(slices.Concat(survivors(d.path)), pid), nil
+	})
+}
+
+// Store leaves a value in the folder, for whoever reopens it.
+func (d *Dir) Store[T any](file string, value T) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(d.Path(file), content, 0o600)
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
@@ -42,12 +43,16 @@ type Options struct {
 	AtScale bool
 	// Outages asks for a fault proxy, and Kubectl for a kubectl.
 	Outages, Kubectl bool
+	// VirtualClock asks for one. Build turns it off if the components cannot follow it.
+	VirtualClock bool
 }
 
 // Driver is a type of cluster. Its exported fields go to the workers.
 type Driver interface {
 	// CheckUpgrade refuses an upgrade that the type cannot make.
 	CheckUpgrade(from release.Pair) error
+	// CheckVirtualClock says why the clusters can have only the real clock, if that is so.
+	CheckVirtualClock() error
 	// CleanUpCommand does what [Environment.CleanUp] does, for a run that never got to.
 	CleanUpCommand() string
 
@@ -58,6 +63,7 @@ type Driver interface {
 	logNames(e *Environment) []string
 	kubectl(e *Environment) string
 	open(ctx context.Context, e *Environment, name string, needs []capability.Capability) (cluster.Cluster, error)
+	restartKept(ctx context.Context, e *Environment, dir *clusterdir.Dir, settings map[string]string) error
 	cleanUp(ctx context.Context) error
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
@@ -19,6 +20,9 @@ type Existing struct{ Plan *existing.Plan }
 func (*Existing) CheckUpgrade(release.Pair) error {
 	return errors.New("plumbline does not upgrade a cluster that is not its own")
 }
+
+// CheckVirtualClock refuses it.
+func (*Existing) CheckVirtualClock() error { return errors.New("an existing cluster has its own time") }
 
 // CleanUpCommand names the cluster and the run.
 func (x *Existing) CleanUpCommand() string { return x.Plan.CleanUpCommand() }
@@ -55,6 +59,10 @@ func (x *Existing) open(ctx context.Context, _ *Environment, _ string, _ []capab
 		return nil, err
 	}
 	return c, nil
+}
+
+func (*Existing) restartKept(context.Context, *Environment, *clusterdir.Dir, map[string]string) error {
+	return errors.New("plumbline does not restart a Karpenter that is not its own")
 }
 
 func (*Existing) build(context.Context, *Environment, io.Writer) error { return nil }

@@ -39,6 +39,11 @@ func (*Kind) CheckUpgrade(from release.Pair) error {
 	return lo.Ternary(from.Kubernetes != "", errNoKubernetesUpgrade, nil)
 }
 
+// CheckVirtualClock refuses it.
+func (*Kind) CheckVirtualClock() error {
+	return errors.New("kind's kubelet and containers keep the machine's time; use --cluster local")
+}
+
 func (k *Kind) probe(ctx context.Context, e *Environment, progress io.Writer) error {
 	host, err := kindhost.Inspect(ctx)
 	if err != nil {
@@ -118,6 +123,10 @@ func (k *Kind) open(ctx context.Context, e *Environment, name string, needs []ca
 		return nil, err
 	}
 	return c, nil
+}
+
+func (*Kind) restartKept(ctx context.Context, e *Environment, dir *clusterdir.Dir, settings map[string]string) error {
+	return kind.RestartKept(ctx, dir, e.provider(), settings)
 }
 
 // kindCluster is the public provider as a [cluster.Cluster].

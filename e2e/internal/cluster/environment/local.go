@@ -3,6 +3,7 @@ package environment
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,6 +54,17 @@ func localCapacity() int {
 // CheckUpgrade allows any.
 func (*Local) CheckUpgrade(release.Pair) error { return nil }
 
+// CheckVirtualClock allows it where plumbline builds every component, on Linux.
+func (l *Local) CheckVirtualClock() error {
+	switch {
+	case runtime.GOOS != "linux":
+		return errors.New("it needs Linux, to see when every component waits")
+	case l.Prebuilt || l.Binaries.ControlPlane != "":
+		return errors.New("only a control plane that plumbline builds can follow it, and not one from --binaries or --prebuilt")
+	}
+	return nil
+}
+
 func (l *Local) probe(ctx context.Context, e *Environment, _ io.Writer) error {
 	e.Lacks = capability.Lacks{capability.RealKubelet: "only --cluster kind has one"}
 	e.Clusters = cmp.Or(e.Clusters, localCapacity())
@@ -84,6 +96,10 @@ func (l *Local) build(ctx context.Context, e *Environment, progress io.Writer) (
 	target, origin := l.requests(e)
 	if l.Binaries, err = l.Binaries.Complete(ctx, target, progress); err != nil {
 		return err
+	}
+	if e.VirtualClock && !l.Binaries.FollowClock() {
+		fmt.Fprintln(progress, "note: the components were built with a Go that the virtual clock does not fit, so the clock is the real one")
+		e.VirtualClock = false
 	}
 	l.Older = l.Binaries
 	if origin.Karpenter != target.Karpenter {
@@ -119,6 +135,9 @@ func (l *Local) open(ctx context.Context, e *Environment, name string, needs []c
 	if e.AtScale {
 		options = append(options, local.WithMoreMemory())
 	}
+	if e.VirtualClock {
+		options = append(options, local.WithVirtualClock())
+	}
 	if e.Outages || e.Mutant != "" {
 		mutant, err := fault.FindMutant(cmp.Or(e.Mutant, fault.NoMutant))
 		if err != nil {
@@ -131,6 +150,10 @@ func (l *Local) open(ctx context.Context, e *Environment, name string, needs []c
 		return nil, err
 	}
 	return c, nil
+}
+
+func (*Local) restartKept(ctx context.Context, e *Environment, dir *clusterdir.Dir, settings map[string]string) error {
+	return local.RestartKept(ctx, dir, e.provider(), settings)
 }
 
 func (*Local) cleanUp(context.Context) error {

@@ -27,6 +27,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 const (
@@ -59,7 +60,7 @@ func (p *Plan) Probe(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
 	}
-	if err := cmp.Or(p.refuseOtherPools(pools), refuseTolerantPods(ctx, c.api)); err != nil {
+	if err := cmp.Or(refuseVirtualClock(ctx, c.api), p.refuseOtherPools(pools), refuseTolerantPods(ctx, c.api)); err != nil {
 		return err
 	}
 	if err := c.tryObjects(ctx); err != nil {
@@ -140,4 +141,13 @@ func eventsApart(ctx context.Context, api client.Client) (bool, error) {
 		versions = append(versions, version)
 	}
 	return !slices.IsSorted(versions), nil
+}
+
+// refuseVirtualClock keeps specs, which go by the machine's time, off a cluster whose time may skip.
+func refuseVirtualClock(ctx context.Context, api client.Client) error {
+	var ledger corev1.Namespace
+	if api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &ledger) == nil && metav1.HasAnnotation(ledger.ObjectMeta, cluster.VirtualClockAnnotation) {
+		return usererr.BadInput(errors.New("the cluster has a virtual clock, and specs go by the real one; start another without --clock virtual"))
+	}
+	return nil
 }

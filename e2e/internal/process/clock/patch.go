@@ -13,8 +13,12 @@ import (
 	"github.com/samber/lo"
 )
 
-// Variable names the file of the clock that a program is to follow.
-const Variable = "PLUMBLINE_CLOCK"
+const (
+	// Variable names the file of the clock that a program is to follow.
+	Variable = "PLUMBLINE_CLOCK"
+	// File is that of a cluster's clock, in its folder.
+	File = "clock"
+)
 
 // RuntimeSource is added to package runtime.
 //
