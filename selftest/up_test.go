@@ -64,7 +64,7 @@ spec:
   template:
     spec:
       nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
-      requirements: [{key: kubernetes.io/os, operator: In, values: [linux]}]
+      requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [c-4x-amd64-linux]}]
 END
 `
 

@@ -56,7 +56,7 @@ func TestProgramsFollowTheSharedClock(t *testing.T) {
 	follower, followed := start(clock.Variable + "=" + path)
 	other, ignored := start("NOTHING=")
 	advance := func(by time.Duration) error {
-		return shared.Advance(t.Context(), by, []int{follower.Pid, other.Pid}, func() int64 { return 0 })
+		return shared.Advance(t.Context(), by, []int{follower.Pid, other.Pid}, func() bool { return false })
 	}
 
 	g.Expect(advance(3*time.Hour + 30*time.Minute)).To(Succeed())

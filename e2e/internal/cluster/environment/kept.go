@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
@@ -77,14 +79,20 @@ func (k *Kept) Advance(ctx context.Context, by time.Duration) (time.Duration, er
 		return 0, err
 	}
 	defer shared.Close()
-	// The audit log has every write but those to leases and events.
-	writes := func() int64 {
-		info, err := os.Stat(filepath.Join(k.dir.Path(clusterdir.LogsDir), cluster.AuditLog))
-		if err != nil {
-			return 0
-		}
-		return info.Size()
+	audit, err := os.Open(filepath.Join(k.dir.Path(clusterdir.LogsDir), cluster.AuditLog))
+	if err != nil {
+		return 0, err
 	}
-	err = shared.Advance(ctx, by, pids, writes)
+	defer audit.Close()
+	if _, err := audit.Seek(0, io.SeekEnd); err != nil {
+		return 0, err
+	}
+	err = shared.Advance(ctx, by, pids, func() bool {
+		fresh, err := io.ReadAll(audit)
+		return err != nil || auditedWrite.Match(fresh)
+	})
 	return shared.Ahead(), err
 }
+
+// auditedWrite finds any write but one to a lease or an event, which the audit log leaves out. Only the length of a step depends on it.
+var auditedWrite = regexp.MustCompile(`"verb":"(create|update|patch|delete)`)

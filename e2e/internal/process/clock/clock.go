@@ -53,14 +53,12 @@ func (c *Clock) Now() time.Time { return time.Now().Add(c.Ahead()) }
 const (
 	shortestStep = 100 * time.Millisecond
 	longestStep  = 5 * time.Second
-	// busyInterval is how soon the programs are looked at again after one had work.
-	busyInterval = 200 * time.Microsecond
 )
 
 // Advance returns once the clock has gone on by so much. It skips only while all the processes wait, so none finds that its own work has timed out.
-// Activity returns a number that changes when something has happened.
-func (c *Clock) Advance(ctx context.Context, by time.Duration, pids []int, activity func() int64) error {
-	until, step, seen := c.Now().Add(by), shortestStep, activity()
+// Happened reports whether anything of note has since it was last called.
+func (c *Clock) Advance(ctx context.Context, by time.Duration, pids []int, happened func() bool) error {
+	until, step := c.Now().Add(by), shortestStep
 	for c.Now().Before(until) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -70,11 +68,10 @@ func (c *Clock) Advance(ctx context.Context, by time.Duration, pids []int, activ
 			return err
 		}
 		if !idle {
-			time.Sleep(busyInterval)
 			continue
 		}
-		if now := activity(); now != seen {
-			step, seen = shortestStep, now
+		if happened() {
+			step = shortestStep
 		}
 		c.page.offset.Add(int64(max(min(step, until.Sub(c.Now())), 0)))
 		c.page.skips.Add(1)

@@ -6,10 +6,14 @@ import (
 	"math"
 	"os"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+// quietTime is how long the processes must use no CPU before their threads are worth a look, which costs far more.
+const quietTime = 300 * time.Microsecond
 
 // allIdle reports whether there was a moment at which no thread of the processes had work.
 // Threads are looked at one by one, so it also requires that none has run meanwhile, and passed its work on to one that was looked at already.
@@ -18,13 +22,20 @@ func allIdle(pids []int) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	unchanged := func() (bool, error) {
+		now, err := cpuTime(pids)
+		return now == before, err
+	}
+	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(quietTime))), nil) // Go's own timers round up to a millisecond
+	if quiet, err := unchanged(); !quiet {
+		return false, err
+	}
 	for _, pid := range pids {
 		if idle, err := isIdle(pid); !idle {
 			return false, err
 		}
 	}
-	after, err := cpuTime(pids)
-	return after == before, err
+	return unchanged()
 }
 
 func cpuTime(pids []int) (total int64, _ error) {
