@@ -51,13 +51,13 @@ linters:
             - github.com/plumbline/plumbline/kwok/gpu$
             - github.com/plumbline/plumbline/kwok/realnode$
         the-world-and-fixtures-know-nothing-of-specs:
-          files: ["**/kwok/**", "**/fixtures/**"]
+          files: ["**/kwok/**", "**/fixtures/**", "!**/e2e/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e
             - pkg: github.com/plumbline/plumbline/suites
             - pkg: github.com/onsi/ginkgo
         the-world-knows-no-fixtures:
-          files: ["**/kwok/**"]
+          files: ["**/kwok/**", "!**/e2e/**"]
           deny:
             - pkg: github.com/plumbline/plumbline/fixtures
         the-harness-knows-no-specs:
@@ -73,7 +73,7 @@ linters:
           deny:
             - pkg: github.com/plumbline/plumbline/fixtures
         recording-does-not-judge:
-          files: ["**/e2e/history/**", "**/e2e/cluster/**"]
+          files: ["**/e2e/history/**", "**/e2e/cluster/**", "!$test"]
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/reconcile
             - pkg: github.com/plumbline/plumbline/e2e/internal/results

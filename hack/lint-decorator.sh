@@ -19,8 +19,8 @@ cat "$(go env GOMODCACHE)/$oldest/go.mod" >"$scratch/go.mod"
 go mod edit -module="$(go list -m)" -require="$oldest" -toolchain="$(go env GOVERSION)" "$scratch/go.mod"
 cd "$scratch"
 
-# These are the flags of that build too, so the two share their compiled packages.
-export CGO_ENABLED=0 GOFLAGS="-mod=mod -trimpath -buildvcs=false -gcflags=all=-dwarf=false -tags=$tags"
+# Nothing runs, so no time goes into optimising or debug information.
+export CGO_ENABLED=0 GOFLAGS="-mod=mod -trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false' -tags=$tags"
 go build ./kwok/provider
 # This includes go vet's analyzers.
 "$linter" run ./kwok/provider

@@ -72,6 +72,7 @@ func newMachine(t *testing.T) *machine {
 
 // in returns the same machine, with its failures reported to t, such as a subtest.
 func (m *machine) in(t *testing.T) *machine {
+	t.Helper()
 	sub := *m
 	sub.WithT, sub.t = NewWithT(t), t
 	sub.SetDefaultEventuallyTimeout(patience)

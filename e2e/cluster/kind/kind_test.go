@@ -40,7 +40,7 @@ func TestSettingsReplaceTheChartsAndStayText(t *testing.T) {
 }
 
 func TestComponentsAreToldFromASpecsObjects(t *testing.T) {
-	c := &Cluster{node: "plumbline-x-control-plane", provider: awsprovider.Provider{}}
+	c := &Cluster{node: "plumbline-x-control-plane", provider: awsprovider.Provider}
 	for name, want := range map[string]bool{
 		"kube-system/etcd-plumbline-x-control-plane": true, "kube-system/kwok": true, "kube-system/kwok.18a2f": true, "karpenter/karpenter-1-2": true,
 		"kube-system/aws": true, "kube-system/aws-node": false, "kube-system/critical": false, "spec-1/kwok": false, "/plumbline-x-control-plane": false,

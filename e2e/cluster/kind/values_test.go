@@ -30,7 +30,7 @@ func valuesOf(t *testing.T, c *Cluster) chartValues {
 }
 
 func awsCluster() *Cluster {
-	return &Cluster{provider: awsprovider.Provider{}, nodeIP: "192.0.2.1", simulatorIP: "192.0.2.2"}
+	return &Cluster{provider: awsprovider.Provider, nodeIP: "192.0.2.1", simulatorIP: "192.0.2.2"}
 }
 
 func TestValuesOfKwoksChart(t *testing.T) {

@@ -27,7 +27,7 @@ func WithVirtualClock() support.ClusterOpts {
 }
 
 // WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.
-func WithAWS() support.ClusterOpts { return WithProvider(awsprovider.Provider{}) }
+func WithAWS() support.ClusterOpts { return WithProvider(awsprovider.Provider) }
 
 // WithProvider is how plumbline's own commands select a provider.
 func WithProvider(p provider.Provider) support.ClusterOpts {

@@ -121,7 +121,7 @@ func clusterFor(ctx context.Context, objects []manifest.Object, options Options,
 	if cluster.Core, err = load(options.Karpenter); err != nil || options.CoreOnly || !slices.ContainsFunc(objects, admission.NeedsAWS) {
 		return cluster, err
 	}
-	ec2 := awsprovider.Provider{}
+	ec2 := awsprovider.Provider
 	aws := cmp.Or(options.AWS, provider.ControllerOf(ec2, ec2.Product().ForCore(options.Karpenter.Version)))
 	report.AWSProvider = line(aws.String())
 	if cluster.AWS, err = load(aws); err != nil && aws != options.AWS {

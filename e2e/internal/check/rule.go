@@ -32,10 +32,11 @@ func newRule(id string, severity Severity, spec string) rule {
 	return rules[len(rules)-1]
 }
 
-func register(a analyzer) bool {
+// register returns the analyzer, so that a file can call it where it declares its rules.
+func register(a analyzer) analyzer {
 	analyzers = append(analyzers, a)
 	slices.SortStableFunc(analyzers, func(a, b analyzer) int { return cmp.Compare(a.order, b.order) })
-	return true
+	return a
 }
 
 // pass is what every analyzer reads, and where it reports.

@@ -84,7 +84,7 @@ func (f *checkFlags) options(more []string, stdin io.Reader) (options check.Opti
 	options.Kubernetes, err = release.ParseKubernetes(f.kubernetes)
 	keep(err)
 	if f.aws != "" {
-		options.AWS, err = providers.Parse(awsprovider.Provider{}, f.aws)
+		options.AWS, err = providers.Parse(awsprovider.Provider, f.aws)
 		keep(err)
 	}
 	return options, errors.Join(errs...)

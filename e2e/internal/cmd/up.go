@@ -63,7 +63,7 @@ func upCommand() *cobra.Command {
 		}
 	})
 	flags.StringVar(&f.name, "name", defaultCluster, "the cluster's name")
-	f.settingsFlags.declare(flags)
+	f.declare(flags)
 	return command
 }
 

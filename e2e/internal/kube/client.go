@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	_ "github.com/aws/karpenter-provider-aws/pkg/apis/v1" // adds its kinds to the scheme
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
+	_ "sigs.k8s.io/karpenter/kwok/apis/v1alpha1" // these add their kinds to the scheme
 	_ "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/v1"
 	_ "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"

@@ -37,11 +37,11 @@ func ParseRelease(input string) (_ provider.Controller, first error) {
 // chooseControllers runs the provider that was asked for, or that a checkout is of. Otherwise it runs the manifests' own if that
 // has both releases, and the default if not, for which a release of the manifests' provider stands for its core.
 func chooseControllers(from, to provider.Controller, asked string, needsAWS bool) (a, b provider.Controller, _ error) {
-	cloud, core := provider.Provider(awsprovider.Provider{}), providers.Default()
+	cloud, core := awsprovider.Provider, providers.Default()
 	checkedOut, _ := lo.Find([]provider.Provider{from.Provider, to.Provider}, func(p provider.Provider) bool { return p != core })
 	_, fromErr := controllerOf(cloud, from)
 	_, toErr := controllerOf(cloud, to)
-	chosen := core
+	var chosen provider.Provider
 	switch {
 	case asked != "":
 		chosen = providers.Named(asked)

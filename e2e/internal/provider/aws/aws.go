@@ -19,12 +19,14 @@ import (
 	simulated "github.com/plumbline/plumbline/kwok/aws"
 )
 
-// Provider implements [provider.Provider].
-type Provider struct{}
+// Provider is the value of --provider aws.
+var Provider provider.Provider = awsProvider{}
 
-func (Provider) Name() string { return "aws" }
+type awsProvider struct{}
 
-func (Provider) Product() release.Product {
+func (awsProvider) Name() string { return "aws" }
+
+func (awsProvider) Product() release.Product {
 	return release.Product{
 		Name: "AWS provider", Module: "github.com/aws/karpenter-provider-aws", WhyNoOlder: ", whose calls the simulated AWS is known to answer",
 		Releases: []release.Release{
@@ -36,21 +38,21 @@ func (Provider) Product() release.Product {
 	}
 }
 
-func (Provider) Source() provider.Source {
+func (awsProvider) Source() provider.Source {
 	return provider.Source{
 		Main: "cmd/controller", Chart: "charts/karpenter", CRDs: []string{"pkg/apis/crds"}, ColdMinutes: 5,
 		Simulator: &provider.Simulator{Title: "simulated AWS", Program: "aws", Package: "kwok/aws/internal/simulator", Sources: world.AWSSources, ColdMinutes: 4},
 	}
 }
 
-func (Provider) Capability() (capability.Capability, string) {
+func (awsProvider) Capability() (capability.Capability, string) {
 	return capability.SimulatedAWS, "only --provider aws has it"
 }
 
-func (Provider) NodeClassKind() schema.GroupVersionKind { return simulated.NodeClassKind() }
+func (awsProvider) NodeClassKind() schema.GroupVersionKind { return simulated.NodeClassKind() }
 
 // NodeClass leads a spec that names the simulated world's instance types and zones to those, and to their overhead.
-func (Provider) NodeClass(name string, needs []capability.Capability) client.Object {
+func (awsProvider) NodeClass(name string, needs []capability.Capability) client.Object {
 	class := simulated.NodeClass(name)
 	if slices.Contains(needs, capability.SimulatedWorld) && !slices.Contains(needs, capability.SimulatedAWS) {
 		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{Tags: simulated.Tags{simulated.WorldTag: simulated.ClusterName}}}
@@ -69,7 +71,7 @@ controller: {image: {digest: ""}}
 settings: {clusterName: %q, clusterEndpoint: %q, interruptionQueue: %q}
 `
 
-func (Provider) Config(apiServerURL, simulatorURL string) provider.Config {
+func (awsProvider) Config(apiServerURL, simulatorURL string) provider.Config {
 	return provider.Config{
 		Env:         simulated.Environment(simulatorURL),
 		Settings:    map[string]string{"CLUSTER_NAME": simulated.ClusterName, "CLUSTER_ENDPOINT": apiServerURL, "INTERRUPTION_QUEUE": simulated.Queue},
@@ -77,10 +79,10 @@ func (Provider) Config(apiServerURL, simulatorURL string) provider.Config {
 	}
 }
 
-func (p Provider) Reserves(setting string) bool {
+func (p awsProvider) Reserves(setting string) bool {
 	return simulated.Diverts(setting) || lo.HasKey(p.Config("", "").Settings, setting)
 }
 
-func (Provider) Cloud(httpClient *http.Client, simulatorURL string) provider.Cloud {
+func (awsProvider) Cloud(httpClient *http.Client, simulatorURL string) provider.Cloud {
 	return &account{client: &simulated.Client{HTTP: httpClient, URL: simulatorURL}}
 }

@@ -15,13 +15,15 @@ import (
 	world "github.com/plumbline/plumbline/kwok"
 )
 
-// Provider implements [provider.Provider].
-type Provider struct{}
+// Provider is the value of --provider kwok.
+var Provider provider.Provider = kwokProvider{}
 
-func (Provider) Name() string             { return "kwok" }
-func (Provider) Product() release.Product { return release.Core() }
+type kwokProvider struct{}
 
-func (Provider) Source() provider.Source {
+func (kwokProvider) Name() string             { return "kwok" }
+func (kwokProvider) Product() release.Product { return release.Core() }
+
+func (kwokProvider) Source() provider.Source {
 	return provider.Source{
 		Main: "kwok", Chart: "kwok/charts", CRDs: []string{"pkg/apis/crds", "kwok/apis/crds"}, ColdMinutes: 3,
 		Decorator: &provider.Decorator{
@@ -38,22 +40,22 @@ func (Provider) Source() provider.Source {
 	}
 }
 
-func (Provider) Capability() (capability.Capability, string) {
+func (kwokProvider) Capability() (capability.Capability, string) {
 	return capability.KWOKProvider, "the spec rests on its NodeClass, labels, prices or policies, which no other provider has"
 }
 
-func (Provider) NodeClassKind() schema.GroupVersionKind {
+func (kwokProvider) NodeClassKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: "karpenter.kwok.sh", Version: "v1alpha1", Kind: "KWOKNodeClass"}
 }
 
-func (Provider) NodeClass(name string, _ []capability.Capability) client.Object {
+func (kwokProvider) NodeClass(name string, _ []capability.Capability) client.Object {
 	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
 // Config turns off 1.0's webhook, which converts v1beta1. The CRDs that are installed name none.
-func (Provider) Config(_, _ string) provider.Config {
+func (kwokProvider) Config(_, _ string) provider.Config {
 	return provider.Config{ChartValues: []byte("webhook: {enabled: false}\n")}
 }
 
-func (Provider) Reserves(string) bool                      { return false }
-func (Provider) Cloud(*http.Client, string) provider.Cloud { return ledger{} }
+func (kwokProvider) Reserves(string) bool                      { return false }
+func (kwokProvider) Cloud(*http.Client, string) provider.Cloud { return ledger{} }

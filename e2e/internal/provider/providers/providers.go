@@ -17,7 +17,7 @@ import (
 )
 
 // All has the default first.
-func All() []provider.Provider { return []provider.Provider{kwok.Provider{}, aws.Provider{}} }
+func All() []provider.Provider { return []provider.Provider{kwok.Provider, aws.Provider} }
 
 // Default is the provider that is released with the core.
 func Default() provider.Provider { return All()[0] }

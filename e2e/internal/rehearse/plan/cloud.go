@@ -24,7 +24,7 @@ type target interface {
 	seed(ctx context.Context, cloud provider.Cloud, account aws.Account) error
 }
 
-var targets = map[provider.Provider]target{kwokprovider.Provider{}: kwokTarget{}, awsprovider.Provider{}: awsTarget{}}
+var targets = map[provider.Provider]target{kwokprovider.Provider: kwokTarget{}, awsprovider.Provider: awsTarget{}}
 
 func (p *Plan) target() target { return targets[p.Provider] }
 

@@ -147,7 +147,7 @@ func TestAnUpgradeSpeaksForNeitherRelease(t *testing.T) {
 	g := NewWithT(t)
 	a := passing("v1.0.8", 2).exposing(2, `karpenter_x{reason="Drifted"} 1`)
 	b := passing("v1.2.0", 2).exposing(2, `karpenter_x{reason="drifted"} 1`).exposing(1, `karpenter_x{reason="Drifted"} 1`)
-	b.specs[0].Builder.History.UpgradedFrom = "v1.0.8"
+	b.specs[0].History.UpgradedFrom = "v1.0.8"
 	c := compare(t, a, b)
 	g.Expect(c.Differences).To(ConsistOf(HaveField("Items", ConsistOf(And(HaveField("Detail", "Drifted -> drifted"), HaveField("Specs", ConsistOf("area/1")))))))
 	g.Expect(c.NotCompared).To(say("The metrics, conditions and events of upgrades, in which two releases ran | area/0"))

@@ -32,7 +32,7 @@ func TestNightlyHasEveryKnownRelease(t *testing.T) {
 	}
 	g.Expect(karpenters).To(HaveLen(2))
 	for p, versions := range karpenters {
-		t.Run(string(p.Name()), func(t *testing.T) {
+		t.Run(p.Name(), func(t *testing.T) {
 			g := NewWithT(t)
 			g.Expect(versions).To(ContainElements(p.Product().Versions()))
 		})
