@@ -23,6 +23,11 @@ cells:
   - {karpenter: 1.15, kubernetes: 1.36, upgradeFrom: kubernetes=1.35, cluster: local}
   - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36, cluster: local}
 
+  # A local cluster has the virtual clock unless it is told otherwise, and kind the real one. These show that the two agree.
+  - {karpenter: [1.6, 1.15], kubernetes: nearest, suite: all, cluster: local, clock: virtual}
+  - {karpenter: 1.15, kubernetes: 1.37, suite: all, cluster: local, clock: real}
+  - {provider: aws, karpenter: 1.15, kubernetes: 1.37, suite: all, cluster: local, clock: virtual}
+
   # These versions are the AWS provider's.
   - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, suite: smoke}
   - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, focus: ^aws/}

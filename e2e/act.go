@@ -34,7 +34,7 @@ func (s *Scenario) Create(ctx context.Context, objects ...client.Object) history
 	var first history.Mark
 	for i, object := range objects {
 		s.prepare(ctx, object)
-		sent := time.Now()
+		sent := s.Now()
 		s.must(refusal("create", object, s.attempt.Create(ctx, object)))
 		if i == 0 {
 			first = written(object, sent, "the creation of")
@@ -118,7 +118,7 @@ func (s *Scenario) Scale(ctx context.Context, pool *karpv1.NodePool, replicas in
 func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []func(T), send func(T, client.Patch) error) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()
-	sent := time.Now()
+	sent := s.Now()
 	var edited T
 	var before string
 	err := retry.RetryOnConflict(kube.ConflictBackoff, func() error {
@@ -190,7 +190,7 @@ func (s *Scenario) Evict(ctx context.Context, pod *corev1.Pod) history.Mark {
 func (s *Scenario) remove(ctx context.Context, object client.Object, verb, what string, send func() error) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.must(s.attempt.Isolation.MayChange(object))
-	sent := time.Now()
+	sent := s.Now()
 	s.must(refusal(verb, object, send()))
 	// The deletion is in the history by now, unless someone else's came first, which no wait can change.
 	mark := s.Await(ctx, object, reconcile.Deleting().After(history.Mark{Time: sent, What: "the spec deleted it"}).Within(time.Second))

@@ -33,6 +33,8 @@ const (
 	KarpenterControl = capability.KarpenterControl
 	// RealKubelet is for [Scenario.RealNode], and the containers that run on it.
 	RealKubelet = capability.RealKubelet
+	// VirtualClock is for a wait that would be too long on the real clock. It implies [Spec.AnyClock].
+	VirtualClock = capability.VirtualClock
 	// KarpenterUpgrade starts the spec on the Karpenter that --upgrade-from names, for [Scenario.UpgradeKarpenter].
 	KarpenterUpgrade = capability.KarpenterUpgrade
 	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes]. It takes local.

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -114,7 +112,7 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 	subject := s.lookAt(s.attempt.NodeClass)
 	var recorded []byte
 	timeout := reconcile.TimeoutOf(ctx)
-	deadline := time.Now().Add(timeout)
+	deadline := s.Now().Add(timeout)
 	// The deadline is not the context's, so that it never cuts a scrape short.
 	look := func(ctx context.Context) (done bool, _ error) {
 		scrape, err := s.attempt.Cluster.KarpenterMetrics(ctx)
@@ -123,23 +121,23 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 		}
 		if lines := metrics.Lines(scrape, metric.Name); !bytes.Equal(lines, recorded) {
 			recorded = lines
-			s.attempt.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(s.attempt.Isolation.RedactMetrics(lines))})
+			s.attempt.Recorder.Add(history.Record{Time: s.Now(), Metrics: string(s.attempt.Isolation.RedactMetrics(lines))})
 		}
 		series, err := metrics.Select(recorded, metric.Name, metric.Labels)
 		if err != nil {
 			return false, err
 		}
-		if err = check(series); err != nil && time.Now().After(deadline) {
+		if err = check(series); err != nil && s.Now().After(deadline) {
 			return false, &reconcile.Failure{Subject: subject, Expected: expected, Observed: fmt.Errorf("after %s, %w", timeout, err), TimedOut: true}
 		}
 		return err == nil, nil
 	}
-	var failure error
-	err := wait.Backoff{Duration: scrapeInterval}.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
-		done, failure = look(ctx)
-		return done, failure
-	})
-	if err != nil {
-		s.must(cmp.Or(failure, context.Cause(ctx)))
+	for {
+		done, err := look(ctx)
+		s.must(err)
+		if done {
+			return
+		}
+		s.must(s.attempt.Clock.Sleep(ctx, scrapeInterval))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/onsi/ginkgo/v2"
 
@@ -21,15 +20,6 @@ import (
 // and as errored if the environment broke. Actions and waits return a [history.Mark] for that moment.
 type Scenario struct {
 	attempt *attempt.Attempt
-}
-
-// RequireSetUpBy ends the spec as errored if this time has passed. It is for a set-up
-// that must be done before one of Karpenter's timers fires, which a starved machine may not manage.
-func (s *Scenario) RequireSetUpBy(deadline time.Time) {
-	ginkgo.GinkgoHelper()
-	if late := time.Since(deadline); late > 0 {
-		s.must(fmt.Errorf("the spec's set-up ended %s too late for what it is to show; if the machine is busy, lower -p", late.Round(time.Millisecond)))
-	}
 }
 
 // must ends the spec if there is an error. The error's type decides the verdict.

@@ -29,7 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The EC2NodeClass is resolved each minute, from a cache that lasts another.
 		const noticed = 3 * time.Minute
-		tags, now := aws.Tags{"team": "platform"}, time.Now()
+		tags, now := aws.Tags{"team": "platform"}, s.Now()
 		first := aws.Image{ID: "ami-00000000000000001", Name: "golden-1", Architecture: "x86_64", Created: now.Add(-time.Hour), Tags: tags}
 		second := aws.Image{ID: "ami-00000000000000002", Name: "golden-2", Architecture: "x86_64", Created: now, Tags: tags}
 		s.AWS().Steer(ctx, aws.PublishImage(first))

@@ -63,7 +63,7 @@ var _ = e2e.Register(e2e.Spec{
 			// Karpenter looks at its start and then each minute, so a lead of less than that falls between two looks.
 			poll, lead, slack = time.Minute, 50 * time.Second, 10 * time.Second
 		)
-		tomorrow := time.Now().Add(24 * time.Hour)
+		tomorrow := s.Now().Add(24 * time.Hour)
 		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Block: true, Ends: tomorrow}
 		pool := poolWithEC2Reservation(ctx, s, block)
 		first := fixtures.Pod("first", fixtures.On(pool))
@@ -74,7 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter leave the node alone with a little over 40 minutes to go")
 		forbidLaunches(ctx, s, pool)
 		s.StopKarpenter(ctx)
-		due := time.Now().Add(lead).Truncate(time.Second)
+		due := s.Now().Add(lead).Truncate(time.Second)
 		block.Ends = due.Add(early)
 		s.AWS().Steer(ctx, aws.Reserve(block))
 		start := s.StartKarpenter(ctx)

@@ -106,7 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{{Name: "TZ", Value: "Asia/Seoul"}},
 	Caveat:   "Where the controller finds no time zone database it runs in UTC, and a pass then says nothing about other zones.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		frozen := zeroBudgetForAnHourFrom(time.Now().Add(-30 * time.Minute))
+		frozen := zeroBudgetForAnHourFrom(s.Now().Add(-30 * time.Minute))
 		drifted, empty := fixtures.NodePool("drifted", frozen), fixtures.NodePool("empty", frozen, fixtures.ConsolidateAfter(0))
 		pools := []*karpv1.NodePool{drifted, empty}
 		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty}
@@ -129,7 +129,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("moving the window two hours ahead, with the budget still at zero")
-		later := zeroBudgetForAnHourFrom(time.Now().Add(2 * time.Hour))
+		later := zeroBudgetForAnHourFrom(s.Now().Add(2 * time.Hour))
 		release := s.Update(ctx, drifted, later)
 		s.Update(ctx, empty, later)
 		for i, old := range blocked {

@@ -102,7 +102,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.RequireSetUpBy(pool.CreationTimestamp.Add(briefLifetime))
 		youngest := slices.MaxFunc(overdue, func(a, b e2e.Placement) int { return a.Claim.CreationTimestamp.Compare(b.Claim.CreationTimestamp.Time) })
 		// Nothing in the cluster marks that moment, but for a pod that turns Ready then.
-		createAndAwait(ctx, s, fixtures.Pod("alarm", fixtures.On(pool), fixtures.ReadyAfter(time.Until(youngest.Claim.CreationTimestamp.Add(briefLifetime)))))
+		createAndAwait(ctx, s, fixtures.Pod("alarm", fixtures.On(pool), fixtures.ReadyAfter(youngest.Claim.CreationTimestamp.Add(briefLifetime).Sub(s.Now()))))
 		s.ExpectUntouched(ctx, overdue...)
 
 		By("starting Karpenter")

@@ -97,7 +97,7 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, apart), corev1.LabelHostname)).To(HaveEach(1), "anti-affine pods on each node")
 		}
 		report := func(phase string, since history.Mark) {
-			GinkgoWriter.Printf("%s took %s\n", phase, time.Since(since.Time).Round(time.Second))
+			GinkgoWriter.Printf("%s took %s\n", phase, s.Now().Sub(since.Time).Round(time.Second))
 		}
 
 		By("scaling out")

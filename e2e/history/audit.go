@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
@@ -62,7 +63,7 @@ func (r *Recorder) tailAuditLog(name string) error {
 	}
 	r.run("the audit log", func(ctx context.Context) error {
 		defer file.Close()
-		lines := bufio.NewReader(growingFile{ctx, file})
+		lines := bufio.NewReader(growingFile{ctx, file, r.Clock()})
 		for skip := size > 0; ; skip = false {
 			line, err := lines.ReadBytes('\n')
 			if err == nil && !skip {
@@ -142,12 +143,14 @@ func (r *Recorder) noteCall(event auditEvent) {
 
 // growingFile reads a file that is still being written: at its end, it waits for more.
 type growingFile struct {
-	ctx  context.Context
-	file *os.File
+	ctx   context.Context
+	file  *os.File
+	clock *clock.Clock
 }
 
 func (g growingFile) Read(p []byte) (int, error) {
 	for {
+		logged := g.clock.Logged()
 		if n, err := g.file.Read(p); !errors.Is(err, io.EOF) {
 			return n, err
 		}
@@ -163,6 +166,7 @@ func (g growingFile) Read(p []byte) (int, error) {
 		select {
 		case <-g.ctx.Done():
 			return 0, g.ctx.Err()
+		case <-logged:
 		case <-time.After(auditPollInterval):
 		}
 	}

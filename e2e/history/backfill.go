@@ -36,7 +36,7 @@ func (r *Recorder) backfill(ctx context.Context, f *kindWatch) error {
 		r.update(func() {
 			f.reached = version
 			for _, change := range changesBetween(before, after, version) {
-				r.observe(f.record(change))
+				r.observe(r.record(f, change))
 			}
 		})
 		before = after

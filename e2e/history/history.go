@@ -15,6 +15,8 @@ type History struct {
 	Start time.Time
 	// Unaudited says that the cluster gave no audit log. The history then has no requests, which says nothing about those that were made.
 	Unaudited bool
+	// Virtual says that the times are those of a virtual clock, on which a busy machine delays nothing.
+	Virtual bool
 	// Release is the Karpenter release that ran, such as v1.15.2. It is empty for a checkout, and if it is not known.
 	Release string
 	// UpgradedFrom is the release that the history starts under, if it is that of a live upgrade to Release.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
@@ -45,6 +46,8 @@ type Options struct {
 	Upgraded bool
 	// Packed keeps the objects compressed, for a large cluster. Read them with [As], [Change.Common] or [Change.JSON].
 	Packed bool
+	// Clock is the cluster's, if that is a virtual one.
+	Clock *clock.Clock
 }
 
 // Start starts recording.

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // ErrGap says that a history may have missed something, so that no verdict can rest on it.
@@ -43,15 +45,18 @@ type Recorder struct {
 func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper, options Options) *Recorder {
 	r := &Recorder{
 		api: api, mapper: mapper, options: options, calls: map[Call]bool{},
-		history: New(time.Now()), watches: map[schema.GroupResource]*kindWatch{}, probes: map[string]bool{}, changed: make(chan struct{}),
+		history: New(options.Clock.Now()), watches: map[schema.GroupResource]*kindWatch{}, probes: map[string]bool{}, changed: make(chan struct{}),
 	}
-	r.history.Unaudited = options.AuditLog == ""
+	r.history.Unaudited, r.history.Virtual = options.AuditLog == "", options.Clock != nil
 	if options.Includes != nil {
 		r.scope = newScope(options.Includes)
 	}
 	r.recording, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	return r
 }
+
+// Clock gives the records their times.
+func (r *Recorder) Clock() *clock.Clock { return r.options.Clock }
 
 // Stop ends the recording and returns the history.
 func (r *Recorder) Stop() *History {
@@ -97,10 +102,10 @@ func (r *Recorder) Wait(ctx context.Context, done func(*History) bool) error {
 		if finished {
 			return nil
 		}
-		paused := time.After(pause)
+		paused := r.Clock().Now().Add(pause)
 		select {
 		case <-changed:
-			<-paused
+			_ = r.Clock().Sleep(ctx, -r.Clock().Since(paused)) // the next round sees a context that has ended
 		case <-r.recording.Done():
 		case <-ctx.Done():
 			return context.Cause(ctx)

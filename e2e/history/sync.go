@@ -33,7 +33,7 @@ type snapshot struct {
 
 // Sync waits until the history holds everything that happened before the call, and returns a mark for that moment.
 func (r *Recorder) Sync(ctx context.Context) (Mark, error) {
-	now := Mark{Time: time.Now(), between: true}
+	now := Mark{Time: r.Clock().Now(), between: true}
 	r.mu.Lock()
 	limit := (syncTimeout + time.Duration(len(r.history.records))*syncTimePerRecord).Round(time.Second)
 	r.mu.Unlock()

@@ -40,7 +40,7 @@ type kindWatch struct {
 	packer *packer
 }
 
-func (f *kindWatch) record(change *Change) Record {
+func (r *Recorder) record(f *kindWatch, change *Change) Record {
 	change.Apart = f.apart
 	if f.secret {
 		change.Object = identityAndStatus(change.Object)
@@ -48,7 +48,7 @@ func (f *kindWatch) record(change *Change) Record {
 	if f.packer != nil {
 		f.packer.pack(change)
 	}
-	return Record{Time: time.Now(), Change: change}
+	return Record{Time: r.Clock().Now(), Change: change}
 }
 
 func identityAndStatus(object []byte) []byte {
@@ -94,7 +94,7 @@ func (r *Recorder) Watch(ctx context.Context, kind schema.GroupVersionKind) erro
 	r.update(func() {
 		r.watches[resource.GroupResource()] = f
 		for _, change := range existing {
-			r.observe(f.record(change))
+			r.observe(r.record(f, change))
 		}
 	})
 	r.run("the watch of "+resource.Resource, func(ctx context.Context) error { return r.follow(ctx, f) })
@@ -164,10 +164,8 @@ func (r *Recorder) follow(ctx context.Context, f *kindWatch) error {
 		if lost || err != nil && time.Since(connected) > timeout {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(resumeInterval):
+		if err := r.Clock().Sleep(ctx, resumeInterval); err != nil {
+			return err
 		}
 	}
 }
@@ -193,7 +191,7 @@ func (r *Recorder) consume(stream *json.Decoder, f *kindWatch) error {
 		r.update(func() {
 			f.reached = change.Version
 			if change.Type != watch.Bookmark {
-				r.observe(f.record(change))
+				r.observe(r.record(f, change))
 			}
 		})
 	}

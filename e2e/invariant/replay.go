@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -19,8 +20,8 @@ type position int
 type run struct {
 	records []history.Record
 	// releases are those that ran: two in an upgrade.
-	releases  []string
-	unaudited bool
+	releases                []string
+	unaudited, virtualClock bool
 	// writers says who wrote a version, and forged that it was a status of the spec's making.
 	writers map[uint64]string
 	forged  sets.Set[uint64]
@@ -51,7 +52,7 @@ type gates struct{ repair, legacyRepair, terminateFirstDrift, terminateFirstRepa
 
 func replay(h *history.History) *run {
 	r := &run{
-		records: h.Records(), releases: h.Releases(), unaudited: h.Unaudited,
+		records: h.Records(), releases: h.Releases(), unaudited: h.Unaudited, virtualClock: h.Virtual,
 		writers: map[uint64]string{}, forged: sets.New[uint64](),
 		fleet: newFleet(), pods: newPods(), reservations: newReservations(), teardown: newTeardown(),
 	}
@@ -93,7 +94,7 @@ func (r *run) lookAhead() {
 			r.settledAt, r.settledVersion = position(i+1), record.Teardown.Version
 		}
 	}
-	r.lag = minLag + requestsPerLag*r.slowestRequest
+	r.lag = lo.Ternary(r.virtualClock, minVirtualLag, minLag) + requestsPerLag*r.slowestRequest
 }
 
 func (r *run) change(change *history.Change) {

@@ -6,7 +6,9 @@ import "time"
 // caches, the few requests between a decision and its write, and the recorder's own delay. All are milliseconds on an idle
 // machine and grow together on a busy one, so the slowest request in the history serves as their measure.
 const (
-	minLag         = 10 * time.Second
+	minLag = 10 * time.Second
+	// minVirtualLag need only cover the CPU time of that work, as a virtual clock stands still while anything waits for a core.
+	minVirtualLag  = time.Second
 	requestsPerLag = 5
 )
 

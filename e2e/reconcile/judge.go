@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // query is one call of Await or Check.
@@ -24,6 +24,7 @@ type query struct {
 	// generationless says that a release without observedGeneration may have written the subject's conditions.
 	generationless bool
 	first          answer
+	clock          *clock.Clock
 }
 
 type answer struct {
@@ -40,6 +41,7 @@ func (q *query) start(ctx context.Context, source Source) error {
 	if len(q.conditions) == 0 {
 		return errNoCondition
 	}
+	q.clock = clockOf(source)
 	var invalid error
 	err := inspect(ctx, source, func(h *history.History) {
 		if invalid = errors.Join(validate(q.conditions), known(h, q.subject)); invalid != nil {
@@ -85,7 +87,7 @@ func (q *query) evaluate(h *history.History) answer {
 			}
 			answers = append(answers, counted)
 		default:
-			answers = append(answers, answer{at: history.Record{Time: time.Now()}, err: c.inHistory(h, q.subject)})
+			answers = append(answers, answer{at: history.Record{Time: q.clock.Now()}, err: c.inHistory(h, q.subject)})
 		}
 	}
 	if len(states) > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // Source is a history that is still growing. [history.Recorder] is one.
@@ -38,7 +39,7 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 	if err != nil {
 		return history.Mark{}, err
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	limited, cancel := q.clock.WithTimeout(ctx, timeout, errTimeout)
 	defer cancel()
 	var last answer
 	err = source.Wait(limited, func(h *history.History) bool {
@@ -56,6 +57,14 @@ func Await(ctx context.Context, source Source, subject history.Ref, conditions .
 		return history.Mark{}, err
 	}
 	return q.conclude(last)
+}
+
+// clockOf returns the clock by which a source's records go.
+func clockOf(source Source) *clock.Clock {
+	if recorder, recorded := source.(*history.Recorder); recorded {
+		return recorder.Clock()
+	}
+	return nil
 }
 
 type timeoutKey struct{}

@@ -44,9 +44,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	if c.virtualClock {
-		if err := c.startClock(); err != nil {
-			return err
-		}
+		c.env = append(c.env, clock.Variable+"="+c.dir.Path(clock.File))
 	}
 	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.env, c.logOf); err != nil {
 		return err
@@ -57,6 +55,9 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		os.WriteFile(c.dir.Path(stagesFile), kube.KwokConfig(), 0o600),
 		c.writeCredentials(),
 	); err != nil {
+		return err
+	}
+	if err := c.startClock(); err != nil {
 		return err
 	}
 	if c.adminHTTP, err = rest.HTTPClientFor(c.admin); err != nil {
@@ -89,14 +90,6 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	return c.supervisor.await(ctx, controllerManager, func(ctx context.Context) error {
 		return api.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "default"}, &corev1.ServiceAccount{})
 	})
-}
-
-func (c *Cluster) startClock() error {
-	if !c.binaries.FollowClock() {
-		return errors.New("not every component was built to follow the virtual clock")
-	}
-	c.env = append(c.env, clock.Variable+"="+c.dir.Path(clock.File))
-	return clock.Create(c.dir.Path(clock.File))
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {

@@ -37,6 +37,7 @@ func (c *Cluster) Keep() error {
 	if err := c.keepProcesses(nil); err != nil {
 		return err
 	}
+	c.releaseClock()
 	c.ports.release()
 	c.dir.Unlock()
 	c.dir, c.ports, c.admin, c.cloud = nil, nil, nil, nil

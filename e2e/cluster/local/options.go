@@ -21,7 +21,7 @@ func WithMoreMemory() support.ClusterOpts {
 	return option(func(c *Cluster) { c.env = append(c.env, "GOGC=400", "GOMEMLIMIT=4GiB") })
 }
 
-// WithVirtualClock has all components follow one clock, which `plumbline advance` moves on once the cluster is kept.
+// WithVirtualClock has all components follow [Cluster.Clock], which skips ahead while a wait on it is all that there is to do.
 func WithVirtualClock() support.ClusterOpts {
 	return option(func(c *Cluster) { c.virtualClock = true })
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -36,13 +37,15 @@ type Cluster struct {
 	// env is what every component has besides its own.
 	env []string
 
-	dir        *clusterdir.Dir
-	ports      *ports
-	supervisor *supervisor
-	admin      *rest.Config
-	adminHTTP  *http.Client
-	proxy      *http.Server
-	cloud      provider.Cloud
+	dir         *clusterdir.Dir
+	ports       *ports
+	supervisor  *supervisor
+	admin       *rest.Config
+	adminHTTP   *http.Client
+	proxy       *http.Server
+	cloud       provider.Cloud
+	clock       *clock.Clock
+	stopDriving func()
 }
 
 var _ support.E2EClusterProvider = (*Cluster)(nil)
@@ -140,6 +143,7 @@ func (c *Cluster) Destroy(ctx context.Context) error {
 	if c.dir == nil {
 		return nil
 	}
+	c.releaseClock()
 	if c.supervisor != nil {
 		c.supervisor.group.Kill()
 	}

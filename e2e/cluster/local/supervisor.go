@@ -14,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 const (
@@ -28,6 +29,7 @@ type supervisor struct {
 	dir   string
 	env   []string
 	logOf func(component string) string
+	clock *clock.Clock
 	alive context.Context
 	die   context.CancelCauseFunc
 
@@ -109,6 +111,20 @@ func (s *supervisor) pids() map[string]int {
 	return lo.MapValues(s.running, func(running *process.Process, _ string) int { return running.PID() })
 }
 
+// living returns the ids of the components that have not ended.
+func (s *supervisor) living() (pids []int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, running := range s.running {
+		select {
+		case <-running.Done():
+		default:
+			pids = append(pids, running.PID())
+		}
+	}
+	return pids
+}
+
 // await polls until ready returns nil. It gives up at once if any component dies.
 func (s *supervisor) await(ctx context.Context, component string, ready func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, readyTimeout)
@@ -116,12 +132,8 @@ func (s *supervisor) await(ctx context.Context, component string, ready func(con
 	defer context.AfterFunc(s.alive, cancel)()
 	for {
 		err := ready(limited)
-		if err != nil {
-			select {
-			case <-limited.Done():
-			case <-time.After(readyPollInterval):
-				continue
-			}
+		if err != nil && s.clock.Sleep(limited, readyPollInterval) == nil {
+			continue
 		}
 		switch {
 		case s.alive.Err() != nil:

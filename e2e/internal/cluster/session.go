@@ -12,6 +12,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -35,6 +36,7 @@ type Session struct {
 	// Recorder is nil until [Session.Record].
 	Recorder *history.Recorder
 	Lacks    capability.Lacks
+	Clock    *clock.Clock
 	// Reported is what the cluster said it was at the start, and UpgradedTo after an upgrade.
 	Reported, UpgradedTo release.Pair
 
@@ -48,7 +50,7 @@ type Session struct {
 
 // NewSession starts to watch a cluster, which [Session.StopWatching] ends.
 func NewSession(c Cluster, releases Releases, lacks capability.Lacks, needs []capability.Capability) *Session {
-	return &Session{Releases: releases, Cluster: c, Isolation: c.Isolation(needs), Lacks: lacks, health: health.Watch(c), running: releases.Origin, core: releases.OriginCore}
+	return &Session{Releases: releases, Cluster: c, Isolation: c.Isolation(needs), Lacks: lacks, Clock: c.Clock(), health: health.Watch(c), running: releases.Origin, core: releases.OriginCore}
 }
 
 // Connect makes the client, and checks that the cluster is what was asked for.
@@ -62,6 +64,7 @@ func (s *Session) Connect(ctx context.Context) (err error) {
 
 // Record starts the recording, which [Session.StopRecording] ends.
 func (s *Session) Record(ctx context.Context, options history.Options) (err error) {
+	options.Clock = s.Clock
 	if s.Recorder, err = s.Isolation.Record(ctx, options); err != nil {
 		return fmt.Errorf("starting the recorder: %w", err)
 	}
@@ -124,7 +127,7 @@ func (s *Session) note(controller history.Controller) {
 	defer s.mu.Unlock()
 	s.karpenterStopped = !controller.Running
 	if s.Recorder != nil && !s.closed {
-		s.Recorder.Add(history.Record{Time: time.Now(), Controller: &controller})
+		s.Recorder.Add(history.Record{Time: s.Clock.Now(), Controller: &controller})
 	}
 }
 

@@ -32,10 +32,10 @@ func advanceCommand() *cobra.Command {
 			}
 			defer kept.Close()
 			started := time.Now()
-			ahead, err := kept.Advance(command.Context(), by)
-			if ahead > 0 {
+			now, err := kept.Advance(command.Context(), by)
+			if !now.IsZero() {
 				fmt.Fprintf(command.OutOrStdout(), "after %.1fs it is %s in cluster %s, which is %s ahead of this machine\n",
-					time.Since(started).Seconds(), time.Now().Add(ahead).UTC().Format(time.RFC3339), name, ahead.Round(time.Second))
+					time.Since(started).Seconds(), now.UTC().Format(time.RFC3339), name, time.Until(now).Round(time.Second))
 			}
 			return blame(err)
 		},

@@ -68,8 +68,9 @@ func exploreCommand() *cobra.Command {
 	f.flags = command.Flags()
 	f.target.declare(f.flags, environment.TypeLocal)
 	f.target.declareMutant(f.flags)
+	f.target.declareClock(f.flags, "", clockUsage)
 	f.flags.Uint64Var(&f.Seed, "seed", 0, "the first case's seed `N`; each further case has the next (default: a random one)")
-	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, which each take some minutes; with 0, only the first is run")
+	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, in real time; with 0, only the first is run")
 	f.flags.DurationVar(&f.Shrinking, "shrink", 15*time.Minute, "how long to go on trying smaller cases after a failure")
 	f.flags.StringVar(&f.replay, "replay", "", "run only the case that is saved in this `file`")
 	f.flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` cases at a time, each on its own cluster (default: by the machine's cores and memory)")
@@ -131,6 +132,6 @@ func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
 		fmt.Fprintln(w, "note:", text.Printable(remark))
 	}
 	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
-		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
+		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster+", "+explored.ClockUsed())
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -55,7 +56,7 @@ func (f *matrixFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.list, "list", false, "print the cells, and run nothing")
 	flags.StringVar(&f.format, "format", "text", "for --list: text or json")
 	_, ofRun := blankRun()
-	for _, name := range append([]string{"suite", "focus", "upgrade-from", "provider"}, sharedFlags...) {
+	for _, name := range append([]string{"suite", "focus", "upgrade-from", "provider", "clock"}, sharedFlags...) {
 		flags.AddFlag(ofRun.Lookup(name))
 	}
 }
@@ -164,6 +165,8 @@ func checkValue(p provider.Provider, field, value string) (err error) {
 	switch field {
 	case matrix.FieldProvider:
 		err = among(providers.Names()...)
+	case matrix.FieldClock:
+		err = among(string(clock.Real), string(clock.Virtual))
 	case matrix.FieldCluster:
 		err = among(environment.TypeLocal, environment.TypeKind)
 	case matrix.FieldKarpenter:
@@ -262,7 +265,7 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 		Selection: selectionOf(args), Seconds: matrix.Estimate(runnable, config.Repeat),
 		Test: matrix.Test{
 			Karpenter: env.Karpenter, Kubernetes: env.Kubernetes, UpgradeFrom: env.UpgradeFrom,
-			Cluster: env.Cluster, Provider: env.Provider, NodeImage: flags.target.nodeImage, Prebuilt: flags.target.prebuilt,
+			Cluster: env.Cluster, Provider: env.Provider, NodeImage: flags.target.nodeImage, Prebuilt: flags.target.prebuilt, VirtualClock: env.VirtualClock,
 			Repeat: config.Repeat, Specs: lo.Map(config.Specs, func(spec catalog.Spec, _ int) string { return spec.ID }),
 		},
 	}}

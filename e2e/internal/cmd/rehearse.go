@@ -74,9 +74,10 @@ func rehearseCommand() *cobra.Command {
 	flags.StringVar(&given.at, "at", "", "the `time`, as 2026-01-31T09:00:00Z, whose budget windows and node ages are rehearsed (default: now)")
 	flags.StringVar(&given.artifacts, "artifacts", filepath.Join("artifacts", "rehearsal"), "`folder` for results and evidence; an earlier run's are replaced")
 	flags.IntVarP(&given.parallel, "parallel", "p", 0, "run up to `N` clusters at a time (default: by the machine and the number of pods)")
-	flags.DurationVar(&given.timeout, "timeout", 30*time.Minute, "how long the set-up, the upgrade and each drill may take to settle")
+	flags.DurationVar(&given.timeout, "timeout", 30*time.Minute, "how long the set-up, the upgrade and each drill may take to settle, on the cluster's clock")
 	flags.StringVar(&given.target.kubernetes, "kubernetes", release.DefaultKubernetes, "Kubernetes's `version`")
 	flags.StringVar(&given.target.binaries, "binaries", "", "a `folder` with your own control plane, as for run")
+	flags.StringVar(&given.target.clock, "clock", "", clockUsage)
 	flags.BoolVar(&given.target.prebuilt, "prebuilt", false, "download the official binaries of Kubernetes and etcd instead of building them (Linux only)")
 	return command
 }
@@ -115,6 +116,7 @@ func (f *rehearseFlags) options(command *cobra.Command, more []string) (rehearse
 		Cluster: environment.TypeLocal, Kubernetes: kubernetes, KubernetesAsked: lo.Ternary(command.Flags().Changed("kubernetes"), f.target.kubernetes, ""),
 	}}
 	keep(f.target.setLocal(options.Env))
+	keep(f.target.chooseClock(options.Env))
 	if f.provider != "" {
 		keep(oneOf("provider", f.provider, providers.Names()...))
 	}

@@ -11,9 +11,11 @@ import (
 	"runtime/debug"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
@@ -38,6 +40,7 @@ func (f *runFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 	f.selectionFlags.declare(flags, defaultSuite)
 	f.target.declare(flags, clusterTypes...)
 	f.target.declareMutant(flags)
+	f.target.declareClock(flags, "", clockUsage)
 	flags.IntVarP(&f.workers, "parallel", "p", 0, "run up to `N` specs at a time, each on its own cluster (default: by the machine's cores and memory)")
 	flags.IntVar(&f.repeat, "repeat", 1, "run each spec `N` times")
 	flags.StringVar(&f.artifacts, "artifacts", "artifacts", "`folder` for results and evidence; an earlier run's are replaced")
@@ -66,6 +69,11 @@ func (f *runFlags) config() (runner.Config, error) {
 		if f.expected, err = results.ReadExpectations(f.expect); err != nil {
 			errs = append(errs, fmt.Errorf("--expect: %w", err))
 		}
+	}
+	anyClock := lo.CountBy(specs, func(spec catalog.Spec) bool { return spec.AnyClock })
+	env.VirtualClock, env.RealClockToo = env.VirtualClock && anyClock > 0, anyClock < len(specs)
+	if f.target.clock == string(clock.Virtual) && anyClock == 0 && len(specs) > 0 {
+		errs = append(errs, fmt.Errorf("--clock virtual: the selected specs, such as %s, keep the real clock, as they do not set AnyClock", specs[0].ID))
 	}
 	env.Clusters = min(f.workers, len(specs)*f.repeat)
 	if len(specs) > 0 && specs[0].Scale {

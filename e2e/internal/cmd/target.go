@@ -17,6 +17,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -30,7 +31,7 @@ type targetFlags struct {
 	types []string
 
 	karpenter, kubernetes, cluster, provider string
-	nodeImage, binaries, mutant              string
+	nodeImage, binaries, mutant, clock       string
 	prebuilt                                 bool
 	existing                                 existing.Options
 }
@@ -59,6 +60,27 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 		t.declareFor([]string{environment.TypeExisting}, t.declareExisting)
 	}
 	flags.AddFlagSet(t.own)
+}
+
+const clockUsage = "virtual skips the time in which every component waits, and real does not (default: virtual, where the cluster can follow it)"
+
+// declareClock is for the commands that wait for Karpenter.
+func (t *targetFlags) declareClock(flags *pflag.FlagSet, byDefault clock.Kind, usage string) {
+	t.declareFor(t.types, func(f *pflag.FlagSet) { f.StringVar(&t.clock, "clock", string(byDefault), usage) })
+	flags.AddFlagSet(t.own)
+}
+
+// chooseClock takes an environment that has its driver.
+func (t *targetFlags) chooseClock(env *environment.Environment) error {
+	unavailable := env.Driver.CheckVirtualClock()
+	env.VirtualClock = t.clock != string(clock.Real) && unavailable == nil
+	switch {
+	case t.clock == "":
+		return nil
+	case t.clock == string(clock.Virtual) && unavailable != nil:
+		return fmt.Errorf("--clock virtual: %w", unavailable)
+	}
+	return oneOf("clock", t.clock, string(clock.Real), string(clock.Virtual))
 }
 
 // declareMutant is for the commands that judge.
@@ -124,7 +146,7 @@ func (t *targetFlags) environment() (*environment.Environment, error) {
 		}
 	}
 	setDriver := map[string]func(*environment.Environment) error{environment.TypeLocal: t.setLocal, environment.TypeKind: t.setKind, environment.TypeExisting: t.setExisting}
-	return env, errors.Join(append(errs, setDriver[t.cluster](env))...)
+	return env, errors.Join(append(errs, setDriver[t.cluster](env), t.chooseClock(env))...)
 }
 
 // takes reports whether a flag is for a type of cluster.

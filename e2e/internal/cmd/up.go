@@ -17,22 +17,18 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-const (
-	defaultCluster = "plumbline"
-
-	realClock    = "real"
-	virtualClock = "virtual"
-)
+const defaultCluster = "plumbline"
 
 type upFlags struct {
 	settingsFlags
-	target      targetFlags
-	name, clock string
-	restart     bool
+	target  targetFlags
+	name    string
+	restart bool
 }
 
 func upCommand() *cobra.Command {
@@ -55,7 +51,7 @@ func upCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	f.target.declare(flags, environment.TypeLocal, environment.TypeKind)
-	flags.StringVar(&f.clock, "clock", realClock, "real, or virtual for a clock that plumbline advance can move on")
+	f.target.declareClock(flags, clock.Real, "real, or virtual for a clock that plumbline advance can move on")
 	flags.BoolVar(&f.restart, "restart", false, "restart the Karpenter of a cluster that is up, with the given gates and settings and no others")
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Name != "restart" {
@@ -68,9 +64,10 @@ func upCommand() *cobra.Command {
 }
 
 func (f *upFlags) up(ctx context.Context, stdout, progress io.Writer) error {
+	f.target.clock = cmp.Or(f.target.clock, string(clock.Real))
 	env, err := f.target.environment()
 	given, settingsErr := f.read(env)
-	if err := errors.Join(err, settingsErr, clusterdir.CheckName(f.name), f.chooseClock(env)); err != nil {
+	if err := errors.Join(err, settingsErr, clusterdir.CheckName(f.name)); err != nil {
 		return badInput(printable(err))
 	}
 	if err := prepareOne(ctx, env, progress); err != nil {
@@ -84,17 +81,6 @@ func (f *upFlags) up(ctx context.Context, stdout, progress io.Writer) error {
 		_, err = fmt.Fprint(stdout, exports)
 	}
 	return blame(err)
-}
-
-func (f *upFlags) chooseClock(env *environment.Environment) error {
-	env.VirtualClock = f.clock == virtualClock
-	if !env.VirtualClock {
-		return oneOf("clock", f.clock, realClock, virtualClock)
-	}
-	if err := env.Driver.CheckVirtualClock(); err != nil {
-		return fmt.Errorf("--clock virtual: %w", err)
-	}
-	return nil
 }
 
 func (f *upFlags) restartKarpenter(ctx context.Context, progress io.Writer) error {

@@ -67,14 +67,14 @@ func (p *executor) runOut(ctx context.Context, a Action) error {
 func (p *executor) restock(ctx context.Context, _ Action) error { return p.steer(ctx, cloud.Restock()) }
 
 func (p *executor) kill(ctx context.Context, a Action) error {
-	if err := cmp.Or(p.StopKarpenter(ctx), pause(ctx, seconds(a.Number))); err != nil {
+	if err := cmp.Or(p.StopKarpenter(ctx), p.Clock.Sleep(ctx, seconds(a.Number))); err != nil {
 		return err
 	}
 	return p.StartKarpenter(ctx, nil)
 }
 
 func (p *executor) failWrites(_ context.Context, a Action) error {
-	p.outage.Begin(seconds(a.Number), p.Seed)
+	p.outage.Begin(p.Clock, seconds(a.Number), p.Seed)
 	return nil
 }
 

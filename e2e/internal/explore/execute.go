@@ -23,7 +23,7 @@ import (
 
 // Spec returns the spec that runs the case. The worker checks the invariants, as for any other.
 func (c Case) Spec() catalog.Spec {
-	return catalog.Spec{Run: func(ctx context.Context, a *attempt.Attempt) {
+	return catalog.Spec{AnyClock: true, Run: func(ctx context.Context, a *attempt.Attempt) {
 		p := &executor{Attempt: a, Case: c, replicas: map[string]int{}}
 		if err := p.run(ctx); err != nil {
 			a.EndWith(err)
@@ -53,7 +53,7 @@ func (p *executor) run(ctx context.Context) error {
 		return err
 	}
 	for _, action := range p.Actions {
-		if err := pause(ctx, seconds(action.AfterSeconds)); err != nil {
+		if err := p.Clock.Sleep(ctx, seconds(action.AfterSeconds)); err != nil {
 			return err
 		}
 		p.step(action.String())
@@ -62,7 +62,7 @@ func (p *executor) run(ctx context.Context) error {
 		}
 	}
 	p.step("letting the last action take effect")
-	if err := pause(ctx, observeAfterActions); err != nil {
+	if err := p.Clock.Sleep(ctx, observeAfterActions); err != nil {
 		return err
 	}
 	p.step("removing every block, and waiting for the cluster to settle")
@@ -78,15 +78,6 @@ const observeAfterActions = 32 * time.Second
 func (p *executor) step(doing string) {
 	ginkgo.By(doing)
 	p.NoteSteps()
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
-	}
 }
 
 func (p *executor) setUp(ctx context.Context) error {

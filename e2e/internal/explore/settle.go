@@ -39,25 +39,25 @@ func (p *executor) awaitRest(ctx context.Context) error {
 
 // await waits until no change is pending, and no NodeClaim or pod has come or gone for so long.
 func (p *executor) await(ctx context.Context, expected string, quiet time.Duration, find func(*history.History) *pendingChange) error {
-	began, changed, churn := time.Now(), time.Now(), 0
+	began, changed, churn := p.Clock.Now(), p.Clock.Now(), 0
 	var over bool
 	var verdict error
 	judge := func(h *history.History) bool {
 		if now := churnOf(h); now != churn {
-			changed, churn = time.Now(), now
+			changed, churn = p.Clock.Now(), now
 		}
 		switch found := find(h); {
-		case found == nil && time.Since(changed) >= quiet:
+		case found == nil && p.Clock.Since(changed) >= quiet:
 			over, verdict = true, nil
-		case found != nil && time.Since(changed) > stuckAfter:
+		case found != nil && p.Clock.Since(changed) > stuckAfter:
 			over, verdict = true, p.failure(expected, found.subject, fmt.Errorf("no NodeClaim or pod has come or gone for %s, and %s", stuckAfter, found.what))
 		default:
-			over, verdict = time.Since(began) > endlessAfter, p.failure(expected, history.Ref{}, fmt.Errorf("NodeClaims or pods still come and go after %s", endlessAfter))
+			over, verdict = p.Clock.Since(began) > endlessAfter, p.failure(expected, history.Ref{}, fmt.Errorf("NodeClaims or pods still come and go after %s", endlessAfter))
 		}
 		return true
 	}
 	for {
-		err := cmp.Or(pause(ctx, lookInterval), p.Recorder.Wait(ctx, judge))
+		err := cmp.Or(p.Clock.Sleep(ctx, lookInterval), p.Recorder.Wait(ctx, judge))
 		// Catching up is expensive, so it is kept for confirming an end.
 		if err == nil && over {
 			err = p.look(ctx, func(h *history.History) { judge(h) })

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -32,7 +33,7 @@ func (r *Result) publish(ctx context.Context, folder *report.Folder, started tim
 // asRun makes an entry of each trial, and one of the manifests, so that the reports of a run serve a rehearsal too.
 func (r *Result) asRun(started time.Time) results.Run {
 	run := results.Run{
-		SchemaVersion: results.SchemaVersion, Karpenter: r.To.Controller, Kubernetes: r.Kubernetes, Cluster: environment.TypeLocal, Provider: r.Provider,
+		SchemaVersion: results.SchemaVersion, Karpenter: r.To.Controller, Kubernetes: r.Kubernetes, Cluster: environment.TypeLocal, Provider: r.Provider, Clock: r.Clock,
 		UpgradeFrom: results.Versions{Karpenter: r.From.Controller}, Started: started, WallSeconds: r.WallSeconds,
 	}
 	manifests := results.Result{ID: applyPhase + "/manifests", Title: r.label(To) + " accepts what " + r.label(From) + " does", Attempt: 1, Status: results.Passed}
@@ -49,6 +50,9 @@ func (r *Result) entryOf(t Trial) results.Result {
 	entry := results.Result{
 		ID: t.Folder, Folder: t.Folder, Attempt: 1, Status: results.Passed, Seconds: t.SetUp.Seconds + t.Upgrade.Seconds + t.Drilled.Seconds,
 		Title: fmt.Sprintf("%s %s, then %s", lo.Ternary(t.Side == From, "restarting", "upgrading to"), r.label(t.Side), t.Drill.Doing()),
+	}
+	if r.Clock == clock.Virtual {
+		entry.Seconds, entry.VirtualSeconds = t.seconds, entry.Seconds
 	}
 	switch harm := r.harm(func(d Difference) bool { return d.drill() == t.Drill }); {
 	case t.Crashed != "":

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
@@ -47,14 +48,15 @@ type Result struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
 	// Summary is the verdict in a sentence, and Remarks what is wrong on both releases.
-	Summary    string    `json:"summary"`
-	Remarks    []string  `json:"remarks,omitempty"`
-	From       Release   `json:"from"`
-	To         Release   `json:"to"`
-	Provider   string    `json:"provider"`
-	Kubernetes string    `json:"kubernetes"`
-	At         time.Time `json:"at"`
-	// WallSeconds leaves out the time spent building.
+	Summary    string     `json:"summary"`
+	Remarks    []string   `json:"remarks,omitempty"`
+	From       Release    `json:"from"`
+	To         Release    `json:"to"`
+	Provider   string     `json:"provider"`
+	Kubernetes string     `json:"kubernetes"`
+	Clock      clock.Kind `json:"clock,omitempty"`
+	At         time.Time  `json:"at"`
+	// WallSeconds is real time, without that spent building. The phases' times are the cluster's.
 	WallSeconds float64 `json:"wallSeconds"`
 	// Differences showed in every trial that could show them, and Unconfirmed only in some.
 	Differences []Difference `json:"differences"`
@@ -102,6 +104,8 @@ type Trial struct {
 	Upgrade observe.Phase `json:"upgrade,omitzero"`
 	Drilled observe.Phase `json:"drilled,omitzero"`
 
+	// seconds is the real time that it took.
+	seconds float64
 	// stopped says that its Error is only that another trial broke.
 	stopped bool
 }

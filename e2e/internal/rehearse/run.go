@@ -118,11 +118,13 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 	for _, t := range append(longest, others...) {
 		boots <- struct{}{}
 		group.Go(func() error {
+			began := time.Now()
 			outcome, err := trial.Run(running, trial.Config{
 				Plan: r.result.plan, Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.side(t.Side).Settings.Environment(),
 				Drill: t.Drill, Timeout: r.Timeout,
 				Booted: func() { <-boots }, Evidence: report.Evidence{Artifacts: r.folder.Path, Folder: t.Folder}, Progress: func(doing string) { r.say(t, doing) },
 			})
+			t.seconds = results.Seconds(time.Since(began))
 			switch {
 			case err == nil:
 				r.take(t, outcome)

@@ -2,13 +2,16 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -43,6 +46,8 @@ type Run struct {
 	Kubernetes    string `json:"kubernetes"`
 	Cluster       string `json:"cluster"`
 	Provider      string `json:"provider"`
+	// Clock is real if no spec ran on the virtual one. Otherwise those that did have VirtualSeconds.
+	Clock clock.Kind `json:"clock,omitempty"`
 	// Core is the version of Karpenter's core that the provider embeds, if its numbers are its own. Karpenter is then the provider's.
 	Core string `json:"core,omitempty"`
 	// UpgradeFrom is what the upgrade specs started on.
@@ -54,7 +59,7 @@ type Run struct {
 	// Notices are what else a reader must know about the releases, such as that one is newer than any known.
 	Notices []string  `json:"notices,omitempty"`
 	Started time.Time `json:"started"`
-	// WallSeconds leaves out the time spent building.
+	// WallSeconds is real time, without that spent building.
 	WallSeconds float64  `json:"wallSeconds"`
 	Specs       []Result `json:"specs"`
 	// Rehearsal is set if the entries are a rehearsal's trials, and not specs.
@@ -107,8 +112,10 @@ type Result struct {
 	Status Status `json:"status"`
 	// Seconds is the spec's own time, without the boot or reset of its cluster.
 	Seconds float64 `json:"seconds"`
-	Reason  string  `json:"reason"`
-	Title   string  `json:"title"`
+	// VirtualSeconds is how far the cluster's clock went meanwhile, if that was a virtual one.
+	VirtualSeconds float64 `json:"virtualSeconds,omitempty"`
+	Reason         string  `json:"reason"`
+	Title          string  `json:"title"`
 	// SkippedFor says what a skipped spec lacked.
 	SkippedFor SkipCause `json:"skippedFor,omitempty"`
 	// Differences are what the spec expects of this release, where that is not what Title says.
@@ -185,6 +192,27 @@ func (r Result) StaleIssue() string {
 
 // Seconds rounds a duration for a result.
 func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// ClusterSeconds is the spec's time as Karpenter saw it.
+func (r Result) ClusterSeconds() float64 { return cmp.Or(r.VirtualSeconds, r.Seconds) }
+
+// Time gives the real time, and the virtual one if there is one.
+func (r Result) Time() string {
+	if r.VirtualSeconds == 0 {
+		return fmt.Sprintf("%.1fs", r.Seconds)
+	}
+	return fmt.Sprintf("%.1fs (%s virtual)", r.Seconds, rounded(r.VirtualSeconds))
+}
+
+// ClockUsed names the run's clock, with the time that passed on a virtual one in all specs.
+func (r Run) ClockUsed() string {
+	if r.Clock != clock.Virtual {
+		return "real clock"
+	}
+	return fmt.Sprintf("%s on the virtual clock", rounded(lo.SumBy(r.Specs, func(result Result) float64 { return result.VirtualSeconds })))
+}
+
+func rounded(seconds float64) time.Duration { return time.Duration(math.Round(seconds)) * time.Second }
 
 // Count returns the number of attempts with this status.
 func (r Run) Count(status Status) int {

@@ -46,7 +46,7 @@ func withPool(ctx context.Context, config Config, board *scoreboard, jobsEach in
 		return err
 	}
 	p := &pool{config: config, board: board, plan: config.plan(jobsEach), group: group, booting: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	board.startClock()
+	board.start(config)
 	defer board.goLive()()
 	defer context.AfterFunc(ctx, func() {
 		board.interrupt("interrupted; cleaning up, which a second interrupt would leave to `" + config.Env.Driver.CleanUpCommand() + "`")

@@ -49,15 +49,15 @@ func (c Config) plan(attemptsEach int) worker.Plan {
 // Run returns a result for every attempt, whatever happens. An error is a fault of the environment outside any one of them.
 func Run(ctx context.Context, config Config) (results.Run, error) {
 	return onBoard(ctx, config, func(board *scoreboard) error {
-		jobs := lo.Map(longestFirst(config), func(attempt results.Result, _ int) worker.Job {
-			return worker.Job{Result: attempt, Rerun: config.Rerun(attempt.ID)}
-		})
-		if len(jobs) == 0 {
+		if len(longestFirst(config)) == 0 {
 			return cmp.Or(context.Cause(ctx), config.Unusable)
 		}
 		if err := buildComponents(ctx, config); err != nil {
 			return err
 		}
+		jobs := lo.Map(longestFirst(config), func(attempt results.Result, _ int) worker.Job {
+			return worker.Job{Result: attempt, Rerun: config.Rerun(attempt.ID)}
+		})
 		announce(config, fmt.Sprintf("running %d specs", len(jobs)), min(config.Env.Clusters, len(jobs)))
 		return withPool(ctx, config, board, len(jobs), func(p *pool) { p.drain(ctx, Listed(jobs)) })
 	})
@@ -84,7 +84,7 @@ func buildComponents(ctx context.Context, config Config) error {
 
 func announce(config Config, doing string, workers int) {
 	env := config.Env
-	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time\n", doing, env.Product().Name, env.Karpenter, env.Kubernetes, workers)
+	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time, on the %s clock\n", doing, env.Product().Name, env.Karpenter, env.Kubernetes, workers, env.Clock())
 }
 
 // attempts lists a run's attempts in the order of its results: by id, then by number. Those that the environment cannot run are skipped.

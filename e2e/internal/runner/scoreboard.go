@@ -45,7 +45,7 @@ func newScoreboard(config Config) *scoreboard {
 	}
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: results.Run{
 		SchemaVersion: results.SchemaVersion, Karpenter: config.Env.Karpenter, Kubernetes: config.Env.Kubernetes,
-		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Started: time.Now().UTC().Truncate(time.Second), Specs: all,
+		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Clock: config.Env.Clock(), Started: time.Now().UTC().Truncate(time.Second), Specs: all,
 		Mutant: config.Env.Mutant, Core: config.Env.Core, UpgradeFrom: config.Env.UpgradeFrom, Unsupported: config.Env.Unsupported(), Notices: config.Env.Notices(),
 	}}
 }
@@ -61,7 +61,16 @@ func (b *scoreboard) open() error {
 	return nil
 }
 
-func (b *scoreboard) startClock() { b.clock = time.Now() }
+// start begins the timed part of a run. The build may have put it on the real clock, which rules some specs out.
+func (b *scoreboard) start(config Config) {
+	b.clock, b.run.Clock = time.Now(), config.Env.Clock()
+	for i, attempt := range attempts(config) {
+		if attempt.Status == results.Skipped && b.run.Specs[i].Status != results.Skipped {
+			b.run.Specs[i] = attempt
+			b.finished++
+		}
+	}
+}
 
 // goLive replaces the plain lines with a display, if progress goes to a terminal, until the function that it returns is called.
 func (b *scoreboard) goLive() (end func()) {
@@ -152,7 +161,7 @@ func (b *scoreboard) record(result results.Result) {
 // enter records a result, shows it and saves it.
 func (b *scoreboard) enter(result results.Result) {
 	b.record(result)
-	b.tell(b.plain(result, fmt.Sprintf("%s in %.1fs %s", strings.ToUpper(string(result.Status)), result.Seconds, result.Reason)),
+	b.tell(b.plain(result, fmt.Sprintf("%s in %s %s", strings.ToUpper(string(result.Status)), result.Time(), result.Reason)),
 		func(d *display) { d.finish(b.run.Name(result), result) })
 	if err := b.save(); err != nil {
 		b.show(result, err.Error())

@@ -24,7 +24,7 @@ func OpenSuite(ctx context.Context, config Config) (*Suite, error) {
 	} else if len(longestFirst(config)) > 0 {
 		s.unready = buildComponents(ctx, config)
 	}
-	s.board.startClock()
+	s.board.start(config)
 	return s, s.unready
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -45,6 +46,8 @@ type Options struct {
 	Outages, Kubectl bool
 	// VirtualClock asks for one. Build turns it off if the components cannot follow it.
 	VirtualClock bool
+	// RealClockToo says that some clusters will have the real clock all the same.
+	RealClockToo bool
 }
 
 // Driver is a type of cluster. Its exported fields go to the workers.
@@ -83,10 +86,27 @@ func (e *Environment) UnmarshalJSON(content []byte) error {
 	return json.Unmarshal(content, (*plain)(e))
 }
 
+const waitsTooLong = "on the real clock it would wait too long"
+
+// Clock names the one that the clusters have.
+func (e *Environment) Clock() clock.Kind {
+	return lo.Ternary(e.VirtualClock, clock.Virtual, clock.Real)
+}
+
+// OnRealClock returns a copy whose clusters have the real clock.
+func (e *Environment) OnRealClock() *Environment {
+	copied := *e
+	copied.VirtualClock, copied.Lacks = false, lo.Assign(e.Lacks, capability.Lacks{capability.VirtualClock: waitsTooLong})
+	return &copied
+}
+
 // Probe finds out what the environment is and can do, without building or changing anything. It marks the errors that are [usererr.BadInput].
 func (e *Environment) Probe(ctx context.Context, progress io.Writer) error {
 	err := e.Driver.probe(ctx, e, progress)
 	e.Lacks = lo.Assign(e.Lacks, providers.Lacks(e.provider()))
+	if !e.VirtualClock {
+		e.Lacks[capability.VirtualClock] = waitsTooLong
+	}
 	if e.UpgradeFrom.Karpenter == "" {
 		e.Lacks[capability.KarpenterUpgrade] = "--upgrade-from names no Karpenter release"
 	}

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
@@ -64,35 +61,27 @@ func (k *Kept) RestartKarpenter(ctx context.Context, settings map[string]string)
 	return k.Driver.restartKept(ctx, k.Environment, k.dir, settings)
 }
 
-// Advance lets time pass in the cluster, and returns how far its clock is then ahead of the machine's.
-func (k *Kept) Advance(ctx context.Context, by time.Duration) (time.Duration, error) {
+// Advance lets time pass in the cluster, and returns the time that it then has.
+func (k *Kept) Advance(ctx context.Context, by time.Duration) (now time.Time, _ error) {
 	if !k.VirtualClock {
-		return 0, usererr.BadInput(errors.New("the cluster has the real clock; start one with `plumbline up --clock virtual`"))
+		return now, usererr.BadInput(errors.New("the cluster has the real clock; start one with `plumbline up --clock virtual`"))
 	}
 	// Each log but the audit log is a component's.
 	pids, components := k.dir.PIDs(), len(k.LogNames())-1
 	if len(pids) != components {
-		return 0, fmt.Errorf("only %d of the cluster's %d components still run; their logs are in %s", len(pids), components, k.dir.Path(clusterdir.LogsDir))
+		return now, fmt.Errorf("only %d of the cluster's %d components still run; their logs are in %s", len(pids), components, k.dir.Path(clusterdir.LogsDir))
 	}
 	shared, err := clock.Open(k.dir.Path(clock.File))
 	if err != nil {
-		return 0, err
+		return now, err
 	}
-	defer shared.Close()
-	audit, err := os.Open(filepath.Join(k.dir.Path(clusterdir.LogsDir), cluster.AuditLog))
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop, err := shared.Drive(clock.Cluster{PIDs: func() []int { return pids }, AuditLog: k.dir.Path(filepath.Join(clusterdir.LogsDir, cluster.AuditLog)), Trouble: cancel})
 	if err != nil {
-		return 0, err
+		return now, err
 	}
-	defer audit.Close()
-	if _, err := audit.Seek(0, io.SeekEnd); err != nil {
-		return 0, err
-	}
-	err = shared.Advance(ctx, by, pids, func() bool {
-		fresh, err := io.ReadAll(audit)
-		return err != nil || auditedWrite.Match(fresh)
-	})
-	return shared.Ahead(), err
+	defer stop()
+	err = shared.Sleep(ctx, by)
+	return shared.Now(), err
 }
-
-// auditedWrite finds any write but one to a lease or an event, which the audit log leaves out. Only the length of a step depends on it.
-var auditedWrite = regexp.MustCompile(`"verb":"(create|update|patch|delete)`)

@@ -19,6 +19,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
@@ -139,5 +140,6 @@ func (c kindCluster) Isolation(needs []capability.Capability) cluster.Isolation 
 }
 
 func (kindCluster) UpgradeKubernetes(context.Context) error { return errNoKubernetesUpgrade }
+func (kindCluster) Clock() *clock.Clock                     { return nil }
 func (kindCluster) Outage() *fault.Outage                   { return nil }
 func (kindCluster) KarpenterMetricsURL() string             { return "" }

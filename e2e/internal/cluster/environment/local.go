@@ -27,8 +27,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
-// Specs mostly wait on Karpenter's timers, so one core carries several clusters.
 const (
+	// clustersPerCore is for the real clock, on which specs mostly wait for Karpenter's timers.
 	clustersPerCore  = 4
 	memoryPerCluster = 1 << 30
 )
@@ -40,11 +40,17 @@ type Local struct {
 	Binaries build.Binaries
 	// Older is Binaries with the releases that the run upgrades from.
 	Older build.Binaries
+	// anyNumber says that the user has left the number of clusters open.
+	anyNumber bool
 }
 
 // localCapacity is how many local clusters this machine runs well at a time.
-func localCapacity() int {
+func localCapacity(e *Environment) int {
 	clusters := clustersPerCore * runtime.GOMAXPROCS(0)
+	if e.VirtualClock && !e.RealClockToo {
+		// The one more fills the moments in which another's clock is being moved on.
+		clusters = runtime.GOMAXPROCS(0) + 1
+	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))
 	}
@@ -67,7 +73,7 @@ func (l *Local) CheckVirtualClock() error {
 
 func (l *Local) probe(ctx context.Context, e *Environment, _ io.Writer) error {
 	e.Lacks = capability.Lacks{capability.RealKubelet: "only --cluster kind has one"}
-	e.Clusters = cmp.Or(e.Clusters, localCapacity())
+	l.anyNumber, e.Clusters = e.Clusters == 0, cmp.Or(e.Clusters, localCapacity(e))
 	if l.Binaries.ControlPlane == "" {
 		return nil
 	}
@@ -97,10 +103,6 @@ func (l *Local) build(ctx context.Context, e *Environment, progress io.Writer) (
 	if l.Binaries, err = l.Binaries.Complete(ctx, target, progress); err != nil {
 		return err
 	}
-	if e.VirtualClock && !l.Binaries.FollowClock() {
-		fmt.Fprintln(progress, "note: the components were built with a Go that the virtual clock does not fit, so the clock is the real one")
-		e.VirtualClock = false
-	}
 	l.Older = l.Binaries
 	if origin.Karpenter != target.Karpenter {
 		l.Older.Karpenter = ""
@@ -110,6 +112,11 @@ func (l *Local) build(ctx context.Context, e *Environment, progress io.Writer) (
 	}
 	if l.Older != l.Binaries {
 		l.Older, err = l.Older.Complete(ctx, origin, progress)
+	}
+	if err == nil && e.VirtualClock && (!l.Binaries.FollowClock() || !l.Older.FollowClock()) {
+		fmt.Fprintln(progress, "note: the components were built with a Go that the virtual clock does not fit, so the clock is the real one")
+		*e = *e.OnRealClock()
+		e.Clusters = lo.Ternary(l.anyNumber, localCapacity(e), e.Clusters)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -113,6 +114,9 @@ func (c *Cluster) AuditLog() string { return c.plan.AuditLog }
 
 // Outage returns nil.
 func (*Cluster) Outage() *fault.Outage { return nil }
+
+// Clock is the machine's.
+func (*Cluster) Clock() *clock.Clock { return nil }
 
 // Destroy removes what the run has in the cluster.
 func (c *Cluster) Destroy(ctx context.Context) error { return c.sweep(ctx) }

@@ -10,25 +10,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // Outage fails some of Karpenter's writes for a while. It is over until it is begun.
 type Outage struct {
 	mu     sync.Mutex
+	clock  *clock.Clock
 	until  time.Time
 	chance *rand.Rand
 }
 
 // Begin has every other write fail, on average, for so long. It replaces an outage that is under way.
-func (o *Outage) Begin(lasting time.Duration, seed uint64) {
+func (o *Outage) Begin(on *clock.Clock, lasting time.Duration, seed uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.until, o.chance = time.Now().Add(lasting), rand.New(rand.NewPCG(seed, 0))
+	o.clock = on
+	o.until, o.chance = o.clock.Now().Add(lasting), rand.New(rand.NewPCG(seed, 0))
 }
 
 // End ends it early.
-func (o *Outage) End() { o.Begin(0, 0) }
+func (o *Outage) End() { o.Begin(nil, 0, 0) }
 
 // failure is how a request fails. A timeout comes after the write has been made, as the API server's own may.
 type failure struct {
@@ -45,7 +48,7 @@ var failures = []failure{
 func (o *Outage) draw() (_ failure, fails bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !time.Now().Before(o.until) || o.chance.IntN(2) == 0 {
+	if !o.clock.Now().Before(o.until) || o.chance.IntN(2) == 0 {
 		return failure{}, false
 	}
 	return failures[o.chance.IntN(len(failures))], true

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 const (
 	interval      = time.Second
 	retryInterval = 100 * time.Millisecond
-	// stallAfter is a silence that can make a correct Karpenter look wrong. It is half the lag that the invariants allow.
+	// stallAfter is a silence that can make a correct Karpenter look wrong. It is half the lag that the invariants allow on the real clock.
 	stallAfter = 5 * time.Second
 	// hangAfter is a silence that ends the attempt.
 	hangAfter = 30 * time.Second
@@ -24,6 +26,8 @@ type Cluster interface {
 	Alive() context.Context
 	// HealthChecks lists a component before those whose checks pass through it, as the first that is silent gets the blame.
 	HealthChecks() []Check
+	// Clock is nil if the cluster has the machine's time.
+	Clock() *clock.Clock
 }
 
 // Report is what a monitor has seen.
@@ -56,20 +60,27 @@ type component struct {
 	Check
 	paused bool
 	// silentSince is when the first question that is still unanswered was asked, or zero.
-	silentSince time.Time
+	silentSince moment
 	longest     time.Duration
 	complaint   error
 }
 
+// moment is a time on both clocks. A stall is measured on the cluster's, by which Karpenter is judged, and a hang on the machine's.
+type moment struct{ machine, cluster time.Time }
+
+func (m *Monitor) now() moment { return moment{time.Now(), m.cluster.Clock().Now()} }
+
 func (c *component) silence() time.Duration {
-	if c.silentSince.IsZero() {
+	if c.silentSince == (moment{}) {
 		return 0
 	}
-	return time.Since(c.silentSince)
+	return time.Since(c.silentSince.machine)
 }
 
-func (c *component) endSilence() {
-	c.longest, c.silentSince = max(c.longest, c.silence()), time.Time{}
+func (m *Monitor) endSilence(c *component) {
+	if c.silentSince != (moment{}) {
+		c.longest, c.silentSince = max(c.longest, m.now().cluster.Sub(c.silentSince.cluster)), moment{}
+	}
 }
 
 var errStopped = errors.New("the monitor was stopped")
@@ -105,7 +116,7 @@ func (m *Monitor) setPaused(paused bool, names []string) {
 	defer m.mu.Unlock()
 	for _, c := range m.components {
 		if len(names) == 0 || slices.Contains(names, c.Component) {
-			c.endSilence()
+			m.endSilence(c)
 			c.paused = paused
 		}
 	}
@@ -156,7 +167,7 @@ func (m *Monitor) noteDeath() {
 	m.die(crash)
 	for _, c := range m.components {
 		if c.Component == Karpenter {
-			c.silentSince = time.Time{}
+			c.silentSince = moment{}
 		}
 	}
 }
@@ -169,8 +180,8 @@ func (m *Monitor) exempt(c *component) bool {
 func (m *Monitor) ask(c *component) bool {
 	m.mu.Lock()
 	exempt := m.exempt(c)
-	if !exempt && c.silentSince.IsZero() {
-		c.silentSince = time.Now()
+	if !exempt && c.silentSince == (moment{}) {
+		c.silentSince = m.now()
 	}
 	m.mu.Unlock()
 	if exempt {
@@ -181,7 +192,7 @@ func (m *Monitor) ask(c *component) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err == nil {
-		c.endSilence()
+		m.endSilence(c)
 	} else if m.watching.Err() == nil {
 		c.complaint = err
 	}
@@ -192,7 +203,18 @@ func (m *Monitor) ask(c *component) bool {
 func (m *Monitor) look() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.frozen, m.looked = max(m.frozen, time.Since(m.looked)), time.Now()
+	gap := time.Since(m.looked)
+	m.looked = time.Now()
+	if m.cluster.Clock() == nil {
+		m.frozen = max(m.frozen, gap)
+	} else if gap > stallAfter {
+		// A virtual clock has stood still meanwhile, so nothing is lost, and nobody is to blame.
+		for _, c := range m.components {
+			if c.silence() > 0 {
+				c.silentSince.machine = m.looked
+			}
+		}
+	}
 	if m.firstSilent(hangAfter, (*component).silence) != nil {
 		// The cause may have been asked a moment later than what depends on it.
 		m.end(m.firstSilent(hangAfter-stallAfter, (*component).silence))

@@ -3,7 +3,9 @@ package clock
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -11,22 +13,66 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// page is the start of the clock's file. [RuntimeSource] has the same fields.
+// Kind is a value of --clock.
+type Kind string
+
+// The kinds of clock.
+const (
+	Real    Kind = "real"
+	Virtual Kind = "virtual"
+)
+
+// page is the start of the clock's file. [RuntimeSource] has the same fields, and reads them as [Clock.nanotime] does.
 type page struct {
 	offset atomic.Int64
-	skips  atomic.Uint32
+	// realFrom is the kernel's time from which the clock keeps its pace. Before that it is slower, by a factor of 2^slowdown.
+	realFrom atomic.Int64
+	// epoch turns the clock's monotonic time into the time of day.
+	epoch    int64
+	slowdown uint32
+	skips    atomic.Uint32
 }
 
-// Clock is the kernel's time plus all that has been skipped.
+const (
+	// slowdown all but stops the clock. Go's runtime needs it to creep, and so does the order of a history.
+	slowdown = 5
+	// headStart keeps the clock beyond the kernel's, which a program reads until it has mapped the page.
+	headStart = 31 * 24 * time.Hour
+)
+
+// Clock is the time of one cluster. A nil Clock is the machine's.
 type Clock struct {
-	mapped []byte
-	page   *page
+	// page is never unmapped, as the time may be read after the cluster has gone.
+	page *page
+
+	mu        sync.Mutex
+	deadlines map[*deadline]struct{}
+	logged    chan struct{}
 }
 
-// Create makes the file of a clock that has skipped nothing yet.
-func Create(path string) error { return os.WriteFile(path, make([]byte, unsafe.Sizeof(page{})), 0o600) }
+// deadline is what someone waits for, and so a reason to skip.
+type deadline struct {
+	at     time.Time
+	expire func()
+}
 
-// Open returns the clock in a file. Only one process at a time may advance it.
+// Create makes the file of a clock that shows the machine's time, and stands still until it is driven or released.
+func Create(path string) (*Clock, error) {
+	if err := os.WriteFile(path, make([]byte, unsafe.Sizeof(page{})), 0o600); err != nil {
+		return nil, err
+	}
+	c, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	c.page.slowdown = slowdown
+	c.page.realFrom.Store(math.MaxInt64)
+	c.page.offset.Store(kernelTime() + int64(headStart))
+	c.page.epoch = time.Now().UnixNano() - c.nanotime()
+	return c, nil
+}
+
+// Open returns the clock in a file. Only one process at a time may drive it.
 func Open(path string) (*Clock, error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -37,46 +83,100 @@ func Open(path string) (*Clock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping the clock %s: %w", path, err)
 	}
-	return &Clock{mapped, (*page)(unsafe.Pointer(&mapped[0]))}, nil
+	return &Clock{page: (*page)(unsafe.Pointer(&mapped[0])), deadlines: map[*deadline]struct{}{}, logged: make(chan struct{})}, nil
 }
 
-// Close leaves the clock as it is.
-func (c *Clock) Close() error { return unix.Munmap(c.mapped) }
+// Release has the clock keep the machine's pace from now on, with nobody to drive it.
+func (c *Clock) Release() { c.page.realFrom.CompareAndSwap(math.MaxInt64, kernelTime()) }
 
-// Ahead is how much has been skipped.
-func (c *Clock) Ahead() time.Duration { return time.Duration(c.page.offset.Load()) }
+func (c *Clock) released() bool { return c.page.realFrom.Load() != math.MaxInt64 }
+
+func kernelTime() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for an unknown clock
+	return now.Nano()
+}
+
+func (c *Clock) nanotime() int64 {
+	kernel, realFrom := kernelTime(), c.page.realFrom.Load()
+	return c.page.offset.Load() + min(kernel, realFrom)>>c.page.slowdown + max(kernel-realFrom, 0)
+}
 
 // Now is the time that the clock's programs see.
-func (c *Clock) Now() time.Time { return time.Now().Add(c.Ahead()) }
-
-// A timer fires up to one step late. Steps are short while something happens, and grow at rest.
-const (
-	shortestStep = 100 * time.Millisecond
-	longestStep  = 5 * time.Second
-)
-
-// Advance returns once the clock has gone on by so much. It skips only while all the processes wait, so none finds that its own work has timed out.
-// Happened reports whether anything of note has since it was last called.
-func (c *Clock) Advance(ctx context.Context, by time.Duration, pids []int, happened func() bool) error {
-	until, step := c.Now().Add(by), shortestStep
-	for c.Now().Before(until) {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		idle, err := allIdle(pids)
-		if err != nil {
-			return err
-		}
-		if !idle {
-			continue
-		}
-		if happened() {
-			step = shortestStep
-		}
-		c.page.offset.Add(int64(max(min(step, until.Sub(c.Now())), 0)))
-		c.page.skips.Add(1)
-		wakeAll(&c.page.skips)
-		step = min(step+step/8, longestStep)
+func (c *Clock) Now() time.Time {
+	if c == nil {
+		return time.Now()
 	}
-	return nil
+	return time.Unix(0, c.page.epoch+c.nanotime())
+}
+
+// Since is [time.Since] on this clock.
+func (c *Clock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+
+// WithTimeout is [context.WithTimeoutCause] on this clock. Until the context ends, time is skipped whenever all wait.
+func (c *Clock) WithTimeout(ctx context.Context, timeout time.Duration, cause error) (context.Context, context.CancelFunc) {
+	if c == nil {
+		return context.WithTimeoutCause(ctx, timeout, cause)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	d := &deadline{c.Now().Add(timeout), func() { cancel(cause) }}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deadlines[d] = struct{}{}
+	return ctx, func() {
+		cancel(nil)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.deadlines, d)
+	}
+}
+
+// Sleep lets so much time pass, unless the context ends first.
+func (c *Clock) Sleep(ctx context.Context, length time.Duration) error {
+	if length > 0 {
+		sleeping, cancel := c.WithTimeout(ctx, length, nil)
+		defer cancel()
+		<-sleeping.Done()
+	}
+	return context.Cause(ctx)
+}
+
+// Logged returns a channel that is closed when the audit log next grows, before any time is skipped. It is nil for the machine's clock.
+func (c *Clock) Logged() <-chan struct{} {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.logged
+}
+
+func (c *Clock) announceLogged() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.logged)
+	c.logged = make(chan struct{})
+}
+
+// expire ends the waits that are due, and returns how long the next one has to go, or 0 if there is none.
+func (c *Clock) expire() (next time.Duration, ended bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.Now()
+	for d := range c.deadlines {
+		if left := d.at.Sub(now); left <= 0 {
+			d.expire()
+			delete(c.deadlines, d)
+			ended = true
+		} else if next == 0 || left < next {
+			next = left
+		}
+	}
+	return next, ended
+}
+
+func (c *Clock) skip(by time.Duration) {
+	c.page.offset.Add(int64(by))
+	c.page.skips.Add(1)
+	wakeAll(&c.page.skips)
 }

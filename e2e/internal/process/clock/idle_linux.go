@@ -1,10 +1,12 @@
 package clock
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"os"
+	"runtime/metrics"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -12,66 +14,106 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// quietTime is how long the processes must use no CPU before their threads are worth a look, which costs far more.
-const quietTime = 300 * time.Microsecond
+// watcher tells when neither a cluster's processes nor this one have work.
+type watcher struct {
+	// timer wakes through Go's network poller, which hands out the input that came before it. Go's own timers also round up to a millisecond.
+	timer     *os.File
+	timerFD   int
+	processes map[int]*process
+}
 
-// allIdle reports whether there was a moment at which no thread of the processes had work.
+func newWatcher() (*watcher, error) {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("making the clock's timer: %w", err)
+	}
+	return &watcher{os.NewFile(uintptr(fd), "timer"), fd, map[int]*process{}}, nil
+}
+
+func (w *watcher) close() {
+	w.follow(nil)
+	w.timer.Close()
+}
+
+func (w *watcher) follow(pids []int) {
+	for pid, p := range w.processes {
+		if !slices.Contains(pids, pid) {
+			p.close()
+			delete(w.processes, pid)
+		}
+	}
+	for _, pid := range pids {
+		if w.processes[pid] == nil {
+			w.processes[pid] = &process{pid: pid}
+		}
+	}
+}
+
+// looking keeps the watchers of one process from taking each other for work.
+var looking sync.Mutex
+
+// look returns the CPU time that the processes have used since the last look, and whether there was a moment at which nothing had work.
 // Threads are looked at one by one, so it also requires that none has run meanwhile, and passed its work on to one that was looked at already.
-func allIdle(pids []int) (bool, error) {
-	before, err := cpuTime(pids)
-	if err != nil {
-		return false, err
+func (w *watcher) look(pids []int, nap time.Duration) (worked time.Duration, idle bool, err error) {
+	w.follow(pids)
+	quiet := func() bool {
+		before := worked
+		for _, p := range w.processes {
+			worked += p.worked()
+		}
+		return worked == before
 	}
-	unchanged := func() (bool, error) {
-		now, err := cpuTime(pids)
-		return now == before, err
+	quiet()
+	if err := w.nap(nap); err != nil || !quiet() {
+		return worked, false, err
 	}
-	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(quietTime))), nil) // Go's own timers round up to a millisecond
-	if quiet, err := unchanged(); !quiet {
-		return false, err
+	looking.Lock()
+	defer looking.Unlock()
+	if !ownWork.isDone() {
+		return worked, false, nil
 	}
-	for _, pid := range pids {
-		if idle, err := isIdle(pid); !idle {
-			return false, err
+	for _, p := range w.processes {
+		if idle, err := p.isIdle(0); !idle {
+			return worked, false, err
 		}
 	}
-	return unchanged()
+	idle = ownWork.isDone() && quiet()
+	return worked, idle, nil
 }
 
-func cpuTime(pids []int) (total int64, _ error) {
-	for _, pid := range pids {
-		var used unix.Timespec
-		// This is the id that clock_getcpuclockid(3) gives.
-		if unix.ClockGettime(int32(^pid<<3|2), &used) != nil {
-			return 0, fmt.Errorf("process %d has ended", pid)
-		}
-		total += used.Nano()
+func (w *watcher) nap(length time.Duration) error {
+	if err := unix.TimerfdSettime(w.timerFD, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(length))}, nil); err != nil {
+		return err
 	}
-	return total, nil
+	_, err := w.timer.Read(make([]byte, 8))
+	return err
 }
 
-func isIdle(pid int) (bool, error) {
-	tasks := fmt.Sprintf("/proc/%d/task/", pid)
-	threads, err := os.ReadDir(tasks)
-	if err != nil {
-		return false, fmt.Errorf("process %d has ended", pid)
+// self asks Go's scheduler about this process, as its threads are astir whenever the watcher is.
+type self struct {
+	process
+	samples []metrics.Sample
+	// blocked is how many goroutines sleep in a system call, such as the wait for a child.
+	blocked uint64
+}
+
+var ownWork = self{process: process{pid: os.Getpid()}, samples: []metrics.Sample{
+	{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}, {Name: "/sched/goroutines/not-in-go:goroutines"},
+}}
+
+func (s *self) isDone() bool {
+	metrics.Read(s.samples)
+	running, runnable, calling := s.samples[0].Value.Uint64(), s.samples[1].Value.Uint64(), s.samples[2].Value.Uint64()
+	if running > 1 || runnable > 0 {
+		return false
 	}
-	for _, thread := range threads {
-		// It reads "ID (NAME) STATE ...". One that cannot be read has just ended, which is work too.
-		stat, _ := os.ReadFile(tasks + thread.Name() + "/stat")
-		head, rest, _ := bytes.Cut(stat, []byte(") "))
-		_, name, _ := bytes.Cut(head, []byte("("))
-		switch string(rest[:min(len(rest), 1)]) {
-		case "S":
-		case "T", "t":
-			return false, fmt.Errorf("%s, process %d, is stopped", name, pid)
-		case "Z":
-			return false, fmt.Errorf("%s, process %d, has ended", name, pid)
-		default:
-			return false, nil
+	if calling > s.blocked {
+		if asleep, _ := s.isIdle(unix.Gettid()); !asleep {
+			return false
 		}
 	}
-	return true, nil
+	s.blocked = calling
+	return true
 }
 
 // wakeAll wakes every thread that waits on a word. They can run by the time it returns, so they count as having work.

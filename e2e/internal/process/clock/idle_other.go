@@ -5,8 +5,19 @@ package clock
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 )
 
-func allIdle([]int) (bool, error) { return false, errors.New("the virtual clock needs Linux") }
+var errNeedsLinux = errors.New("the virtual clock needs Linux")
+
+type watcher struct{}
+
+func newWatcher() (*watcher, error) { return nil, errNeedsLinux }
+
+func (*watcher) close() {}
+
+func (*watcher) look([]int, time.Duration) (time.Duration, bool, error) {
+	return 0, false, errNeedsLinux
+}
 
 func wakeAll(*atomic.Uint32) {}

@@ -27,7 +27,7 @@ var RuntimeSource string
 
 // edits have the runtime's two readings of the time go through [RuntimeSource].
 var edits = []struct{ file, old, new string }{
-	{"time_nofake.go", "return nanotime1()\n", "return nanotime1() + clockOffset()\n"},
+	{"time_nofake.go", "return nanotime1()\n", "return clockNanotime()\n"},
 	{"time.go", "return time_now()\n", "return clockNow()\n"},
 }
 

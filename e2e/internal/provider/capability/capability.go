@@ -21,13 +21,14 @@ const (
 	SimulatedAWS      Capability = "simulated-aws"
 	KarpenterControl  Capability = "karpenter-control"
 	RealKubelet       Capability = "real-kubelet"
+	VirtualClock      Capability = "virtual-clock"
 	KarpenterUpgrade  Capability = "karpenter-upgrade"
 	KubernetesUpgrade Capability = "kubernetes-upgrade"
 )
 
 // All lists the capabilities.
 func All() []Capability {
-	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, KarpenterUpgrade, KubernetesUpgrade}
+	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, KarpenterUpgrade, KubernetesUpgrade}
 }
 
 // Upgrades reports whether a spec with these needs starts on an older release.

@@ -90,7 +90,7 @@ func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 	if err := t.letClaimsChange(ctx); err != nil {
 		return fmt.Errorf("making the spec of a NodeClaim mutable: %w", err)
 	}
-	end := time.Now().Add(3*time.Second + time.Duration(len(claims))*patchAllowance).Truncate(time.Second)
+	end := t.Clock.Now().Add(3*time.Second + time.Duration(len(claims))*patchAllowance).Truncate(time.Second)
 	for _, name := range claims {
 		// The server takes a moment to use a CRD's new rules.
 		if err := kube.Poll(ctx, "NodeClaim "+name+" to take a new expireAfter", patience, func(ctx context.Context) error {
@@ -103,7 +103,7 @@ func (t *trial) makeOverdue(ctx context.Context, claims []string) error {
 			return err
 		}
 	}
-	return t.await(ctx, func() bool { return time.Now().After(end) })
+	return t.await(ctx, func() bool { return t.Clock.Now().After(end) })
 }
 
 // letClaimsChange takes from the CRD the rule that a claim's spec is immutable.
@@ -128,7 +128,7 @@ func (t *trial) endGrace(ctx context.Context, claims []string) error {
 	t.step("skipping to the end of the grace period")
 	var errs []error
 	for _, name := range claims {
-		errs = append(errs, patch(ctx, t.API, claimNamed(name), time.Now().UTC().Format(time.RFC3339), "metadata", "annotations", karpv1.NodeClaimTerminationTimestampAnnotationKey))
+		errs = append(errs, patch(ctx, t.API, claimNamed(name), t.Clock.Now().UTC().Format(time.RFC3339), "metadata", "annotations", karpv1.NodeClaimTerminationTimestampAnnotationKey))
 	}
 	return errors.Join(errs...)
 }

@@ -39,11 +39,11 @@ type watch struct {
 
 // settle returns once Karpenter's timers have run out in a quiet cluster, and a whole disruption pass has then found nothing to do.
 func (t *trial) settle(ctx context.Context, span *observe.Span) error {
-	w := &watch{trial: t, quietSince: time.Now()}
+	w := &watch{trial: t, quietSince: t.Clock.Now()}
 	// A node that was nominated for a pod is left alone for two batches.
 	timers := max(2*settings.BatchMax(t.settings), 2*plan.ConsolidateAfter) + lookInterval
 	removed, peak := t.state.Removals, 0
-	for reported := span.From; time.Since(span.From) < t.Timeout; {
+	for reported := time.Now(); t.Clock.Since(span.From) < t.Timeout; {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 			reported = time.Now()
 			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.state.PendingChange(t.goal), "waiting for Karpenter's next pass")))
 		}
-		if quiet := time.Since(w.quietSince); quiet < timers || quiet < patience && t.state.PendingChange(t.goal) != "" {
+		if quiet := t.Clock.Since(w.quietSince); quiet < timers || quiet < patience && t.state.PendingChange(t.goal) != "" {
 			continue
 		}
 		if done, err := w.conclude(ctx, span); done || err != nil {
@@ -90,7 +90,7 @@ func (w *watch) conclude(ctx context.Context, span *observe.Span) (done bool, _ 
 	if len(blocked) == 0 {
 		return true, nil
 	}
-	span.Stalls = append(span.Stalls, time.Now())
+	span.Stalls = append(span.Stalls, w.Clock.Now())
 	w.restart()
 	return false, w.endGrace(ctx, blocked)
 }
@@ -128,15 +128,13 @@ func (t *trial) nudge(ctx context.Context) error {
 }
 
 func (w *watch) restart() {
-	w.changes, w.quietSince, w.nudged, w.passesDue = w.state.Changes, time.Now(), false, 0
+	w.changes, w.quietSince, w.nudged, w.passesDue = w.state.Changes, w.Clock.Now(), false, 0
 }
 
 // look waits a moment, and takes in what has been recorded.
 func (w *watch) look(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(lookInterval):
+	if err := w.Clock.Sleep(ctx, lookInterval); err != nil {
+		return err
 	}
 	_, err := w.takeIn(ctx)
 	return err
@@ -164,9 +162,9 @@ func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
 // await waits for a step of the set-up. One that does not come about in a quiet cluster is not an error: the results show what came of it.
 // It does not sync, which a cluster that is making thousands of pods may not answer in time.
 func (t *trial) await(ctx context.Context, done func() bool) error {
-	w, began := &watch{trial: t, quietSince: time.Now()}, time.Now()
+	w, began := &watch{trial: t, quietSince: t.Clock.Now()}, t.Clock.Now()
 	_, err := w.takeIn(ctx)
-	for err == nil && !done() && time.Since(w.quietSince) < patience/2 && time.Since(began) < t.Timeout {
+	for err == nil && !done() && t.Clock.Since(w.quietSince) < patience/2 && t.Clock.Since(began) < t.Timeout {
 		err = w.look(ctx)
 	}
 	return err

@@ -96,7 +96,7 @@ func Run(ctx context.Context, config Config) (outcome Outcome, err error) {
 	if h == nil {
 		return outcome, errors.Join(err, t.saveEvidence(nil))
 	}
-	if jump := cluster.ClockJump(h.Start, time.Now()); err == nil && jump > maxClockJump {
+	if jump := cluster.ClockJump(h.Start, t.Clock.Now()); err == nil && jump > maxClockJump {
 		err = fmt.Errorf("the machine slept, or its clock was set, for %s", jump.Round(time.Second))
 	}
 	if err = errors.Join(err, t.saveEvidence(h)); err != nil {
@@ -181,7 +181,7 @@ func (t *trial) phase(ctx context.Context, doing string, act func(context.Contex
 	if lo.LastOrEmpty(t.spans).Unsettled != "" {
 		return nil
 	}
-	span := observe.Span{From: time.Now()}
+	span := observe.Span{From: t.Clock.Now()}
 	t.step(doing)
 	err := act(ctx)
 	span.Goal = t.goal
@@ -191,14 +191,14 @@ func (t *trial) phase(ctx context.Context, doing string, act func(context.Contex
 	if err != nil {
 		return fmt.Errorf("%s: %w", doing, err)
 	}
-	span.To = time.Now()
+	span.To = t.Clock.Now()
 	t.spans = append(t.spans, span)
 	return nil
 }
 
 func (t *trial) step(doing string) {
 	t.Progress(doing)
-	t.Recorder.Add(history.Record{Time: time.Now(), Step: doing})
+	t.Recorder.Add(history.Record{Time: t.Clock.Now(), Step: doing})
 }
 
 // saveEvidence leaves out the audit log, whose writes the history has.

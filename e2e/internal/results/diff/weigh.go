@@ -70,7 +70,7 @@ func (s *sighting) countHits(ours, theirs attempts) {
 	for _, our := range ours {
 		if seen, hit := our.seen[s.fact]; hit && !seen.transient {
 			s.hits++
-			s.waitedFor = s.waitedFor || lo.SomeBy(theirs, func(their *attempt) bool { return their.Seconds >= min(our.Seconds, ampleSeconds) })
+			s.waitedFor = s.waitedFor || lo.SomeBy(theirs, func(their *attempt) bool { return their.ClusterSeconds() >= min(our.ClusterSeconds(), ampleSeconds) })
 		}
 	}
 }

@@ -21,10 +21,11 @@ const (
 	FieldSuite       = "suite"
 	FieldFocus       = "focus"
 	FieldProvider    = "provider"
+	FieldClock       = "clock"
 )
 
 // Fields lists them all. The first two may have several values.
-var Fields = []string{FieldKarpenter, FieldKubernetes, FieldUpgradeFrom, FieldCluster, FieldSuite, FieldFocus, FieldProvider}
+var Fields = []string{FieldKarpenter, FieldKubernetes, FieldUpgradeFrom, FieldCluster, FieldSuite, FieldFocus, FieldProvider, FieldClock}
 
 // Entry expands to one cell for each pair of its Karpenter and Kubernetes releases.
 type Entry struct {

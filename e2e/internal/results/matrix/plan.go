@@ -39,13 +39,14 @@ type Test struct {
 	Kubernetes  string           `json:"kubernetes"`
 	UpgradeFrom results.Versions `json:"upgradeFrom,omitzero"`
 	// Sources is a digest of the checkout, if Karpenter is one.
-	Sources   string   `json:"sources,omitempty"`
-	Cluster   string   `json:"cluster"`
-	Provider  string   `json:"provider"`
-	NodeImage string   `json:"nodeImage,omitempty"`
-	Prebuilt  bool     `json:"prebuilt,omitempty"`
-	Repeat    int      `json:"repeat"`
-	Specs     []string `json:"specs"`
+	Sources      string   `json:"sources,omitempty"`
+	Cluster      string   `json:"cluster"`
+	Provider     string   `json:"provider"`
+	NodeImage    string   `json:"nodeImage,omitempty"`
+	Prebuilt     bool     `json:"prebuilt,omitempty"`
+	VirtualClock bool     `json:"virtualClock,omitempty"`
+	Repeat       int      `json:"repeat"`
+	Specs        []string `json:"specs"`
 }
 
 // Plan is all cells of a matrix, each dealt to one of its shards.
@@ -91,6 +92,9 @@ func Distribute(cells []Cell, shards int) (plan Plan, positions []int) {
 			continue
 		}
 		cell.Name = cell.describe()
+		if !cell.VirtualClock && slices.ContainsFunc(cells, func(other Cell) bool { return other.VirtualClock && other.describe() == cell.Name }) {
+			cell.Name += "-real-clock"
+		}
 		if taken[cell.Name]++; taken[cell.Name] > 1 {
 			cell.Name += fmt.Sprint("-", taken[cell.Name])
 		}

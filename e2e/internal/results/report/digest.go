@@ -130,5 +130,5 @@ func (d digest) Setting() []string {
 	if !d.Started.IsZero() {
 		setting = append(setting, d.Started.UTC().Format("2006-01-02 15:04 UTC"))
 	}
-	return append(setting, time.Duration(d.WallSeconds*float64(time.Second)).Round(time.Second).String())
+	return append(setting, time.Duration(d.WallSeconds*float64(time.Second)).Round(time.Second).String(), d.ClockUsed())
 }

@@ -127,7 +127,7 @@ func byRelease(columns []Column) []Column {
 	}
 	return slices.SortedStableFunc(slices.Values(columns), func(a, b Column) int {
 		return cmp.Or(cmp.Compare(rankOfProvider(a), rankOfProvider(b)), semver.Compare(a.UpgradeFrom.Kubernetes, b.UpgradeFrom.Kubernetes), compare(a.Karpenter, b.Karpenter),
-			compare(a.UpgradeFrom.Karpenter, b.UpgradeFrom.Karpenter), compare(a.Kubernetes, b.Kubernetes), cmp.Compare(a.Cluster, b.Cluster))
+			compare(a.UpgradeFrom.Karpenter, b.UpgradeFrom.Karpenter), compare(a.Kubernetes, b.Kubernetes), cmp.Compare(a.where(), b.where()))
 	})
 }
 

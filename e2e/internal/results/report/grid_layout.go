@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -94,9 +95,9 @@ func tableOf(columns []Column) (t table) {
 }
 
 func headsOf(columns []Column) []head {
-	mixed := len(lo.UniqBy(columns, func(c Column) string { return c.Cluster })) > 1
+	mixed := len(lo.UniqBy(columns, func(c Column) string { return c.where() })) > 1
 	heads := lo.Map(columns, func(c Column, _ int) head {
-		h := head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.Cluster, "")}
+		h := head{Column: c, Top: label(c.UpgradeFrom.Karpenter, c.Karpenter), Bottom: label(c.UpgradeFrom.Kubernetes, c.Kubernetes), Apart: lo.Ternary(mixed, c.where(), "")}
 		if c.Product().EmbedsCore() {
 			h.Top = strings.ToUpper(c.Provider) + " " + h.Top
 		}
@@ -131,9 +132,13 @@ func label(from, to string) string {
 	return text.Line(strings.Join(names, " → "), reasonWidth)
 }
 
-// Where is the type of cluster, and the column's number if it has one.
+func (c Column) where() string {
+	return c.Cluster + lo.Ternary(c.Clock == clock.Virtual, ", virtual clock", "")
+}
+
+// Where is the type of cluster with its clock, and the column's number if it has one.
 func (h head) Where() string {
-	return lo.Ternary(strings.HasPrefix(h.Apart, h.Cluster), h.Apart, strings.TrimSpace(h.Cluster+" "+h.Apart))
+	return lo.Ternary(strings.HasPrefix(h.Apart, h.where()), h.Apart, strings.TrimSpace(h.where()+" "+h.Apart))
 }
 
 // Trouble says what broke, if anything did.

@@ -128,7 +128,7 @@ func (s *summary) areas(areas []area) {
 	s.add("\n<details><summary>Every spec</summary>\n\n| Result | Spec | Behaviour | Time |\n|---|---|---|--:|\n")
 	for _, a := range areas {
 		for _, e := range a.Entries {
-			s.add("| %s %s | %s | %s | %.1fs |\n", statusIcons[e.Status], e.Status, prose(e.Name), prose(e.Title), e.Seconds)
+			s.add("| %s %s | %s | %s | %s |\n", statusIcons[e.Status], e.Status, prose(e.Name), prose(e.Title), e.Time())
 		}
 	}
 	s.add("\n</details>\n")

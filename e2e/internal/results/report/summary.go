@@ -25,6 +25,9 @@ func Print(w io.Writer, r results.Run) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, result := range r.Specs {
 		fmt.Fprintf(table, "%s\t%s\t%5.1fs", result.Status, r.Name(result), result.Seconds)
+		if result.VirtualSeconds > 0 {
+			fmt.Fprintf(table, " %6.0fs virtual", result.VirtualSeconds)
+		}
 		if result.Reason != "" {
 			fmt.Fprint(table, "  "+text.Line(result.Reason, reasonWidth))
 		}
@@ -50,7 +53,7 @@ func Print(w io.Writer, r results.Run) error {
 			fmt.Fprintln(w, "NOTICE:", r.Name(result), notice)
 		}
 	}
-	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s)\n",
-		r.Count(results.Passed), r.Count(results.Failed), r.Count(results.Errored), r.Count(results.Skipped), r.Count(results.KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster)
+	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s, %s)\n",
+		r.Count(results.Passed), r.Count(results.Failed), r.Count(results.Errored), r.Count(results.Skipped), r.Count(results.KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster, r.ClockUsed())
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
@@ -26,8 +27,10 @@ type clusterManager struct {
 }
 
 func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
+	env := lo.Ternary(spec.AnyClock, m.env, m.env.OnRealClock())
+	otherClock := m.cluster != nil && (m.cluster.Clock() != nil) != env.VirtualClock
 	// An upgrade starts on other releases than the specs before and after it, and cannot be undone whole.
-	if capability.Upgrades(spec.Needs) || m.last != nil && capability.Upgrades(m.last.Config.Needs) {
+	if otherClock || capability.Upgrades(spec.Needs) || m.last != nil && capability.Upgrades(m.last.Config.Needs) {
 		if err := m.destroy(); err != nil {
 			return nil, err
 		}
@@ -48,12 +51,12 @@ func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress 
 		if !m.env.Shared {
 			progress("starting a cluster")
 		}
-		if m.cluster, err = m.env.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
+		if m.cluster, err = env.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
 			return nil, err
 		}
 		m.logs = cluster.LogsOf(m.cluster)
 	}
-	config := spec.AttemptConfig(m.env.Release(), m.env.Lacks)
+	config := spec.AttemptConfig(env.Release(), env.Lacks)
 	config.Releases, config.WaitLimit, config.Logs, config.Progress = m.env.Releases(spec.Needs), m.env.WaitLimit, m.logs, progress
 	m.last, err = attempt.Begin(ctx, m.cluster, config)
 	return m.last, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
@@ -37,7 +38,10 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 		ending = attempt.Ending{Crash: crash}
 	}
 	if j.attempt != nil {
-		result.Seconds = results.Seconds(ended.Sub(j.began))
+		result.Seconds, ended = results.Seconds(ended.Sub(j.began)), j.attempt.Clock.Now()
+		if j.attempt.Clock != nil {
+			result.VirtualSeconds = results.Seconds(max(ended.Sub(j.beganInCluster), time.Millisecond))
+		}
 		result.Boundaries = j.attempt.Boundaries()
 		result.Reported, result.UpgradedTo = j.attempt.Reported, j.attempt.UpgradedTo
 		completed := outcome.State.Is(types.SpecStatePassed)
@@ -128,10 +132,11 @@ func (w *worker) explanation(j *assignment, v verdict, outcome types.SpecReport,
 		}
 		return older + " to "
 	}
+	onClock := lo.Ternary(j.attempt != nil && j.attempt.Clock != nil, ", virtual clock", "")
 	explanation := explain.Explanation{
 		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
 			strings.ToUpper(string(v.status)), j.Result.ID, env.Product().Name, from(env.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+env.Karpenter,
-			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster),
+			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster+onClock),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}

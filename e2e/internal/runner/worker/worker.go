@@ -25,6 +25,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/internal/spectime"
 )
 
 // TimeoutFor only ends a spec that hangs by itself: every wait has a shorter limit of its own.
@@ -59,7 +60,8 @@ type assignment struct {
 	// attempt is nil if the cluster could not be readied, and unready then says why.
 	attempt *attempt.Attempt
 	unready error
-	began   time.Time
+	// began is on the machine's clock, and beganInCluster on the cluster's.
+	began, beganInCluster time.Time
 	// issues are the upstream bugs by which the spec may fail on this release.
 	issues []catalog.KnownIssue
 }
@@ -142,7 +144,8 @@ func (w *worker) runNext(ctx context.Context) {
 		return
 	}
 	w.saveCRDs(ctx, j.attempt)
-	j.began, j.issues = time.Now(), spec.IssuesOf(w.plan.Env.Release())
+	spectime.Now = j.attempt.Clock.Now
+	j.began, j.beganInCluster, j.issues = time.Now(), spectime.Now(), spec.IssuesOf(w.plan.Env.Release())
 	w.send(Message{Started: true})
 
 	// The context outlives the body, as a DeferCleanup may use it.

@@ -150,7 +150,9 @@ func (a *Attempt) NoteSteps() {
 	// Once the spec is over, Ginkgo's report has fewer steps than have been noted.
 	for _, step := range lo.Drop(ginkgo.CurrentSpecReport().SpecEvents.WithType(types.SpecEventByStart), a.steps) {
 		a.steps++
-		a.Recorder.Add(history.Record{Time: step.TimelineLocation.Time, Step: step.Message})
+		// No virtual time has passed since, as every wait begins by noting the steps.
+		at := lo.Ternary(a.Clock == nil, step.TimelineLocation.Time, a.Clock.Now())
+		a.Recorder.Add(history.Record{Time: at, Step: step.Message})
 		a.Config.Progress(step.Message)
 	}
 }

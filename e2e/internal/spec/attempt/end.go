@@ -43,7 +43,7 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 		defer done()
 		infraErr = cmp.Or(infraErr, a.removeFinalizers(removing))
 	}
-	h, now := a.StopRecording(), time.Now()
+	h, now := a.StopRecording(), a.Clock.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	review := a.Isolation.Review(h)
@@ -76,7 +76,7 @@ func (a *Attempt) catchUp(ctx context.Context) error {
 	defer cancel()
 	metrics, err := a.Cluster.KarpenterMetrics(ctx)
 	if err == nil {
-		a.Recorder.Add(history.Record{Time: time.Now(), Metrics: string(a.Isolation.RedactMetrics(metrics))})
+		a.Recorder.Add(history.Record{Time: a.Clock.Now(), Metrics: string(a.Isolation.RedactMetrics(metrics))})
 	}
 	return err
 }

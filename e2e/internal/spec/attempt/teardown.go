@@ -94,7 +94,7 @@ func (a *Attempt) awaitNoMachines(ctx context.Context) (history.Mark, error) {
 	}); err != nil {
 		return history.Mark{}, err
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, limit, errUnsettled)
+	limited, cancel := a.Clock.WithTimeout(ctx, limit, errUnsettled)
 	defer cancel()
 	for {
 		var due []client.Object

@@ -27,6 +27,7 @@ type Spec struct {
 	Title       string
 	Smoke       bool
 	Scale       bool
+	AnyClock    bool
 	Takes       time.Duration
 	Needs       []capability.Capability
 	Releases    release.Set
