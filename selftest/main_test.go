@@ -19,6 +19,7 @@ func TestMain(m *testing.M) {
 		registerPrey()
 		registerImpatient()
 		registerCrashes()
+		registerClockUsers()
 		registerFailingGuests()
 		if os.Getenv(asPlumbline) != asSuite {
 			cli.Main()

@@ -133,8 +133,8 @@ func (m *machine) read(name string) string {
 
 // result has the fields of the contract only, as a user's script would.
 type result struct {
-	ID, Status, Reason string
-	Seconds            float64
+	ID, Status, Reason      string
+	Seconds, VirtualSeconds float64
 }
 
 func (m *machine) results() []result {

@@ -23,10 +23,7 @@ func (m *machine) withExample() *machine {
 }
 
 func TestAdvanceLetsANodeExpire(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("the virtual clock needs Linux")
-	}
-	m := newMachine(t).withExample()
+	m := newVirtualMachine(t).withExample()
 	exports, _ := m.run(0, "up", "--clock", "virtual")
 	claims := func() string {
 		stdout, _ := m.shell(0, exports+`kubectl rollout status deployment/inflate --timeout=3m >&2 && kubectl get nodeclaims --output=name`)
