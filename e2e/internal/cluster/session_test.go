@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -46,6 +47,7 @@ func newStub(t *testing.T, karpenter string) *stub {
 }
 
 func (c *stub) Alive() context.Context                       { return c.alive }
+func (*stub) Clock() *clock.Clock                            { return nil }
 func (*stub) HealthChecks() []health.Check                   { return nil }
 func (c *stub) Cloud() provider.Cloud                        { return c.cloud }
 func (*stub) Isolation([]capability.Capability) Isolation    { return Dedicated{} }

@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/live/termtest"
@@ -24,7 +25,7 @@ func halfway(t *testing.T, progress io.Writer) *scoreboard {
 	first := results.Result{ID: "a/first", Folder: "a/first", Status: results.Errored, Reason: unfinished}
 	second := results.Result{ID: "a/second", Folder: "a/second", Status: results.Errored, Reason: unfinished}
 	b := &scoreboard{folder: folder, progress: progress, run: results.Run{SchemaVersion: results.SchemaVersion, Specs: []results.Result{first, second}}}
-	b.startClock()
+	b.start(Config{Env: &environment.Environment{}})
 	t.Cleanup(b.goLive())
 	for _, attempt := range b.run.Specs {
 		b.assigned(attempt)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -74,7 +75,7 @@ func TestProbeAddsUpWhatIsLacking(t *testing.T) {
 	g := NewWithT(t)
 	env := &Environment{Driver: &Local{}, Info: Info{Provider: "aws", Karpenter: "v1.15.0", Kubernetes: "v1.37.2", UpgradeFrom: release.Pair{Karpenter: "v1.6.2"}}}
 	g.Expect(env.Probe(t.Context(), io.Discard)).To(Succeed())
-	g.Expect(lo.Keys(env.Lacks)).To(ConsistOf(capability.RealKubelet, capability.KWOKProvider, capability.KubernetesUpgrade))
+	g.Expect(lo.Keys(env.Lacks)).To(ConsistOf(capability.RealKubelet, capability.KWOKProvider, capability.KubernetesUpgrade, capability.VirtualClock))
 	g.Expect(env.OlderCore).To(Equal("v1.6.1"))
 	g.Expect(env.LogNames()).To(ContainElement("aws.log"))
 }
@@ -89,4 +90,12 @@ func TestUpgradingLeavesTheOriginalAlone(t *testing.T) {
 	g.Expect(env.Releases([]capability.Capability{capability.KarpenterUpgrade})).To(Equal(cluster.Releases{
 		Origin: release.Pair{Karpenter: build.CheckoutVersion}, Target: release.Pair{Karpenter: "v1.15.2"}, TargetCore: "v1.15.2",
 	}))
+}
+
+func TestOnRealClockLeavesTheOriginalAlone(t *testing.T) {
+	g := NewWithT(t)
+	env := &Environment{Driver: &Local{}, Info: Info{Provider: "kwok", Karpenter: "v1.15.2", Kubernetes: "v1.37.2"}, Options: Options{VirtualClock: true}}
+	g.Expect(env.Probe(t.Context(), io.Discard)).To(Succeed())
+	g.Expect(env.OnRealClock()).To(And(HaveField("Clock()", clock.Real), HaveField("Lacks", And(HaveKey(capability.VirtualClock), HaveKey(capability.RealKubelet)))))
+	g.Expect(env).To(And(HaveField("Clock()", clock.Virtual), HaveField("Lacks", Not(HaveKey(capability.VirtualClock)))))
 }

@@ -39,7 +39,7 @@ func TestAnOutageFailsOnlyKarpentersWritesAndOnlyWhileItLasts(t *testing.T) {
 	}
 	expectSpared("karpenter/v1", http.MethodPatch, "/api/v1/nodes/n")
 
-	o.Begin(time.Hour, 1)
+	o.Begin(nil, time.Hour, 1)
 	codes, arrived := tally("karpenter/v1", http.MethodPatch, "/api/v1/nodes/n")
 	g.Expect(codes).To(HaveLen(1 + len(failures)))
 	g.Expect(codes[http.StatusOK]).To(BeNumerically("~", requests/2, requests/8))

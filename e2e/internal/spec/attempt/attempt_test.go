@@ -19,6 +19,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -35,6 +36,7 @@ type dead struct {
 }
 
 func (c dead) Alive() context.Context                            { return cluster.Dead(c.cause) }
+func (dead) Clock() *clock.Clock                                 { return nil }
 func (dead) HealthChecks() []health.Check                        { return nil }
 func (dead) Cloud() provider.Cloud                               { return providers.Default().Cloud(nil, "") }
 func (dead) Isolation([]capability.Capability) cluster.Isolation { return cluster.Dedicated{} }
