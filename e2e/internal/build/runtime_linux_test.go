@@ -1,12 +1,12 @@
 package build
 
 import (
+	"context"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -16,18 +16,18 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
-// ticker works through each hour that it has waited for, and says so. It gives up if an hour passes during the work.
+// ticker tells the time when it starts. It then works through each hour that it has waited for, and gives up if time is skipped meanwhile.
 const ticker = `package main
 import "time"
 var version string
 func main() {
 	start := time.Now()
-	println("ready")
+	println(start.UnixNano())
 	for hour := 1; ; hour++ {
 		time.Sleep(time.Until(start.Add(time.Duration(hour) * time.Hour)))
 		woke := time.Now()
 		for i := 0; i < 200_000_000; i++ { version = "" }
-		if time.Since(woke) > 10*time.Minute { panic("time was skipped during work") }
+		if time.Since(woke) > time.Minute { panic("time was skipped during work") }
 		println("hour", hour, "by the wall clock", int(time.Now().Round(0).Sub(start.Round(0)).Hours()))
 	}
 }
@@ -41,32 +41,37 @@ func TestProgramsFollowTheSharedClock(t *testing.T) {
 	g.Expect(Binaries{Karpenter: dir, ControlPlane: t.TempDir()}.FollowClock()).To(BeFalse())
 
 	path := filepath.Join(t.TempDir(), clock.File)
-	g.Expect(clock.Create(path)).To(Succeed())
-	shared, err := clock.Open(path)
+	shared, err := clock.Create(path)
 	g.Expect(err).NotTo(HaveOccurred())
-	defer shared.Close()
-	start := func(env ...string) (*os.Process, *gbytes.Buffer) {
+	// start expects a program to tell the time of this clock, and returns what it says after that.
+	start := func(follows *clock.Clock, env string) (pid int, later func() string) {
 		cmd, output := exec.CommandContext(t.Context(), filepath.Join(dir, "renamed")), gbytes.NewBuffer()
-		cmd.Env, cmd.Stderr = env, output
+		cmd.Env, cmd.Stderr = []string{env}, output
+		before := follows.Now()
 		g.Expect(cmd.Start()).To(Succeed())
 		t.Cleanup(func() { _ = cmd.Wait() })
-		g.Eventually(output, time.Minute).Should(gbytes.Say("ready\n"))
-		return cmd.Process, output
+		g.Eventually(output, time.Minute).Should(gbytes.Say("\n"))
+		first := string(output.Contents())
+		g.Expect(strconv.ParseInt(strings.TrimSpace(first), 10, 64)).To(And(BeNumerically(">=", before.UnixNano()), BeNumerically("<=", follows.Now().UnixNano())))
+		return cmd.Process.Pid, func() string { return strings.TrimPrefix(string(output.Contents()), first) }
 	}
-	follower, followed := start(clock.Variable + "=" + path)
-	other, ignored := start("NOTHING=")
-	advance := func(by time.Duration) error {
-		return shared.Advance(t.Context(), by, []int{follower.Pid, other.Pid}, func() bool { return false })
-	}
+	follower, followed := start(shared, clock.Variable+"="+path)
+	other, ignored := start(nil, "NOTHING=")
 
-	g.Expect(advance(3*time.Hour + 30*time.Minute)).To(Succeed())
-	g.Eventually(followed.Contents, time.Minute).Should(BeEquivalentTo("ready\nhour 1 by the wall clock 1\nhour 2 by the wall clock 2\nhour 3 by the wall clock 3\n"))
-	g.Expect(ignored.Contents()).To(BeEquivalentTo("ready\n"), "without the variable, a program keeps the machine's time")
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	stop, err := shared.Drive(clock.Cluster{PIDs: func() []int { return []int{follower, other} }, AuditLog: filepath.Join(t.TempDir(), "audit.log")})
+	g.Expect(err).NotTo(HaveOccurred())
+	err = shared.Sleep(ctx, 2*time.Hour+10*time.Minute)
+	stop()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Eventually(followed, time.Minute).Should(Equal("hour 1 by the wall clock 1\nhour 2 by the wall clock 2\n"))
+	g.Expect(ignored()).To(BeEmpty(), "without the variable, a program keeps the machine's time")
 
-	g.Expect(follower.Signal(syscall.SIGSTOP)).To(Succeed())
-	ahead := shared.Ahead()
-	g.Expect(advance(time.Hour)).To(MatchError(MatchRegexp(`^renamed, process \d+, is stopped$`)))
-	g.Expect(shared.Ahead()).To(Equal(ahead))
+	// The two clocks are now hours apart, and a released one is read by another formula.
+	shared.Release()
+	start(shared, clock.Variable+"="+path)
+	start(nil, "NOTHING=")
 }
 
 func TestAGoThatThePatchDoesNotFitStillBuilds(t *testing.T) {
