@@ -3,12 +3,18 @@ package health
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 )
 
 // cluster has components that answer unless they are frozen or dead.
@@ -17,9 +23,17 @@ type cluster struct {
 	die   context.CancelCauseFunc
 	// silent holds when each component will answer again.
 	silent sync.Map
+	clock  atomic.Pointer[clock.Clock]
+	dir    string
 }
 
 func (c *cluster) Alive() context.Context { return c.alive }
+func (c *cluster) Clock() *clock.Clock    { return c.clock.Load() }
+
+// setClock gives the cluster a virtual clock that shows the bubble's time, and then stands still.
+func (c *cluster) setClock() {
+	c.clock.Store(lo.Must(clock.Create(filepath.Join(lo.Must(os.MkdirTemp(c.dir, "")), clock.File))))
+}
 
 func (c *cluster) freeze(component string, length time.Duration) {
 	c.silent.Store(component, time.Now().Add(length))
@@ -44,11 +58,25 @@ func (c *cluster) HealthChecks() (checks []Check) {
 	return checks
 }
 
+// freezeWorker leaves a monitor as it would be had this process not run for a minute, which a bubble cannot bring about.
+func freezeWorker(c *cluster, m *Monitor) {
+	c.freeze("scheduler", 3*time.Second)
+	time.Sleep(interval + interval/2)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.looked = m.looked.Add(-time.Minute)
+	for _, asked := range m.components {
+		if asked.silence() > 0 {
+			asked.silentSince.machine = asked.silentSince.machine.Add(-time.Minute)
+		}
+	}
+}
+
 func TestMonitor(t *testing.T) {
 	for name, test := range map[string]struct {
-		happen        func(*cluster, *Monitor)
-		broken, stall string
-		crash         bool
+		happen         func(*cluster, *Monitor)
+		broken, stall  string
+		crash, virtual bool
 	}{
 		"all answer":    {happen: func(*cluster, *Monitor) { time.Sleep(time.Hour) }},
 		"a slow answer": {happen: func(c *cluster, _ *Monitor) { c.freeze("scheduler", 3*time.Second) }},
@@ -84,10 +112,29 @@ func TestMonitor(t *testing.T) {
 			m.Resume()
 			c.freeze(Karpenter, time.Hour)
 		}},
+		"a freeze of this process":                       {broken: "^plumbline's worker was frozen for 1m", stall: "^plumbline's worker", happen: freezeWorker},
+		"one on a virtual clock":                         {virtual: true, happen: freezeWorker},
+		"a silence in which a virtual clock stood still": {virtual: true, happen: func(c *cluster, _ *Monitor) { c.freeze("scheduler", 20*time.Second) }},
+		"one in which it went on": {virtual: true, stall: "^scheduler did not answer", happen: func(c *cluster, _ *Monitor) {
+			c.freeze("scheduler", 20*time.Second)
+			time.Sleep(15 * time.Second)
+			c.setClock()
+		}},
+		"a hang on a virtual clock": {virtual: true, broken: "^api did not answer for 3[01]s", happen: func(c *cluster, m *Monitor) {
+			c.freeze("api", time.Hour)
+			<-m.Alive().Done()
+		}},
+		"one that outlasts a freeze": {virtual: true, broken: "^scheduler did not answer for 30s", happen: func(c *cluster, m *Monitor) {
+			freezeWorker(c, m)
+			c.freeze("scheduler", time.Hour)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				g, c := NewWithT(t), &cluster{}
+				g, c := NewWithT(t), &cluster{dir: t.TempDir()}
+				if test.virtual {
+					c.setClock()
+				}
 				c.alive, c.die = context.WithCancelCause(t.Context())
 				m := Watch(c)
 				synctest.Wait()
