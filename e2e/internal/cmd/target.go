@@ -210,7 +210,11 @@ func (t *targetFlags) setExisting(env *environment.Environment) error {
 // rerunFlags select the same environment again for a spec, and keep the cluster if that can be done.
 func (t *targetFlags) rerunFlags(env *environment.Environment, id string) string {
 	var words []string
-	if spec, _ := catalog.Registered.Find(id); !env.Shared && capability.Upgrades(spec.Needs) {
+	spec, _ := catalog.Registered.Find(id)
+	if !spec.AnyClock {
+		env = env.OnRealClock()
+	}
+	if !env.Shared && capability.Upgrades(spec.Needs) {
 		words = append(words, "--upgrade-from", env.UpgradeFrom.Flag())
 	}
 	if !env.Shared && t.mutant == "" {
@@ -238,7 +242,8 @@ func (t *targetFlags) environmentFlags(env *environment.Environment, further ...
 			address.User = nil
 			value = address.String()
 		}
-		if flag.Name != "karpenter" && flag.Name != "kubernetes" {
+		// A clock that was asked for and not had would be refused.
+		if flag.Name != "karpenter" && flag.Name != "kubernetes" && (flag.Name != "clock" || value == string(env.Clock())) {
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 	}
