@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	_ = e2e.Register(e2e.Spec{ID: "area/quick", Title: "Quick", Smoke: true, Run: func(context.Context, *e2e.Scenario) {}})
+	_ = e2e.Register(e2e.Spec{ID: "area/quick", Title: "Quick", Smoke: true, AnyClock: true, Run: func(context.Context, *e2e.Scenario) {}})
 	_ = e2e.Register(e2e.Spec{ID: "area/long", Title: "Long", Needs: []e2e.Capability{e2e.RealKubelet}, Run: func(context.Context, *e2e.Scenario) {}})
 	_ = e2e.Register(e2e.Spec{ID: "area/huge", Title: "Huge", Scale: true, Run: func(context.Context, *e2e.Scenario) {}})
 )

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
@@ -44,17 +45,22 @@ func TestActAsWorker(t *testing.T) {
 // runOnOneWorker runs specs in the order given, and returns their results by id.
 func runOnOneWorker(t *testing.T, ids ...string) (map[string]results.Result, error) {
 	t.Helper()
+	run, err := runSpecs(t, environment.Options{}, lo.Map(ids, func(id string, _ int) catalog.Spec { return catalog.Spec{ID: id} })...)
+	return lo.KeyBy(run.Specs, func(result results.Result) string { return result.ID }), err
+}
+
+func runSpecs(t *testing.T, options environment.Options, specs ...catalog.Spec) (results.Run, error) {
+	t.Helper()
 	t.Setenv(build.CacheVariable, t.TempDir())
 	built := build.Binaries{ControlPlane: "built", Kwok: "built", Karpenter: "built"}
 	config := Config{
-		Specs:  lo.Map(ids, func(id string, _ int) catalog.Spec { return catalog.Spec{ID: id} }),
-		Env:    &environment.Environment{Info: environment.Info{Cluster: environment.TypeLocal, Karpenter: "v1.15.2", Kubernetes: "v1.37.2", Clusters: 1}, Driver: &environment.Local{Binaries: built}},
+		Specs:  specs,
+		Env:    &environment.Environment{Info: environment.Info{Cluster: environment.TypeLocal, Karpenter: "v1.15.2", Kubernetes: "v1.37.2", Clusters: 1}, Options: options, Driver: &environment.Local{Binaries: built}},
 		Repeat: 1, Progress: io.Discard, WorkerArgs: []string{"-test.run=^TestActAsWorker$"}, Rerun: func(string) string { return "" },
 	}
 	config.Artifacts = lo.Must(report.OpenFolder(t.TempDir(), config.Layout()))
 	defer config.Artifacts.Close()
-	run, err := Run(t.Context(), config)
-	return lo.KeyBy(run.Specs, func(result results.Result) string { return result.ID }), err
+	return Run(t.Context(), config)
 }
 
 func TestAWorkerThatDiesCostsOneSpec(t *testing.T) {
@@ -72,6 +78,12 @@ func TestNoSpecRunsAfterAHalt(t *testing.T) {
 	byID, err := runOnOneWorker(t, "a/halts", "a/next")
 	g.Expect(err).To(MatchError("the wrong version runs"))
 	g.Expect(byID["a/next"]).To(And(HaveField("Status", results.Errored), HaveField("Reason", ContainSubstring("the wrong version runs"))))
+}
+
+func TestComponentsThatCannotFollowTheClockGetTheRealOne(t *testing.T) {
+	run, err := runSpecs(t, environment.Options{VirtualClock: true}, catalog.Spec{ID: "a/any"}, catalog.Spec{ID: "a/day", Needs: []capability.Capability{capability.VirtualClock}})
+	NewWithT(t).Expect(run, err).To(And(HaveField("Clock", clock.Real), HaveField("Specs", HaveExactElements(
+		HaveField("Status", results.Passed), And(HaveField("Status", results.Skipped), HaveField("Reason", ContainSubstring("it would wait too long")))))))
 }
 
 func TestTheLongestStartFirstAndSkipsSayWhy(t *testing.T) {
