@@ -2,8 +2,10 @@ package history_test
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -30,6 +32,19 @@ func TestResavedFileIsReadWholeOrRefused(t *testing.T) {
 			g := NewWithT(t)
 			_, err := history.Read(strings.NewReader(damaged))
 			g.Expect(err).To(MatchError(ContainSubstring(complaint)))
+		})
+	}
+}
+
+func TestFileSaysWhetherItsClockWasVirtual(t *testing.T) {
+	for _, virtual := range []bool{false, true} {
+		t.Run(strconv.FormatBool(virtual), func(t *testing.T) {
+			g, h := NewWithT(t), history.New(time.Now())
+			h.Virtual = virtual
+			var file strings.Builder
+			g.Expect(h.Write(&file)).To(Succeed())
+			g.Expect(strings.Contains(file.String(), `"virtualClock"`)).To(Equal(virtual))
+			g.Expect(history.Read(strings.NewReader(file.String()))).To(HaveField("Virtual", virtual))
 		})
 	}
 }

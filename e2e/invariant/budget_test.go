@@ -176,3 +176,14 @@ func TestWhatNeedsABudget(t *testing.T) {
 		"not emptiness, by that event":            {build: before12("Disrupting NodeClaim: Empty/Delete")},
 	})
 }
+
+func TestAVirtualClockExcusesLessLag(t *testing.T) {
+	lowered := func(ago time.Duration, virtual bool) func(*world) {
+		return oneAfter(drifted, func(w *world, _ *machine) { w.History.Virtual = virtual; w.budgets(budget("0")); w.Wait(ago) })
+	}
+	judge(t, invariant.Budget, map[string]testCase{
+		"seconds on the real clock": {build: lowered(5*time.Second, false)},
+		"seconds on a virtual one":  {lowered(5*time.Second, true), "allowed 0"},
+		"a moment on a virtual one": {build: lowered(50*time.Millisecond, true)},
+	})
+}

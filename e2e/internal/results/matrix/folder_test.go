@@ -96,6 +96,7 @@ func TestResultsOfAnythingElseAreNotReused(t *testing.T) {
 		"repeat":     func(c *Cell) { c.Repeat = 2 },
 		"sources":    func(c *Cell) { c.Sources = "edited" },
 		"node image": func(c *Cell) { c.NodeImage = "build" },
+		"clock":      func(c *Cell) { c.VirtualClock = true },
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -195,4 +196,14 @@ func TestACellThatIsNamedWithoutItsShardStaysBroken(t *testing.T) {
 	folder, cell := open(t, t.TempDir(), plan, 1, build), plan.Cells[0]
 	g.Expect(folder.Finish(cell, writeResults(t, folder.Path(cell), cell, results.Passed, 1), errors.New("the checkout has changed"))).To(Succeed())
 	g.Expect(Merge(Sources{Runs: []string{folder.Path(cell)}})).To(HaveField("Columns", ConsistOf(HaveField("Broken", "the checkout has changed"))))
+}
+
+// The digest in the stored cell.json is of a test that had no field for the clock.
+func TestAShardFromBeforeTheClockKeepsItsVerdicts(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	g.Expect(os.CopyFS(dir, os.DirFS("testdata/before-the-clock"))).To(Succeed())
+	merged, err := Merge(Find(dir))
+	g.Expect(merged.Headline(), err).To(Equal("1 cell: 1 passed"))
+	plan, _ := Distribute([]Cell{cellOf("v1.0.8", 3)}, 1)
+	g.Expect(open(t, dir, plan, 1, build).Outcome(plan.Cells[0]).Settled()).To(BeTrue())
 }
