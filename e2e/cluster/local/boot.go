@@ -44,7 +44,8 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 		return err
 	}
 	if c.virtualClock {
-		c.env = append(c.env, clock.Variable+"="+c.dir.Path(clock.File))
+		// Only CPU time limits such a cluster, and these save some. A later value wins.
+		c.env = append([]string{clock.Variable + "=" + c.dir.Path(clock.File), "GOGC=300", "GODEBUG=updatemaxprocs=0"}, c.env...)
 	}
 	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.env, c.logOf); err != nil {
 		return err

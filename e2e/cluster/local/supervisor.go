@@ -130,6 +130,9 @@ func (s *supervisor) await(ctx context.Context, component string, ready func(con
 	limited, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.alive, cancel)()
+	// With this a virtual clock skips while a component's answer waits for one of its timers.
+	limited, done := s.clock.WithTimeout(limited, readyTimeout, nil)
+	defer done()
 	for {
 		err := ready(limited)
 		if err != nil && s.clock.Sleep(limited, readyPollInterval) == nil {

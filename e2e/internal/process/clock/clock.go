@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -79,6 +80,9 @@ func Open(path string) (*Clock, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() != int64(unsafe.Sizeof(page{})) {
+		return nil, cmp.Or(err, fmt.Errorf("%s is not a clock", path))
+	}
 	mapped, err := unix.Mmap(int(file.Fd()), 0, int(unsafe.Sizeof(page{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mapping the clock %s: %w", path, err)
@@ -113,7 +117,7 @@ func (c *Clock) Now() time.Time {
 // Since is [time.Since] on this clock.
 func (c *Clock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
-// WithTimeout is [context.WithTimeoutCause] on this clock. Until the context ends, time is skipped whenever all wait.
+// WithTimeout ends a context, with a cause, once the clock has been driven on by so much. Until the context ends, time is skipped whenever all wait.
 func (c *Clock) WithTimeout(ctx context.Context, timeout time.Duration, cause error) (context.Context, context.CancelFunc) {
 	if c == nil {
 		return context.WithTimeoutCause(ctx, timeout, cause)

@@ -17,7 +17,7 @@ const (
 	shortestTick = 20 * time.Millisecond
 )
 
-// The driver looks often while someone waits and the work seems to be ending, and seldom otherwise.
+// The driver looks often just after a skip, which seldom leads to much work, and less often from then on.
 const (
 	shortestNap = 200 * time.Microsecond
 	longestNap  = 4 * time.Millisecond
@@ -103,10 +103,10 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 		d.skip(d.owed)
 		d.owed = 0
 	}
-	if left == 0 && !expired {
-		return longestNap
+	if expired {
+		return shortestNap
 	}
-	return max(shortestNap, min(worked, longestNap))
+	return min(nap+nap/2, longestNap)
 }
 
 // auditedWrite finds any write but one to a lease or an event. Only the length of a step depends on it.

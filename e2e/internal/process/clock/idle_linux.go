@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -13,6 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+// quietTime is how long the processes must use no CPU before their threads are worth a look, which costs far more.
+const quietTime = 100 * time.Microsecond
 
 // watcher tells when neither a cluster's processes nor this one have work.
 type watcher struct {
@@ -63,8 +67,10 @@ func (w *watcher) look(pids []int, nap time.Duration) (worked time.Duration, idl
 		}
 		return worked == before
 	}
+	// Only the end of a nap need be quiet: the kernel's time-outs run faster than the clock, and wake a program for nothing.
+	err = w.nap(nap)
 	quiet()
-	if err := w.nap(nap); err != nil || !quiet() {
+	if err := cmp.Or(err, w.nap(quietTime)); err != nil || !quiet() {
 		return worked, false, err
 	}
 	looking.Lock()
@@ -73,7 +79,7 @@ func (w *watcher) look(pids []int, nap time.Duration) (worked time.Duration, idl
 		return worked, false, nil
 	}
 	for _, p := range w.processes {
-		if idle, err := p.isIdle(0); !idle {
+		if idle, err := p.isIdle(0, 0); !idle {
 			return worked, false, err
 		}
 	}
@@ -82,6 +88,9 @@ func (w *watcher) look(pids []int, nap time.Duration) (worked time.Duration, idl
 }
 
 func (w *watcher) nap(length time.Duration) error {
+	if length == 0 {
+		return nil
+	}
 	if err := unix.TimerfdSettime(w.timerFD, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(length))}, nil); err != nil {
 		return err
 	}
@@ -108,7 +117,9 @@ func (s *self) isDone() bool {
 		return false
 	}
 	if calling > s.blocked {
-		if asleep, _ := s.isIdle(unix.Gettid()); !asleep {
+		// The runtime's own threads, which this one's waking has stirred, soon sleep again.
+		const patience = 20
+		if asleep, _ := s.isIdle(unix.Gettid(), patience); !asleep {
 			return false
 		}
 	}

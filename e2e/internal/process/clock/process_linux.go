@@ -37,8 +37,8 @@ func (p *process) worked() time.Duration {
 	return p.used - before
 }
 
-// isIdle reports whether all threads but one sleep.
-func (p *process) isIdle(except int) (bool, error) {
+// isIdle reports whether each thread but one is seen asleep, at once or within some retries.
+func (p *process) isIdle(except, retries int) (bool, error) {
 	var tasks unix.Stat_t
 	dir := "/proc/" + strconv.Itoa(p.pid) + "/task/"
 	if unix.Stat(dir, &tasks) != nil {
@@ -51,25 +51,37 @@ func (p *process) isIdle(except int) (bool, error) {
 		}
 	}
 	for id, fd := range p.threads {
-		length, err := unix.Pread(fd, p.stat[:], 0)
-		if err != nil {
-			p.close()         // the thread has just ended, which is work too
-			return false, nil //nolint:nilerr // the next look finds the others
-		}
-		// It reads "ID (NAME) STATE ...".
-		head, rest, _ := bytes.Cut(p.stat[:length], []byte(") "))
-		_, name, _ := bytes.Cut(head, []byte("("))
-		switch state := string(rest[:min(len(rest), 1)]); {
-		case state == "S" || id == except:
-		case state == "T" || state == "t":
-			return false, fmt.Errorf("%s, process %d, is stopped", name, p.pid)
-		case state == "Z":
-			return false, fmt.Errorf("%s, process %d, has ended", name, p.pid)
-		default:
-			return false, nil
+		for tries := 0; id != except; tries++ {
+			asleep, err := p.sleeps(fd)
+			if asleep {
+				break
+			}
+			if err != nil || tries == retries || p.threads == nil {
+				return false, err
+			}
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}
 	}
 	return true, nil
+}
+
+func (p *process) sleeps(thread int) (bool, error) {
+	length, err := unix.Pread(thread, p.stat[:], 0)
+	if err != nil {
+		p.close()
+		return false, nil //nolint:nilerr // the thread has just ended, which is work too
+	}
+	// It reads "ID (NAME) STATE ...".
+	head, rest, _ := bytes.Cut(p.stat[:length], []byte(") "))
+	_, name, _ := bytes.Cut(head, []byte("("))
+	switch state := string(rest[:min(len(rest), 1)]); state {
+	case "T", "t":
+		return false, fmt.Errorf("%s, process %d, is stopped", name, p.pid)
+	case "Z":
+		return false, fmt.Errorf("%s, process %d, has ended", name, p.pid)
+	default:
+		return state == "S", nil
+	}
 }
 
 func (p *process) open(dir string) error {
