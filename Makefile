@@ -7,7 +7,7 @@ ACTIONLINT := bin/actionlint-$(ACTIONLINT_VERSION)
 export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
 
 # The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
-CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process runner runner/worker spec/attempt)
+CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process/... runner runner/worker spec/attempt)
 
 .PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.

@@ -45,7 +45,7 @@ func registerWorld() {
 		"world/ledger-outlives":         instanceBootsAfterRestart,
 		"world/no-boot-once-deleted":    terminatedInstanceNeverBoots,
 	} {
-		e2e.Register(e2e.Spec{ID: id, Title: id, Run: func(ctx context.Context, s *e2e.Scenario) {
+		e2e.Register(e2e.Spec{ID: id, Title: id, AnyClock: true, Run: func(ctx context.Context, s *e2e.Scenario) {
 			expectCleanCluster(ctx, s)
 			run(ctx, s)
 		}})

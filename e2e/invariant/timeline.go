@@ -7,8 +7,8 @@ import "time"
 // machine and grow together on a busy one, so the slowest request in the history serves as their measure.
 const (
 	minLag = 10 * time.Second
-	// minVirtualLag need only cover the CPU time of that work, as a virtual clock stands still while anything waits for a core.
-	minVirtualLag  = time.Second
+	// minVirtualLag need only cover the CPU time of that work, and what a virtual clock creeps on by in a freeze of half a minute.
+	minVirtualLag  = 2 * time.Second
 	requestsPerLag = 5
 )
 

@@ -35,6 +35,7 @@ type supervisor struct {
 
 	mu      sync.Mutex
 	running map[string]*process.Process
+	unended []int
 }
 
 func newSupervisor(dir string, env []string, logOf func(string) string) (*supervisor, error) {
@@ -64,11 +65,12 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	s.running[component] = started
+	s.running[component], s.unended = started, append(s.unended, started.PID())
 	go func() {
 		<-started.Done()
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.unended = lo.Without(s.unended, started.PID())
 		if s.running[component] == started {
 			s.die(health.CauseOfDeath(component, started.ExitCode(), s.logOf(component), started.ExitError()))
 		}
@@ -111,18 +113,11 @@ func (s *supervisor) pids() map[string]int {
 	return lo.MapValues(s.running, func(running *process.Process, _ string) int { return running.PID() })
 }
 
-// living returns the ids of the components that have not ended.
-func (s *supervisor) living() (pids []int) {
+// living returns the ids of the components that have not ended, even if they have been asked to.
+func (s *supervisor) living() []int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, running := range s.running {
-		select {
-		case <-running.Done():
-		default:
-			pids = append(pids, running.PID())
-		}
-	}
-	return pids
+	return slices.Clone(s.unended)
 }
 
 // await polls until ready returns nil. It gives up at once if any component dies.

@@ -46,11 +46,7 @@ type Local struct {
 
 // localCapacity is how many local clusters this machine runs well at a time.
 func localCapacity(e *Environment) int {
-	clusters := clustersPerCore * runtime.GOMAXPROCS(0)
-	if e.VirtualClock && !e.RealClockToo {
-		// The one more fills the moments in which another's clock is being moved on.
-		clusters = runtime.GOMAXPROCS(0) + 1
-	}
+	clusters := runtime.GOMAXPROCS(0) * lo.Ternary(e.VirtualClock && !e.RealClockToo, 1, clustersPerCore)
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))
 	}

@@ -65,7 +65,7 @@ type component struct {
 	complaint   error
 }
 
-// moment is a time on both clocks. A stall is measured on the cluster's, by which Karpenter is judged, and a hang on the machine's.
+// moment is a time on both clocks. A stall must show on the cluster's too, by which Karpenter is judged.
 type moment struct{ machine, cluster time.Time }
 
 func (m *Monitor) now() moment { return moment{time.Now(), m.cluster.Clock().Now()} }
@@ -79,7 +79,8 @@ func (c *component) silence() time.Duration {
 
 func (m *Monitor) endSilence(c *component) {
 	if c.silentSince != (moment{}) {
-		c.longest, c.silentSince = max(c.longest, m.now().cluster.Sub(c.silentSince.cluster)), moment{}
+		// A question that is asked just as the clock skips seems slow by that clock alone.
+		c.longest, c.silentSince = max(c.longest, min(c.silence(), m.now().cluster.Sub(c.silentSince.cluster))), moment{}
 	}
 }
 

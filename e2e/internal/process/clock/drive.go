@@ -93,7 +93,9 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 		d.owed = 0
 		d.expire()
 		return shortestNap
-	case d.released():
+	case err != nil || d.released():
+		// What the others do while one is frozen does not count.
+		d.owed = 0
 	case idle:
 		d.owed += min(took, 2*longestNap)
 	default:

@@ -21,6 +21,9 @@ import (
 type clusterManager struct {
 	env     *environment.Environment
 	cluster cluster.Cluster
+	// name and opener are what the cluster was opened with.
+	name   string
+	opener *environment.Environment
 	// last is the attempt whose objects are still in the cluster.
 	last *attempt.Attempt
 	logs *cluster.Logs
@@ -51,7 +54,8 @@ func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress 
 		if !m.env.Shared {
 			progress("starting a cluster")
 		}
-		if m.cluster, err = env.Open(ctx, "run-"+rand.String(6), spec.Needs...); err != nil {
+		m.name, m.opener = "run-"+rand.String(6), env
+		if m.cluster, err = env.Open(ctx, m.name, spec.Needs...); err != nil {
 			return nil, err
 		}
 		m.logs = cluster.LogsOf(m.cluster)
@@ -73,7 +77,7 @@ func (m *clusterManager) saveLogs(evidence report.Evidence) (karpenterLog []byte
 // keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.
 func (m *clusterManager) keep() (string, error) {
 	kubeconfig := m.cluster.GetKubeconfig()
-	if err := m.cluster.Keep(); err != nil {
+	if err := m.opener.Keep(m.cluster, m.name); err != nil {
 		return "", err
 	}
 	m.cluster, m.last = nil, nil
