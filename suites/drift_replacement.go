@@ -90,12 +90,13 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "drift/rolls-back-failed-replacement",
-	Title:    "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
-	Takes:    40 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
-	Releases: seesBackdating,
+	ID:     "drift/rolls-back-failed-replacement",
+	Title:  "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
+	Takes:  40 * time.Second,
+	Needs:  []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	Caveat: "On the real clock the replacement is backdated, so its deletion causes the rollback. On the virtual one Karpenter gives up on it 5 minutes before that.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		skipIfBackdatingGoesUnseen(s)
 		disrupted := karpv1.DisruptedNoScheduleTaint
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)
@@ -112,13 +113,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, pool, reconcile.True("Ready"))
 		// Between the timeout and the rollback Karpenter may launch a spare for the pod. Were that stuck too, it would block the release.
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(0))
-		timeout := s.UpdateStatus(ctx, toRemove, fixtures.Backdate("Registered", 16*time.Minute))
+		waiting := leaveUnregisteredFor(ctx, s, toRemove, registrationTimeout)
 
 		By("seeing Karpenter roll back")
-		s.Await(ctx, toRemove, reconcile.Deleted().After(timeout))
-		s.Await(ctx, old.Node, reconcile.Untainted(disrupted).After(timeout))
+		s.Await(ctx, toRemove, reconcile.Deleted().After(waiting))
+		s.Await(ctx, old.Node, reconcile.Untainted(disrupted).After(waiting))
 		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_voluntary_disruption_queue_failures_total"}, 1)
-		s.Await(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted).After(timeout))
+		s.Await(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted).After(waiting))
 		s.Never(ctx, old.Claim, reconcile.Deleting())
 		s.Never(ctx, old.Node, reconcile.Deleting())
 		s.Never(ctx, old.Pod, reconcile.Deleting())
@@ -154,15 +155,16 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.Steer(ctx, shortages...)
 
-		By("drifting both nodes, that NodePool's an hour earlier, and offering them together")
+		By("drifting both nodes, that NodePool's first, and offering them together")
 		// An edit leaves a NodePool unready for a moment, in which Karpenter would pass over its node.
-		for i, pool := range pools {
+		for i, pool := range slices.Backward(pools) {
 			s.Update(ctx, old[i].Node, fixtures.ForbidDisruption)
 			driftAndAwait(ctx, s, pool, old[i].Claim)
 			s.Await(ctx, pool, reconcile.True("Ready"))
+			// A condition's time is in whole seconds.
+			s.Advance(ctx, time.Second)
 		}
 		s.StopKarpenter(ctx)
-		s.UpdateStatus(ctx, oldest.Claim, fixtures.Backdate("Drifted", time.Hour))
 		for _, node := range old {
 			s.Update(ctx, node.Node, fixtures.AllowDisruption)
 		}

@@ -112,7 +112,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:  "A node that does not advertise its GPUs is kept, even after a day and with no pod waiting for it, and is removed as empty only once it has initialized",
 	Takes:  35 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "The day is simulated by backdating the NodeClaim's conditions, so a limit that counted from its creation would not show.",
+	Caveat: "The day is simulated by backdating the NodeClaim's conditions, and only an hour really passes, or none on the real clock. A longer limit that counted from its creation would not show.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
 		s.Steer(ctx, cloud.WithholdDevicePlugin())
@@ -127,6 +127,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Delete(ctx, pod)
 		s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", day), fixtures.Backdate("Registered", day), fixtures.Backdate("Initialized", day), fixtures.Backdate("Ready", day))
 		start := s.StartKarpenter(ctx)
+		if s.OnVirtualClock() {
+			s.Advance(ctx, time.Hour)
+		}
 
 		By("seeing Karpenter look at the NodeClaim, and keep it")
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("nodeclaim.lifecycle"), 1)

@@ -10,21 +10,16 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
-	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
 
 const registrationTimeout = 15 * time.Minute
 
-// seesBackdating leaves out 1.0, which does not look at a NodeClaim when that changes: only the real 15 minutes would show its timeout.
-const seesBackdating e2e.Releases = ">=1.1"
-
 var _ = e2e.Register(e2e.Spec{
 	ID:          "lifecycle/registration-timeout",
 	Title:       "A NodeClaim whose Node has not registered after 15 minutes is deleted",
 	Takes:       35 * time.Second,
-	Releases:    seesBackdating,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "It is counted under the reason liveness, not registration_timeout."}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -32,16 +27,17 @@ var _ = e2e.Register(e2e.Spec{
 			left  = 30 * time.Second
 			slack = 30 * time.Second
 		)
+		skipIfBackdatingGoesUnseen(s)
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))
 		pool := fixtures.NodePool("pool")
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))
 
 		By("having the NodeClaim wait for its Node, until just short of the timeout")
-		backdating := leaveUnregisteredFor(ctx, s, claim, registrationTimeout-left)
+		waiting := leaveUnregisteredFor(ctx, s, claim, registrationTimeout-left)
 		deadline := claim.StatusConditions().Get("Registered").LastTransitionTime.Add(registrationTimeout)
 
 		By("seeing it deleted at the timeout, and not before")
-		s.Await(ctx, claim, reconcile.Deleted().After(backdating))
+		s.Await(ctx, claim, reconcile.Deleted().After(waiting))
 		Expect(s.Latest(ctx, claim).DeletionTimestamp.Sub(deadline)).To(And(BeNumerically(">=", 0), BeNumerically("<=", slack)), "the time from the timeout to the deletion")
 		reason := "registration_timeout"
 		if s.On("<=1.6") {
@@ -68,13 +64,12 @@ var _ = e2e.Register(e2e.Spec{
 		claim := fixtures.NodeClaim("claim")
 		s.Create(ctx, claim)
 		s.Await(ctx, claim, reconcile.Unknown("Launched"), reconcile.Reason("Launched", "LaunchFailed"))
-		s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Launched").With("reason", "LaunchFailed"), 1)
 		s.Never(ctx, claim, reconcile.Deleting())
 
-		By("backdating its first failure to 10 s before the timeout")
-		backdating := s.UpdateStatus(ctx, claim, fixtures.Backdate("Launched", timeout-10*time.Second))
+		By("having it fail until 10 s before the timeout")
+		waiting := leaveUnknownFor(ctx, s, claim, "Launched", "LaunchFailed", timeout-10*time.Second)
 		deadline := claim.StatusConditions().Get("Launched").LastTransitionTime.Add(timeout)
-		s.Await(ctx, claim, reconcile.Deleted().After(backdating))
+		s.Await(ctx, claim, reconcile.Deleted().After(waiting))
 		Expect(s.Latest(ctx, claim).DeletionTimestamp.Sub(deadline)).To(
 			And(BeNumerically(">=", 0), BeNumerically("<=", longestRetry+drainSlack)), "the time from the timeout to the deletion")
 		s.AwaitMetricAtLeast(ctx, timeouts, before+1)
@@ -106,7 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 			By("letting a NodeClaim time out")
 			claim := s.AwaitNew[*karpv1.NodeClaim](ctx, last)
 			s.Never(ctx, pool, reconcile.False(health), reconcile.True(health))
-			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout+time.Minute)
+			last = leaveUnregisteredFor(ctx, s, claim, registrationTimeout)
 			s.Await(ctx, claim, reconcile.Deleted().After(last))
 		}
 		failed := s.Await(ctx, pool, reconcile.False(health).After(last), reconcile.Reason(health, "RegistrationFailed").After(last))
@@ -125,17 +120,3 @@ var _ = e2e.Register(e2e.Spec{
 		expectHealthyByJoin(ctx, s, pool, s.Delete(ctx, toRemove))
 	},
 })
-
-// leaveUnregisteredFor waits until a NodeClaim has launched and lacks its Node, and then says that it has lacked it for so long.
-func leaveUnregisteredFor(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim, age time.Duration) history.Mark {
-	GinkgoHelper()
-	s.Await(ctx, claim, reconcile.True("Launched"), reconcile.Unknown("Registered"), reconcile.Reason("Registered", "NodeNotFound"))
-	s.AwaitMetricAtLeast(ctx, unknownConditionOf(claim, "Registered").With("reason", "NodeNotFound"), 1)
-	return s.UpdateStatus(ctx, claim, fixtures.Backdate("Registered", age))
-}
-
-// unknownConditionOf has a series once Karpenter's cache holds the NodeClaim with this condition Unknown.
-// Until then Karpenter may write the status again, over anything that a spec has put there.
-func unknownConditionOf(claim *karpv1.NodeClaim, conditionType string) e2e.Metric {
-	return e2e.Metric{Name: "operator_status_condition_count"}.With("name", claim.Name).With("type", conditionType).With("status", "Unknown")
-}
