@@ -18,7 +18,7 @@ type pairing struct {
 	// theirs is the end of the spec's full text.
 	theirs string
 	ours   []string
-	// timeout says that the spec waits out Karpenter's 10 minutes for a replacement, which none of ours does.
+	// timeout says that the spec waits out Karpenter's 10 minutes for a replacement, as ours does on the virtual clock.
 	timeout bool
 }
 
@@ -35,8 +35,8 @@ var pairings = []pairing{
 	{area: "drift", theirs: "Drift NodeRequirements", ours: []string{"drift/requirements"}},
 	{area: "drift", theirs: "does not match the controller hash version", ours: []string{"drift/hash-version"}},
 	{area: "drift", theirs: "PodDisruptionBudgets are unhealthy", ours: []string{"pdb/unhealthy-default"}},
-	{area: "drift", theirs: "replacement node never registers", ours: []string{"drift/rolls-back-failed-replacement"}, timeout: true},
-	{area: "drift", theirs: "registers but never initialized", ours: []string{"drift/waits-for-stuck-replacement"}, timeout: true},
+	{area: "drift", theirs: "replacement node never registers", ours: []string{"drift/gives-up-on-unregistered"}, timeout: true},
+	{area: "drift", theirs: "registers but never initialized", ours: []string{"drift/gives-up-on-uninitialized"}, timeout: true},
 	{area: "expiration", theirs: "after the expiration is reached", ours: []string{"expiration/ignores-budgets"}},
 	{area: "expiration", theirs: "with a single node and schedule all pods", ours: []string{"expiration/stalls-without-tgp", "expiration/ignores-budgets"}},
 	{area: "consolidation", theirs: "emptiness if the budget is fully blocking", ours: []string{"budgets/zero-blocks-all"}},
