@@ -13,36 +13,24 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
-	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
-	"github.com/plumbline/plumbline/kwok/cloud"
 )
-
-// The repair specs break their nodes while Karpenter is stopped. Its start then clears the nominations that
-// would protect them from 1.15, and the early events that would hide a later one, and it looks at them at once.
-
-// pastRepairToleration is longer than the provider tolerates any fault: 10 minutes for Ready, and 30 s for its own conditions.
-const pastRepairToleration = 11 * time.Minute
-
-// shortRepairToleration does from 1.15 what backdating does before: there a fault counts only from its Node's creation.
-var shortRepairToleration = e2e.Setting{Name: cloud.RepairTolerationSetting, Value: "5s"}
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/off-by-default",
 	Title:    "An unhealthy node is left alone unless the NodeRepair gate is on",
 	Takes:    25 * time.Second,
 	Releases: ">=1.5",
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
-		app := fixtures.Deployment("app", fixtures.On(pool))
+		app := fixtures.Deployment("app", fixtures.On(pool), stayOnBrokenNode)
 		s.Create(ctx, pool, other, app)
 		broken := s.AwaitRunning(ctx, app)
 
 		By("breaking the node")
-		breakNodes(ctx, s, notReadyFor(pastRepairToleration), broken)
+		breakNodes(ctx, s, notReady, broken)
 
 		By("seeing Karpenter at work, and the node left alone")
 		s.AwaitDisruptionPasses(ctx)
@@ -50,7 +38,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, broken)
 
 		By("turning the gate on")
-		release := s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair))
+		release := s.RestartKarpenter(ctx, repairShortCut(s, e2e.GateOn(e2e.NodeRepair))...)
 		s.Await(ctx, broken.Claim, reconcile.Deleting().After(release))
 		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pool), 1)
 	},
@@ -67,20 +55,22 @@ var _ = e2e.Register(e2e.Spec{
 	Gates: []e2e.Gate{e2e.NodeRepair},
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// headStart is the time that the control node's repair may take.
+		const headStart = 90 * time.Second
 		// Each node has a NodePool to itself, as two broken nodes in one would trip the breaker.
 		controlPool := fixtures.NodePool("control")
-		controlApp := fixtures.Deployment("control", fixtures.On(controlPool))
+		controlApp := fixtures.Deployment("control", fixtures.On(controlPool), stayOnBrokenNode)
 		s.Create(ctx, controlPool, controlApp)
 		cases := []*struct {
 			name  string
-			fault func(age time.Duration) func(*corev1.Node)
+			fault nodeFault
 			pool  *karpv1.NodePool
 			app   *appsv1.Deployment
 			old   e2e.Placement
-		}{{name: "not-ready", fault: notReadyFor}, {name: "unreachable", fault: unreachableFor}}
+		}{{name: "not-ready", fault: notReady}, {name: "unreachable", fault: unreachable}}
 		for _, c := range cases {
 			c.pool = fixtures.NodePool(c.name)
-			c.app = fixtures.Deployment(c.name, fixtures.On(c.pool))
+			c.app = fixtures.Deployment(c.name, fixtures.On(c.pool), stayOnBrokenNode)
 			s.Create(ctx, c.pool, c.app)
 		}
 
@@ -90,30 +80,43 @@ var _ = e2e.Register(e2e.Spec{
 				c.old = s.AwaitRunning(ctx, c.app)
 			}
 
-			By("breaking two nodes just now, and a control node long ago")
+			By("breaking a control node, and two others later")
 			s.StopKarpenter(ctx)
-			// The second fault is for releases that ignore the backdating, and is tolerated for only 30 s.
-			s.UpdateStatus(ctx, control.Node, notReadyFor(pastRepairToleration), kwokUnhealthy())
+			if s.OnVirtualClock() {
+				s.UpdateStatus(ctx, control.Node, notReady.heldFor(0))
+				s.Advance(ctx, headStart)
+			} else {
+				// The second fault is for releases that ignore the backdating.
+				s.UpdateStatus(ctx, control.Node, notReady.backdated(), kwokUnhealthy.backdated())
+			}
+			due := s.Now().Truncate(time.Second).Add(notReady.toleration)
 			for _, c := range cases {
-				s.UpdateStatus(ctx, c.old.Node, c.fault(0))
+				s.UpdateStatus(ctx, c.old.Node, c.fault.heldFor(0))
 			}
 			start := s.StartKarpenter(ctx, settings...)
 
 			By("seeing only the control node go")
-			s.Await(ctx, control.Claim, reconcile.Deleted().After(start))
+			s.Await(ctx, control.Claim, reconcile.Deleted().After(start).Within(notReady.toleration))
 			for _, c := range cases {
 				s.ExpectUntouched(ctx, c.old)
 			}
 
-			By("backdating the other two faults")
-			for _, c := range cases {
-				s.UpdateStatus(ctx, c.old.Node, c.fault(pastRepairToleration))
-			}
-			if replacesFirst {
-				By("seeing that a fault cannot predate its Node, and shortening the toleration instead")
-				s.AwaitDisruptionPasses(ctx)
-				s.ExpectUntouched(ctx, cases[0].old, cases[1].old)
-				s.RestartKarpenter(ctx, shortRepairToleration)
+			if s.OnVirtualClock() {
+				By("seeing the other two taken as their toleration ends")
+				for _, c := range cases {
+					expectInWindow(s.First(ctx, c.old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint)), due, disruptionSlack)
+				}
+			} else {
+				By("backdating the other two faults")
+				for _, c := range cases {
+					s.UpdateStatus(ctx, c.old.Node, c.fault.backdated())
+				}
+				if replacesFirst {
+					By("seeing that a fault cannot predate its Node, and shortening the toleration instead")
+					s.AwaitDisruptionPasses(ctx)
+					s.ExpectUntouched(ctx, cases[0].old, cases[1].old)
+					s.RestartKarpenter(ctx, repairShortCut(s)...)
+				}
 			}
 
 			By("seeing both replaced")
@@ -140,29 +143,29 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/forces-drain",
 	Title:    "A repair overrides PDBs and do-not-disrupt: it deletes the pods at once, or by the deadline that the provider sets for the fault",
-	Takes:    100 * time.Second,
+	Takes:    130 * time.Second,
+	Caveat:   "The pods tolerate a Node that is not Ready. Kubernetes deletes others after 5 minutes, which is before the repair.",
 	Releases: ">=1.5",
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "A provider can set no deadline, so the pods are always deleted at once"},
 	},
-	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog, e2e.KarpenterControl},
+	Gates: []e2e.Gate{e2e.NodeRepair},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type fault struct {
 			name               string
-			cause              func(*corev1.Node)
+			cause              nodeFault
 			drainBound         time.Duration
 			guarded, annotated e2e.Placement
 		}
-		faults := []*fault{{name: "not-ready", cause: notReadyFor(pastRepairToleration)}}
+		faults := []*fault{{name: "not-ready", cause: notReady}}
 		if s.On(">=1.15") {
-			faults = append(faults, &fault{name: "unhealthy", cause: kwokUnhealthy(), drainBound: 45 * time.Second})
+			faults = append(faults, &fault{name: "unhealthy", cause: kwokUnhealthy, drainBound: 45 * time.Second})
 		}
 		for _, f := range faults {
 			pool := fixtures.NodePool(f.name)
-			guarded := fixtures.Deployment(f.name+"-guarded", fixtures.On(pool))
-			annotated := fixtures.Deployment(f.name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt())
+			guarded := fixtures.Deployment(f.name+"-guarded", fixtures.On(pool), stayOnBrokenNode)
+			annotated := fixtures.Deployment(f.name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt(), stayOnBrokenNode)
 			pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))
 			s.Create(ctx, pool, pdb, guarded, annotated)
 			f.guarded, f.annotated = s.AwaitRunning(ctx, guarded), s.AwaitRunning(ctx, annotated)
@@ -171,14 +174,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.Update(ctx, f.guarded.Node, fixtures.ForbidDisruption)
 		}
 
-		By("breaking the nodes")
-		s.StopKarpenter(ctx)
 		for _, f := range faults {
-			s.UpdateStatus(ctx, f.guarded.Node, f.cause)
-		}
-		start := s.StartKarpenter(ctx)
+			By("breaking the " + f.name + " node")
+			start := breakNodes(ctx, s, f.cause, f.guarded)
 
-		for _, f := range faults {
 			By(fmt.Sprintf("seeing the %s node get %s to drain, and its pods deleted", f.name, f.drainBound))
 			s.Await(ctx, f.guarded.Claim, reconcile.Deleting().After(start), repairDeadline(f.drainBound, start.Time).After(start))
 			if f.drainBound > 0 {
@@ -195,37 +194,6 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
-
-// breakNodes gives nodes a fault while Karpenter is stopped, and returns the mark of its start.
-func breakNodes(ctx context.Context, s *e2e.Scenario, fault func(*corev1.Node), placements ...e2e.Placement) history.Mark {
-	GinkgoHelper()
-	s.StopKarpenter(ctx)
-	for _, placement := range placements {
-		s.UpdateStatus(ctx, placement.Node, fault)
-	}
-	return s.StartKarpenter(ctx)
-}
-
-// notReadyFor is for UpdateStatus. It also annotates the Node in the same write, so that the simulated kubelet has nothing to correct.
-func notReadyFor(age time.Duration) func(*corev1.Node) {
-	return func(node *corev1.Node) {
-		fixtures.NodeReady(false)(node)
-		fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionFalse, age)(node)
-	}
-}
-
-// unreachableFor is [notReadyFor] with Ready=Unknown.
-func unreachableFor(age time.Duration) func(*corev1.Node) {
-	return func(node *corev1.Node) {
-		fixtures.NodeUnreachable()(node)
-		fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionUnknown, age)(node)
-	}
-}
-
-// kwokUnhealthy is for UpdateStatus: a fault that the provider knows from 1.15, on a Node that may stay Ready.
-func kwokUnhealthy() func(*corev1.Node) {
-	return fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, pastRepairToleration)
-}
 
 // repairDeadline wants a NodeClaim's termination time to lie so far ahead of some moment between the earliest one and the NodeClaim's deletion.
 func repairDeadline(ahead time.Duration, earliest time.Time) reconcile.Condition {

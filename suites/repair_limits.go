@@ -22,18 +22,19 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    35 * time.Second,
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Once the breaker closes, a node is repaired only when its conditions next change, or after minutes."},
 	},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
-		_, running := runAppOnNodes(ctx, s, pool, 5)
+		app := fixtures.Replicated("app", 5, fixtures.On(pool), fixtures.OnePerNode(), stayOnBrokenNode)
+		s.Create(ctx, pool, app)
+		running := s.AwaitAllRunning(ctx, app)
 		healed, broken := running[0], running[1]
 
 		By("breaking two nodes of five")
-		breakNodes(ctx, s, notReadyFor(pastRepairToleration), healed, broken)
+		breakNodes(ctx, s, notReady, healed, broken)
 
 		By("seeing Karpenter consider both, and decline")
 		s.Await(ctx, healed.Node, reconcile.Warning("NodeRepairBlocked", "20%"))
@@ -45,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, healed.Node, reconcile.True("Ready").WithoutGeneration().After(release))
 		if s.On("<=1.14") {
 			// These releases look again only when the Node's conditions change, or after 5 minutes at best.
-			s.UpdateStatus(ctx, broken.Node, fixtures.NodeCondition(corev1.NodeReady, corev1.ConditionFalse, 2*pastRepairToleration))
+			s.UpdateStatus(ctx, broken.Node, fixtures.NodeCondition("Unrelated", corev1.ConditionFalse, 0))
 		}
 		s.Await(ctx, broken.Claim, reconcile.Deleting().After(release))
 		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pool), 1)
@@ -61,9 +62,8 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Repair reads no budget, so the node is deleted anyway"},
 	},
-	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Gates: []e2e.Gate{e2e.NodeRepair},
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pools := []*karpv1.NodePool{fixtures.NodePool("all-reasons", fixtures.Budget("0"))}
 		raises := []fixtures.PoolOption{fixtures.Budget("1")}
@@ -71,10 +71,10 @@ var _ = e2e.Register(e2e.Spec{
 			pools = append(pools, fixtures.NodePool("unhealthy-only", fixtures.Budget("0", repairReason)))
 			raises = append(raises, fixtures.Budget("1", repairReason))
 		}
-		_, broken := runOneAppOnEach(ctx, s, pools)
+		_, broken := runOneAppOnEach(ctx, s, pools, stayOnBrokenNode)
 
 		By("breaking the nodes")
-		start := breakNodes(ctx, s, notReadyFor(pastRepairToleration), broken...)
+		start := breakNodes(ctx, s, notReady, broken...)
 
 		if s.On("<=1.14") {
 			By("seeing the node repaired, with the budget at 0")
@@ -107,17 +107,14 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    25 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const doNotRepair = "karpenter.sh/do-not-repair"
-		_, broken := runApp(ctx, s, fixtures.NodePool("pool"))
+		_, broken := runApp(ctx, s, fixtures.NodePool("pool"), stayOnBrokenNode)
 
 		By("annotating the node, and breaking it")
-		s.StopKarpenter(ctx)
 		s.Update(ctx, broken.Node, fixtures.Annotate[*corev1.Node](doNotRepair, "true"))
-		s.UpdateStatus(ctx, broken.Node, notReadyFor(pastRepairToleration))
-		s.StartKarpenter(ctx)
+		breakNodes(ctx, s, notReady, broken)
 
 		By("seeing Karpenter consider the node, and decline")
 		s.AwaitDisruptionPasses(ctx)

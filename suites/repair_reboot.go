@@ -17,13 +17,9 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-const (
-	// rebootFault is the Node condition that the provider answers with a reboot.
-	rebootFault corev1.NodeConditionType = "KWOKRebootRequired"
-	// rebootDrain is how long a do-not-disrupt pod delays a reboot, in a NodePool with this termination grace period.
-	// The provider would allow a minute. The spec has this long to clear the fault.
-	rebootDrain = 20 * time.Second
-)
+// rebootDrain is how long a do-not-disrupt pod delays a reboot, in a NodePool with this termination grace period.
+// The provider would allow a minute. The spec has this long to clear the fault.
+const rebootDrain = 20 * time.Second
 
 var (
 	rebootsSucceeded = e2e.Metric{Name: "karpenter_nodes_reboots_total"}.With("result", "succeeded")
@@ -36,7 +32,6 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    30 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Caveat:   "A simulated node reboots by changing its bootID, and never turns NotReady.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -45,7 +40,7 @@ var _ = e2e.Register(e2e.Spec{
 		oldBoot := faulty.Node.Status.NodeInfo.BootID
 
 		By("giving the node a fault, until its reboot begins")
-		start := requireReboots(ctx, s, faulty)
+		start := breakNodes(ctx, s, rebootRequired, faulty)
 		requested := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(start), reconcile.Reason("Rebooting", "RebootRequested").After(start))
 		clearRebootFault(ctx, s, faulty, requested)
 
@@ -77,7 +72,6 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    40 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The pod stays through the reboots, so that there is something to replace the node for.
@@ -85,7 +79,7 @@ var _ = e2e.Register(e2e.Spec{
 		app, faulty := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
 
 		By("giving the node a fault that stays")
-		last := requireReboots(ctx, s, faulty)
+		last := breakNodes(ctx, s, rebootRequired, faulty)
 		for _, nth := range []string{"first", "second"} {
 			By("waiting for the " + nth + " reboot")
 			last = awaitRebooted(ctx, s, faulty, s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(last)))
@@ -106,7 +100,6 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    50 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
-	Settings: []e2e.Setting{shortRepairToleration},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// With fewer nodes, two faults would trip the breaker.
@@ -116,7 +109,7 @@ var _ = e2e.Register(e2e.Spec{
 		faulty := s.AwaitAllRunning(ctx, app)[:2]
 
 		By("giving two nodes a fault")
-		start := requireReboots(ctx, s, faulty...)
+		start := breakNodes(ctx, s, rebootRequired, faulty...)
 		if s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.True("Rebooting"))[0].UID != faulty[0].Claim.UID {
 			slices.Reverse(faulty)
 		}
@@ -139,16 +132,10 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// requireReboots gives nodes the fault while Karpenter is stopped, and returns its start.
-func requireReboots(ctx context.Context, s *e2e.Scenario, placements ...e2e.Placement) history.Mark {
-	GinkgoHelper()
-	return breakNodes(ctx, s, fixtures.NodeCondition(rebootFault, corev1.ConditionTrue, pastRepairToleration), placements...)
-}
-
 // clearRebootFault must come before the reboot ends, or another may follow.
 func clearRebootFault(ctx context.Context, s *e2e.Scenario, placement e2e.Placement, began history.Mark) {
 	GinkgoHelper()
-	s.UpdateStatus(ctx, placement.Node, fixtures.NodeCondition(rebootFault, corev1.ConditionFalse, 0))
+	s.UpdateStatus(ctx, placement.Node, fixtures.NodeCondition(rebootRequired.condition, corev1.ConditionFalse, 0))
 	s.RequireSetUpBy(began.Time.Add(rebootDrain - time.Second))
 }
 

@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -52,7 +51,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter consider the nodes, and decline")
 		atLimit := reconcile.Event("DisruptionBlocked", "at its node limit")
 		if s.On(">=1.15") {
-			s.UpdateStatus(ctx, unhealthy.Node, fixtures.NodeCondition("KWOKUnhealthy", corev1.ConditionTrue, time.Hour))
+			s.UpdateStatus(ctx, unhealthy.Node, kwokUnhealthy.heldFor(0))
 			// The restart also forgets any DisruptionBlocked from the nodes' first seconds, which would hide these.
 			s.RestartKarpenter(ctx, e2e.GateOn(e2e.NodeRepair))
 			for _, pool := range []*karpv1.NodePool{tight, paced, capped, ailing} {
