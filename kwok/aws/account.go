@@ -100,7 +100,7 @@ type Reservation struct {
 	Count        int    `json:"count"`
 	// Open lets any launch of the type and zone take a place, unless it declines to. Otherwise a launch must name the reservation.
 	Open bool `json:"open,omitempty"`
-	// Block makes it a Capacity Block, which must have an end.
+	// Block makes it a Capacity Block, which must have an end. Its instances are terminated 30 minutes before that.
 	Block bool      `json:"block,omitempty"`
 	Ends  time.Time `json:"ends,omitzero"`
 	Tags  Tags      `json:"tags,omitempty"`

@@ -215,7 +215,7 @@ func TestAnOpenReservationTakesThoseThatDoNotDecline(t *testing.T) {
 	g.Expect(g.instances()).To(HaveEach(And(HaveField("State", aws.Running), HaveField("Reservation", ""))))
 }
 
-func TestACapacityBlockEndsWithItsInstances(t *testing.T) {
+func TestACapacityBlockLosesItsInstancesBeforeItEnds(t *testing.T) {
 	g := newRig(t)
 	block := aws.Reservation{ID: "cr-b", InstanceType: "m5.large", Zone: aws.ZoneA, Count: 2, Block: true, Ends: time.Now().Add(time.Hour)}
 	g.steer(aws.Reserve(block))
@@ -230,9 +230,10 @@ func TestACapacityBlockEndsWithItsInstances(t *testing.T) {
 	g.Expect(g.describe(ids[0]).InstanceLifecycle).To(BeEquivalentTo("capacity-block"))
 	g.Expect(g.reservation("cr-b")).To(And(HaveField("ReservationType", BeEquivalentTo("capacity-block")), HaveField("EndDate", HaveValue(BeTemporally("~", block.Ends)))))
 
-	block.Ends = time.Now().Add(50 * time.Millisecond)
+	block.Ends = time.Now().Add(30*time.Minute + 50*time.Millisecond)
 	g.steer(aws.Reserve(block))
 	g.Eventually(g.instances).Should(ConsistOf(HaveField("State", aws.Terminated)))
+	g.Expect(g.reservation("cr-b")).To(HaveField("State", BeEquivalentTo("active")))
 	_, failures = g.launch(fleetOf(1, "capacity-block", "block", override("m5.large", aws.ZoneA)))
 	g.Expect(failures).To(ConsistOf("ReservationCapacityExceeded"))
 }

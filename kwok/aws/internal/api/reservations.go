@@ -17,6 +17,11 @@ const (
 
 func expired(r aws.Reservation) bool { return !r.Ends.IsZero() && !time.Now().Before(r.Ends) }
 
+// reclaimLead is how long before a Capacity Block's end EC2 begins to terminate its instances.
+const reclaimLead = 30 * time.Minute
+
+func reclaimed(r aws.Reservation) bool { return r.Block && time.Until(r.Ends) <= reclaimLead }
+
 func reservationState(r aws.Reservation) string { return lo.Ternary(expired(r), "expired", "active") }
 
 func matchCriteria(r aws.Reservation) string { return lo.Ternary(r.Open, "open", "targeted") }
@@ -26,20 +31,20 @@ func (w *world) reservation(id string) (aws.Reservation, bool) {
 }
 
 func (w *world) available(r aws.Reservation) int {
-	if expired(r) {
+	if expired(r) || reclaimed(r) {
 		return 0
 	}
 	return max(0, r.Count-lo.CountBy(w.instances, func(i *instance) bool { return i.Reservation == r.ID && i.State == aws.Running }))
 }
 
-// settleReservations takes instances out of the reservations that no longer hold them. They run on, unless theirs was a block that has ended.
+// settleReservations takes instances out of the reservations that no longer hold them. They run on, unless theirs was a block that is about to end.
 func (w *world) settleReservations() {
 	for _, i := range w.instances {
 		if i.Reservation == "" || i.starting {
 			continue
 		}
 		r, found := w.reservation(i.Reservation)
-		if r.Block && expired(r) {
+		if reclaimed(r) {
 			w.shutDown(i)
 		}
 		if !found || expired(r) || r.InstanceType != i.Type || r.Zone != i.Zone {

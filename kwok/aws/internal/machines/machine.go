@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,9 +20,14 @@ const (
 	bootDelay = 200 * time.Millisecond
 	// strayNodeDelay leaves Karpenter time to delete the Node of an orphan that it has terminated.
 	strayNodeDelay = 5 * time.Second
-	retryInterval  = time.Second
-	writeTimeout   = 30 * time.Second
+	// silenceDelay is how long Kubernetes waits for a kubelet's heartbeat.
+	silenceDelay  = 50 * time.Second
+	retryInterval = time.Second
+	writeTimeout  = 30 * time.Second
 )
+
+// readyAnnotation is that of package stages, which is not among the simulator's sources.
+const readyAnnotation = "plumbline.test/ready"
 
 // machine is one instance's work in the cluster.
 type machine struct {
@@ -104,8 +110,11 @@ func (m *machine) end() error {
 	return m.write(m.remembered, func(ctx context.Context) error {
 		if m.stray {
 			go m.writeAfter(m.remembered, strayNodeDelay, "deleting the Node", m.removeUnregisteredNode)
-		} else if err := m.removeUnregisteredNode(ctx); err != nil {
-			return err
+		} else {
+			if err := m.removeUnregisteredNode(ctx); err != nil {
+				return err
+			}
+			go m.writeAfter(m.remembered, silenceDelay, "silencing the Node", m.silenceNode)
 		}
 		return client.IgnoreNotFound(m.cluster.Delete(ctx, emptyEntry(m.plan.NodeName)))
 	})
@@ -124,6 +133,14 @@ func (m *machine) removeUnregisteredNode(ctx context.Context) error {
 		// Karpenter may be adopting it just now.
 		return m.cluster.Delete(ctx, node, client.Preconditions{ResourceVersion: &node.ResourceVersion})
 	}))
+}
+
+// silenceNode makes a Node that has outlived its instance unreachable. While it is Ready, Karpenter goes on draining it.
+func (m *machine) silenceNode(ctx context.Context) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.plan.NodeName}}
+	patch := client.MergeFrom(node.DeepCopy())
+	node.Annotations = map[string]string{readyAnnotation: "unknown"}
+	return client.IgnoreNotFound(m.cluster.Patch(ctx, node, patch))
 }
 
 // forget returns once a write that is under way has ended.
