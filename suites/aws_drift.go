@@ -19,7 +19,7 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
-const restartEmptiesCachesCaveat = "Karpenter is restarted to empty its caches. Left running, it takes up to 2 minutes to see such a change."
+const restartEmptiesCachesCaveat = "On the real clock Karpenter is restarted to empty its caches. Left running, it takes up to 2 minutes to see such a change."
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/ami-drift",
@@ -110,9 +110,8 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.AWS().InstanceOf(ctx, old.Claim).Subnet).To(Equal(own.ID), "the first instance's subnet")
 
 		By("tagging one more subnet")
-		tagged := s.AWS().Steer(ctx, aws.PutSubnet(added))
-		s.RestartKarpenter(ctx)
-		s.Await(ctx, class, resolvedSubnet(added.ID).After(tagged))
+		tagged := steerAndLetPoll(ctx, s, aws.PutSubnet(added))
+		s.Await(ctx, class, resolvedSubnet(added.ID).After(tagged).Within(awsNoticed))
 
 		By("seeing Karpenter compare the node, and leave it")
 		awaitDriftCheck(ctx, s, pool, old.Claim)
@@ -120,9 +119,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, old)
 
 		By("untagging the node's own subnet")
-		untagged := s.AWS().Steer(ctx, aws.PutSubnet(own))
-		s.RestartKarpenter(ctx)
-		s.Await(ctx, class, reconcile.Not(resolvedSubnet(own.ID)).After(untagged))
+		untagged := steerAndLetPoll(ctx, s, aws.PutSubnet(own))
+		s.Await(ctx, class, reconcile.Not(resolvedSubnet(own.ID)).After(untagged).Within(awsNoticed))
 		replacement := awaitReplacedFor(ctx, s, "SubnetDrift", old, untagged)
 		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		Expect(s.AWS().InstanceOf(ctx, replacement).Subnet).To(Equal(added.ID), "the replacement's subnet")
@@ -141,8 +139,8 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.AWS().InstanceOf(ctx, old.Claim).SecurityGroups).To(ConsistOf(aws.SecurityGroupID), "the first instance's groups")
 
 		By("tagging one more group")
-		tagged := s.AWS().Steer(ctx, aws.PutSecurityGroup(added))
-		s.RestartKarpenter(ctx)
+		tagged := steerAndLetPoll(ctx, s, aws.PutSecurityGroup(added))
+		s.Await(ctx, s.AWS().NodeClass(), resolvedSecurityGroup(added.ID).After(tagged).Within(awsNoticed))
 
 		By("seeing the node replaced")
 		replacement := awaitReplacedFor(ctx, s, "SecurityGroupDrift", old, tagged)
@@ -222,6 +220,15 @@ func resolvedAMIs(ids ...string) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to list the AMIs %v", ids), func(class *awsv1.EC2NodeClass) error {
 		if listed := amisOf(class); !slices.Equal(listed, ids) {
 			return fmt.Errorf("it lists %v", listed)
+		}
+		return nil
+	})
+}
+
+func resolvedSecurityGroup(id string) reconcile.Condition {
+	return reconcile.That("to list the security group "+id, func(class *awsv1.EC2NodeClass) error {
+		if !slices.ContainsFunc(class.Status.SecurityGroups, func(group awsv1.SecurityGroup) bool { return group.ID == id }) {
+			return fmt.Errorf("it lists %v", class.Status.SecurityGroups)
 		}
 		return nil
 	})

@@ -92,19 +92,22 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/disable-dry-run",
-	Title:  "A denied CreateFleet makes an EC2NodeClass fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
-	Takes:  25 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "The simulator denies an action by its name. No IAM policy is evaluated.",
+	ID:    "aws/disable-dry-run",
+	Title: "A denied CreateFleet makes an EC2NodeClass fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
+	Takes: 25 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	Caveat: "The simulator denies an action by its name. No IAM policy is evaluated. " +
+		"On the real clock Karpenter is restarted to see the denial, which otherwise takes it up to 36 minutes.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const validated = "ValidationSucceeded"
+		// A validation is cached for 10 minutes in 1.6, 30 later, and 25 to 35 from 1.15.
+		const revalidated = 35*time.Minute + awsPoll + awsSlack
 		class := s.AWS().NodeClass()
 
-		By("denying CreateFleet, and restarting Karpenter, which has cached the EC2NodeClass's validation")
-		denial := s.AWS().Steer(ctx, aws.Deny("CreateFleet"))
-		s.RestartKarpenter(ctx)
-		s.Await(ctx, class, reconcile.False(validated).After(denial), reconcile.Reason(validated, "CreateFleetAuthCheckFailed"), reconcile.False("Ready"))
+		By("denying CreateFleet, and seeing the EC2NodeClass validated again")
+		denial := steerAndLetPoll(ctx, s, aws.Deny("CreateFleet"))
+		s.Await(ctx, class, reconcile.False(validated).After(denial).Within(revalidated),
+			reconcile.Reason(validated, "CreateFleetAuthCheckFailed"), reconcile.False("Ready"))
 		Expect(s.AWS().Calls(ctx, "CreateFleet", denial)).To(HaveEach(HaveField("DryRun", true)), "the calls of CreateFleet")
 
 		By("seeing Karpenter consider a pod, and make no NodeClaim")

@@ -15,21 +15,27 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
+// orphanGrace is how old an instance must be for Karpenter to collect it.
+const orphanGrace = 30 * time.Second
+
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/garbage-collects-orphans",
 	Title: "An instance with the cluster's tags and no NodeClaim is terminated and its Node deleted, and one with another cluster's tags is left alone",
 	Takes: 20 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
+	Caveat: "Karpenter has just started, and so looks every 10 s. Later it looks every 2 minutes. " +
+		"On the real clock the launches are backdated, so the 30 s for which it spares an instance are not shown.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("seeing Karpenter pass over another cluster's instance")
-		foreign, foreignNode, _ := plantOrphanAndRestart(ctx, s, "another")
-		s.AwaitMetricAtLeast(ctx, reconcilesOf("instance.garbagecollection").With("result", "requeue_after"), 1)
+		foreign, foreignNode, _ := plantAgedOrphan(ctx, s, "another")
+		awaitPollBy(ctx, s, "instance.garbagecollection", 10*time.Second)
 		foreignRuns := ContainElement(And(HaveField("ID", foreign.ID), HaveField("State", aws.Running)))
 		Expect(s.AWS().Instances(ctx)).To(foreignRuns, "all instances")
 
 		By("launching one that differs only in the cluster's name")
-		orphan, orphanNode, release := plantOrphanAndRestart(ctx, s, aws.ClusterName)
-		awaitCallAbout(ctx, s, "TerminateInstances", orphan, release)
+		orphan, orphanNode, release := plantAgedOrphan(ctx, s, aws.ClusterName)
+		termination := awaitCallAbout(ctx, s, "TerminateInstances", orphan, release)
+		Expect(termination.Time.Sub(orphan.Launched)).To(BeNumerically(">=", orphanGrace), "the instance's age at its termination")
 		s.Await(ctx, orphanNode, reconcile.DeleteRequested(), reconcile.Deleted())
 		Expect(s.AWS().Instances(ctx)).To(foreignRuns, "all instances")
 		s.Never(ctx, foreignNode, reconcile.Deleting())
@@ -39,15 +45,22 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// plantOrphanAndRestart plants an instance as a cluster's Karpenter would have launched it a minute ago.
-// Ours is stopped until the Node has joined, so that its first look finds both.
-func plantOrphanAndRestart(ctx context.Context, s *e2e.Scenario, cluster string) (aws.Instance, *corev1.Node, history.Mark) {
+// plantAgedOrphan plants an instance as a cluster's Karpenter would have launched it, and lets it grow old enough to collect.
+// On the real clock it is backdated, and ours is stopped until the Node has joined, so that its first look finds both.
+func plantAgedOrphan(ctx context.Context, s *e2e.Scenario, cluster string) (aws.Instance, *corev1.Node, history.Mark) {
 	GinkgoHelper()
-	stop := s.StopKarpenter(ctx)
-	instance := s.AWS().Plant(ctx, aws.Stray{Type: ec2Small, Zone: aws.ZoneA, Age: time.Minute, Tags: aws.Tags{
+	stray := aws.Stray{Type: ec2Small, Zone: aws.ZoneA, Tags: aws.Tags{
 		awsv1.NodePoolTagKey: "pool", awsv1.NodeClassTagKey: s.AWS().NodeClass().Name,
 		awsv1.EKSClusterNameTagKey: cluster, "kubernetes.io/cluster/" + cluster: "owned",
-	}})
-	node := s.AwaitNew[*corev1.Node](ctx, stop)
+	}}
+	if s.OnVirtualClock() {
+		before := s.Advance(ctx, 0)
+		instance, node := s.AWS().Plant(ctx, stray), s.AwaitNew[*corev1.Node](ctx, before)
+		s.Advance(ctx, orphanGrace)
+		return instance, node, before
+	}
+	stray.Age = 2 * orphanGrace
+	stop := s.StopKarpenter(ctx)
+	instance, node := s.AWS().Plant(ctx, stray), s.AwaitNew[*corev1.Node](ctx, stop)
 	return instance, node, s.StartKarpenter(ctx)
 }

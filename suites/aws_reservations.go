@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("reading the reservation's price")
 		// The gauge is set at the start, and then only each minute.
-		s.RestartKarpenter(ctx)
+		outlastOrRestart(ctx, s, s.Now().Add(awsPoll))
 		onDemand := ec2Prices(ctx, s, func(t aws.InstanceType) bool { return t.Name == reservation.InstanceType })[reservation.InstanceType]
 		price := e2e.Metric{Name: "karpenter_cloudprovider_instance_type_offering_price_estimate"}.
 			With("instance_type", reservation.InstanceType).With("zone", reservation.Zone)

@@ -16,6 +16,9 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws"
 )
 
+// How long before a Capacity Block's end Karpenter drains its nodes, and EC2 terminates their instances.
+const blockDrained, blockReclaimed = 40 * time.Minute, 30 * time.Minute
+
 var _ = e2e.Register(e2e.Spec{
 	ID:    "aws/reservation-ends-relabels",
 	Title: "When its capacity reservation is cancelled, a node is relabelled on-demand, and loses the labels of the reservation's id and type",
@@ -25,7 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.6", Behaviour: "It keeps the label capacity-reservation-type"},
 		{Releases: ">=1.14", Behaviour: "It keeps a third label, capacity-reservation-interruptible"},
 	},
-	Caveat: "Karpenter is restarted, so that it looks at once. That it otherwise looks each minute is not shown.",
+	Caveat: "On the real clock Karpenter is restarted, so that it looks at once instead of within a minute.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-cancelled", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1}
 		pod := fixtures.Pod("pod", fixtures.On(poolWithEC2Reservation(ctx, s, reservation)))
@@ -33,11 +36,9 @@ var _ = e2e.Register(e2e.Spec{
 		expectInEC2Reservation(ctx, s, running, reservation)
 
 		By("cancelling the reservation")
-		s.StopKarpenter(ctx)
-		cancellation := s.AWS().Steer(ctx, aws.CancelReservation(reservation.ID))
-		s.StartKarpenter(ctx)
+		cancellation := steerAndLetPoll(ctx, s, aws.CancelReservation(reservation.ID))
 		for _, object := range []client.Object{running.Claim, running.Node} {
-			s.Await(ctx, object, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand).After(cancellation))
+			s.Await(ctx, object, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand).After(cancellation).Within(awsPoll+awsSlack))
 		}
 		var kept []string
 		if s.On("<=1.6") {
@@ -56,15 +57,14 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 100 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
 	Caveat: "The 40 minutes are shown to within a minute, and launches only once the EC2NodeClass lists the block as expiring. " +
-		"EC2's own termination of the block's instances is not simulated.",
+		"On the real clock the block's end is brought forward, and Karpenter is restarted to see each change.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		const (
-			early = 40 * time.Minute
-			// Karpenter looks at its start and then each minute, so a lead of less than that falls between two looks.
-			poll, lead, slack = time.Minute, 50 * time.Second, 10 * time.Second
-		)
 		tomorrow := s.Now().Add(24 * time.Hour)
 		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Block: true, Ends: tomorrow}
+		if s.OnVirtualClock() {
+			// That leaves time for the launch, and two looks.
+			block.Ends = s.Now().Add(blockDrained + 3*awsPoll).Truncate(time.Second)
+		}
 		pool := poolWithEC2Reservation(ctx, s, block)
 		first := fixtures.Pod("first", fixtures.On(pool))
 		old := createAndAwait(ctx, s, first)
@@ -73,19 +73,19 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter leave the node alone with a little over 40 minutes to go")
 		forbidLaunches(ctx, s, pool)
-		s.StopKarpenter(ctx)
-		due := s.Now().Add(lead).Truncate(time.Second)
-		block.Ends = due.Add(early)
-		s.AWS().Steer(ctx, aws.Reserve(block))
-		start := s.StartKarpenter(ctx)
-		s.AwaitMetricAtLeast(ctx, reconcilesOf("capacityreservation.expiration").With("result", "requeue_after"), 1)
+		start := s.Advance(ctx, 0)
+		if !s.OnVirtualClock() {
+			// Karpenter looks at its start and then each minute, so a shorter lead falls between two looks.
+			block.Ends = s.Now().Add(blockDrained + awsPoll - awsSlack).Truncate(time.Second)
+			steerAndLetPoll(ctx, s, aws.Reserve(block))
+		}
+		due := block.Ends.Add(-blockDrained)
+		awaitPollBy(ctx, s, "capacityreservation.expiration", awsPoll)
 		s.RequireSetUpBy(due)
 		s.ExpectUntouched(ctx, old)
 
 		By("seeing it drain the node at its next look")
-		s.Await(ctx, old.Claim, reconcile.Deleting().After(start))
-		Expect(s.Latest(ctx, old.Claim).DeletionTimestamp.Sub(due)).To(
-			And(BeNumerically(">=", 0), BeNumerically("<=", poll+slack)), "the time from 40 minutes before the end to the NodeClaim's deletion")
+		awaitDeletionDue(ctx, s, old.Claim, due, awsPoll+awsSlack)
 		s.Await(ctx, first, reconcile.Evicted())
 		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateExpiring))
 
@@ -95,14 +95,13 @@ var _ = e2e.Register(e2e.Spec{
 		second := fixtures.Pod("second", fixtures.On(later))
 		s.Create(ctx, second)
 		expectPlainOnDemand(ctx, s, s.AwaitRunning(ctx, second))
-		Expect(fleetsSince(ctx, s, start)).To(HaveLen(1), "the fleets since the restart")
+		Expect(fleetsSince(ctx, s, start)).To(HaveLen(1), "the fleets since the first")
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 
 		By("extending the block")
 		block.Ends = tomorrow
-		s.AWS().Steer(ctx, aws.Reserve(block))
-		s.RestartKarpenter(ctx)
-		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateActive))
+		steerAndLetPoll(ctx, s, aws.Reserve(block))
+		s.Await(ctx, s.AWS().NodeClass(), listsEC2Reservation(block, awsv1.CapacityReservationStateActive).Within(awsNoticed))
 		third := fixtures.Pod("third", fixtures.On(later), fixtures.ApartFrom(second))
 		s.Create(ctx, third)
 		expectInEC2Reservation(ctx, s, s.AwaitRunning(ctx, third), block)

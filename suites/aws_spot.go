@@ -40,8 +40,10 @@ var _ = e2e.Register(e2e.Spec{
 	Title:  "When EC2 has no spot capacity, the NodeClaim is dropped for an on-demand one, and the offerings that failed are not asked for again",
 	Takes:  35 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: "A restart ends the block on those offerings here. That it ends by itself after 3 minutes is not shown.",
+	Caveat: "On the real clock a restart ends the block on those offerings, so that it ends by itself after 3 minutes is not shown.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// A shortage is remembered for 3 minutes, and dropped by a sweep every 10 s.
+		const remembered, sweep = 3 * time.Minute, 10 * time.Second
 		s.AWS().Steer(ctx, aws.RunOutOf(aws.Shortage{CapacityType: karpv1.CapacityTypeSpot}))
 		pool := fixtures.NodePool("pool",
 			fixtures.InstanceTypes(ec2Small, ec2Burstable), fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
@@ -50,21 +52,25 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the first launch fail, and a second NodeClaim take its place")
 		awaitFleetShortage(ctx, s, start)
+		forgotten := s.Now().Add(remembered)
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("adding a pod once spot is back in stock")
 		s.AWS().Steer(ctx, aws.Restock())
+		if s.OnVirtualClock() {
+			s.Advance(ctx, forgotten.Sub(s.Now())-2*awsSlack)
+		}
 		s.Update(ctx, app, fixtures.Replicas(2))
 		s.AwaitAllRunning(ctx, app)
 		spot, onDemand := HaveField("CapacityType", karpv1.CapacityTypeSpot), HaveField("CapacityType", karpv1.CapacityTypeOnDemand)
 		Expect(fleetsSince(ctx, s, start)).To(HaveExactElements(spot, onDemand, onDemand), "all fleets")
 
 		By("adding a pod once Karpenter has forgotten the shortage")
-		release := s.RestartKarpenter(ctx)
+		release := outlastOrRestart(ctx, s, forgotten.Add(sweep+awsSlack))
 		s.Update(ctx, app, fixtures.Replicas(3))
 		s.AwaitAllRunning(ctx, app)
-		Expect(fleetsSince(ctx, s, release)).To(HaveExactElements(spot), "the fleets since the restart")
+		Expect(fleetsSince(ctx, s, release)).To(HaveExactElements(spot), "the fleets since then")
 	},
 })
 
