@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -32,6 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.6", Behaviour: "One instance is enough, either way."},
 	},
 	KnownIssues: []e2e.KnownIssue{lostJoin},
+	Caveat:      "On the real clock the NodeClaims are backdated, instead of waiting 15 minutes each.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = registrationHealthy
 		failures, successes := 2, int32(3)
@@ -129,8 +131,8 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Settings: []e2e.Setting{{Name: "LOG_LEVEL", Value: "debug"}},
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "The plans are read from Karpenter's log, and only the legacy repair is seen through: " +
-		"no other is due until a Node is 10 minutes old.",
+	Caveat: "Reboots and the limits on a drain are read from the plans in Karpenter's log. " +
+		"On the real clock so are the times: the faults are backdated, and only the legacy repair is seen through.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const replace, reboot = "ReplaceNode", "RebootNode"
 		faults := []struct {
@@ -147,11 +149,11 @@ var _ = e2e.Register(e2e.Spec{
 		for _, fault := range faults {
 			pools = append(pools, fixtures.NodePool(fault.name))
 		}
-		_, nodes := runOneAppOnEach(ctx, s, pools)
+		apps, nodes := runOneAppOnEach(ctx, s, pools)
+		due := make([]time.Time, len(faults))
 		expectPlans := func(reboots bool) {
 			for i, fault := range faults {
-				// The fault is older than its Node, and counts from the Node's creation.
-				plan := repairPlan{Action: replace, Due: nodes[i].Node.CreationTimestamp.Add(fault.tolerated).UTC(), Drain: fault.drain.String()}
+				plan := repairPlan{Action: replace, Due: due[i].UTC(), Drain: fault.drain.String()}
 				if reboots {
 					plan.Action = fault.withReboots
 				}
@@ -160,23 +162,44 @@ var _ = e2e.Register(e2e.Spec{
 			s.ExpectUntouched(ctx, nodes...)
 		}
 
-		By("giving each node a fault that is 10 minutes old")
+		By("giving each node a fault, and allowing reboots")
 		s.StopKarpenter(ctx)
 		for i, fault := range faults {
-			s.UpdateStatus(ctx, nodes[i].Node, acceleratorFault(fault.reason, 10*time.Minute))
+			due[i] = breakAccelerator(ctx, s, nodes[i].Node, fault.reason).Add(fault.tolerated)
 		}
-		s.StartKarpenter(ctx)
+		s.StartKarpenter(ctx, e2e.Setting{Name: "AWS_FEATURE_GATES", Value: "RebootForRepair=true"})
 
 		By("seeing Karpenter plan their repairs, and begin none")
 		s.AwaitDisruptionPasses(ctx)
 		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), 0)
-		expectPlans(false)
+		expectPlans(true)
 
-		By("allowing reboots")
-		s.RestartKarpenter(ctx, e2e.Setting{Name: "AWS_FEATURE_GATES", Value: "RebootForRepair=true"})
+		By("forbidding reboots, as by default")
+		s.RestartKarpenter(ctx)
 		// The first pass sets this, and waits until Karpenter has read every Node.
 		s.AwaitMetric(ctx, e2e.EligibleNodes(repairReason), 0)
-		expectPlans(true)
+		expectPlans(false)
+
+		if s.OnVirtualClock() {
+			// A pass begins one repair, and the replacement comes first.
+			const replaced = time.Minute
+			const fatal, transient, unknown = 0, 1, 2
+			By("seeing the two known faults repaired after 10 minutes")
+			awaitDeletionDue(ctx, s, nodes[fatal].Claim, due[fatal], replaced)
+			awaitDeletionDue(ctx, s, nodes[transient].Claim, due[transient], replaced)
+
+			By("giving a replacement the unknown fault, and seeing the first such fault repaired after 30 minutes")
+			s.Await(ctx, nodes[fatal].Claim, reconcile.Deleted())
+			later := s.AwaitRunning(ctx, apps[fatal])
+			breakAccelerator(ctx, s, later.Node, faults[unknown].reason)
+			awaitDeletionDue(ctx, s, nodes[unknown].Claim, due[unknown], replaced)
+			s.Await(ctx, nodes[unknown].Claim, reconcile.Deleted())
+			for _, pool := range pools {
+				s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pool), 1)
+			}
+			s.ExpectUntouched(ctx, later)
+			nodes, pools = []e2e.Placement{later}, []*karpv1.NodePool{pools[fatal]}
+		}
 
 		By("going back to the legacy repair, which reads no reason")
 		start := s.RestartKarpenter(ctx, e2e.Setting{Name: "LEGACY_NODE_REPAIR", Value: "true"})
@@ -187,12 +210,21 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-// acceleratorFault is for UpdateStatus.
-func acceleratorFault(reason string, age time.Duration) func(*corev1.Node) {
-	return func(node *corev1.Node) {
-		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: acceleratorReady, Reason: reason})
-		fixtures.NodeCondition(acceleratorReady, corev1.ConditionFalse, age)(node)
+// breakAccelerator gives a Node a fault, and returns the time from which Karpenter counts it.
+// On the real clock it is backdated by 10 minutes. Only the legacy repair believes that: the other counts from the Node's creation.
+func breakAccelerator(ctx context.Context, s *e2e.Scenario, node *corev1.Node, reason string) time.Time {
+	GinkgoHelper()
+	counted := s.Now().Truncate(time.Second)
+	began := counted
+	if !s.OnVirtualClock() {
+		counted, began = node.CreationTimestamp.Time, began.Add(-10*time.Minute)
 	}
+	s.UpdateStatus(ctx, node, func(node *corev1.Node) {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
+			Type: acceleratorReady, Status: corev1.ConditionFalse, Reason: reason, LastTransitionTime: metav1.NewTime(began),
+		})
+	})
+	return counted
 }
 
 // repairPlan is what Karpenter logs when a Node's condition matches a repair policy.
