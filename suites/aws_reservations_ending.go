@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
@@ -11,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/aws"
@@ -105,5 +107,63 @@ var _ = e2e.Register(e2e.Spec{
 		third := fixtures.Pod("third", fixtures.On(later), fixtures.ApartFrom(second))
 		s.Create(ctx, third)
 		expectInEC2Reservation(ctx, s, s.AwaitRunning(ctx, third), block)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "aws/capacity-block-ends",
+	Title: "A node that a PDB holds in an ending Capacity Block is removed once EC2 terminates its instance, and its pod comes back on on-demand capacity",
+	Takes: 2 * time.Minute,
+	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog, e2e.VirtualClock},
+	Caveat: "The simulator terminates the instance 30 minutes before the block ends, which is when EC2 begins to. " +
+		"It makes the Node unreachable 50 s later, and sends no notice of either.",
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		ends := s.Now().Add(blockDrained + awsPoll).Truncate(time.Second)
+		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1, Block: true, Ends: ends}
+		class, app := s.AWS().NodeClass(), fixtures.Deployment("app", fixtures.On(poolWithEC2Reservation(ctx, s, block)))
+		pdb := fixtures.PDB(app, fixtures.MaxUnavailable("0"))
+		s.Create(ctx, pdb, app)
+		old := s.AwaitRunning(ctx, app)
+		expectInEC2Reservation(ctx, s, old, block)
+		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
+		s.RequireSetUpBy(ends.Add(-blockDrained))
+
+		By("seeing the drain begin 40 minutes before the end")
+		awaitDeletionDue(ctx, s, old.Claim, ends.Add(-blockDrained), awsPoll+awsSlack)
+		s.Await(ctx, old.Pod, reconcile.EvictionRefused())
+
+		By("seeing the PDB hold the node until EC2 is about to take it")
+		late := s.Advance(ctx, ends.Sub(s.Now())-blockReclaimed-3*awsSlack)
+		s.Await(ctx, old.Pod, reconcile.EvictionRefused().After(late))
+		s.Never(ctx, old.Pod, reconcile.Deleting())
+		Expect(s.AWS().InstanceOf(ctx, old.Claim).State).To(Equal(aws.Running), "the state of the block's instance")
+
+		By("seeing EC2 terminate the instance, and Karpenter give up the drain")
+		reclaimed := s.Advance(ctx, ends.Sub(s.Now())-blockReclaimed+awsSlack)
+		Expect(s.AWS().InstanceOf(ctx, old.Claim).State).To(Equal(aws.Terminated), "the state of the block's instance")
+		Expect(s.AWS().Calls(ctx, "TerminateInstances", history.Mark{})).To(BeEmpty(), "Karpenter's calls of TerminateInstances")
+		// Karpenter asks after the instance only once the Node is not Ready.
+		unreachable := s.Await(ctx, old.Node, reconcile.Unknown("Ready").WithoutGeneration().After(reclaimed))
+		s.Await(ctx, old.Node, reconcile.Deleted().After(unreachable))
+		s.Await(ctx, old.Claim, reconcile.Deleted().After(unreachable))
+
+		By("seeing the pod come back outside the block")
+		s.Await(ctx, old.Pod, reconcile.Deleted())
+		s.Never(ctx, old.Pod, reconcile.Evicted(), reconcile.DeleteRequested())
+		moved := s.AwaitRunning(ctx, app)
+		expectPlainOnDemand(ctx, s, moved)
+
+		By("seeing the block expire")
+		last := s.Advance(ctx, ends.Sub(s.Now())-awsSlack)
+		s.Expect(ctx, class, listsEC2Reservation(block, awsv1.CapacityReservationStateExpiring))
+		s.Await(ctx, class, reconcile.That("to list no reservation", func(class *awsv1.EC2NodeClass) error {
+			if left := class.Status.CapacityReservations; len(left) > 0 {
+				return fmt.Errorf("it lists %s as %s", left[0].ID, left[0].State)
+			}
+			return nil
+		}).After(last).Within(awsNoticed), reconcile.True("Ready"))
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(moved.Claim.Name), "the pod's NodeClaim")
+		Expect(fleetsSince(ctx, s, history.Mark{})).To(HaveExactElements(
+			HaveField("CapacityType", "capacity-block"), HaveField("CapacityType", karpv1.CapacityTypeOnDemand)), "all fleets")
 	},
 })
