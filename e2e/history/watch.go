@@ -20,6 +20,8 @@ const (
 	resumeTimeout  = 30 * time.Second
 	// upgradeResumeTimeout allows for a restart of the control plane.
 	upgradeResumeTimeout = 5 * time.Minute
+	// watchSeconds is a year. By default the server ends a watch within an hour, and one of Events, which gets no bookmarks, may then be too old to resume.
+	watchSeconds = "31536000"
 )
 
 // kindWatch is the state of one kind's watch.
@@ -148,7 +150,7 @@ func (r *Recorder) follow(ctx context.Context, f *kindWatch) error {
 	}
 	for {
 		stream, err := r.api.Get().AbsPath(f.path).SetHeader("Accept", "application/json").
-			Param("watch", "true").Param("allowWatchBookmarks", "true").
+			Param("watch", "true").Param("allowWatchBookmarks", "true").Param("timeoutSeconds", watchSeconds).
 			Param("resourceVersion", formatVersion(f.reached)).Stream(ctx)
 		lost := isExpired(err)
 		if err == nil {

@@ -13,6 +13,8 @@ const (
 	shortestStep = 100 * time.Millisecond
 	longestStep  = 5 * time.Second
 	stepsPerRest = 64
+	// longestStride is for the depth of a long rest. Two of them fit into the 50 s for which a Node may miss its heartbeat.
+	longestStride = 20 * time.Second
 	// shortestTick is the step of a clock that keeps pace with work.
 	shortestTick = 20 * time.Millisecond
 )
@@ -20,7 +22,7 @@ const (
 // The driver looks often just after a skip, which seldom leads to much work, and less often from then on.
 const (
 	shortestNap = 200 * time.Microsecond
-	longestNap  = 4 * time.Millisecond
+	longestNap  = 8 * time.Millisecond
 )
 
 // Cluster is what a clock is driven by.
@@ -89,7 +91,7 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 	idle = idle && !logged && !expired
 	switch took := time.Since(began); {
 	case idle && left > 0:
-		d.skip(min(left, max(shortestStep, min(d.Since(d.written)/stepsPerRest, longestStep))))
+		d.skip(step(d.Since(d.written), left))
 		d.owed = 0
 		d.expire()
 		return shortestNap
@@ -109,6 +111,12 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 		return shortestNap
 	}
 	return min(nap+nap/2, longestNap)
+}
+
+// step is how far to skip after so long a quiet, with so long to go until a deadline.
+func step(quiet, left time.Duration) time.Duration {
+	stride := min(min(quiet, left)/(2*stepsPerRest), longestStride)
+	return min(left, max(shortestStep, min(quiet/stepsPerRest, longestStep), stride))
 }
 
 // auditedWrite finds any write but one to a lease or an event. Only the length of a step depends on it.
