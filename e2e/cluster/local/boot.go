@@ -114,6 +114,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcdCAFile, "--etcd-certfile="+etcdKeyPairFile, "--etcd-keyfile="+etcdKeyPairFile,
 		"--tls-cert-file="+servingKeyPairFile, "--tls-private-key-file="+servingKeyPairFile, "--client-ca-file="+clusterCAFile,
 		"--authorization-mode=RBAC", "--anonymous-auth=false", "--profiling=false",
+		// Counting every kind each minute is much of what a cluster at rest does.
+		"--etcd-count-metric-poll-period=0",
 		// Open watches would otherwise hold up a shutdown for a minute.
 		"--shutdown-watch-termination-grace-period=2s",
 		"--service-account-issuer=https://kubernetes.default.svc",
