@@ -46,7 +46,12 @@ type Local struct {
 
 // localCapacity is how many local clusters this machine runs well at a time.
 func localCapacity(e *Environment) int {
-	clusters := runtime.GOMAXPROCS(0) * lo.Ternary(e.VirtualClock && !e.RealClockToo, 1, clustersPerCore)
+	cores := runtime.GOMAXPROCS(0)
+	clusters := clustersPerCore * cores
+	if e.VirtualClock && !e.RealClockToo {
+		// Such a cluster keeps most of a core busy, and the spares take the rest.
+		clusters = cores + lo.Ternary(e.Brief, 0, (cores+3)/4)
+	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -119,8 +120,13 @@ func step(quiet, left time.Duration) time.Duration {
 	return min(left, max(shortestStep, min(quiet/stepsPerRest, longestStep), stride))
 }
 
-// auditedWrite finds any write but one to a lease or an event. Only the length of a step depends on it.
-var auditedWrite = regexp.MustCompile(`"verb":"(create|update|patch|delete)`)
+// auditedWrite finds each write, and what it is to. Only the length of a step depends on it.
+var auditedWrite = regexp.MustCompile(`"verb":"(?:create|update|patch|delete)[^\n]*?"resource":"(\w+)"`)
+
+// isNews leaves out what is repeated at rest, the renewal of tokens included.
+func isNews(write [][]byte) bool {
+	return !slices.Contains([]string{"events", "leases", "serviceaccounts"}, string(write[1]))
+}
 
 // readAuditLog reports whether the log has grown, which gives its readers work.
 func (d *driver) readAuditLog() bool {
@@ -128,7 +134,7 @@ func (d *driver) readAuditLog() bool {
 	if len(fresh) == 0 {
 		return false
 	}
-	if auditedWrite.Match(fresh) {
+	if slices.ContainsFunc(auditedWrite.FindAllSubmatch(fresh, -1), isNews) {
 		d.written = d.Now()
 	}
 	d.announceLogged()
