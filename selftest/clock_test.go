@@ -22,7 +22,7 @@ import (
 )
 
 func registerClockUsers() {
-	e2e.Register(e2e.Spec{ID: "specimen/clock-skips", Title: "lets time pass", Takes: 2, Needs: []e2e.Capability{e2e.VirtualClock}, Run: func(ctx context.Context, s *e2e.Scenario) {
+	e2e.Register(e2e.Spec{ID: "specimen/clock-leaps", Title: "lets time pass", Takes: 2, Needs: []e2e.Capability{e2e.VirtualClock}, Run: func(ctx context.Context, s *e2e.Scenario) {
 		start := s.Now()
 		s.Advance(ctx, 10*time.Minute)
 		pool := fixtures.NodePool("pool")
@@ -62,12 +62,12 @@ func TestOnlyASpecThatSaysSoGetsTheVirtualClock(t *testing.T) {
 	m := newVirtualMachine(t)
 	m.run(0, "run", "-p", "1", "--focus", "specimen/clock-")
 	m.Expect(m.results()).To(ConsistOf(
-		And(ended("clock-skips", "passed", ""), HaveField("VirtualSeconds", BeNumerically("~", 600, 5))),
+		And(ended("clock-leaps", "passed", ""), HaveField("VirtualSeconds", BeNumerically("~", 600, 5))),
 		And(ended("clock-is-the-machines", "passed", ""), HaveField("VirtualSeconds", BeZero()))))
 	m.Expect(m.read("results.json")).To(ContainSubstring(`"clock": "virtual"`))
 
 	m.run(0, "run", "--clock", "real", "--focus", "specimen/clock-")
-	m.Expect(m.results()).To(ConsistOf(ended("clock-skips", "skipped", "^needs virtual-clock"), ended("clock-is-the-machines", "passed", "")))
+	m.Expect(m.results()).To(ConsistOf(ended("clock-leaps", "skipped", "^needs virtual-clock"), ended("clock-is-the-machines", "passed", "")))
 }
 
 func (m *machine) startHurrying() (*gexec.Session, []*process.Process) {

@@ -29,12 +29,12 @@ func TestMatrixOutlivesABrokenCellAndResumes(t *testing.T) {
 	session.Signal(syscall.SIGKILL)
 	m.finish(session, 128+int(syscall.SIGKILL))
 	_, stderr := m.run(2, "report", "artifacts/matrix")
-	m.Expect(stderr).To(And(ContainSubstring("cell "+last+": it has not finished"), ContainSubstring("INCOMPLETE, 3 cells: 1 missing, 1 broken, 1 held")))
+	m.Expect(stderr).To(And(ContainSubstring("cell "+last+": it has not finished"), ContainSubstring("INCOMPLETE, 3 cells: 1 missing, 1 broken, 1 passed")))
 	before := m.read("matrix/" + first + "/results.json")
 
 	stdout, stderr := m.run(3, command...)
 	m.Expect(stderr).To(And(ContainSubstring(broken+": running it again"), ContainSubstring(first+": reusing its results")))
-	m.Expect(stdout).To(ContainSubstring("3 cells: 1 broken, 2 held"))
+	m.Expect(stdout).To(ContainSubstring("3 cells: 1 broken, 2 passed"))
 	m.Expect(m.read("matrix/" + first + "/results.json")).To(Equal(before))
 	m.run(0, "report", "artifacts/matrix")
 }

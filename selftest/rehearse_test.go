@@ -21,9 +21,9 @@ func TestARehearsalFindsTheBlockersAndKeepsSecrets(t *testing.T) {
 		`instance types after +1 m7g.2xlarge +1 m7g.2xlarge\n`,
 		`on both, the budget nodes "0" \(.*rehearsal.yaml:17\) of NodePool own keeps 1 node from replacement: own-old\n`,
 		`nodes removed +1 Expired +1 Expired\n`,
-		`on both, PodDisruptionBudget own/held holds the drain of 1 node until the grace period of 3h ends: own-old\n`,
+		`on both, PodDisruptionBudget own/held blocks the drain of 1 node until the grace period of 3h ends: own-old\n`,
 		`on both, Karpenter deleted 1 pod of Deployment own/held without an eviction\n`,
-		`on both, Pod own/lone is lost for good`,
+		`on both, Pod own/lone is permanently lost`,
 		`Verdict: no difference`,
 	} {
 		m.Expect(stdout).To(MatchRegexp(line))

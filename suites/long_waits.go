@@ -17,9 +17,9 @@ import (
 const disruptionSlack = 15 * time.Second
 
 // waitUntil lets time pass, unless that moment has come.
-func waitUntil(ctx context.Context, s *e2e.Scenario, moment time.Time) history.Mark {
+func waitUntil(ctx context.Context, s *e2e.Scenario, moment time.Time) {
 	GinkgoHelper()
-	return s.Advance(ctx, max(0, moment.Sub(s.Now())))
+	s.Advance(ctx, max(0, moment.Sub(s.Now())))
 }
 
 // leaveUnknownFor has a NodeClaim's condition be Unknown for so long: by waiting on the virtual clock, and by backdating on the real one.

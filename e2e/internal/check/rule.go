@@ -32,11 +32,11 @@ func newRule(id string, severity Severity, spec string) rule {
 	return rules[len(rules)-1]
 }
 
-// register returns the analyzer, so that a file can call it where it declares its rules.
-func register(a analyzer) analyzer {
+// register has a result so that a file can call it where it declares its rules.
+func register(a analyzer) struct{} {
 	analyzers = append(analyzers, a)
 	slices.SortStableFunc(analyzers, func(a, b analyzer) int { return cmp.Compare(a.order, b.order) })
-	return a
+	return struct{}{}
 }
 
 // pass is what every analyzer reads, and where it reports.

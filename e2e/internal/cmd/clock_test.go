@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/plumbline/plumbline/e2e"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
@@ -64,15 +63,15 @@ func TestAClockThatCannotBeHadIsBadInput(t *testing.T) {
 // Every build fails here, which leaves results that name the clock all the same.
 func TestTheClockIsVirtualWhereItCanBe(t *testing.T) {
 	needVirtualClock(t)
-	for line, want := range map[string]clock.Kind{
-		"run":                               clock.Virtual,
-		"run --clock=":                      clock.Virtual,
-		"run --clock virtual --suite all":   clock.Virtual,
-		"run --clock real":                  clock.Real,
-		"run --cluster kind":                clock.Real,
-		"run --focus long":                  clock.Real,
-		"explore --duration 0":              clock.Virtual,
-		"explore --duration 0 --clock real": clock.Real,
+	for line, want := range map[string]results.Clock{
+		"run":                               results.VirtualClock,
+		"run --clock=":                      results.VirtualClock,
+		"run --clock virtual --suite all":   results.VirtualClock,
+		"run --clock real":                  results.RealClock,
+		"run --cluster kind":                results.RealClock,
+		"run --focus long":                  results.RealClock,
+		"explore --duration 0":              results.VirtualClock,
+		"explore --duration 0 --clock real": results.RealClock,
 	} {
 		t.Run(line, func(t *testing.T) {
 			onBareMachine(t, "")
@@ -88,14 +87,14 @@ func TestAControlPlaneFromElsewhereGetsTheRealClock(t *testing.T) {
 			g := NewWithT(t)
 			flags, set := blankRun()
 			g.Expect(set.Parse(strings.Fields(line))).To(Succeed())
-			g.Expect(flags.config()).To(HaveField("Env.Clock()", clock.Real))
+			g.Expect(flags.config()).To(HaveField("results.ClockOf(Env.VirtualClock)", results.RealClock))
 		})
 	}
 }
 
 func TestARehearsalNamesItsClock(t *testing.T) {
 	needVirtualClock(t)
-	for flags, want := range map[string]string{"": "virtual", " --clock real": "real"} {
+	for want, flags := range map[string]string{"virtual": "", "real": " --clock real"} {
 		t.Run(want, func(t *testing.T) {
 			writeManifests(t)
 			plumbline(t, "rehearse --from 1.15 --to 1.15 --artifacts out -f error.yaml"+flags)
@@ -131,8 +130,8 @@ func TestMatrixTellsTheClocksOfOnePairApart(t *testing.T) {
 		"v1.0.8-on-v1.35.11-local-smoke", "v1.15.2-on-v1.37.2-local-smoke-real-clock", "v1.15.2-on-v1.37.2-local-smoke",
 	}))
 	plumbline(t, "matrix --file m.yaml")
-	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke")).To(HaveField("Clock", clock.Virtual))
-	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke-real-clock")).To(HaveField("Clock", clock.Real))
+	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke")).To(HaveField("Clock", results.VirtualClock))
+	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke-real-clock")).To(HaveField("Clock", results.RealClock))
 }
 
 // This tests package e2e from here, which spares the unit tests one more program to link.

@@ -132,6 +132,6 @@ func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
 		fmt.Fprintln(w, "note:", text.Printable(remark))
 	}
 	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
-		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster+", "+explored.ClockUsed())
+		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
 	return err
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/matrix"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -166,7 +166,7 @@ func checkValue(p provider.Provider, field, value string) (err error) {
 	case matrix.FieldProvider:
 		err = among(providers.Names()...)
 	case matrix.FieldClock:
-		err = among(string(clock.Real), string(clock.Virtual))
+		err = among(string(results.RealClock), string(results.VirtualClock))
 	case matrix.FieldCluster:
 		err = among(environment.TypeLocal, environment.TypeKind)
 	case matrix.FieldKarpenter:

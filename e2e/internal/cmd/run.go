@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
@@ -75,7 +74,7 @@ func (f *runFlags) config() (runner.Config, error) {
 	}
 	anyClock := lo.CountBy(specs, func(spec catalog.Spec) bool { return spec.AnyClock })
 	env.VirtualClock, env.RealClockToo = env.VirtualClock && anyClock > 0, anyClock < len(specs)
-	if f.target.clock == string(clock.Virtual) && anyClock == 0 && len(specs) > 0 {
+	if f.target.clock == string(results.VirtualClock) && anyClock == 0 && len(specs) > 0 {
 		errs = append(errs, fmt.Errorf("--clock virtual: the selected specs, such as %s, keep the real clock, as they do not set AnyClock", specs[0].ID))
 	}
 	env.Clusters, env.Brief = min(f.workers, len(specs)*f.repeat), len(specs)*f.repeat <= briefRun

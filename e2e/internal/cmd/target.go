@@ -17,10 +17,10 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 )
 
@@ -65,7 +65,7 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 const clockUsage = "virtual skips the time in which every component waits, and real does not (default: virtual, where the cluster can follow it)"
 
 // declareClock is for the commands that wait for Karpenter.
-func (t *targetFlags) declareClock(flags *pflag.FlagSet, byDefault clock.Kind, usage string) {
+func (t *targetFlags) declareClock(flags *pflag.FlagSet, byDefault results.Clock, usage string) {
 	t.declareFor(t.types, func(f *pflag.FlagSet) { f.StringVar(&t.clock, "clock", string(byDefault), usage) })
 	flags.AddFlagSet(t.own)
 }
@@ -73,14 +73,14 @@ func (t *targetFlags) declareClock(flags *pflag.FlagSet, byDefault clock.Kind, u
 // chooseClock takes an environment that has its driver.
 func (t *targetFlags) chooseClock(env *environment.Environment) error {
 	unavailable := env.Driver.CheckVirtualClock()
-	env.VirtualClock = t.clock != string(clock.Real) && unavailable == nil
+	env.VirtualClock = t.clock != string(results.RealClock) && unavailable == nil
 	switch {
 	case t.clock == "":
 		return nil
-	case t.clock == string(clock.Virtual) && unavailable != nil:
+	case t.clock == string(results.VirtualClock) && unavailable != nil:
 		return fmt.Errorf("--clock virtual: %w", unavailable)
 	}
-	return oneOf("clock", t.clock, string(clock.Real), string(clock.Virtual))
+	return oneOf("clock", t.clock, string(results.RealClock), string(results.VirtualClock))
 }
 
 // declareMutant is for the commands that judge.
@@ -243,7 +243,7 @@ func (t *targetFlags) environmentFlags(env *environment.Environment, further ...
 			value = address.String()
 		}
 		// A clock that was asked for and not had would be refused.
-		if flag.Name != "karpenter" && flag.Name != "kubernetes" && (flag.Name != "clock" || value == string(env.Clock())) {
+		if flag.Name != "karpenter" && flag.Name != "kubernetes" && (flag.Name != "clock" || value == string(results.ClockOf(env.VirtualClock))) {
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 const defaultCluster = "plumbline"
@@ -51,7 +51,7 @@ func upCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	f.target.declare(flags, environment.TypeLocal, environment.TypeKind)
-	f.target.declareClock(flags, clock.Real, "real, or virtual for a clock that plumbline advance can move on")
+	f.target.declareClock(flags, results.RealClock, "real, or virtual for a clock that plumbline advance can move on")
 	flags.BoolVar(&f.restart, "restart", false, "restart the Karpenter of a cluster that is up, with the given gates and settings and no others")
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Name != "restart" {
@@ -64,7 +64,7 @@ func upCommand() *cobra.Command {
 }
 
 func (f *upFlags) up(ctx context.Context, stdout, progress io.Writer) error {
-	f.target.clock = cmp.Or(f.target.clock, string(clock.Real))
+	f.target.clock = cmp.Or(f.target.clock, string(results.RealClock))
 	env, err := f.target.environment()
 	given, settingsErr := f.read(env)
 	if err := errors.Join(err, settingsErr, clusterdir.CheckName(f.name)); err != nil {

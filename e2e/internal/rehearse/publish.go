@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -51,7 +50,7 @@ func (r *Result) entryOf(t Trial) results.Result {
 		ID: t.Folder, Folder: t.Folder, Attempt: 1, Status: results.Passed, Seconds: t.SetUp.Seconds + t.Upgrade.Seconds + t.Drilled.Seconds,
 		Title: fmt.Sprintf("%s %s, then %s", lo.Ternary(t.Side == From, "restarting", "upgrading to"), r.label(t.Side), t.Drill.Doing()),
 	}
-	if r.Clock == clock.Virtual {
+	if r.Clock == results.VirtualClock {
 		entry.Seconds, entry.VirtualSeconds = t.seconds, entry.Seconds
 	}
 	switch harm := r.harm(func(d Difference) bool { return d.drill() == t.Drill }); {

@@ -16,11 +16,11 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/release"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
@@ -62,7 +62,7 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 		return nil, err
 	}
 	r := &Rehearsal{Options: options, controllers: map[Side]provider.Controller{From: from, To: to}, result: &Result{
-		WrittenBy: "plumbline", SchemaVersion: schemaVersion, Provider: from.Provider.Name(), Kubernetes: options.Env.Kubernetes, Clock: options.Env.Clock(), At: options.At.UTC().Truncate(time.Second),
+		WrittenBy: "plumbline", SchemaVersion: schemaVersion, Provider: from.Provider.Name(), Kubernetes: options.Env.Kubernetes, Clock: results.ClockOf(options.Env.VirtualClock), At: options.At.UTC().Truncate(time.Second),
 		Refused: []Refusal{}, Substitutions: []plan.Note{}, Trials: []Trial{},
 	}}
 	var before, after check.Report
@@ -141,8 +141,8 @@ func (r *Rehearsal) build(ctx context.Context) (map[Side]*environment.Environmen
 		built[side] = env
 	}
 	// The sides are compared, so they share a kind of clock.
-	if built[From].Clock() != r.result.Clock || built[To].Clock() != r.result.Clock {
-		built[From], built[To], r.result.Clock = built[From].OnRealClock(), built[To].OnRealClock(), clock.Real
+	if !built[From].VirtualClock || !built[To].VirtualClock {
+		built[From], built[To], r.result.Clock = built[From].OnRealClock(), built[To].OnRealClock(), results.RealClock
 	}
 	return built, nil
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -48,14 +48,14 @@ type Result struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
 	// Summary is the verdict in a sentence, and Remarks what is wrong on both releases.
-	Summary    string     `json:"summary"`
-	Remarks    []string   `json:"remarks,omitempty"`
-	From       Release    `json:"from"`
-	To         Release    `json:"to"`
-	Provider   string     `json:"provider"`
-	Kubernetes string     `json:"kubernetes"`
-	Clock      clock.Kind `json:"clock,omitempty"`
-	At         time.Time  `json:"at"`
+	Summary    string        `json:"summary"`
+	Remarks    []string      `json:"remarks,omitempty"`
+	From       Release       `json:"from"`
+	To         Release       `json:"to"`
+	Provider   string        `json:"provider"`
+	Kubernetes string        `json:"kubernetes"`
+	Clock      results.Clock `json:"clock,omitempty"`
+	At         time.Time     `json:"at"`
 	// WallSeconds is real time, without that spent building. The phases' times are the cluster's.
 	WallSeconds float64 `json:"wallSeconds"`
 	// Differences showed in every trial that could show them, and Unconfirmed only in some.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -46,6 +47,9 @@ func (p *page) table(rows [][]string) {
 func (r *Result) Text() string {
 	p := &page{}
 	p.line(0, "Rehearsal of Karpenter %s to %s, on Kubernetes %s", r.From.Karpenter, r.To.Karpenter, r.Kubernetes)
+	if r.Clock == results.VirtualClock {
+		p.line(0, "Its times are those of the virtual clock")
+	}
 	for _, side := range []Side{From, To} {
 		if settings := lo.Ternary(side == From, r.From, r.To).Settings; len(settings) > 0 {
 			p.line(1, "%s has %s", r.label(side), strings.Join(lo.Map(slices.Sorted(maps.Keys(settings)), func(name string, _ int) string { return name + "=" + settings[name] }), " "))

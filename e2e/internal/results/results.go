@@ -11,7 +11,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -39,6 +38,18 @@ const (
 	ForCluster SkipCause = "cluster"
 )
 
+// Clock is a value of --clock.
+type Clock string
+
+// The clocks.
+const (
+	RealClock    Clock = "real"
+	VirtualClock Clock = "virtual"
+)
+
+// ClockOf names one.
+func ClockOf(virtual bool) Clock { return lo.Ternary(virtual, VirtualClock, RealClock) }
+
 // Run is the content of results.json.
 type Run struct {
 	SchemaVersion int    `json:"schemaVersion"`
@@ -47,7 +58,7 @@ type Run struct {
 	Cluster       string `json:"cluster"`
 	Provider      string `json:"provider"`
 	// Clock is real if no spec ran on the virtual one. Otherwise those that did have VirtualSeconds.
-	Clock clock.Kind `json:"clock,omitempty"`
+	Clock Clock `json:"clock,omitempty"`
 	// Core is the version of Karpenter's core that the provider embeds, if its numbers are its own. Karpenter is then the provider's.
 	Core string `json:"core,omitempty"`
 	// UpgradeFrom is what the upgrade specs started on.
@@ -206,7 +217,7 @@ func (r Result) Time() string {
 
 // ClockUsed names the run's clock, with the time that passed on a virtual one in all specs.
 func (r Run) ClockUsed() string {
-	if r.Clock != clock.Virtual {
+	if r.Clock != VirtualClock {
 		return "real clock"
 	}
 	return fmt.Sprintf("%s on the virtual clock", rounded(lo.SumBy(r.Specs, func(result Result) float64 { return result.VirtualSeconds })))

@@ -13,7 +13,6 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
@@ -82,7 +81,7 @@ func TestNoSpecRunsAfterAHalt(t *testing.T) {
 
 func TestComponentsThatCannotFollowTheClockGetTheRealOne(t *testing.T) {
 	run, err := runSpecs(t, environment.Options{VirtualClock: true}, catalog.Spec{ID: "a/any"}, catalog.Spec{ID: "a/day", Needs: []capability.Capability{capability.VirtualClock}})
-	NewWithT(t).Expect(run, err).To(And(HaveField("Clock", clock.Real), HaveField("Specs", HaveExactElements(
+	NewWithT(t).Expect(run, err).To(And(HaveField("Clock", results.RealClock), HaveField("Specs", HaveExactElements(
 		HaveField("Status", results.Passed), And(HaveField("Status", results.Skipped), HaveField("Reason", ContainSubstring("it would wait too long")))))))
 }
 

@@ -84,7 +84,7 @@ func buildComponents(ctx context.Context, config Config) error {
 
 func announce(config Config, doing string, workers int) {
 	env := config.Env
-	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time, on the %s clock\n", doing, env.Product().Name, env.Karpenter, env.Kubernetes, workers, env.Clock())
+	fmt.Fprintf(config.Progress, "%s against %s %s on Kubernetes %s, up to %d at a time, on the %s clock\n", doing, env.Product().Name, env.Karpenter, env.Kubernetes, workers, results.ClockOf(env.VirtualClock))
 }
 
 // attempts lists a run's attempts in the order of its results: by id, then by number. Those that the environment cannot run are skipped.

@@ -45,7 +45,7 @@ func newScoreboard(config Config) *scoreboard {
 	}
 	return &scoreboard{folder: config.Artifacts, progress: config.Progress, finished: skipped, run: results.Run{
 		SchemaVersion: results.SchemaVersion, Karpenter: config.Env.Karpenter, Kubernetes: config.Env.Kubernetes,
-		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Clock: config.Env.Clock(), Started: time.Now().UTC().Truncate(time.Second), Specs: all,
+		Cluster: config.Env.Cluster, Provider: config.Env.Provider, Clock: results.ClockOf(config.Env.VirtualClock), Started: time.Now().UTC().Truncate(time.Second), Specs: all,
 		Mutant: config.Env.Mutant, Core: config.Env.Core, UpgradeFrom: config.Env.UpgradeFrom, Unsupported: config.Env.Unsupported(), Notices: config.Env.Notices(),
 	}}
 }
@@ -63,7 +63,7 @@ func (b *scoreboard) open() error {
 
 // start begins the timed part of a run. The build may have put it on the real clock, which rules some specs out.
 func (b *scoreboard) start(config Config) {
-	b.clock, b.run.Clock = time.Now(), config.Env.Clock()
+	b.clock, b.run.Clock = time.Now(), results.ClockOf(config.Env.VirtualClock)
 	for i, attempt := range attempts(config) {
 		if attempt.Status == results.Skipped && b.run.Specs[i].Status != results.Skipped {
 			b.run.Specs[i] = attempt

@@ -16,7 +16,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/clusterdir"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/doctor"
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -89,11 +88,6 @@ func (e *Environment) UnmarshalJSON(content []byte) error {
 }
 
 const waitsTooLong = "on the real clock it would wait too long"
-
-// Clock names the one that the clusters have.
-func (e *Environment) Clock() clock.Kind {
-	return lo.Ternary(e.VirtualClock, clock.Virtual, clock.Real)
-}
 
 // OnRealClock returns a copy whose clusters have the real clock.
 func (e *Environment) OnRealClock() *Environment {

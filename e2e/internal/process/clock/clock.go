@@ -14,15 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Kind is a value of --clock.
-type Kind string
-
-// The kinds of clock.
-const (
-	Real    Kind = "real"
-	Virtual Kind = "virtual"
-)
-
 // page is the start of the clock's file. [RuntimeSource] has the same fields, and reads them as [Clock.nanotime] does.
 type page struct {
 	offset atomic.Int64

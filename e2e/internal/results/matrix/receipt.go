@@ -8,9 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/samber/lo"
-
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/results"
@@ -51,7 +48,7 @@ func readReceipt(folder string) (receipt, error) {
 func (c Cell) missing(why string) report.Column {
 	return report.Column{Selection: c.Selection, Planned: c.Specs, Missing: why, Run: results.Run{
 		Karpenter: c.Karpenter, Kubernetes: c.Kubernetes, UpgradeFrom: c.UpgradeFrom, Cluster: c.Cluster, Provider: c.Provider,
-		Clock:       lo.Ternary(c.VirtualClock, clock.Virtual, clock.Real),
+		Clock:       results.ClockOf(c.VirtualClock),
 		Unsupported: release.Unsupported(cmp.Or(providers.Named(c.Provider).Product().KnownCore(c.Karpenter), c.Karpenter), c.Kubernetes),
 	}}
 }

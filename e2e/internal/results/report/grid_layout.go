@@ -11,7 +11,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -133,7 +132,7 @@ func label(from, to string) string {
 }
 
 func (c Column) where() string {
-	return c.Cluster + lo.Ternary(c.Clock == clock.Virtual, ", virtual clock", "")
+	return c.Cluster + lo.Ternary(c.Clock == results.VirtualClock, ", virtual clock", "")
 }
 
 // Where is the type of cluster with its clock, and the column's number if it has one.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/onsi/ginkgo/v2/reporters"
 
-	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
@@ -17,7 +16,7 @@ func junit(r results.Run) ([]byte, error) {
 		Tests: len(r.Specs), Failures: r.Count(results.Failed), Errors: r.Count(results.Errored), Skipped: r.Count(results.Skipped) + r.Count(results.KnownIssue),
 		Properties: reporters.JUnitProperties{Properties: []reporters.JUnitProperty{
 			{Name: "karpenter", Value: r.Karpenter}, {Name: "kubernetes", Value: r.Kubernetes},
-			{Name: "cluster", Value: r.Cluster}, {Name: "provider", Value: r.Provider}, {Name: "clock", Value: string(cmp.Or(r.Clock, clock.Real))},
+			{Name: "cluster", Value: r.Cluster}, {Name: "provider", Value: r.Provider}, {Name: "clock", Value: string(cmp.Or(r.Clock, results.RealClock))},
 		}},
 	}
 	if _, core := r.Cores(); core != "" {

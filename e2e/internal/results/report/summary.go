@@ -36,6 +36,9 @@ func Print(w io.Writer, r results.Run) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	if r.Clock == results.VirtualClock {
+		fmt.Fprintln(w, "note: the specs took", r.ClockUsed())
+	}
 	for _, remark := range r.Remarks() {
 		fmt.Fprintln(w, "note:", text.Printable(remark))
 	}
@@ -53,7 +56,7 @@ func Print(w io.Writer, r results.Run) error {
 			fmt.Fprintln(w, "NOTICE:", r.Name(result), notice)
 		}
 	}
-	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s, %s)\n",
-		r.Count(results.Passed), r.Count(results.Failed), r.Count(results.Errored), r.Count(results.Skipped), r.Count(results.KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster, r.ClockUsed())
+	_, err := fmt.Fprintf(w, "%d passed, %d failed, %d errored, %d skipped, %d known issues in %.0fs (%s, %s)\n",
+		r.Count(results.Passed), r.Count(results.Failed), r.Count(results.Errored), r.Count(results.Skipped), r.Count(results.KnownIssue), r.WallSeconds, strings.Join(r.Releases(), ", "), r.Cluster)
 	return err
 }

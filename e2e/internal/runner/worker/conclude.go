@@ -9,7 +9,6 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
-	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
@@ -132,11 +131,10 @@ func (w *worker) explanation(j *assignment, v verdict, outcome types.SpecReport,
 		}
 		return older + " to "
 	}
-	onClock := lo.Ternary(j.attempt != nil && j.attempt.Clock != nil, ", virtual clock", "")
 	explanation := explain.Explanation{
 		Headline: fmt.Sprintf("%s %s (%s %s, Kubernetes %s, %s)",
 			strings.ToUpper(string(v.status)), j.Result.ID, env.Product().Name, from(env.UpgradeFrom.Karpenter, capability.KarpenterUpgrade)+env.Karpenter,
-			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster+onClock),
+			from(env.UpgradeFrom.Kubernetes, capability.KubernetesUpgrade)+env.Kubernetes, env.Cluster),
 		Expected: v.expected, Observed: v.observed, Fault: v.fault, Breach: v.breach,
 		Rerun: j.Rerun,
 	}
