@@ -14,7 +14,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
-	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
 func TestEveryTypeReachesAWorkerWhole(t *testing.T) {
@@ -96,6 +95,6 @@ func TestOnRealClockLeavesTheOriginalAlone(t *testing.T) {
 	g := NewWithT(t)
 	env := &Environment{Driver: &Local{}, Info: Info{Provider: "kwok", Karpenter: "v1.15.2", Kubernetes: "v1.37.2"}, Options: Options{VirtualClock: true}}
 	g.Expect(env.Probe(t.Context(), io.Discard)).To(Succeed())
-	g.Expect(env.OnRealClock()).To(And(HaveField("Clock()", results.RealClock), HaveField("Lacks", And(HaveKey(capability.VirtualClock), HaveKey(capability.RealKubelet)))))
-	g.Expect(env).To(And(HaveField("Clock()", results.VirtualClock), HaveField("Lacks", Not(HaveKey(capability.VirtualClock)))))
+	g.Expect(env.OnRealClock()).To(And(HaveField("Options.VirtualClock", false), HaveField("Lacks", And(HaveKey(capability.VirtualClock), HaveKey(capability.RealKubelet)))))
+	g.Expect(env).To(And(HaveField("Options.VirtualClock", true), HaveField("Lacks", Not(HaveKey(capability.VirtualClock)))))
 }
