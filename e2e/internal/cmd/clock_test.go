@@ -87,7 +87,7 @@ func TestAControlPlaneFromElsewhereGetsTheRealClock(t *testing.T) {
 			g := NewWithT(t)
 			flags, set := blankRun()
 			g.Expect(set.Parse(strings.Fields(line))).To(Succeed())
-			g.Expect(flags.config()).To(HaveField("results.ClockOf(Env.VirtualClock)", results.RealClock))
+			g.Expect(flags.config()).To(HaveField("Env.Options.VirtualClock", false))
 		})
 	}
 }
