@@ -3,11 +3,7 @@ package e2e
 
 import (
 	"context"
-	"path"
-	"reflect"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2/types"
@@ -32,7 +28,7 @@ type Spec struct {
 	// Takes is roughly how long the spec runs on the real clock, or on the virtual one if it needs that. Long specs are started first, and one is ended after four times this, or 30 minutes if that is more.
 	Takes time.Duration
 	// AnyClock lets the spec run on the virtual clock. Its body must then take the time from [Scenario.Now], and wait only through the Scenario.
-	// Without it, a spec that is not one of plumbline's own gets a cluster with the real clock.
+	// Without it, the spec gets a cluster with the real clock.
 	AnyClock bool
 	// Needs lists what the spec cannot do without. On a cluster that lacks any of it, the spec is skipped with the reason.
 	Needs []Capability
@@ -62,7 +58,7 @@ func Register(spec Spec) bool {
 		Location: types.NewCodeLocation(1), ID: spec.ID, Area: spec.Area, Title: spec.Title, Smoke: spec.Smoke, Scale: spec.Scale, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
 		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
 	}
-	entry.AnyClock = spec.AnyClock || slices.Contains(spec.Needs, VirtualClock) || !spec.Scale && calledBySuites()
+	entry.AnyClock = spec.AnyClock || slices.Contains(spec.Needs, VirtualClock)
 	if spec.Run != nil {
 		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{attempt: a}) }
 	}
@@ -70,10 +66,4 @@ func Register(spec Spec) bool {
 		panic(err)
 	}
 	return true
-}
-
-// calledBySuites reports whether the caller's caller is one of plumbline's own specs, which all keep to the cluster's time.
-func calledBySuites() bool {
-	caller, _, _, _ := runtime.Caller(2)
-	return strings.HasPrefix(runtime.FuncForPC(caller).Name(), path.Dir(reflect.TypeFor[Spec]().PkgPath())+"/suites.")
 }

@@ -22,6 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:       "By default a NodePool consolidates at once, disrupts 10% of its nodes at a time, expires them after 720h, and lets a drain take forever",
 	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "A disruption block that leaves out consolidateAfter is refused."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("leaving out the disruption block and expireAfter")
 		stored, err := s.DryRun(ctx, fixtures.NodePool("pool"), `{"spec": {"disruption": null, "template": {"spec": {"expireAfter": null}}}}`)
@@ -49,6 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:       "The group and kind of a NodePool's nodeClassRef must be given and cannot change, and neither can a NodeClaim's spec",
 	Takes:       5 * time.Second,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The group and kind may be empty, and may be changed."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		start := s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool)))
@@ -92,6 +94,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.6", Behaviour: "There are no NodeOverlays."},
 		{Releases: "<=1.13", Behaviour: "There are no CapacityBuffers."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("reading discovery")
 		for _, api := range []struct {

@@ -24,6 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.8", Behaviour: "Labels of its own under kubernetes.io and k8s.io are refused too, but for those under node-restriction.kubernetes.io."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		for _, label := range []struct {
 			key     string
@@ -52,6 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.8", Behaviour: "The operators Gte and Lte are refused outright."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const label = "example.com/size"
 		require := func(operator corev1.NodeSelectorOperator, minValues *int, values ...string) fixtures.PoolOption {
@@ -99,6 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.13", Behaviour: "The policy Balanced is refused."},
 		{Releases: "<=1.14", Behaviour: "A budget for Unhealthy is refused."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("trying consolidation settings")
 		expectPoolAnswers(ctx, s, "spec.disruption.consolidat",
@@ -170,6 +173,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2055, Releases: "<=1.3", Summary: "A duration such as 1hr is stored, and the controller can then decode no object of that kind",
 		Symptom: `^expected the API server to accept only a NodePool that Karpenter can decode, but .*1hr`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, claim := fixtures.NodePool("pool"), fixtures.NodeClaim("claim")
 		for _, field := range []struct {

@@ -20,11 +20,12 @@ import (
 const acceleratorCaveat = "The devices are simulated, and the image never boots, so its drivers and the device plugin are not tested."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/gpu-labels",
-	Title:  "A GPU node gets the NVIDIA image and labels that describe its GPU, and is initialized only once the GPU is allocatable",
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld},
-	Caveat: acceleratorCaveat,
+	ID:       "aws/gpu-labels",
+	Title:    "A GPU node gets the NVIDIA image and labels that describe its GPU, and is initialized only once the GPU is allocatable",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld},
+	Caveat:   acceleratorCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.AWS().Steer(ctx, aws.WithholdDevicePlugin())
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Small, ec2GPU))
@@ -49,11 +50,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/neuron-labels",
-	Title:  "Neuron nodes get the Neuron image and are labelled trainium or inferentia2, so a pod that selects inferentia gets neither",
-	Takes:  15 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS},
-	Caveat: acceleratorCaveat,
+	ID:       "aws/neuron-labels",
+	Title:    "Neuron nodes get the Neuron image and are labelled trainium or inferentia2, so a pod that selects inferentia gets neither",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:   acceleratorCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Trainium, ec2Inferentia))
 		createPoolsUntilReady(ctx, s, pool)

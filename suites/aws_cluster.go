@@ -13,10 +13,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/cluster-tag",
-	Title: "Launch templates and instances name their cluster in eks:eks-cluster-name, by which templates are listed, and not in karpenter.k8s.aws/cluster",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	ID:       "aws/cluster-tag",
+	Title:    "Launch templates and instances name their cluster in eks:eks-cluster-name, by which templates are listed, and not in karpenter.k8s.aws/cluster",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const clusterTag, retiredTag = "eks:eks-cluster-name", "karpenter.k8s.aws/cluster"
 
@@ -48,6 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	Caveat: "A run shows only the side that its pair of versions is on. One node that joins does not make an unsupported pair safe. " +
 		"The limits of 1.9 to 1.13 are from Karpenter's compatibility table.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const complaint = "not compatible with kubernetes version"
 		var supported e2e.Releases

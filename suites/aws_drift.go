@@ -22,10 +22,11 @@ import (
 const restartEmptiesCachesCaveat = "On the real clock Karpenter is restarted to empty its caches. Left running, it takes up to 2 minutes to see such a change."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/ami-drift",
-	Title: "Publishing a newer AMI that an EC2NodeClass selects by tag replaces its nodes, with no edit and no restart",
-	Takes: 90 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/ami-drift",
+	Title:    "Publishing a newer AMI that an EC2NodeClass selects by tag replaces its nodes, with no edit and no restart",
+	Takes:    90 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The EC2NodeClass is resolved each minute, from a cache that lasts another.
 		const noticed = 3 * time.Minute
@@ -55,11 +56,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/ami-alias-latest",
-	Title:  "A new AL2023 release drifts the nodes of an EC2NodeClass at al2023@latest once Karpenter restarts, and never those of a pinned EC2NodeClass",
-	Takes:  25 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: "Without a restart the drift is only put off: Karpenter keeps what SSM told it for 24 hours, or until that image is deprecated.",
+	ID:       "aws/ami-alias-latest",
+	Title:    "A new AL2023 release drifts the nodes of an EC2NodeClass at al2023@latest once Karpenter restarts, and never those of a pinned EC2NodeClass",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   "Without a restart the drift is only put off: Karpenter keeps what SSM told it for 24 hours, or until that image is deprecated.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const next = "v20260201"
 		latest, pinned := s.AWS().NodeClass(), fixtures.EC2NodeClass("pinned", fixtures.AMIAlias("al2023@"+aws.FirstAL2023))
@@ -96,11 +98,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/subnet-drift",
-	Title:  "One more selected subnet drifts no node, and a node whose own subnet is no longer selected is replaced in one that is",
-	Takes:  40 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: restartEmptiesCachesCaveat,
+	ID:       "aws/subnet-drift",
+	Title:    "One more selected subnet drifts no node, and a node whose own subnet is no longer selected is replaced in one that is",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   restartEmptiesCachesCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := s.AWS().NodeClass()
 		own := aws.Subnet{ID: aws.SubnetID(aws.ZoneA), Zone: aws.ZoneA}
@@ -128,11 +131,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/security-group-drift",
-	Title:  "One more selected security group replaces every node of the EC2NodeClass with one that has both",
-	Takes:  35 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: restartEmptiesCachesCaveat,
+	ID:       "aws/security-group-drift",
+	Title:    "One more selected security group replaces every node of the EC2NodeClass with one that has both",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   restartEmptiesCachesCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		added := aws.SecurityGroup{ID: "sg-0000000000000002", Name: "added", Tags: aws.Tags{aws.DiscoveryTag: aws.ClusterName}}
 		app, old := runApp(ctx, s, fixtures.NodePool("pool"))
@@ -150,10 +154,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/nodeclass-drift",
-	Title: "Changing an EC2NodeClass's tags or kubelet settings changes its hash and drifts the nodes of all its NodePools, and changing its selector terms does not",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/nodeclass-drift",
+	Title:    "Changing an EC2NodeClass's tags or kubelet settings changes its hash and drifts the nodes of all its NodePools, and changing its selector terms does not",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := s.AWS().NodeClass()
 		inZone := fixtures.Require(corev1.LabelTopologyZone, aws.ZoneA)

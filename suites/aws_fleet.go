@@ -35,11 +35,12 @@ const (
 const fleetChoiceCaveat = "The last choice is EC2 Fleet's, and the simulated one takes the cheapest offering that is in stock."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/provisions-via-fleet",
-	Title:  "A pending pod gets the cheapest instance that fits from an instant EC2 Fleet, and deleting its NodeClaim terminates the instance",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS},
-	Caveat: fleetChoiceCaveat,
+	ID:       "aws/provisions-via-fleet",
+	Title:    "A pending pod gets the cheapest instance that fits from an instant EC2 Fleet, and deleting its NodeClaim terminates the instance",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:   fleetChoiceCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		// The request rules out the cheapest types of all.
@@ -72,10 +73,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/fleet-sixty-types",
-	Title: "A fleet is offered only the 60 cheapest instance types that fit, and no GPU, Neuron or metal type while an ordinary one will do",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/fleet-sixty-types",
+	Title:    "A fleet is offered only the 60 cheapest instance types that fit, and no GPU, Neuron or metal type while an ordinary one will do",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const most = 60
 		isOrdinary := func(t aws.InstanceType) bool { return t.Devices == 0 && !strings.Contains(t.Name, "metal") }

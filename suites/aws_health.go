@@ -34,6 +34,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	KnownIssues: []e2e.KnownIssue{lostJoin},
 	Caveat:      "On the real clock the NodeClaims are backdated, instead of waiting 15 minutes each.",
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = registrationHealthy
 		failures, successes := 2, int32(3)
@@ -91,6 +92,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: "<=1.14",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Caveat:   "The spec writes and backdates the conditions. On EKS they exist only if the node monitoring agent is installed.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Six nodes are the fewest of which two may be unhealthy without stopping repair.
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"))
@@ -133,6 +135,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "Reboots and the limits on a drain are read from the plans in Karpenter's log. " +
 		"On the real clock so are the times: the faults are backdated, and only the legacy repair is seen through.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const replace, reboot = "ReplaceNode", "RebootNode"
 		faults := []struct {

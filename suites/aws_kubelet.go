@@ -19,11 +19,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/kube-reserved",
-	Title:  "The memory that Karpenter reserves for Kubernetes follows the type's ENI limit on AL2023, whatever maxPods and RESERVED_ENIS say, and the pod limit on Bottlerocket",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: "These are Karpenter's estimates for an m5.large. No kubelet reports what is really allocatable.",
+	ID:       "aws/kube-reserved",
+	Title:    "The memory that Karpenter reserves for Kubernetes follows the type's ENI limit on AL2023, whatever maxPods and RESERVED_ENIS say, and the pod limit on Bottlerocket",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   "These are Karpenter's estimates for an m5.large. No kubelet reports what is really allocatable.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type estimate struct {
 			name         string
@@ -74,7 +75,8 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "The command always names the folders to bind. Later releases leave that to Bottlerocket from its 1.46."},
 	},
-	Caveat: "User data is read, never run, so an image that is too old for the command joins here all the same.",
+	Caveat:   "User data is read, never run, so an image that is too old for the command joins here all the same.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			table        = "[settings.bootstrap-commands.000-mount-instance-storage]"

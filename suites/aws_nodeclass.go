@@ -20,10 +20,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/nodeclass-not-ready",
-	Title: "An EC2NodeClass whose selector matches no subnet, security group or AMI says which, and its NodePool launches nothing until that is fixed",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/nodeclass-not-ready",
+	Title:    "An EC2NodeClass whose selector matches no subnet, security group or AMI says which, and its NodePool launches nothing until that is fixed",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		nothing := aws.Tags{aws.DiscoveryTag: "misspelt"}
 		cases := []*struct {
@@ -71,10 +72,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/ami-selector-required",
-	Title: "The API server refuses an EC2NodeClass that has an amiFamily and no amiSelectorTerms",
-	Takes: 5 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/ami-selector-required",
+	Title:    "The API server refuses an EC2NodeClass that has an amiFamily and no amiSelectorTerms",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		classWith := func(terms []awsv1.AMISelectorTerm) *awsv1.EC2NodeClass {
 			class := fixtures.EC2NodeClass("family", fixtures.AMIs(terms...))
@@ -98,6 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "The simulator denies an action by its name. No IAM policy is evaluated. " +
 		"On the real clock Karpenter is restarted to see the denial, which otherwise takes it up to 36 minutes.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const validated = "ValidationSucceeded"
 		// A validation is cached for 10 minutes in 1.6, 30 later, and 25 to 35 from 1.15.
@@ -135,10 +138,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/nodeclass-controller-metric",
-	Title: "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each EC2NodeClass's conditions",
-	Takes: 5 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
+	ID:       "aws/nodeclass-controller-metric",
+	Title:    "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each EC2NodeClass's conditions",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := fixtures.EC2NodeClass("measured")
 		s.Create(ctx, class)

@@ -25,6 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
 	Caveat: "Karpenter has just started, and so looks every 10 s. Later it looks every 2 minutes. " +
 		"On the real clock the launches are backdated, so the 30 s for which it spares an instance are not shown.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("seeing Karpenter pass over another cluster's instance")
 		foreign, foreignNode, _ := plantAgedOrphan(ctx, s, "another")

@@ -21,10 +21,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/odcr-preferred",
-	Title: "A selected capacity reservation is priced at next to nothing and filled first, and the next node is on-demand",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	ID:       "aws/odcr-preferred",
+	Title:    "A selected capacity reservation is priced at next to nothing and filled first, and the next node is on-demand",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pods need, so that nothing but the reservation speaks for it.
 		reservation := aws.Reservation{ID: "cr-single", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1}
@@ -53,10 +54,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/on-demand-selector-skips-reserved",
-	Title: "A pod that selects on-demand capacity leaves a selected capacity reservation unused",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/on-demand-selector-skips-reserved",
+	Title:    "A pod that selects on-demand capacity leaves a selected capacity reservation unused",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-idle", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2}
 		pool := poolWithEC2Reservation(ctx, s, reservation)
@@ -81,6 +83,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "An EC2NodeClass cannot select reservations by their being open"}},
 	Caveat:      "Which launches an open reservation takes in is the simulator's model of EC2. What Karpenter's launch templates ask for is real.",
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-open", InstanceType: ec2Small, Zone: aws.ZoneB, Count: 3, Open: true}
 		s.AWS().Steer(ctx, aws.Reserve(reservation))

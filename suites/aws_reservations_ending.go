@@ -30,7 +30,8 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.6", Behaviour: "It keeps the label capacity-reservation-type"},
 		{Releases: ">=1.14", Behaviour: "It keeps a third label, capacity-reservation-interruptible"},
 	},
-	Caveat: "On the real clock Karpenter is restarted, so that it looks at once instead of within a minute.",
+	Caveat:   "On the real clock Karpenter is restarted, so that it looks at once instead of within a minute.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := aws.Reservation{ID: "cr-cancelled", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 1}
 		pod := fixtures.Pod("pod", fixtures.On(poolWithEC2Reservation(ctx, s, reservation)))
@@ -60,6 +61,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
 	Caveat: "The 40 minutes are shown to within a minute, and launches only once the EC2NodeClass lists the block as expiring. " +
 		"On the real clock the block's end is brought forward, and Karpenter is restarted to see each change.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		tomorrow := s.Now().Add(24 * time.Hour)
 		block := aws.Reservation{ID: "cr-block", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Block: true, Ends: tomorrow}

@@ -19,11 +19,12 @@ import (
 const noticeCaveat = "The notice is put straight on the queue, so EventBridge's rules are not tested, and EC2 never takes the instance away."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/spot-preferred",
-	Title:  "Where a NodePool allows spot and on-demand, Karpenter asks EC2 for spot, with the strategy price-capacity-optimized",
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS},
-	Caveat: fleetChoiceCaveat,
+	ID:       "aws/spot-preferred",
+	Title:    "Where a NodePool allows spot and on-demand, Karpenter asks EC2 for spot, with the strategy price-capacity-optimized",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:   fleetChoiceCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		app := fixtures.Deployment("app", fixtures.On(pool))
@@ -36,11 +37,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/ice-fallback",
-	Title:  "When EC2 has no spot capacity, the NodeClaim is dropped for an on-demand one, and the offerings that failed are not asked for again",
-	Takes:  35 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat: "On the real clock a restart ends the block on those offerings, so that it ends by itself after 3 minutes is not shown.",
+	ID:       "aws/ice-fallback",
+	Title:    "When EC2 has no spot capacity, the NodeClaim is dropped for an on-demand one, and the offerings that failed are not asked for again",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   "On the real clock a restart ends the block on those offerings, so that it ends by itself after 3 minutes is not shown.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// A shortage is remembered for 3 minutes, and dropped by a sweep every 10 s.
 		const remembered, sweep = 3 * time.Minute, 10 * time.Second
@@ -75,10 +77,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/spot-single-type-starves",
-	Title: "A spot NodePool of one instance type leaves its pod pending when that type runs out, until it allows another",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS},
+	ID:       "aws/spot-single-type-starves",
+	Title:    "A spot NodePool of one instance type leaves its pod pending when that type runs out, until it allows another",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.AWS().Steer(ctx, aws.RunOutOf(aws.Shortage{InstanceType: ec2Small, CapacityType: karpv1.CapacityTypeSpot}))
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Small), fixtures.CapacityTypes(karpv1.CapacityTypeSpot))
@@ -102,11 +105,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/spot-interruption",
-	Title:  "A spot interruption warning drains the node at once, whatever the budget, and its replacement avoids the interrupted offering",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog},
-	Caveat: noticeCaveat,
+	ID:       "aws/spot-interruption",
+	Title:    "A spot interruption warning drains the node at once, whatever the budget, and its replacement avoids the interrupted offering",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog},
+	Caveat:   noticeCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Small), fixtures.CapacityTypes(karpv1.CapacityTypeSpot), fixtures.Budget("0"))
 		app, old := runApp(ctx, s, pool)
@@ -130,11 +134,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "aws/rebalance-only-notifies",
-	Title:  "A rebalance recommendation gives only an event, whereas a scheduled change removes the node",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedAWS},
-	Caveat: noticeCaveat,
+	ID:       "aws/rebalance-only-notifies",
+	Title:    "A rebalance recommendation gives only an event, whereas a scheduled change removes the node",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:   noticeCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot))
 		pod := fixtures.Pod("pod", fixtures.On(pool))

@@ -17,11 +17,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "budgets/by-reason",
-	Title: "A zero budget for Drifted blocks the replacement of a drifted node, and lets an empty one go",
-	Smoke: true,
-	Takes: 75 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	ID:       "budgets/by-reason",
+	Title:    "A zero budget for Drifted blocks the replacement of a drifted node, and lets an empty one go",
+	Smoke:    true,
+	Takes:    75 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool",
 			fixtures.Budget("100%"), fixtures.Budget("0", karpv1.DisruptionReasonDrifted),
@@ -55,10 +56,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "budgets/zero-blocks-all",
-	Title: "A zero budget that names no reason blocks the disruption of empty, underutilized and drifted nodes alike",
-	Takes: 105 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "budgets/zero-blocks-all",
+	Title:    "A zero budget that names no reason blocks the disruption of empty, underutilized and drifted nodes alike",
+	Takes:    105 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		empty := fixtures.NodePool("empty", fixtures.Budget("0"), fixtures.ConsolidateAfter(0))
 		oversized := fixtures.NodePool("oversized", fixtures.Budget("0"), onlyLargeNodes())
@@ -105,6 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
 	Settings: []e2e.Setting{{Name: "TZ", Value: "Asia/Seoul"}},
 	Caveat:   "Where the controller finds no time zone database it runs in UTC, and a pass then says nothing about other zones.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		frozen := zeroBudgetForAnHourFrom(s.Now().Add(-30 * time.Minute))
 		drifted, empty := fixtures.NodePool("drifted", frozen), fixtures.NodePool("empty", frozen, fixtures.ConsolidateAfter(0))
@@ -147,6 +150,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "The NodePool's DisruptionBlocked event names no reason"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
 		emptyNodesOn := func(days string) fixtures.PoolOption {
@@ -191,6 +195,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "The NodePool gets a DisruptionBlocked event that blames its budget"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const reason = karpv1.DisruptionReasonDrifted
 		pool := fixtures.NodePool("pool", fixtures.Budget("1"))
@@ -225,10 +230,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "budgets/deleting-node-consumes",
-	Title: "A node that was deleted by hand uses up its NodePool's budget for as long as its drain is stuck, and so blocks the removal of an empty node",
-	Takes: 95 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:       "budgets/deleting-node-consumes",
+	Title:    "A node that was deleted by hand uses up its NodePool's budget for as long as its drain is stuck, and so blocks the removal of an empty node",
+	Takes:    95 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool", fixtures.Budget("1"), fixtures.ConsolidateWhenEmpty()), fixtures.NodePool("control", fixtures.Budget("1"))
 		guarded := fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt())

@@ -18,10 +18,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "budgets/caps-concurrency",
-	Title: "A budget of two lets two nodes be disrupted at once and never more, whether they are empty, their pods fit elsewhere or they need replacing",
-	Takes: 190 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "budgets/caps-concurrency",
+	Title:    "A budget of two lets two nodes be disrupted at once and never more, whether they are empty, their pods fit elsewhere or they need replacing",
+	Takes:    190 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const size, budget = 5, 2
 		capped, movable := fixtures.Budget(fmt.Sprint(budget)), fixtures.TemplateLabel("takes", "movers")
@@ -73,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "karpenter_nodepools_allowed_disruptions shows what is left of the budget, not its size."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const size = 3
 		byDefault := fixtures.NodePool("by-default", fixtures.WithoutBudget())
@@ -124,10 +126,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "budgets/most-restrictive-wins",
-	Title: "Of the budgets that apply to a reason the smallest wins, and those for other reasons do not count",
-	Takes: 55 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:       "budgets/most-restrictive-wins",
+	Title:    "Of the budgets that apply to a reason the smallest wins, and those for other reasons do not count",
+	Takes:    55 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool",
 			fixtures.Budget("3"), fixtures.Budget("1", karpv1.DisruptionReasonDrifted), fixtures.Budget("0", karpv1.DisruptionReasonEmpty))
@@ -163,6 +166,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 1854, Releases: "1.0", Summary: "A NodePool with no nodes is reported as blocked by its budget",
 		Symptom: `^expected NodePool unused-\w+ never to get the event DisruptionBlocked`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		blocked := reconcile.BudgetBlocked(karpv1.DisruptionReasonDrifted)
 		byShare, closed := fixtures.NodePool("unused-share", fixtures.Budget("10%")), fixtures.NodePool("unused-closed", fixtures.Budget("0"))

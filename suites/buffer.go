@@ -27,6 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zonalPool, spreadPool := fixtures.NodePool("zonal"), fixtures.NodePool("spread")
 		zonal, template := createBuffer(ctx, s, zonalPool, 2, fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneC))
@@ -56,6 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    5 * time.Second,
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The size does not depend on nodes, so the pods ask for a NodePool that does not exist.
 		app := fixtures.Replicated("app", 5, fixtures.On(fixtures.NodePool("absent")), fixtures.CPU("1"))
@@ -98,6 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Each replica needs a node of 2 CPUs to itself.
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))

@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.14",
 	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const lifetime = 45 * time.Second
 		satisfied := reconcile.True("Provisioning")
@@ -71,6 +72,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{{
 		Releases: "1.14", Behaviour: "The nodes of the last buffer to be deleted stay until something else, such as a pending pod, makes Karpenter schedule",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("creating a buffer and deleting it as soon as Karpenter has seen it")
 		fleeting, _ := createBuffer(ctx, s, fixtures.NodePool("fleeting", fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0)), 1)

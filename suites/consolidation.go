@@ -27,6 +27,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "There is no policy Balanced."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		policies := []karpv1.ConsolidationPolicy{karpv1.ConsolidationPolicyWhenEmpty, karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized}
 		if s.On(">=1.14") {
@@ -66,10 +67,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "consolidation/deletes-underutilized",
-	Title: "When the pods of two nodes fit on one of them, the other is deleted and nothing is launched",
-	Takes: 40 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "consolidation/deletes-underutilized",
+	Title:    "When the pods of two nodes fit on one of them, the other is deleted and nothing is launched",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
 		s.Create(ctx, pool)
@@ -91,10 +93,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "consolidation/replaces-with-cheaper",
-	Title: "An oversized node is replaced by a cheaper one, on spot if the NodePool allows it, and is then left alone",
-	Takes: 75 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "consolidation/replaces-with-cheaper",
+	Title:    "An oversized node is replaced by a cheaper one, on spot if the NodePool allows it, and is then left alone",
+	Takes:    75 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		onDemand, either := fixtures.NodePool("on-demand", onlyLargeNodes()), fixtures.NodePool("either", onlyLargeNodes())
 		pools := []*karpv1.NodePool{onDemand, either}
@@ -134,10 +137,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "consolidation/multi-node",
-	Title: "Several oversized nodes are replaced by one cheaper node in a single decision",
-	Takes: 45 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "consolidation/multi-node",
+	Title:    "Several oversized nodes are replaced by one cheaper node in a single decision",
+	Takes:    45 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
 		s.Create(ctx, pool)
@@ -170,6 +174,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: ">=1.15", Behaviour: "The annotation karpenter.sh/disruption-cost counts as well as controller.kubernetes.io/pod-deletion-cost"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		annotations := []string{corev1.PodDeletionCost}
 		if s.On(">=1.15") {

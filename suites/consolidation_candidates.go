@@ -25,6 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.14 - 1.15.0", Behaviour: "A node whose pods cost nothing to evict is removed as empty, without waiting for a replacement"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// No node is cheaper than these, so only emptiness could remove them.
 		smallest := fixtures.InstanceTypes(fixtures.TypeWith1CPU)
@@ -81,6 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "consolidateAfter applies only to the node that is removed, and not to the one that takes its pods"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		shared := fixtures.TemplateLabel("team", "shared")
 		source := fixtures.NodePool("source", shared, fixtures.InstanceTypes(fixtures.TypeWith1CPU))

@@ -25,6 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "The event says that non-empty consolidation is disabled, and does not name the policy."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.ConsolidateWhenEmpty())
 		app, busy := runApp(ctx, s, pool)
@@ -52,11 +53,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "consolidation/consolidate-after",
-	Title:  "An empty node stays for consolidateAfter from the last time that a pod came or went, and permanently if that is Never",
-	Takes:  100 * time.Second,
-	Needs:  []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "Karpenter notes at most one pod event in 10 s, so consolidateAfter can end up to 10 s early.",
+	ID:       "consolidation/consolidate-after",
+	Title:    "An empty node stays for consolidateAfter from the last time that a pod came or went, and permanently if that is Never",
+	Takes:    100 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Caveat:   "Karpenter notes at most one pod event in 10 s, so consolidateAfter can end up to 10 s early.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const quiet = 40 * time.Second
 		timed, never := fixtures.NodePool("timed"), fixtures.NodePool("never", fixtures.NeverConsolidate())
@@ -104,6 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    50 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.9",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The event takes a moment to reach the spec, and the annotation to reach Karpenter.
 		const delivery = 4 * time.Second
@@ -139,6 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    85 * time.Second,
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases: ">=1.14",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Within a family, prices go by CPUs.
 		const typeWith48CPUs, typeWith64CPUs = "c-48x-amd64-linux", "c-64x-amd64-linux"

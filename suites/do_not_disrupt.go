@@ -14,10 +14,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "do-not-disrupt/pod-blocks",
-	Title: "A do-not-disrupt pod keeps its node from drift and consolidation, until the pod ends or loses the annotation",
-	Takes: 70 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	ID:       "do-not-disrupt/pod-blocks",
+	Title:    "A do-not-disrupt pod keeps its node from drift and consolidation, until the pod ends or loses the annotation",
+	Takes:    70 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		driftingPool, roomyPool := fixtures.NodePool("drifting"), fixtures.NodePool("roomy", onlyLargeNodes())
 		job := fixtures.Job("job", fixtures.On(driftingPool), fixtures.DoNotDisrupt())
@@ -51,10 +52,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "do-not-disrupt/node-blocks",
-	Title: "A Node annotated do-not-disrupt is kept when it is empty or drifted, even with a termination grace period",
-	Takes: 80 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:       "do-not-disrupt/node-blocks",
+	Title:    "A Node annotated do-not-disrupt is kept when it is empty or drifted, even with a termination grace period",
+	Takes:    80 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		bounded := fixtures.TerminationGracePeriod(30 * time.Second)
 		idlePool, driftingPool := fixtures.NodePool("idle", bounded), fixtures.NodePool("drifting", bounded)
@@ -89,10 +91,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "do-not-disrupt/holds-manual-drain",
-	Title: "Without a termination grace period, a do-not-disrupt pod is never evicted, and blocks the drain even of a node that is deleted by hand",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog},
+	ID:       "do-not-disrupt/holds-manual-drain",
+	Title:    "Without a termination grace period, a do-not-disrupt pod is never evicted, and blocks the drain even of a node that is deleted by hand",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
 		guarded, free := fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt()), fixtures.Pod("free", fixtures.On(pool))
@@ -121,6 +124,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       85 * time.Second,
 	Needs:       []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
 	Differences: []e2e.Difference{{Releases: "<=1.11", Behaviour: "Only the value true protects a pod; a duration is ignored."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const short, long = 30 * time.Second, 60 * time.Second
 		pool := fixtures.NodePool("pool")

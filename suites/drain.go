@@ -29,11 +29,12 @@ const (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drain/node-delete-honours-pdb",
-	Title: "Deleting a Node drains it through evictions, so a PDB blocks it",
-	Smoke: true,
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog},
+	ID:       "drain/node-delete-honours-pdb",
+	Title:    "Deleting a Node drains it through evictions, so a PDB blocks it",
+	Smoke:    true,
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		_, pdb, blocked := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MaxUnavailable("0"))
 		s.Await(ctx, pdb, reconcile.DisruptionsAllowed(0))
@@ -58,10 +59,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drain/real-pod-gets-sigterm",
-	Title: "An evicted container gets SIGTERM and its grace period, and a simulated pod takes as long to go",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.RealKubelet, e2e.SimulatedWorld},
+	ID:       "drain/real-pod-gets-sigterm",
+	Title:    "An evicted container gets SIGTERM and its grace period, and a simulated pod takes as long to go",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.RealKubelet, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			grace = 10 * time.Second
@@ -98,6 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.5", Behaviour: "The NodeClaim has no Drained or VolumesDetached condition."},
 		{Releases: "<=1.9", Behaviour: "A drain has no minimum duration."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		// The pods go well within the shortest drain, so they are not what it waits for.
@@ -149,6 +152,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "No VolumesDetached condition shows the wait."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period = 15 * time.Second
 		patientPool, boundedPool := fixtures.NodePool("patient"), fixtures.NodePool("bounded", fixtures.TerminationGracePeriod(period))

@@ -26,6 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 1478, Releases: "1.0", Summary: "Daemons are evicted as soon as the other pods begin to stop",
 		Symptom: `first: Pod ordinary was seen to be gone; then: Pod daemon-\w+ was seen to be deleted`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		// Karpenter looks at a draining node every second, so it sees each pod while it stops.
@@ -52,10 +53,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drain/skips-tolerating-pods",
-	Title: "A pod that tolerates the karpenter.sh/disrupted taint is neither evicted nor waited for, and tolerating the older karpenter.sh/disruption taint does nothing",
-	Takes: 80 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	ID:       "drain/skips-tolerating-pods",
+	Title:    "A pod that tolerates the karpenter.sh/disrupted taint is neither evicted nor waited for, and tolerating the older karpenter.sh/disruption taint does nothing",
+	Takes:    80 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		olderTaint := corev1.Taint{Key: "karpenter.sh/disruption", Value: "disrupting", Effect: corev1.TaintEffectNoSchedule}
 		pool := fixtures.NodePool("pool")
@@ -85,6 +87,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",
 		Symptom: `no spare for the pod under maxUnavailable: 0`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		maxPool, minPool, controlPool := fixtures.NodePool("max"), fixtures.NodePool("min"), fixtures.NodePool("control")
 		maxApp, minApp := fixtures.Deployment("max", fixtures.On(maxPool)), fixtures.Deployment("min", fixtures.On(minPool))
@@ -136,6 +139,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2033, Releases: "1.2.0", Summary: "A node is launched for a pod that cannot be evicted",
 		Symptom: `^expected the NodeClaims of by-(claim|node) while its pod cannot leave`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pools := []*karpv1.NodePool{fixtures.NodePool("by-claim"), fixtures.NodePool("by-node")}
 		_, blocked := runOneAppOnEach(ctx, s, pools, fixtures.DoNotDisrupt())
@@ -173,6 +177,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 1478, Releases: "1.0", Summary: "Daemons are evicted as soon as the other pods begin to stop",
 		Symptom: `first: Pod (drained|stopping) was seen to be gone; then: Pod \S+ was seen to be deleted`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		var nodes []e2e.Placement
 		var daemonPods []*corev1.Pod
@@ -197,10 +202,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drain/ignores-finished-pods",
-	Title: "A pod that has succeeded or failed does not block a drain, even with do-not-disrupt and under a PDB that allows nothing",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "drain/ignores-finished-pods",
+	Title:    "A pod that has succeeded or failed does not block a drain, even with do-not-disrupt and under a PDB that allows nothing",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
 		guardedPod := func(name string) *corev1.Pod {

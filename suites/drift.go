@@ -17,9 +17,10 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/template-fields",
-	Title: "Changing a NodePool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
-	Takes: 50 * time.Second,
+	ID:       "drift/template-fields",
+	Title:    "Changing a NodePool's template labels, annotations, taints, startup taints, expireAfter or termination grace period replaces its nodes",
+	Takes:    50 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
 		taint := corev1.Taint{Key: "plumbline.test/dedicated", Effect: corev1.TaintEffectNoSchedule}
@@ -68,10 +69,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/requirements",
-	Title: "Changing a NodePool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
-	Takes: 40 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "drift/requirements",
+	Title:    "Changing a NodePool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
 		app, old := runApp(ctx, s, pool)
@@ -98,9 +100,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/behavioural-fields-ignored",
-	Title: "Changing a NodePool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
-	Takes: 10 * time.Second,
+	ID:       "drift/behavioural-fields-ignored",
+	Title:    "Changing a NodePool's weight, limits or disruption settings drifts no node, even if the limits fall below what is in use",
+	Takes:    10 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		_, kept := runApp(ctx, s, pool)
@@ -125,10 +128,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/node-class",
-	Title: "A node that the provider reports as drifted from its NodeClass is replaced, although its NodePool has not changed",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	ID:       "drift/node-class",
+	Title:    "A node that the provider reports as drifted from its NodeClass is replaced, although its NodePool has not changed",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)
@@ -149,10 +153,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/hash-version",
-	Title: "A Karpenter that hashes NodePools in a new way rewrites the old hashes, and drifts no node",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.KarpenterControl},
+	ID:       "drift/hash-version",
+	Title:    "A Karpenter that hashes NodePools in a new way rewrites the old hashes, and drifts no node",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const hashKey, versionKey = karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey
 		pool := fixtures.NodePool("pool")
@@ -185,6 +190,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    15 * time.Second,
 	Needs:    []e2e.Capability{e2e.KarpenterControl},
 	Settings: []e2e.Setting{e2e.GateOff("Drift")},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)

@@ -26,6 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.1", Behaviour: "The old NodeClaim gets no DisruptionReason condition."},
 		{Releases: "1.2 - 1.4", Behaviour: "DisruptionReason names the reason only in its message."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)
@@ -60,10 +61,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "drift/waits-for-stuck-replacement",
-	Title: "While a replacement does not initialize, the drifted node stays tainted and keeps its pods",
-	Takes: 35 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:       "drift/waits-for-stuck-replacement",
+	Title:    "While a replacement does not initialize, the drifted node stays tainted and keeps its pods",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)
@@ -90,11 +92,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "drift/rolls-back-failed-replacement",
-	Title:  "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
-	Takes:  40 * time.Second,
-	Needs:  []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
-	Caveat: "On the real clock the replacement is backdated, so its deletion causes the rollback. On the virtual one Karpenter gives up on it 5 minutes before that.",
+	ID:       "drift/rolls-back-failed-replacement",
+	Title:    "When a replacement never registers, Karpenter deletes it and puts the drifted node back into service",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	Caveat:   "On the real clock the replacement is backdated, so its deletion causes the rollback. On the virtual one Karpenter gives up on it 5 minutes before that.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		skipIfBackdatingGoesUnseen(s)
 		disrupted := karpv1.DisruptedNoScheduleTaint
@@ -132,11 +135,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "drift/retries-oldest-first",
-	Title:  "Of two NodePools' drifted nodes Karpenter takes the one that drifted first, and keeps trying it while its replacements fail for lack of capacity",
-	Takes:  30 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
-	Caveat: "The other node gets its turn only if a pass comes before a failure is rolled back. That is chance and can take minutes, so its wait is not asserted.",
+	ID:       "drift/retries-oldest-first",
+	Title:    "Of two NodePools' drifted nodes Karpenter takes the one that drifted first, and keeps trying it while its replacements fail for lack of capacity",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	Caveat:   "The other node gets its turn only if a pass comes before a failure is rolled back. That is chance and can take minutes, so its wait is not asserted.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const failures = 4
 		types := slices.DeleteFunc(stockTypesWithCPUs(1, 2, 4, 8), func(name string) bool { return !strings.HasSuffix(name, "amd64-linux") })

@@ -25,6 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.5", Behaviour: "The reason in DisruptionTerminating is followed by /Replace"},
 		{Releases: "<=1.1", Behaviour: "Evicted gives no reason"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		_, old := runApp(ctx, s, pool)
@@ -58,10 +59,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "events/condition-transitions",
-	Title: "When a NodeClaim's condition changes, an event named after the condition says so, in the default namespace",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics},
+	ID:       "events/condition-transitions",
+	Title:    "When a NodeClaim's condition changes, an event named after the condition says so, in the default namespace",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.TemplateStartupTaint())
 		claim := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, fixtures.Deployment("app", fixtures.On(pool))))

@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 1794, Releases: "1.0", Summary: "The nodes do expire, but each is counted again whenever its NodeClaim changes in the drain",
 		Symptom: `^expected the count of expired NodeClaims .*: ([3-9]|\d\d) to be ==`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			lifetime = 75 * time.Second
@@ -76,6 +77,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "No Drained condition shows the stall."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const lifetime = 40 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.ExpireAfter(lifetime))
@@ -114,10 +116,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "expiration/ignores-do-not-disrupt",
-	Title: "The do-not-disrupt annotation does not keep a node from expiring, but on a pod it blocks the drain that follows",
-	Takes: 55 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	ID:       "expiration/ignores-do-not-disrupt",
+	Title:    "The do-not-disrupt annotation does not keep a node from expiring, but on a pod it blocks the drain that follows",
+	Takes:    55 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		annotatedPool := fixtures.NodePool("annotated", fixtures.ExpireAfter(briefLifetime), fixtures.TemplateAnnotation(karpv1.DoNotDisruptAnnotationKey, "true"))
 		plainPool := fixtures.NodePool("plain", fixtures.ExpireAfter(briefLifetime))

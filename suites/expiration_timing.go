@@ -25,10 +25,11 @@ const (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "expiration/no-wait-for-replacement",
-	Title: "An expired node is drained without waiting for a replacement, so its pods can be left Pending",
-	Takes: 60 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	ID:       "expiration/no-wait-for-replacement",
+	Title:    "An expired node is drained without waiting for a replacement, so its pods can be left Pending",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.QuickNodes},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(briefLifetime))
 		app, old := runApp(ctx, s, pool)
@@ -60,10 +61,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "expiration/pool-edit-does-not-save",
-	Title: "Setting a NodePool's expireAfter to Never does not save its existing nodes: they drift, and still expire on time",
-	Takes: 40 * time.Second,
-	Needs: []e2e.Capability{e2e.QuickNodes},
+	ID:       "expiration/pool-edit-does-not-save",
+	Title:    "Setting a NodePool's expireAfter to Never does not save its existing nodes: they drift, and still expire on time",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.QuickNodes},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ExpireAfter(briefLifetime))
 		app, old := runApp(ctx, s, pool)
@@ -84,10 +86,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "expiration/overdue-at-start",
-	Title: "Nodes that passed their expiry while Karpenter was down are all drained at once when it starts, whatever the budget",
-	Takes: 50 * time.Second,
-	Needs: []e2e.Capability{e2e.KarpenterControl, e2e.QuickNodes, e2e.SimulatedWorld},
+	ID:       "expiration/overdue-at-start",
+	Title:    "Nodes that passed their expiry while Karpenter was down are all drained at once when it starts, whatever the budget",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.KarpenterControl, e2e.QuickNodes, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const nodes = 3
 		pool := fixtures.NodePool("pool", fixtures.Budget("1"), fixtures.ExpireAfter(briefLifetime))

@@ -21,12 +21,13 @@ import (
 const gpuCaveat = "GPUs are simulated. Their counting, scheduling and allocation are real; CUDA, drivers, MIG and DCGM are not tested."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/selects-gpu-type",
-	Title:  "In a NodePool of CPU and GPU types, a pod that asks for a GPU is offered only GPU types, and another gets the cheaper CPU type",
-	Smoke:  true,
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: gpuCaveat,
+	ID:       "gpu/selects-gpu-type",
+	Title:    "In a NodePool of CPU and GPU types, a pod that asks for a GPU is offered only GPU types, and another gets the cheaper CPU type",
+	Smoke:    true,
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		gpuTypes := []string{gpu.TypeWith1, gpu.TypeWith2, gpu.TypeWith4}
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(append(gpuTypes, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs)...))
@@ -52,6 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:       []e2e.Capability{e2e.SimulatedWorld},
 	Caveat:      gpuCaveat,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The pod's event blames the instance types, and does not mention the limit."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith2), fixtures.Limit(gpu.Resource, "2"))
 		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(1)) }
@@ -84,11 +86,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/device-plugin-allocates",
-	Title:  "A real kubelet gives each container a GPU of its own, and a pod beyond them waits for one to be freed",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.RealKubelet},
-	Caveat: gpuCaveat,
+	ID:       "gpu/device-plugin-allocates",
+	Title:    "A real kubelet gives each container a GPU of its own, and a pod beyond them waits for one to be freed",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.RealKubelet},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		plugged := s.Create(ctx, fixtures.DevicePlugin(2))
 		s.Await(ctx, s.RealNode(ctx), reconcile.Advertises(gpu.Resource, 2).After(plugged))
@@ -120,11 +123,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/device-plugin-unhealthy",
-	Title:  "An unhealthy GPU stays in a real node's capacity, and leaves its allocatable until it recovers",
-	Takes:  20 * time.Second,
-	Needs:  []e2e.Capability{e2e.RealKubelet},
-	Caveat: gpuCaveat,
+	ID:       "gpu/device-plugin-unhealthy",
+	Title:    "An unhealthy GPU stays in a real node's capacity, and leaves its allocatable until it recovers",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.RealKubelet},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		node, plugin := s.RealNode(ctx), fixtures.DevicePlugin(2)
 		s.Await(ctx, node, reconcile.Advertises(gpu.Resource, 2).After(s.Create(ctx, plugin)))

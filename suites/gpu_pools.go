@@ -22,11 +22,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/quota",
-	Title:  "A pod beyond its namespace's GPU quota is refused by the API server, so no node is launched for it",
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: gpuCaveat,
+	ID:       "gpu/quota",
+	Title:    "A pod beyond its namespace's GPU quota is refused by the API server, so no node is launched for it",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const requested = corev1.DefaultResourceRequestsPrefix + gpu.Resource
 		uses := func(count int64) reconcile.Condition {
@@ -77,11 +78,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/waits-for-device-plugin",
-	Title:  "A GPU node is not initialized until it advertises its GPUs, and pods wait for it without getting another",
-	Takes:  5 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: gpuCaveat,
+	ID:       "gpu/waits-for-device-plugin",
+	Title:    "A GPU node is not initialized until it advertises its GPUs, and pods wait for it without getting another",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.WithholdDevicePlugin())
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith2))
@@ -108,11 +110,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/hidden-never-times-out",
-	Title:  "A node that does not advertise its GPUs is kept, even after a day and with no pod waiting for it, and is removed as empty only once it has initialized",
-	Takes:  35 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	Caveat: "The day is simulated by backdating the NodeClaim's conditions, and only an hour really passes, or none on the real clock. A longer limit that counted from its creation would not show.",
+	ID:       "gpu/hidden-never-times-out",
+	Title:    "A node that does not advertise its GPUs is kept, even after a day and with no pod waiting for it, and is removed as empty only once it has initialized",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Caveat:   "The day is simulated by backdating the NodeClaim's conditions, and only an hour really passes, or none on the real clock. A longer limit that counted from its creation would not show.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const day = 24 * time.Hour
 		s.Steer(ctx, cloud.WithholdDevicePlugin())
@@ -147,11 +150,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "gpu/dedicated-pool",
-	Title:  "A tainted GPU NodePool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
-	Takes:  30 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: gpuCaveat,
+	ID:       "gpu/dedicated-pool",
+	Title:    "A tainted GPU NodePool keeps out pods that do not tolerate it, and its node is removed as empty once its Job has succeeded",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: string(gpu.Resource), Effect: corev1.TaintEffectNoSchedule}
 		// The weight would draw the other pod here too, but for the taint.

@@ -18,10 +18,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "lifecycle/standalone-claim",
-	Title: "A NodeClaim without a NodePool gets a Node with its labels, annotations and taints, and deleting either removes both",
-	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "lifecycle/standalone-claim",
+	Title:    "A NodeClaim without a NodePool gets a Node with its labels, annotations and taints, and deleting either removes both",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Both types fit the requests, since it is the provider that picks one.
 		types := []string{fixtures.TypeWith4CPUs, fixtures.TypeWith8CPUs}
@@ -56,9 +57,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "lifecycle/startup-taints",
-	Title: "A startup taint keeps a node uninitialized until something else removes it, and pods wait for that node rather than get another",
-	Takes: 10 * time.Second,
+	ID:       "lifecycle/startup-taints",
+	Title:    "A startup taint keeps a node uninitialized until something else removes it, and pods wait for that node rather than get another",
+	Takes:    10 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.TemplateStartupTaint())
 		pod := fixtures.Pod("pod", fixtures.On(pool))
@@ -86,11 +88,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "lifecycle/bad-node-class",
-	Title:  "A NodeClaim whose NodeClass is missing or not ready is deleted without a node being launched",
-	Takes:  10 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
-	Caveat: "It is the simulated cloud that reports a missing NodeClass as insufficient capacity.",
+	ID:       "lifecycle/bad-node-class",
+	Title:    "A NodeClaim whose NodeClass is missing or not ready is deleted without a node being launched",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
+	Caveat:   "It is the simulated cloud that reports a missing NodeClass as insufficient capacity.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		claimOf := func(class string) *karpv1.NodeClaim {
 			return fixtures.NodeClaim("of-"+class, fixtures.NodeClass(class), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
@@ -128,10 +131,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "lifecycle/garbage-collection",
-	Title: "A NodeClaim whose instance and Node have vanished is removed within about 2 minutes",
-	Takes: 125 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	ID:       "lifecycle/garbage-collection",
+	Title:    "A NodeClaim whose instance and Node have vanished is removed within about 2 minutes",
+	Takes:    125 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Karpenter collects every 2 minutes, on what may be a busy machine.
 		const collection = 3 * time.Minute

@@ -22,6 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       35 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "It is counted under the reason liveness, not registration_timeout."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const (
 			left  = 30 * time.Second
@@ -54,6 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    5 * time.Second,
 	Releases: ">=1.8",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Karpenter looks at the time only when it retries the launch.
 		const timeout, longestRetry = 5 * time.Minute, time.Minute
@@ -86,6 +88,7 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	KnownIssues: []e2e.KnownIssue{lostJoin},
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const health = registrationHealthy
 		s.Update(ctx, s.NodeClass(), fixtures.RegistrationDelay(time.Hour))

@@ -24,10 +24,11 @@ import (
 const nodeCountLimit corev1.ResourceName = "nodes"
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "limits/cpu-caps-pool",
-	Title: "A NodePool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "limits/cpu-caps-pool",
+	Title:    "A NodePool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "8"))
 		createPoolsUntilReady(ctx, s, pool)
@@ -56,6 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    25 * time.Second,
 	Releases: ">=1.11",
 	Caveat:   "The pods come one at a time. For pods that come together, see known/burst-overshoots-node-limit.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(nodeCountLimit, "2"))
 		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
@@ -89,6 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 		Releases: ">=1.11",
 		Symptom:  `(?s)to keep to its limit of 2 nodes.*it has had [3-8] NodeClaims`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(nodeCountLimit, "2"))
 		app := fixtures.Replicated("app", 8, fixtures.On(pool), fixtures.OnePerNode())
@@ -119,10 +122,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "limits/replacement-overshoots",
-	Title: "A NodePool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "limits/replacement-overshoots",
+	Title:    "A NodePool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))
 		app, old := runApp(ctx, s, pool, fixtures.CPU("3"))
@@ -158,10 +162,11 @@ func countsCPUs(cpus int64) reconcile.Condition {
 }
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "limits/burst-keeps-resource-limits",
-	Title: "A NodePool keeps to its limit of CPUs, memory or GPUs when many pods are pending at once",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "limits/burst-keeps-resource-limits",
+	Title:    "A NodePool keeps to its limit of CPUs, memory or GPUs when many pods are pending at once",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Each limit has room for two nodes of this type, and the second figure for four.
 		limits := map[corev1.ResourceName][2]string{corev1.ResourceCPU: {"8", "16"}, corev1.ResourceMemory: {"32Gi", "64Gi"}, gpu.Resource: {"2", "4"}}

@@ -25,7 +25,8 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.14", Behaviour: "karpenter_nodepools_allowed_disruptions has Drifted, Empty and Underutilized"},
 		{Releases: "<=1.1.4", Behaviour: "karpenter_nodeclaims_disrupted_total has Drifted, Empty and Underutilized, but expired"},
 	},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		drifted, empty := fixtures.NodePool("drifted"), fixtures.NodePool("empty")
 		oversized := fixtures.NodePool("oversized", fixtures.InstanceTypes(fixtures.TypeWith4CPUs))
@@ -76,7 +77,8 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.2", Behaviour: "It may be counted more than once"},
 	},
-	Needs: []e2e.Capability{e2e.Metrics},
+	Needs:    []e2e.Capability{e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.ConsolidateWhenEmpty())
 		app, running := runApp(ctx, s, pool)
@@ -122,6 +124,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.7", Behaviour: "The NodePool has no status.nodes."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Limit(corev1.ResourceCPU, "100"))
 		app, running := runAppOnNodes(ctx, s, pool, 2)
@@ -179,7 +182,8 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "1.1 - 1.2", Behaviour: "Ignored pods are counted in karpenter_ignored_pod_count"},
 		{Releases: "1.0", Behaviour: "None of the three exists"},
 	},
-	Needs: []e2e.Capability{e2e.Metrics},
+	Needs:    []e2e.Capability{e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		pod := fixtures.Pod("pod", fixtures.On(pool))

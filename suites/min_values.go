@@ -21,10 +21,11 @@ import (
 const simulatedFamilies = 4
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "min-values/kept-on-claim",
-	Title: "A NodePool's minValues stays on its NodeClaims, and pods are split over more NodeClaims where sharing one would leave it too little variety",
-	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "min-values/kept-on-claim",
+	Title:    "A NodePool's minValues stays on its NodeClaims, and pods are split over more NodeClaims where sharing one would leave it too little variety",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// One pod fits a type of either family, and two together only the largest type.
 		types := fixtures.InstanceTypes(fixtures.TypeWith2CPUs, "s-2x-amd64-linux", fixtures.TypeWith4CPUs)
@@ -59,6 +60,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.1", Behaviour: "The NodePool gets no event."},
 		{Releases: "1.2 - 1.5", Behaviour: "The event does not name minValues."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool", atLeastFamilies(simulatedFamilies+1)), fixtures.NodePool("other")
 		createPoolsUntilReady(ctx, s, pool, other)
@@ -93,6 +95,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.6",
 	Settings: []e2e.Setting{{Name: "MIN_VALUES_POLICY", Value: "BestEffort"}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", atLeastFamilies(simulatedFamilies+1))
 		_, running := runApp(ctx, s, pool)
@@ -142,6 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2999, Releases: "1.6 - 1.14.1", Summary: "The NodeClaim keeps a minValues that its one zone cannot meet, so the API server refuses it and the pod stays pending",
 		Symptom: `^expected the NodeClaims for the pod that is tied by-volume .*to have length 1`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		threeZones := fixtures.Requirements(karpv1.NodeSelectorRequirementWithMinValues{
 			Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}, MinValues: new(3),

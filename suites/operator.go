@@ -23,10 +23,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/converges",
-	Title: "A NodeClass, a NodePool and a workload end in running pods, in whatever order they are applied",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "operator/converges",
+	Title:    "A NodeClass, a NodePool and a workload end in running pods, in whatever order they are applied",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stack struct {
 			// order has a letter for each of NodeClass, NodePool and workload.
@@ -69,10 +70,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/idempotent",
-	Title: "Applying the same manifests again, or annotating a NodePool outside its template, changes no node",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	ID:       "operator/idempotent",
+	Title:    "Applying the same manifests again, or annotating a NodePool outside its template, changes no node",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		poolManifest := fixtures.NodePool("pool")
 		appManifest := fixtures.Replicated("app", 2, fixtures.On(poolManifest), fixtures.OnePerNode())
@@ -108,10 +110,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/ownership",
-	Title: "A NodePool owns its NodeClaims and a NodeClaim owns its Node, so deleting a NodePool drains and removes its nodes, and nothing else",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
+	ID:       "operator/ownership",
+	Title:    "A NodePool owns its NodeClaims and a NodeClaim owns its Node, so deleting a NodePool drains and removes its nodes, and nothing else",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
 		app, bystander := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode()), fixtures.Deployment("bystander", fixtures.On(other))
@@ -142,10 +145,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/deletion-completes",
-	Title: "A deleted NodeClaim goes, with any Node, whether it was Ready, only registered, or only launched",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
+	ID:       "operator/deletion-completes",
+	Title:    "A deleted NodeClaim goes, with any Node, whether it was Ready, only registered, or only launched",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type stage struct {
 			pool    *karpv1.NodePool

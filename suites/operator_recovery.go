@@ -16,9 +16,10 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/self-heals",
-	Title: "A deleted NodeClaim or Node is replaced if pods need it, and not if it was empty",
-	Takes: 25 * time.Second,
+	ID:       "operator/self-heals",
+	Title:    "A deleted NodeClaim or Node is replaced if pods need it, and not if it was empty",
+	Takes:    25 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, idlePool := fixtures.NodePool("pool"), fixtures.NodePool("idle")
 		app, idler := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode()), fixtures.Deployment("idler", fixtures.On(idlePool))
@@ -56,10 +57,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/survives-restart",
-	Title: "After being killed, Karpenter finishes the launch, the drain and the replacement that it had begun, and leaves nothing over",
-	Takes: 60 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
+	ID:       "operator/survives-restart",
+	Title:    "After being killed, Karpenter finishes the launch, the drain and the replacement that it had begun, and leaves nothing over",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		launchPool, drainPool, driftPool := fixtures.NodePool("launch", fixtures.TemplateStartupTaint()), fixtures.NodePool("drain"), fixtures.NodePool("drift")
 		waiting := fixtures.Pod("waiting", fixtures.On(launchPool))
@@ -111,10 +113,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "operator/drift-recovery",
-	Title: "Karpenter undoes hand edits to a NodePool's hash and to the disrupted taint, and replaces a NodeClaim whose hash was edited, but does not restore a Node's labels",
-	Takes: 55 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics},
+	ID:       "operator/drift-recovery",
+	Title:    "Karpenter undoes hand edits to a NodePool's hash and to the disrupted taint, and replaces a NodeClaim whose hash was edited, but does not restore a Node's labels",
+	Takes:    55 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const hash = karpv1.NodePoolHashAnnotationKey
 		frozenPool := fixtures.NodePool("frozen", fixtures.Budget("0"), fixtures.TemplateLabel("revision", "1"))

@@ -25,6 +25,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
 	Caveat:   "The simulated cloud launches by its own prices, so only Karpenter's choices follow the overlay.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const small, large = fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(small, large), fixtures.ConsolidateAfter(0))
@@ -56,6 +57,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools, e2e.KarpenterControl},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const fuse, tun = "example.com/fuse", "example.com/tun"
 		one := func(name corev1.ResourceName) corev1.ResourceList {
@@ -107,6 +109,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		first := overlayOn("alpha", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("1"), Weight: new(int32(10))})
 		second := overlayOn("beta", fixtures.TypeWith2CPUs, v1alpha1.NodeOverlaySpec{Price: new("2"), Weight: new(int32(10))})

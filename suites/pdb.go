@@ -18,11 +18,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/blocks-disruption",
-	Title: "A PDB that allows no eviction keeps a drifted node from being replaced at all",
-	Smoke: true,
-	Takes: 35 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
+	ID:       "pdb/blocks-disruption",
+	Title:    "A PDB that allows no eviction keeps a drifted node from being replaced at all",
+	Smoke:    true,
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, pdb, blocked := runAppUnderPDB(ctx, s, pool, fixtures.MinAvailable("1"))
@@ -48,10 +49,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/paces-consolidation",
-	Title: "A PDB that allows no eviction stops consolidation, and one that allows a single eviction has it move the pods one at a time",
-	Takes: 85 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	ID:       "pdb/paces-consolidation",
+	Title:    "A PDB that allows no eviction stops consolidation, and one that allows a single eviction has it move the pods one at a time",
+	Takes:    85 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Two pods fill the CPUs of this type, and need none of the memory that makes it expensive.
 		const oversizedType = "m-4x-amd64-linux"
@@ -96,6 +98,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{{
 		Releases: "<=1.7", Behaviour: "Karpenter starts to replace the node, and its drain sticks until only one PDB is left.",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, blocked := runApp(ctx, s, pool)

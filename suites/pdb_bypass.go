@@ -19,9 +19,10 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/delete-bypasses",
-	Title: "A PDB refuses only evictions: a plain delete removes the pod that it protects",
-	Takes: 20 * time.Second,
+	ID:       "pdb/delete-bypasses",
+	Title:    "A PDB refuses only evictions: a plain delete removes the pod that it protects",
+	Takes:    20 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		_, pdb, running := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MaxUnavailable("0"))
 		pod := running.Pod
@@ -39,10 +40,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/rollout-is-separate",
-	Title: "A PDB does not block a Deployment's rollout, and a rollout's maxUnavailable does not block a drain",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	ID:       "pdb/rollout-is-separate",
+	Title:    "A PDB does not block a Deployment's rollout, and a rollout's maxUnavailable does not block a drain",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const replicas = 3
 		steadyPool, drainedPool := fixtures.NodePool("steady"), fixtures.NodePool("drained", fixtures.Budget("0"))
@@ -83,10 +85,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/involuntary-loss",
-	Title: "A PDB does not protect a pod from a NoExecute taint, such as a failed node gets",
-	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog},
+	ID:       "pdb/involuntary-loss",
+	Title:    "A PDB does not protect a pod from a NoExecute taint, such as a failed node gets",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		// A successor could be Ready before the PDB has counted the loss, so the pod has no controller.

@@ -19,10 +19,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/eviction-spends-allowance",
-	Title: "An eviction uses up a PDB's allowance, and the next is refused until the evicted pod's successor is Ready",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "pdb/eviction-spends-allowance",
+	Title:    "An eviction uses up a PDB's allowance, and the next is refused until the evicted pod's successor is Ready",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const replicas, grace = 5, 4 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs))
@@ -69,9 +70,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/dry-run",
-	Title: "A dry-run eviction gets the answer that a real one would, and changes neither the pod nor its PDB's allowance",
-	Takes: 10 * time.Second,
+	ID:       "pdb/dry-run",
+	Title:    "A dry-run eviction gets the answer that a real one would, and changes neither the pod nor its PDB's allowance",
+	Takes:    10 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		_, pdb, running := runAppUnderPDB(ctx, s, fixtures.NodePool("pool"), fixtures.MinAvailable("1"))
 		pod := running.Pod
@@ -95,9 +97,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/min-and-max-exclusive",
-	Title: "A PDB may set minAvailable or maxUnavailable, but not both",
-	Takes: 5 * time.Second,
+	ID:       "pdb/min-and-max-exclusive",
+	Title:    "A PDB may set minAvailable or maxUnavailable, but not both",
+	Takes:    5 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		create := func(app string, options ...fixtures.PDBOption) error {
 			return s.TryCreate(ctx, fixtures.PDB(fixtures.Deployment(app), options...))

@@ -15,10 +15,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/unhealthy-default",
-	Title: "By default an unready pod can be evicted only while its PDB has all the healthy pods it wants; otherwise it keeps its drifted node too",
-	Takes: 50 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	ID:       "pdb/unhealthy-default",
+	Title:    "By default an unready pod can be evicted only while its PDB has all the healthy pods it wants; otherwise it keeps its drifted node too",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		steadyPool, driftingPool := fixtures.NodePool("steady"), fixtures.NodePool("drifting")
 		sound := fixtures.Replicated("sound", 3, fixtures.On(steadyPool))
@@ -60,10 +61,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "pdb/always-allow",
-	Title: "With unhealthyPodEvictionPolicy: AlwaysAllow, a lone replica under minAvailable: 1 still keeps its drifted node while it is Ready, and no longer",
-	Takes: 40 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	ID:       "pdb/always-allow",
+	Title:    "With unhealthyPodEvictionPolicy: AlwaysAllow, a lone replica under minAvailable: 1 still keeps its drifted node while it is Ready, and no longer",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app, pdb, blocked := runAppUnderPDB(ctx, s, pool, fixtures.MinAvailable("1"), func(pdb *policyv1.PodDisruptionBudget) {

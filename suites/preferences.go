@@ -16,10 +16,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "preferences/respected-then-relaxed",
-	Title: "A pod's preference is treated as a requirement, even at the cost of more nodes, and is dropped only if it cannot be met",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "preferences/respected-then-relaxed",
+	Title:    "A pod's preference is treated as a requirement, even at the cost of more nodes, and is dropped only if it cannot be met",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
 		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
@@ -46,6 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.KarpenterControl},
 	Releases: ">=1.5",
 	Settings: []e2e.Setting{{Name: "PREFERENCE_POLICY", Value: "Ignore"}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		preferred, required := fixtures.NodePool("preferred"), fixtures.NodePool("required")
 		shy := fixtures.Replicated("shy", 3, fixtures.On(preferred), preferOwnNode)
@@ -88,6 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2182, Releases: "<=1.4", Summary: "A pod is ignored for a restricted label in a mere preference",
 		Symptom: `^expected the NodeClaims for the pod that prefers a hostname .*to have length 1`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		absent := func(key string) []corev1.NodeSelectorRequirement {
 			return []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{"absent"}}}

@@ -20,10 +20,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "provisioning/launches-for-pending-pod",
-	Title: "A pending pod gets exactly one node, and runs on it",
-	Smoke: true,
-	Takes: 5 * time.Second,
+	ID:       "provisioning/launches-for-pending-pod",
+	Title:    "A pending pod gets exactly one node, and runs on it",
+	Smoke:    true,
+	Takes:    5 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		s.Create(ctx, pool)
@@ -54,7 +55,8 @@ var _ = e2e.Register(e2e.Spec{
 	Title: "Pods that are pending together share one node, sized by their requests and not by their limits",
 	Takes: 5 * time.Second,
 	// On a real cloud, the cluster's own DaemonSets add to the sum.
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.CPU("250m"), fixtures.Memory("256Mi"), func(pod *corev1.PodTemplateSpec) {
@@ -82,6 +84,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{{Releases: "<=1.7", Behaviour: "The list holds only the 60 cheapest types that fit."}},
 	Caveat:      "The simulated cloud has fewer than 600 types, so a pass shows that 120 are all listed, and not where the list is cut. Karpenter lists them; the cloud picks the cheapest.",
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", anyPlatform, fixtures.Require(kwokv1.InstanceFamilyLabelKey, "c", "s", "m"))
 		_, running := runApp(ctx, s, pool, fixtures.CPU("2"))
@@ -99,10 +102,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "provisioning/reuses-in-flight-node",
-	Title: "A pod that fits on a node that is still starting waits for it, and gets no node of its own",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "provisioning/reuses-in-flight-node",
+	Title:    "A pod that fits on a node that is still starting waits for it, and gets no node of its own",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TemplateStartupTaint())
 		// The small pod fits beside either of the others, so two nodes do wherever kube-scheduler puts it.
@@ -137,6 +141,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:       "A node gets the labels, annotations, taints and durations of its NodePool's template, and a label that names its NodeClass",
 	Takes:       20 * time.Second,
 	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "No label names the NodeClass."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "example.com/dedicated", Value: "payments", Effect: corev1.TaintEffectNoSchedule}
 		pool := fixtures.NodePool("pool",

@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.1", Behaviour: "A NodePool that matches no type gets no event."},
 		{Releases: "1.0", Behaviour: "No metric counts the pods that cannot be scheduled."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		open, narrow := fixtures.NodePool("open"), fixtures.NodePool("narrow", fixtures.InstanceTypes("no-such-type"))
 		createPoolsUntilReady(ctx, s, open, narrow)
@@ -63,10 +64,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "provisioning/skips-unready-pool",
-	Title: "A NodePool whose NodeClass is missing or not ready launches nothing until the NodeClass is ready",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "provisioning/skips-unready-pool",
+	Title:    "A NodePool whose NodeClass is missing or not ready launches nothing until the NodeClass is ready",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		missing, broken := fixtures.KWOKNodeClass("missing"), fixtures.KWOKNodeClass("broken")
 		s.Create(ctx, broken)

@@ -18,10 +18,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "provisioning/no-runaway",
-	Title: "When something taints every new node, Karpenter launches one node at a time and removes the useless ones, so they do not pile up",
-	Takes: 170 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "provisioning/no-runaway",
+	Title:    "When something taints every new node, Karpenter launches one node at a time and removes the useless ones, so they do not pile up",
+	Takes:    170 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const runaway, enough = 35, 5
 		poison := corev1.Taint{Key: "example.com/poison", Effect: corev1.TaintEffectNoExecute}
@@ -70,11 +71,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "provisioning/scale-out-and-in",
-	Title:  "A hundred mixed pods keep their constraints through a scale-out and a drift that spares protected pods, and leave no node behind",
-	Takes:  270 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
-	Caveat: "The duration of each phase is written to the spec's output, and is not judged.",
+	ID:       "provisioning/scale-out-and-in",
+	Title:    "A hundred mixed pods keep their constraints through a scale-out and a drift that spares protected pods, and leave no node behind",
+	Takes:    270 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Caveat:   "The duration of each phase is written to the spec's output, and is not judged.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const skew = 4
 		// Each wait here covers a hundred pods.

@@ -19,10 +19,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "provisioning/daemonset-overhead",
-	Title: "A new node has room for its DaemonSets, but requests that a LimitRange gives them count only once a daemon pod exists",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics},
+	ID:       "provisioning/daemonset-overhead",
+	Title:    "A new node has room for its DaemonSets, but requests that a LimitRange gives them count only once a daemon pod exists",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		sizes := fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs)
 		own, byLimit, byRequest := fixtures.NodePool("own", sizes), fixtures.NodePool("by-limit", sizes), fixtures.NodePool("by-request", sizes)
@@ -87,6 +88,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 1727, Releases: "1.0 - 1.1.0", Summary: "Only the first term of a DaemonSet's node affinity is read",
 		Symptom: `to request 4500m cpu, but it requests 1500m`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
 		// No two sets of these add up to the same, so a NodeClaim's request tells which were counted.
@@ -120,6 +122,7 @@ var _ = e2e.Register(e2e.Spec{
 		Releases: ">=1.1.1", Summary: "A term that one NodePool does not match is dropped for the NodePools after it too, whose nodes then lack room for the DaemonSet",
 		Symptom: `^expected NodeClaim light-\w+ to request 3 cpu, but it requests 1$`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Karpenter takes the NodePool with the higher weight first.
 		heavy := fixtures.NodePool("heavy", fixtures.Weight(20), fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
@@ -148,6 +151,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2161, Releases: "<=1.13", Summary: "A DaemonSet that selects karpenter.sh/initialized or karpenter.sh/registered is not counted",
 		Symptom: `^expected Node \S+ to have the label node.kubernetes.io/instance-type=c-8x-amd64-linux, but it has \S+=c-2x`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		for _, label := range []string{karpv1.NodeInitializedLabelKey, karpv1.NodeRegisteredLabelKey} {
 			By("running a pod of one CPU beside a DaemonSet of two that selects " + label)
@@ -171,6 +175,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "It is counted against every type of a NodePool that offers that one"},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		nodeBesideDaemonOf := func(name, daemonType string) *corev1.Node {
 			GinkgoHelper()

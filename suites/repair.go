@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    25 * time.Second,
 	Releases: ">=1.5",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, other := fixtures.NodePool("pool"), fixtures.NodePool("other")
 		app := fixtures.Deployment("app", fixtures.On(pool), stayOnBrokenNode)
@@ -52,8 +53,9 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "The node is deleted first, and its pods then get a new one, as with LEGACY_NODE_REPAIR=true in later releases"},
 	},
-	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// headStart is the time that the control node's repair may take.
 		const headStart = 90 * time.Second
@@ -149,8 +151,9 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "A provider can set no deadline, so the pods are always deleted at once"},
 	},
-	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.AuditLog, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type fault struct {
 			name               string

@@ -26,6 +26,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Once the breaker closes, a node is repaired only when its conditions next change, or after minutes."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool")
 		app := fixtures.Replicated("app", 5, fixtures.On(pool), fixtures.OnePerNode(), stayOnBrokenNode)
@@ -62,8 +63,9 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.14", Behaviour: "Repair reads no budget, so the node is deleted anyway"},
 	},
-	Gates: []e2e.Gate{e2e.NodeRepair},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pools := []*karpv1.NodePool{fixtures.NodePool("all-reasons", fixtures.Budget("0"))}
 		raises := []fixtures.PoolOption{fixtures.Budget("1")}
@@ -108,6 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const doNotRepair = "karpenter.sh/do-not-repair"
 		_, broken := runApp(ctx, s, fixtures.NodePool("pool"), stayOnBrokenNode)

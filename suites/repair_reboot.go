@@ -34,6 +34,7 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
 	Caveat:   "A simulated node reboots by changing its bootID, and never turns NotReady.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(rebootDrain))
 		app, faulty := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
@@ -73,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The pod stays through the reboots, so that there is something to replace the node for.
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(5*time.Second))
@@ -101,6 +103,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// With fewer nodes, two faults would trip the breaker.
 		pool := fixtures.NodePool("pool", fixtures.Budget("1"), fixtures.TerminationGracePeriod(rebootDrain))

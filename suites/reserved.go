@@ -23,6 +23,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pod needs, so that nothing but the reservation speaks for it.
 		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
@@ -48,6 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
@@ -83,6 +85,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-idle", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
@@ -113,6 +116,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Releases:    ">=1.5",
 	Differences: []e2e.Difference{{Releases: "1.5", Behaviour: "Reservations are used only with the feature gate ReservedCapacity"}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
 		s.Steer(ctx, cloud.Reserve(reservation))
@@ -139,6 +143,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the node that it replaces, so only the reservation makes it cheaper.
 		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
@@ -168,6 +173,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))
@@ -208,6 +214,7 @@ var _ = e2e.Register(e2e.Spec{
 		Releases: "1.15.0", Summary: "A pod waits for a place in a full reservation, although it could run on-demand",
 		Symptom: `^expected the NodeClaims of on-demand, once the reservation is full .*to have length 1`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		reservation := cloud.Reservation{ID: "cr-single", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}
 		s.Steer(ctx, cloud.Reserve(reservation))

@@ -20,10 +20,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/well-known-labels",
-	Title: "A pod that selects a zone, architecture, system, instance type, capacity type or provider's label gets a node with that value",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "scheduling/well-known-labels",
+	Title:    "A pod that selects a zone, architecture, system, instance type, capacity type or provider's label gets a node with that value",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		selectors := []struct{ name, label, value string }{
 			{"zone", corev1.LabelTopologyZone, fixtures.ZoneC},
@@ -52,9 +53,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/taints-isolate-pools",
-	Title: "A tainted NodePool serves only pods that tolerate the taint, and a selector of the same name matches only if the NodePool also sets that label",
-	Takes: 35 * time.Second,
+	ID:       "scheduling/taints-isolate-pools",
+	Title:    "A tainted NodePool serves only pods that tolerate the taint, and a selector of the same name matches only if the NodePool also sets that label",
+	Takes:    35 * time.Second,
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "workload-type", Value: "cpu", Effect: corev1.TaintEffectNoSchedule}
 		dedicated := fixtures.NodePool("dedicated", fixtures.TemplateTaint(taint))
@@ -87,6 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       10 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "The API server refuses a NodePool with Gte or Lte."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		cpus := func(operator corev1.NodeSelectorOperator, bound string) karpv1.NodeSelectorRequirementWithMinValues {
 			return karpv1.NodeSelectorRequirementWithMinValues{Key: kwokv1.InstanceCPULabelKey, Operator: operator, Values: []string{bound}}
@@ -121,6 +124,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 3124, Releases: "1.8 - 1.13", Summary: "A pod does get a node if none of its containers names the ResourceClaim",
 		Symptom: "^expected NodeClaims for the pod whose containers name no device",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		if !s.Serves(resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")) {
 			Skip("needs the API resource.k8s.io/v1, of Kubernetes 1.34 and later")

@@ -24,6 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a NodePool's types rules out the whole NodePool."},
 		{Releases: "<=1.4", Behaviour: "The host ports of DaemonSets are ignored."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("creating a NodePool once two small pods with the same port are pending")
 		pool := fixtures.NodePool("pool")
@@ -73,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2975, Releases: "1.5 - 1.13", Summary: "Of the DaemonSets that have no pod yet, only one's host ports count",
 		Symptom: "^expected NodeClaims while daemons have both ports",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
 		daemons := []*appsv1.DaemonSet{fixtures.DaemonSet("first", fixtures.On(pool), hostPort(9000)), fixtures.DaemonSet("second", fixtures.On(pool), hostPort(9001))}

@@ -19,10 +19,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/topology-spread",
-	Title: "Pods that must spread over zones or hosts get a node in each",
-	Takes: 35 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "scheduling/topology-spread",
+	Title:    "Pods that must spread over zones or hosts get a node in each",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(fixtures.TypeWith1CPU)), fixtures.NodePool("hosts")
 		// kube-scheduler knows only the zones that have a Node, and would put all of these on the first if they fitted.
@@ -43,10 +44,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/pod-affinity",
-	Title: "Pods with required anti-affinity get a node each, and a pod with required zone affinity gets a node in the zone of its peer",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "scheduling/pod-affinity",
+	Title:    "Pods with required anti-affinity get a node each, and a pod with required zone affinity gets a node in the zone of its peer",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
 		loners := fixtures.Replicated("loners", 3, fixtures.On(separate), fixtures.OnePerNode())
@@ -78,7 +80,8 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{{Name: "SCHEDULER_CONFIG", Value: `{"podTopologySpread": {"defaultConstraints": [` +
 		`{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule"}, ` +
 		`{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule"}]}}`}},
-	Caveat: "kube-scheduler runs without these defaults, so a pass shows which nodes Karpenter launches, and not where the pods land.",
+	Caveat:   "kube-scheduler runs without these defaults, so a pass shows which nodes Karpenter launches, and not where the pods land.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		deployed, served, bare, own := fixtures.NodePool("deployed"), fixtures.NodePool("served"), fixtures.NodePool("bare"), fixtures.NodePool("own")
 		service := &corev1.Service{
@@ -167,6 +170,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2671, Releases: "<=1.10 || >=1.11.1", Symptom: `^expected the zones of the NodeClaims .*len:2`,
 		Summary: "Another NodePool's zone counts as empty, so the spread stops at one pod in each zone. The fix in 1.11.0 was reverted",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		expectSpreadWithout(ctx, s, fixtures.NodePool("other"), fixtures.Selecting(karpv1.NodePoolLabelKey, twoZones))
 	},
@@ -179,6 +183,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs: []e2e.Capability{e2e.SimulatedWorld},
 	// Karpenter does not read the field before.
 	Releases: ">=1.3",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		tainted := fixtures.NodePool("other", fixtures.TemplateTaint(corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}))
 		expectSpreadWithout(ctx, s, tainted, func(pod *corev1.PodTemplateSpec) {

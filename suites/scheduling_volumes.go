@@ -16,10 +16,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "scheduling/volume-zone",
-	Title: "A pod whose volume is in one zone gets a node in that zone",
-	Takes: 5 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "scheduling/volume-zone",
+	Title:    "A pod whose volume is in one zone gets a node in that zone",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		mounting := mountingVolumeIn(ctx, s, fixtures.ZoneB)
 
@@ -39,6 +40,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2743, Releases: "<=1.12.0", Summary: "Only the first term of a volume's node affinity is read",
 		Symptom: `^expected the NodeClaims for the pod with the volume .*to have length 1`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC, fixtures.ZoneD))
 		pod := fixtures.Pod("app", fixtures.On(pool), mountingVolumeIn(ctx, s, fixtures.Zone, fixtures.ZoneD))
@@ -62,6 +64,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2780, Releases: "<=1.8", Summary: "Only the volume's zone counts for minDomains, so the pod stays pending",
 		Symptom: `^expected the zones of the NodeClaims .*len:3`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zones := []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}
 		threeZones := fixtures.Require(corev1.LabelTopologyZone, zones...)

@@ -19,11 +19,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "spot/preferred",
-	Title:  "Where a NodePool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
-	Takes:  5 * time.Second,
-	Needs:  []e2e.Capability{e2e.SimulatedWorld},
-	Caveat: "The last choice is the provider's, and the simulated one takes the cheapest offering.",
+	ID:       "spot/preferred",
+	Title:    "Where a NodePool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
+	Takes:    5 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Caveat:   "The last choice is the provider's, and the simulated one takes the cheapest offering.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		_, running := runApp(ctx, s, pool)
@@ -38,6 +39,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:       20 * time.Second,
 	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{{Releases: "<=1.14", Behaviour: "Only the NodeClaim gets the warning"}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{CapacityType: karpv1.CapacityTypeSpot}))
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
@@ -64,10 +66,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "spot/to-spot-needs-gate",
-	Title: "A spot node is replaced by a cheaper spot node only with SpotToSpotConsolidation, and then from the 15 cheapest types",
-	Takes: 35 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	ID:       "spot/to-spot-needs-gate",
+	Title:    "A spot node is replaced by a cheaper spot node only with SpotToSpotConsolidation, and then from the 15 cheapest types",
+	Takes:    35 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, old := runOnOversizedSpotNode(ctx, s)
 
@@ -83,11 +86,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "spot/to-spot-needs-15-types",
-	Title: "A single spot node is replaced by another only if the NodePool allows at least 15 cheaper instance types",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
-	Gates: []e2e.Gate{e2e.SpotToSpotConsolidation},
+	ID:       "spot/to-spot-needs-15-types",
+	Title:    "A single spot node is replaced by another only if the NodePool allows at least 15 cheaper instance types",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Gates:    []e2e.Gate{e2e.SpotToSpotConsolidation},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, old := runOnOversizedSpotNode(ctx, s)
 

@@ -24,6 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "dedicated", Value: "batch", Effect: corev1.TaintEffectNoSchedule}
 		pool := staticPool("pool", 2, fixtures.ConsolidateAfter(0), fixtures.TemplateLabel("team", "batch"), fixtures.TemplateTaint(taint))
@@ -79,6 +80,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	Caveat:   "A NodeClaim that is deleted the moment it is made can count against the limit until Karpenter restarts, so the spec restarts it after the quick changes.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, dynamic := staticPool("pool", 5, fixtures.Limit("nodes", "3")), fixtures.NodePool("dynamic")
 		start := s.Create(ctx, pool, dynamic)
@@ -132,6 +134,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := staticPool("pool", 4, fixtures.Budget("0"))
 		s.Create(ctx, pool)
@@ -183,6 +186,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The static NodePool has a type for the large pod, and by its name it would be tried first.
 		static := staticPool("static", 1, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))

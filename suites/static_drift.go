@@ -29,6 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 3250, Releases: ">=1.8", Race: true, Symptom: "^expected " + lostReplacements,
 		Summary: "Scale-down takes a new replacement for surplus and deletes it, which can stall the NodePool until a restart",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Once their limits are raised, the limit paces the first NodePool and the budget the second. The third stays at its limit.
 		tight := staticPool("tight", 2, fixtures.Limit("nodes", "2"))

@@ -27,7 +27,8 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "No condition has an observedGeneration, so a stale status looks like a current one"},
 	},
-	Needs: []e2e.Capability{e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		distrust := reconcile.ErrStale
 		if s.On("1.0") {
@@ -73,6 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.3", Behaviour: "A NodePool has no NodeRegistrationHealthy."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		fixture := setUpStatusFixture(ctx, s)
 		expectNoViolation(ctx, s, invariant.KnownTypes)
@@ -89,10 +91,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "status/false-has-reason",
-	Title: "Every condition of a NodePool or NodeClaim that is False or Unknown has a reason and a message",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "status/false-has-reason",
+	Title:    "Every condition of a NodePool or NodeClaim that is False or Unknown has a reason and a message",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		fixture := setUpStatusFixture(ctx, s)
 		expectNoViolation(ctx, s, invariant.Explained)
@@ -107,10 +110,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "status/reasons-enumerated",
-	Title: "A condition's reason is one word from a fixed list, or comes from the provider or NodeClass, and free text goes in its message",
-	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:       "status/reasons-enumerated",
+	Title:    "A condition's reason is one word from a fixed list, or comes from the provider or NodeClass, and free text goes in its message",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		fixture := setUpStatusFixture(ctx, s)
 		expectNoViolation(ctx, s, invariant.EnumeratedReasons)
@@ -133,6 +137,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.5", Behaviour: "There is no Drained or VolumesDetached to be in order."},
 	},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		fixture := setUpStatusFixture(ctx, s)
 		expectNoViolation(ctx, s, invariant.NoContradiction)
@@ -161,7 +166,8 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "A new reason or message moves it too"},
 	},
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		fixture := setUpStatusFixture(ctx, s)
 		expectNoViolation(ctx, s, invariant.Monotonic)

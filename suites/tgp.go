@@ -33,6 +33,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{{
 		Releases: lateForcedDeletion, Behaviour: "The pods are deleted up to 10 s late, which can be after the deadline.",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period, grace = 45 * time.Second, 20 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
@@ -76,6 +77,7 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{{
 		Releases: lateForcedDeletion, Behaviour: "A pod whose grace period would fit is deleted up to 10 s late, and loses that much of it.",
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period, shortGrace, longGrace = 60 * time.Second, 40 * time.Second, 300 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
@@ -105,10 +107,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "tgp/lets-drift-pass-blockers",
-	Title: "With a termination grace period, a drifted node is removed despite a do-not-disrupt pod or a blocking PDB; without one it is left alone",
-	Takes: 60 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	ID:       "tgp/lets-drift-pass-blockers",
+	Title:    "With a termination grace period, a drifted node is removed despite a do-not-disrupt pod or a blocking PDB; without one it is left alone",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period = 10 * time.Second
 		boundedPool, patientPool := fixtures.NodePool("bounded", fixtures.TerminationGracePeriod(period)), fixtures.NodePool("patient")
@@ -149,10 +152,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "tgp/not-for-consolidation",
-	Title: "A termination grace period does not let consolidation pass a do-not-disrupt pod",
-	Takes: 50 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	ID:       "tgp/not-for-consolidation",
+	Title:    "A termination grace period does not let consolidation pass a do-not-disrupt pod",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.TerminationGracePeriod(30*time.Second))
 		app, blocked := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
@@ -184,6 +188,7 @@ var _ = e2e.Register(e2e.Spec{
 		Number: 2316, Releases: "<=1.5", Summary: "A pod that is already terminating keeps its own grace period, and the node waits for it",
 		Symptom: `^expected Pod deleted to be sent a DELETE by Karpenter`,
 	}},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const period = 20 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))

@@ -22,6 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    60 * time.Second,
 	Releases: ">=1.1",
 	Needs:    []e2e.Capability{e2e.KarpenterUpgrade, e2e.AuditLog, e2e.Metrics, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("running workloads under the old release")
 		running := runVariedFleet(ctx, s)
@@ -43,6 +44,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    70 * time.Second,
 	Releases: ">=1.1",
 	Needs:    []e2e.Capability{e2e.KarpenterUpgrade, e2e.AuditLog, e2e.Metrics, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("running workloads under the old release")
 		running := runVariedFleet(ctx, s)
@@ -69,6 +71,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    100 * time.Second,
 	Releases: ">=1.1",
 	Needs:    []e2e.Capability{e2e.KarpenterUpgrade, e2e.AuditLog, e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The period leaves room for a rollout through Helm.
 		const period, grace = 75 * time.Second, 10 * time.Second

@@ -20,11 +20,12 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:     "upgrade/kubernetes-keeps-jobs",
-	Title:  "Upgrading the control plane by one minor version leaves a running GPU job and its node alone",
-	Takes:  60 * time.Second,
-	Needs:  []e2e.Capability{e2e.KubernetesUpgrade, e2e.AuditLog, e2e.Metrics, e2e.SimulatedWorld},
-	Caveat: "Kubelets are simulated and keep their version. A real provider may drift its nodes to a new image after a control plane's upgrade.",
+	ID:       "upgrade/kubernetes-keeps-jobs",
+	Title:    "Upgrading the control plane by one minor version leaves a running GPU job and its node alone",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.KubernetesUpgrade, e2e.AuditLog, e2e.Metrics, e2e.SimulatedWorld},
+	Caveat:   "Kubelets are simulated and keep their version. A real provider may drift its nodes to a new image after a control plane's upgrade.",
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith1))
 		job := fixtures.Job("training", fixtures.On(pool), fixtures.GPUs(1))
@@ -57,10 +58,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "upgrade/no-deprecated-apis",
-	Title: "From its start to the end of a drain, Karpenter calls no API that Kubernetes plans to remove",
-	Takes: 30 * time.Second,
-	Needs: []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
+	ID:       "upgrade/no-deprecated-apis",
+	Title:    "From its start to the end of a drain, Karpenter calls no API that Kubernetes plans to remove",
+	Takes:    30 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.KarpenterControl},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("restarting Karpenter, so that the watches it opens are seen")
 		s.RestartKarpenter(ctx)

@@ -14,10 +14,11 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "weights/highest-first",
-	Title: "Of the NodePools that fit a pod, the one with the highest weight is chosen whatever the price, and of equal weights the name that sorts last",
-	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "weights/highest-first",
+	Title:    "Of the NodePools that fit a pod, the one with the highest weight is chosen whatever the price, and of equal weights the name that sorts last",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const contest = "example.com/contest"
 		pool := func(name, weights string, weight int32, instanceType string) *karpv1.NodePool {
@@ -37,10 +38,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "weights/falls-back",
-	Title: "A pod goes to a lower-weight NodePool when the higher-weight one cannot meet its selector, or is at its limit",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	ID:       "weights/falls-back",
+	Title:    "A pod goes to a lower-weight NodePool when the higher-weight one cannot meet its selector, or is at its limit",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		size := fixtures.InstanceTypes(fixtures.TypeWith4CPUs)
 		heavy := fixtures.NodePool("heavy", size, fixtures.Weight(50),

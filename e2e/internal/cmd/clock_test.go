@@ -129,6 +129,7 @@ func TestMatrixTellsTheClocksOfOnePairApart(t *testing.T) {
 	g.Expect(cellNames(t, "--file m.yaml")).To(Equal([]string{
 		"v1.0.8-on-v1.35.11-local-smoke", "v1.15.2-on-v1.37.2-local-smoke-real-clock", "v1.15.2-on-v1.37.2-local-smoke",
 	}))
+	g.Expect(cellNames(t, "--file m.yaml --prebuilt")).To(HaveLen(3), "the entry that asks for the virtual clock keeps it")
 	plumbline(t, "matrix --file m.yaml")
 	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke")).To(HaveField("Clock", results.VirtualClock))
 	g.Expect(results.Read("artifacts/matrix/v1.15.2-on-v1.37.2-local-smoke-real-clock")).To(HaveField("Clock", results.RealClock))

@@ -249,6 +249,10 @@ func (f *matrixFlags) cell(args map[string]string) (cell plannedCell, err error)
 			args[name] = f.set.Lookup(name).Value.String()
 		}
 	}
+	if args["clock"] == string(results.VirtualClock) && !f.set.Changed("clock") {
+		// An entry's own field wins over a flag, and downloaded binaries cannot follow that clock.
+		delete(args, "prebuilt")
+	}
 	for name, value := range args {
 		err = errors.Join(err, set.Set(name, value))
 	}
