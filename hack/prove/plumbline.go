@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// clustersPerCore is what plumbline itself would use.
-const clustersPerCore = 4
+// clustersPerCore keeps the cores busy on the virtual clock.
+const clustersPerCore = 2
 
 // plumbline is the path of the program.
 type plumbline string
