@@ -32,11 +32,10 @@ func newRule(id string, severity Severity, spec string) rule {
 	return rules[len(rules)-1]
 }
 
-// register has a result so that a file can call it where it declares its rules.
-func register(a analyzer) struct{} {
+func register(a analyzer) bool { //nolint:unparam // the result lets a file call it where it declares its rules
 	analyzers = append(analyzers, a)
 	slices.SortStableFunc(analyzers, func(a, b analyzer) int { return cmp.Compare(a.order, b.order) })
-	return struct{}{}
+	return true
 }
 
 // pass is what every analyzer reads, and where it reports.
