@@ -82,7 +82,11 @@ func Open(path string) (*Clock, error) {
 }
 
 // Release has the clock keep the machine's pace from now on, with nobody to drive it.
-func (c *Clock) Release() { c.page.realFrom.CompareAndSwap(math.MaxInt64, kernelTime()) }
+func (c *Clock) Release() {
+	c.page.realFrom.CompareAndSwap(math.MaxInt64, kernelTime())
+	// This has the programs work out anew how long to sleep.
+	c.skip(0)
+}
 
 func (c *Clock) released() bool { return c.page.realFrom.Load() != math.MaxInt64 }
 

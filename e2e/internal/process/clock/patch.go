@@ -25,10 +25,12 @@ const (
 //go:embed runtime.go.txt
 var RuntimeSource string
 
-// edits have the runtime's two readings of the time go through [RuntimeSource].
+// edits have the runtime call [RuntimeSource]: for its two readings of the time, and to save CPU time, which is what limits the clock.
 var edits = []struct{ file, old, new string }{
 	{"time_nofake.go", "return nanotime1()\n", "return clockNanotime()\n"},
 	{"time.go", "return time_now()\n", "return clockNow()\n"},
+	{"proc.go", "usleep(delay)\n", "usleep(clockMonitorNap(delay))\n"},
+	{"mem_linux.go", "if debug.disablethp != 0 {\n", "if clockHeapMapped(v, n); debug.disablethp != 0 {\n"},
 }
 
 // WriteOverlay writes the patch for a Go installation into a folder, and returns the file for `go build -overlay`.
