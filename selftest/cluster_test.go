@@ -73,7 +73,7 @@ func TestUpGivesAClusterToPlayWith(t *testing.T) {
 			m.Expect(component.Environ()).NotTo(ContainElement(Or(ContainSubstring("not-for-children"), ContainSubstring("/nonexistent"))))
 		}
 	}
-	m.Expect(listening).To(ConsistOf("etcd 127.0.0.1", "etcd 127.0.0.1", "kube-apiserver 127.0.0.1", "karpenter 127.0.0.1", "karpenter 127.0.0.1",
+	m.Expect(listening).To(ConsistOf("etcd 127.0.0.1", "etcd 127.0.0.1", "etcd 127.0.0.1", "kube-apiserver 127.0.0.1", "karpenter 127.0.0.1", "karpenter 127.0.0.1",
 		"kube-controller-manager 127.0.0.1", "kube-scheduler 127.0.0.1", "kwok 127.0.0.1"))
 
 	_, stderr := m.run(2, "up", "--name", "play")

@@ -98,6 +98,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	err := c.supervisor.start(filepath.Join(c.binaries.ControlPlane, etcd), nil,
 		"--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
+		// On a port that it shares with HTTP, etcd serves gRPC through a slower server.
+		"--listen-client-http-urls="+c.ports.etcdHTTP.url("https"),
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
 		"--client-cert-auth", "--trusted-ca-file="+etcdCAFile, "--cert-file="+etcdKeyPairFile, "--key-file="+etcdKeyPairFile,
 		"--peer-client-cert-auth", "--peer-trusted-ca-file="+etcdCAFile,

@@ -33,7 +33,7 @@ func (p port) accepts(ctx context.Context) error {
 }
 
 type ports struct {
-	etcd, etcdPeer, apiServer, controllerManager, scheduler, kwok, metrics, health, simulator port
+	etcd, etcdHTTP, etcdPeer, apiServer, controllerManager, scheduler, kwok, metrics, health, simulator port
 	// Holding a port's UDP twin claims it against every other plumbline on
 	// the machine, whatever its user or cache, and the claim dies with us.
 	claims []net.PacketConn
@@ -41,7 +41,7 @@ type ports struct {
 
 func claimPorts() (*ports, error) {
 	p := &ports{}
-	for _, slot := range []*port{&p.etcd, &p.etcdPeer, &p.apiServer, &p.controllerManager, &p.scheduler, &p.kwok, &p.metrics, &p.health, &p.simulator} {
+	for _, slot := range []*port{&p.etcd, &p.etcdHTTP, &p.etcdPeer, &p.apiServer, &p.controllerManager, &p.scheduler, &p.kwok, &p.metrics, &p.health, &p.simulator} {
 		var err error
 		for range portTries {
 			*slot = port(lowestPort + rand.IntN(highestPort-lowestPort))

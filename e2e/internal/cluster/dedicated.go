@@ -24,7 +24,7 @@ import (
 // ResetTimeout allows for a restart of Karpenter in a pod, on a busy machine.
 const ResetTimeout = 3 * time.Minute
 
-const sweepInterval = 50 * time.Millisecond
+const sweepInterval = 20 * time.Millisecond
 
 // Dedicated is the isolation on a cluster that plumbline made, where a spec may do anything.
 type Dedicated struct {

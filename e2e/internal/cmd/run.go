@@ -22,9 +22,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
 
-// briefRun is about twice the smoke suite.
-const briefRun = 25
-
 // maxRepeat is far beyond any useful run; it catches a slip before memory does.
 const maxRepeat = 1000
 
@@ -77,7 +74,7 @@ func (f *runFlags) config() (runner.Config, error) {
 	if f.target.clock == string(results.VirtualClock) && anyClock == 0 && len(specs) > 0 {
 		errs = append(errs, fmt.Errorf("--clock virtual: the selected specs, such as %s, keep the real clock, as they do not set AnyClock", specs[0].ID))
 	}
-	env.Clusters, env.Brief = min(f.workers, len(specs)*f.repeat), len(specs)*f.repeat <= briefRun
+	env.Clusters = min(f.workers, len(specs)*f.repeat)
 	if len(specs) > 0 && specs[0].Scale {
 		// One large cluster gets the machine, unless a number of clusters was asked for.
 		env.AtScale, env.Clusters = true, max(env.Clusters, 1)

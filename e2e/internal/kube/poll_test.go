@@ -21,7 +21,7 @@ func TestPollPausesAfterASlowCall(t *testing.T) {
 			}
 			return nil
 		})).To(Succeed())
-		g.Expect(time.Since(start)).To(Equal(3*time.Second + 2*pollInterval))
+		g.Expect(time.Since(start)).To(Equal(3*time.Second + 50*time.Millisecond))
 	})
 }
 

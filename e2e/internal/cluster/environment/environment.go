@@ -47,8 +47,6 @@ type Options struct {
 	VirtualClock bool
 	// RealClockToo says that some clusters will have the real clock all the same.
 	RealClockToo bool
-	// Brief says that there is too little to do to repay the start of a spare cluster.
-	Brief bool
 }
 
 // Driver is a type of cluster. Its exported fields go to the workers.

@@ -50,7 +50,7 @@ func localCapacity(e *Environment) int {
 	clusters := clustersPerCore * cores
 	if e.VirtualClock && !e.RealClockToo {
 		// Such a cluster keeps most of a core busy, and the spares take the rest.
-		clusters = cores + lo.Ternary(e.Brief, 0, (cores+3)/4)
+		clusters = cores + (cores+3)/4
 	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))

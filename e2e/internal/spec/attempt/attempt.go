@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	pollInterval = 50 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
 	// housekeepingTimeout bounds set-up, reset and the gathering of evidence, each of which takes about a second.
 	housekeepingTimeout = time.Minute
 )
