@@ -78,7 +78,7 @@ extended: bin/plumbline
 ## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
 ## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants
 ## peer: upstream's end-to-end specs on kind, timed against their counterparts; ROWS is one for its areas and specs
-## repeats: the smoke suite 30 times in a row, the last 10 beside a process that keeps every core busy; ROWS is one for idle or busy
+## repeats: the smoke suite 100 times in a row, the last 34 beside a process that keeps every core busy; ROWS is one for idle or busy
 regressions mutants peer repeats: bin/plumbline
 	go run ./hack/prove bin/plumbline $@ "$$ROWS"
 

@@ -21,7 +21,7 @@ type series struct {
 	busy bool
 }
 
-var repeats = []series{{"idle", 20, false}, {"busy", 10, true}}
+var repeats = []series{{"idle", 66, false}, {"busy", 34, true}}
 
 func proveRepeats(ctx context.Context, p plumbline, selected *regexp.Regexp) error {
 	smoke, err := p.list[listedSpec](ctx, "--suite=smoke")
