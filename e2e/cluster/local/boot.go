@@ -95,7 +95,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {
 	etcdURL, peerURL := c.ports.etcd.url("https"), c.ports.etcdPeer.url("https")
-	err := c.supervisor.start(filepath.Join(c.binaries.ControlPlane, etcd), nil,
+	err := c.supervisor.start(filepath.Join(c.binaries.ControlPlane, etcd), c.lightEnv(),
 		"--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		// On a port that it shares with HTTP, etcd serves gRPC through a slower server.
@@ -143,15 +143,15 @@ func (c *Cluster) startControllers() error {
 		}
 	}
 	return errors.Join(
-		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, controllerManager), nil, append(flags(controllerManagerUser, c.ports.controllerManager),
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, controllerManager), c.lightEnv(), append(flags(controllerManagerUser, c.ports.controllerManager),
 			"--use-service-account-credentials", "--service-account-private-key-file="+tokenKeyFile,
 			"--root-ca-file="+clusterCAFile, "--flex-volume-plugin-dir=volume-plugins")...),
-		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), nil, flags(schedulerUser, c.ports.scheduler)...),
+		c.supervisor.start(filepath.Join(c.binaries.ControlPlane, scheduler), c.lightEnv(), flags(schedulerUser, c.ports.scheduler)...),
 	)
 }
 
 func (c *Cluster) startKwok() error {
-	return c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), []string{"KWOK_WORKDIR=" + c.dir.Path("kwok")},
+	return c.supervisor.start(filepath.Join(c.binaries.Kwok, kwok), append(c.lightEnv(), "KWOK_WORKDIR="+c.dir.Path("kwok")),
 		append(kube.KwokFlags(stagesFile, c.ports.kwok.address()), "--kubeconfig="+c.kubeconfigOf(kwokUser))...)
 }
 

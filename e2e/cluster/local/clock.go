@@ -32,3 +32,11 @@ func (c *Cluster) releaseClock() {
 		c.stopDriving = nil
 	}
 }
+
+// lightEnv is for the components that wake often and do little. On the virtual clock, waking a second thread would be much of their cost.
+func (c *Cluster) lightEnv() []string {
+	if !c.virtualClock {
+		return nil
+	}
+	return []string{"GOMAXPROCS=1"}
+}

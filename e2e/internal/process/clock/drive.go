@@ -87,9 +87,9 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 	if err != nil && d.Trouble != nil {
 		d.Trouble(err)
 	}
-	logged := d.readAuditLog()
+	idle = idle && !d.readAuditLog()
 	left, expired := d.expire()
-	idle = idle && !logged && !expired
+	idle = idle && !expired
 	switch took := time.Since(began); {
 	case idle && left > 0:
 		d.skip(step(d.Since(d.written), left))
@@ -105,6 +105,7 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 		d.owed += min(took, worked)
 	}
 	if d.owed >= shortestTick {
+		d.readAuditLog()
 		d.skip(d.owed)
 		d.owed = 0
 	}

@@ -22,7 +22,6 @@ const quietTime = 100 * time.Microsecond
 type watcher struct {
 	// timer wakes through Go's network poller, which hands out the input that came before it. Go's own timers also round up to a millisecond.
 	timer     *os.File
-	timerFD   int
 	processes map[int]*process
 }
 
@@ -31,7 +30,7 @@ func newWatcher() (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the clock's timer: %w", err)
 	}
-	return &watcher{os.NewFile(uintptr(fd), "timer"), fd, map[int]*process{}}, nil
+	return &watcher{os.NewFile(uintptr(fd), "timer"), map[int]*process{}}, nil
 }
 
 func (w *watcher) close() {
@@ -87,15 +86,21 @@ func (w *watcher) look(pids []int, nap time.Duration) (worked time.Duration, idl
 	return worked, idle, nil
 }
 
+// nap makes only raw system calls, as any other would wake Go's monitor thread too.
 func (w *watcher) nap(length time.Duration) error {
-	if length == 0 {
-		return nil
-	}
-	if err := unix.TimerfdSettime(w.timerFD, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(length))}, nil); err != nil {
+	timer, err := w.timer.SyscallConn()
+	if err != nil || length == 0 {
 		return err
 	}
-	_, err := w.timer.Read(make([]byte, 8))
-	return err
+	var set bool
+	waitErr := timer.Read(func(fd uintptr) (over bool) {
+		if set {
+			return true
+		}
+		set, err = true, unix.TimerfdSettime(int(fd), 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(length))}, nil)
+		return err != nil
+	})
+	return cmp.Or(err, waitErr)
 }
 
 // self asks Go's scheduler about this process, as its threads are astir whenever the watcher is.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,7 +30,8 @@ func (p *process) close() {
 func (p *process) worked() time.Duration {
 	var used unix.Timespec
 	// This is the id that clock_getcpuclockid(3) gives.
-	if unix.ClockGettime(int32(^p.pid<<3|2), &used) != nil {
+	id := ^p.pid<<3 | 2
+	if _, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(id), uintptr(unsafe.Pointer(&used)), 0); errno != 0 {
 		return 0
 	}
 	before := p.used
