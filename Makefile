@@ -21,7 +21,7 @@ run: bin/plumbline
 test: unit race check
 
 ## test-e2e: the tests on local clusters
-test-e2e: smoke quick aws upgrade selftest
+test-e2e: smoke e2e aws upgrade selftest
 
 bin/plumbline:
 	go build -o $@ .
