@@ -91,7 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    45 * time.Second,
 	Releases: "<=1.14",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
-	Caveat:   "The spec writes and backdates the conditions. On EKS they exist only if the node monitoring agent is installed.",
+	Caveat:   "The spec writes the conditions, and backdates them on the real clock. On EKS they exist only if the node monitoring agent is installed.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Six nodes are the fewest of which two may be unhealthy without stopping repair.
@@ -100,8 +100,13 @@ var _ = e2e.Register(e2e.Spec{
 		accelerator, storage := nodes[0], nodes[1]
 
 		By("giving two nodes a fault that is 10 minutes old")
-		s.UpdateStatus(ctx, accelerator.Node, fixtures.NodeCondition(acceleratorReady, corev1.ConditionFalse, 10*time.Minute))
-		s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 10*time.Minute))
+		began, age := s.Now().Truncate(time.Second), 10*time.Minute
+		if s.OnVirtualClock() {
+			age = 0
+		}
+		s.UpdateStatus(ctx, accelerator.Node, fixtures.NodeCondition(acceleratorReady, corev1.ConditionFalse, age))
+		s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, age))
+		s.Advance(ctx, 10*time.Minute-age)
 
 		By("seeing Karpenter at work, with no controller for repair")
 		runOneAppOn(ctx, s, fixtures.NodePool("control"))
@@ -118,9 +123,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitAllRunning(ctx, app)
 		s.ExpectUntouched(ctx, nodes[1:]...)
 
-		By("making that fault 30 minutes old")
-		release := s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 30*time.Minute))
-		s.Await(ctx, storage.Claim, reconcile.Deleting().After(release))
+		By("letting that fault become 30 minutes old")
+		if s.OnVirtualClock() {
+			awaitDeletionDue(ctx, s, storage.Claim, began.Add(30*time.Minute), awsSlack)
+		} else {
+			release := s.UpdateStatus(ctx, storage.Node, fixtures.NodeCondition(storageReady, corev1.ConditionFalse, 30*time.Minute))
+			s.Await(ctx, storage.Claim, reconcile.Deleting().After(release))
+		}
 		s.ExpectUntouched(ctx, nodes[2:]...)
 	},
 })
