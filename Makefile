@@ -21,7 +21,7 @@ run: bin/plumbline
 test: unit race check
 
 ## test-e2e: the tests on local clusters
-test-e2e: smoke e2e aws upgrade selftest
+test-e2e: smoke e2e aws selftest
 
 bin/plumbline:
 	go build -o $@ .
@@ -64,8 +64,7 @@ e2e: bin/plumbline
 
 ## kind: the smoke suite and the specs of a real kubelet on kind, and plumbline's tests of itself there; it needs Docker and mmdebstrap
 kind: bin/plumbline
-	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind
-	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kubelet --focus '^gpu/device-plugin-|^drain/real-'
+	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind --label-filter 'smoke || needs:real-kubelet'
 	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
 ## extended: what .ci/run has no time for: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm and the AWS chart

@@ -71,7 +71,7 @@ jobs:
             go.sum
             e2e/internal/release/release.go
             e2e/internal/release/table.go
-      - run: make test-e2e
+      - run: make test-e2e upgrade
       - if: failure()
         uses: actions/upload-artifact@v7
         with:
