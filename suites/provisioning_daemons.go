@@ -175,11 +175,13 @@ var _ = e2e.Register(e2e.Spec{
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "It is counted against every type of a NodePool that offers that one"},
 	},
+	Caveat:   "Another DaemonSet runs on every type. If a type has none, Karpenter at random adds another type's daemons to the NodeClaim's requests, and the AWS provider then passes over the type.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		nodeBesideDaemonOf := func(name, daemonType string) *corev1.Node {
 			GinkgoHelper()
 			pool := fixtures.NodePool(name, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
+			s.Create(ctx, fixtures.DaemonSet(name+"-agent", fixtures.On(pool), fixtures.CPU("100m")))
 			s.Create(ctx, fixtures.DaemonSet(name+"-daemon", fixtures.On(pool), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelInstanceTypeStable, daemonType)))
 			createPoolsUntilReady(ctx, s, pool)
 			return createAndAwait(ctx, s, podOfOneCPU(pool)).Node
