@@ -20,7 +20,7 @@ run: bin/plumbline
 ## test: the tests that need no cluster
 test: unit race check
 
-## test-e2e: the tests on local clusters
+## test-e2e: the tests on local clusters, except the upgrade
 test-e2e: smoke e2e aws selftest
 
 bin/plumbline:
