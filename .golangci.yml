@@ -143,7 +143,7 @@ linters:
           files: ["**/e2e/internal/explore/**", "!$test"]
           list-mode: lax
           deny: *harness
-          allow: [&explore github.com/plumbline/plumbline/e2e/internal/explore, *cluster, *kube, *spec, *text]
+          allow: [&explore github.com/plumbline/plumbline/e2e/internal/explore, *cluster, *kube, *provider, *release, *spec, *text]
         runner:
           files: ["**/e2e/internal/runner/**", "!$test"]
           list-mode: lax

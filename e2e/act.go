@@ -115,6 +115,14 @@ func (s *Scenario) Scale(ctx context.Context, pool *karpv1.NodePool, replicas in
 	})
 }
 
+// Resize is [Scenario.Update] for a running pod's resources, which it changes in place.
+func (s *Scenario) Resize(ctx context.Context, pod *corev1.Pod, edits ...func(*corev1.Pod)) history.Mark {
+	ginkgo.GinkgoHelper()
+	return s.edit(ctx, pod, edits, func(edited *corev1.Pod, patch client.Patch) error {
+		return s.attempt.API.SubResource("resize").Patch(ctx, edited, patch)
+	})
+}
+
 func (s *Scenario) edit[T client.Object](ctx context.Context, object T, edits []func(T), send func(T, client.Patch) error) history.Mark {
 	ginkgo.GinkgoHelper()
 	s.attempt.NoteSteps()

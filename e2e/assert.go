@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
@@ -11,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/invariant"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 )
 
@@ -85,4 +88,13 @@ func (s *Scenario) lookAt(object client.Object) history.Ref {
 	ref := history.RefOf(object)
 	s.attempt.LookAt(ref)
 	return ref
+}
+
+// Waive frees the spec's history from one of the invariants' rules, such as [invariant.Scheduled], which the spec has Karpenter break on purpose.
+func (s *Scenario) Waive(rule, reason string) {
+	ginkgo.GinkgoHelper()
+	if !slices.Contains(invariant.Rules(), rule) || reason == "" {
+		s.must(mistake(fmt.Sprintf("a waiver needs a reason, and a rule in place of %q; valid choices: %s", rule, strings.Join(invariant.Rules(), ", "))))
+	}
+	s.attempt.Recorder.Add(history.Record{Time: s.Now(), Waiver: &history.Waiver{Rule: rule, Reason: reason}})
 }

@@ -35,6 +35,8 @@ const (
 	RealKubelet = capability.RealKubelet
 	// VirtualClock is for a wait that would be too long on the real clock. It implies [Spec.AnyClock].
 	VirtualClock = capability.VirtualClock
+	// Faults is for [Scenario.HoldWatch] and [LeaderElection]. It takes local, and the spec's cluster cannot be kept.
+	Faults = capability.Faults
 	// KarpenterUpgrade starts the spec on the Karpenter that --upgrade-from names, for [Scenario.UpgradeKarpenter].
 	KarpenterUpgrade = capability.KarpenterUpgrade
 	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes]. It takes local.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -140,4 +141,13 @@ func (s *Scenario) awaitSeries(ctx context.Context, metric Metric, expected stri
 		}
 		s.must(s.attempt.Clock.Sleep(ctx, scrapeInterval))
 	}
+}
+
+// Measure puts a figure into the results, for diff to report if it differs between two runs by more than its noise, such as 0.1 for a tenth.
+func (s *Scenario) Measure(name string, value, noise float64) {
+	ginkgo.GinkgoHelper()
+	if name == "" || noise < 0 || math.IsNaN(value+noise) || math.IsInf(value+noise, 0) {
+		s.must(mistake(fmt.Sprintf("the measurement %q needs a name, a finite value and a noise that is not negative, and has %v and %v", name, value, noise)))
+	}
+	s.attempt.Recorder.Add(history.Record{Time: s.Now(), Measurement: &history.Measurement{Name: name, Value: value, Noise: noise}})
 }

@@ -24,14 +24,15 @@ type Gate = release.Gate
 
 // The feature gates.
 const (
-	CapacityBuffer          = release.CapacityBuffer
-	NodeOverlay             = release.NodeOverlay
-	NodeRepair              = release.NodeRepair
-	ReservedCapacity        = release.ReservedCapacity
-	SpotToSpotConsolidation = release.SpotToSpotConsolidation
-	StaticCapacity          = release.StaticCapacity
-	TerminateFirstDrift     = release.TerminateFirstDrift
-	TerminateFirstRepair    = release.TerminateFirstRepair
+	CapacityBuffer            = release.CapacityBuffer
+	NodeOverlay               = release.NodeOverlay
+	NodeRepair                = release.NodeRepair
+	PodDeletionCostManagement = release.PodDeletionCostManagement
+	ReservedCapacity          = release.ReservedCapacity
+	SpotToSpotConsolidation   = release.SpotToSpotConsolidation
+	StaticCapacity            = release.StaticCapacity
+	TerminateFirstDrift       = release.TerminateFirstDrift
+	TerminateFirstRepair      = release.TerminateFirstRepair
 )
 
 // On reports whether the Karpenter under test is one of these releases. A checkout counts as the newest release that plumbline knows.

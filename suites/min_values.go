@@ -151,7 +151,7 @@ var _ = e2e.Register(e2e.Spec{
 			Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}, MinValues: new(3),
 		})
 		ties := []fixtures.PodOption{
-			mountingVolumeIn(ctx, s, fixtures.ZoneB), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneB), spreadEvenly(corev1.LabelTopologyZone, 1, 1),
+			mountingVolumeIn(ctx, s, fixtures.ZoneB), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneB), fixtures.Spread(corev1.LabelTopologyZone, 1, 1),
 		}
 		pools := []*karpv1.NodePool{fixtures.NodePool("by-volume", threeZones), fixtures.NodePool("by-selector", threeZones), fixtures.NodePool("by-spread", threeZones)}
 		var pods []*corev1.Pod

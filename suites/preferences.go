@@ -24,7 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
 		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
-		preferZoneD := preferring(labelTerm(corev1.LabelTopologyZone, fixtures.ZoneD))
+		preferZoneD := fixtures.Preferring(labelTerm(corev1.LabelTopologyZone, fixtures.ZoneD))
 		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
 		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
 		createPending(ctx, s, 5, shy, granted, denied)
@@ -73,14 +73,6 @@ func preferOwnNode(pod *corev1.PodTemplateSpec) {
 	}}
 }
 
-func preferring(term corev1.NodeSelectorTerm) fixtures.PodOption {
-	return func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},
-		}}
-	}
-}
-
 var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/preferred-hostname-affinity",
 	Area:  "preferences",
@@ -104,7 +96,7 @@ var _ = e2e.Register(e2e.Spec{
 		for i, name := range names {
 			pools = append(pools, fixtures.NodePool(name))
 			createPoolsUntilReady(ctx, s, pools[i])
-			pods = append(pods, fixtures.Pod(name, fixtures.On(pools[i]), preferring(preferences[i])))
+			pods = append(pods, fixtures.Pod(name, fixtures.On(pools[i]), fixtures.Preferring(preferences[i])))
 		}
 		for _, pod := range pods {
 			s.Create(ctx, pod)

@@ -84,7 +84,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs))
 		on := fixtures.On(pool)
 		// With fewer nodes than minDomains, the skew is the most that any one node may have.
-		spread := fixtures.Replicated("spread", 16, on, fixtures.CPU("250m"), spreadEvenly(corev1.LabelHostname, skew, 100))
+		spread := fixtures.Replicated("spread", 16, on, fixtures.CPU("250m"), fixtures.Spread(corev1.LabelHostname, skew, 100))
 		apart := fixtures.Replicated("apart", 4, on, fixtures.CPU("1500m"), fixtures.OnePerNode())
 		protected := fixtures.Replicated("protected", 2, on, fixtures.DoNotDisrupt())
 		apps := []*appsv1.Deployment{

@@ -216,15 +216,5 @@ func podOfOneCPU(pool *karpv1.NodePool) *corev1.Pod {
 
 // inAnyOfZones gives the pods a required node affinity with a term for each zone.
 func inAnyOfZones(zones ...string) fixtures.PodOption {
-	return func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: anyOfZones(zones...)}}
-	}
-}
-
-func anyOfZones(zones ...string) *corev1.NodeSelector {
-	selector := &corev1.NodeSelector{}
-	for _, zone := range zones {
-		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, labelTerm(corev1.LabelTopologyZone, zone))
-	}
-	return selector
+	return fixtures.Requiring(fixtures.AnyOfZones(zones...).NodeSelectorTerms...)
 }

@@ -231,7 +231,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("creating two more pods that would rather have a place in it")
 		pods := []*corev1.Pod{
 			fixtures.Pod("by-weight", large, fixtures.Selecting("team", "shared")),
-			fixtures.Pod("by-preference", large, fixtures.On(either), preferring(labelTerm(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved))),
+			fixtures.Pod("by-preference", large, fixtures.On(either), fixtures.Preferring(labelTerm(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved))),
 		}
 		for _, pod := range pods {
 			s.Create(ctx, pod)

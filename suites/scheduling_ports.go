@@ -28,7 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("creating a NodePool once two small pods with the same port are pending")
 		pool := fixtures.NodePool("pool")
-		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), hostPort(8080))
+		rivals := fixtures.Replicated("rivals", 2, fixtures.On(pool), fixtures.HostPort(8080))
 		createPending(ctx, s, 2, rivals)
 		s.Create(ctx, pool)
 		s.AwaitAllRunning(ctx, rivals)
@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("asking for the port that a daemon has on the cheaper of two types")
 		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
 		daemon := func(name, instanceType string, port int32) *appsv1.DaemonSet {
-			return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), hostPort(port))
+			return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), fixtures.HostPort(port))
 		}
 		onCheap, onExpensive := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
 		// Before 1.14 a second daemon may hide the first one's port: see known/second-daemon-hides-port.
@@ -46,7 +46,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, onExpensive)
 		}
 		createPoolsUntilReady(ctx, s, mixed)
-		pod := fixtures.Pod("app", fixtures.On(mixed), hostPort(9000))
+		pod := fixtures.Pod("app", fixtures.On(mixed), fixtures.HostPort(9000))
 		pending := s.Create(ctx, pod)
 		switch {
 		case s.On(">=1.14"):
@@ -77,12 +77,12 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
-		daemons := []*appsv1.DaemonSet{fixtures.DaemonSet("first", fixtures.On(pool), hostPort(9000)), fixtures.DaemonSet("second", fixtures.On(pool), hostPort(9001))}
+		daemons := []*appsv1.DaemonSet{fixtures.DaemonSet("first", fixtures.On(pool), fixtures.HostPort(9000)), fixtures.DaemonSet("second", fixtures.On(pool), fixtures.HostPort(9001))}
 		s.Create(ctx, daemons[0], daemons[1])
 		createPoolsUntilReady(ctx, s, pool, controlPool)
 
 		By("asking for each daemon's port")
-		pods := []*corev1.Pod{fixtures.Pod("wants-first", fixtures.On(pool), hostPort(9000)), fixtures.Pod("wants-second", fixtures.On(pool), hostPort(9001))}
+		pods := []*corev1.Pod{fixtures.Pod("wants-first", fixtures.On(pool), fixtures.HostPort(9000)), fixtures.Pod("wants-second", fixtures.On(pool), fixtures.HostPort(9001))}
 		for _, pod := range pods {
 			s.Create(ctx, pod)
 			s.First(ctx, pod, reconcile.False("PodScheduled").WithoutGeneration())
@@ -104,9 +104,3 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
-
-func hostPort(port int32) fixtures.PodOption {
-	return func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
-	}
-}

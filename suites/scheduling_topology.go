@@ -27,8 +27,8 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(fixtures.TypeWith1CPU)), fixtures.NodePool("hosts")
 		// kube-scheduler knows only the zones that have a Node, and would put all of these on the first if they fitted.
-		byZone := fixtures.Replicated("by-zone", 4, fixtures.On(zonal), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1))
-		byHost := fixtures.Replicated("by-host", 4, fixtures.On(hosts), spreadEvenly(corev1.LabelHostname, 1, 4))
+		byZone := fixtures.Replicated("by-zone", 4, fixtures.On(zonal), fixtures.CPU("600m"), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
+		byHost := fixtures.Replicated("by-host", 4, fixtures.On(hosts), fixtures.Spread(corev1.LabelHostname, 1, 4))
 		createPending(ctx, s, 8, byZone, byHost)
 		s.Create(ctx, zonal, hosts)
 
@@ -90,7 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		workloads := []client.Object{
 			fixtures.Replicated("deployed", 3, fixtures.On(deployed)),
-			fixtures.Replicated("own", 3, fixtures.On(own), spreadEvenly(corev1.LabelHostname, 2, 1)),
+			fixtures.Replicated("own", 3, fixtures.On(own), fixtures.Spread(corev1.LabelHostname, 2, 1)),
 		}
 		for _, pool := range []*karpv1.NodePool{served, bare} {
 			for i := range 3 {
@@ -122,16 +122,6 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(append(zonesPinnedIn(ctx, s, bare), zonesPinnedIn(ctx, s, own)...)).To(BeEmpty(), "the zones to which their NodeClaims are pinned")
 	},
 })
-
-// spreadEvenly requires a workload's pods to spread over the values of a node label.
-func spreadEvenly(label string, maxSkew, minDomains int32) fixtures.PodOption {
-	return func(pod *corev1.PodTemplateSpec) {
-		pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			TopologyKey: label, MaxSkew: maxSkew, MinDomains: &minDomains,
-			WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: metav1.SetAsLabelSelector(pod.Labels),
-		})
-	}
-}
 
 // podsByNodeLabel counts pods by their nodes' value for a label.
 func podsByNodeLabel(placements []e2e.Placement, label string) map[string]int {
@@ -199,7 +189,7 @@ func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.Nod
 	GinkgoHelper()
 	fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC)(other)
 	own := fixtures.NodePool(twoZones, fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
-	app := fixtures.Replicated("app", 4, fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 1), keepOut)
+	app := fixtures.Replicated("app", 4, fixtures.CPU("600m"), fixtures.Spread(corev1.LabelTopologyZone, 1, 1), keepOut)
 	createPoolsUntilReady(ctx, s, other)
 	createPending(ctx, s, 4, app)
 

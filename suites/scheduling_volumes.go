@@ -7,8 +7,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
@@ -69,7 +67,7 @@ var _ = e2e.Register(e2e.Spec{
 		zones := []string{fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC}
 		threeZones := fixtures.Require(corev1.LabelTopologyZone, zones...)
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), threeZones)
-		spread := []fixtures.PodOption{fixtures.On(pool), fixtures.CPU("600m"), spreadEvenly(corev1.LabelTopologyZone, 1, 3)}
+		spread := []fixtures.PodOption{fixtures.On(pool), fixtures.CPU("600m"), fixtures.Spread(corev1.LabelTopologyZone, 1, 3)}
 		app := fixtures.Replicated("app", 3, spread...)
 		createPending(ctx, s, 3, app)
 		s.Create(ctx, pool)
@@ -88,26 +86,13 @@ var _ = e2e.Register(e2e.Spec{
 // mountingVolumeIn binds a volume that can be reached from these zones, and returns the option that mounts it.
 func mountingVolumeIn(ctx context.Context, s *e2e.Scenario, zones ...string) fixtures.PodOption {
 	GinkgoHelper()
-	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
-	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	data := &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "data"},
-		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, StorageClassName: new(""), VolumeName: "zonal",
-		},
-	}
-	volume := &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: data.Spec.VolumeName},
-		Spec: corev1.PersistentVolumeSpec{
-			AccessModes: modes, Capacity: size,
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: "zonal"}},
-			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: anyOfZones(zones...)},
-		},
-	}
-	s.Create(ctx, volume, data)
-	s.Await(ctx, data, reconcile.Annotated("pv.kubernetes.io/bind-completed", "yes"))
-	return func(pod *corev1.PodTemplateSpec) {
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: data.Name}}
-		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
-	}
+	volume, claim := fixtures.Volume("data", zones...)
+	bindVolume(ctx, s, volume, claim)
+	return fixtures.Mounting(claim)
+}
+
+func bindVolume(ctx context.Context, s *e2e.Scenario, volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) {
+	GinkgoHelper()
+	s.Create(ctx, volume, claim)
+	s.Await(ctx, claim, reconcile.Annotated("pv.kubernetes.io/bind-completed", "yes"))
 }

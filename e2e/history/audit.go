@@ -42,6 +42,7 @@ type auditEvent struct {
 	ObjectRef                struct{ APIGroup, APIVersion, Resource, Subresource, Namespace, Name string }
 	Annotations              map[string]string
 	ResponseStatus           metav1.Status
+	RequestObject            json.RawMessage
 	ResponseObject           metav1.PartialObjectMetadata
 	RequestReceivedTimestamp metav1.MicroTime
 	StageTimestamp           metav1.MicroTime
@@ -97,6 +98,11 @@ func (r *Recorder) addAuditEntry(line []byte) error {
 		User: event.user(), Verb: event.Verb, Subresource: target.Subresource, DryRun: parameters.Has("dryRun"),
 		Object: Ref{Kind: target.Resource, Namespace: target.Namespace, Name: target.Name},
 		Code:   event.ResponseStatus.Code, Message: event.ResponseStatus.Message, Answered: event.StageTimestamp.Time,
+	}
+	if event.Verb == "delete" {
+		var options metav1.DeleteOptions
+		_ = json.Unmarshal(event.RequestObject, &options) // a DELETE need not have a body
+		request.GracePeriodSeconds = options.GracePeriodSeconds
 	}
 	if response := event.ResponseObject; response.UID != "" && !request.DryRun {
 		request.Object.Name, request.Object.UID = response.Name, response.UID

@@ -20,6 +20,7 @@ type header struct {
 	// Records tells a whole file from one that was cut off between two lines.
 	Records      int    `json:"records"`
 	Unaudited    bool   `json:"unaudited,omitempty"`
+	Shared       bool   `json:"shared,omitempty"`
 	Virtual      bool   `json:"virtualClock,omitempty"`
 	Release      string `json:"release,omitempty"`
 	UpgradedFrom string `json:"upgradedFrom,omitempty"`
@@ -29,7 +30,7 @@ type header struct {
 func (h *History) Write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	encoder := json.NewEncoder(buffered)
-	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited, Virtual: h.Virtual, Release: h.Release, UpgradedFrom: h.UpgradedFrom}); err != nil {
+	if err := encoder.Encode(header{SchemaVersion: schemaVersion, Start: h.Start, Records: len(h.records), Unaudited: h.Unaudited, Shared: h.Shared, Virtual: h.Virtual, Release: h.Release, UpgradedFrom: h.UpgradedFrom}); err != nil {
 		return err
 	}
 	for _, record := range h.records {
@@ -50,7 +51,7 @@ func Read(r io.Reader) (*History, error) {
 		return New(time.Time{}), fmt.Errorf("not a history: %w", err)
 	}
 	h := New(head.Start)
-	h.Unaudited, h.Virtual, h.Release, h.UpgradedFrom = head.Unaudited, head.Virtual, head.Release, head.UpgradedFrom
+	h.Unaudited, h.Shared, h.Virtual, h.Release, h.UpgradedFrom = head.Unaudited, head.Shared, head.Virtual, head.Release, head.UpgradedFrom
 	if head.SchemaVersion == 0 {
 		return h, errors.New("not a history: its first line has no schemaVersion")
 	}

@@ -15,6 +15,8 @@ type History struct {
 	Start time.Time
 	// Unaudited says that the cluster gave no audit log. The history then has no requests, which says nothing about those that were made.
 	Unaudited bool
+	// Shared says that the cluster was someone else's, so that the history lacks most of what Karpenter saw.
+	Shared bool
 	// Virtual says that the times are those of a virtual clock, on which a busy machine delays nothing.
 	Virtual bool
 	// Release is the Karpenter release that ran, such as v1.15.2. It is empty for a checkout, and if it is not known.
@@ -137,6 +139,17 @@ func (h *History) Requests(ref Ref) []Record {
 
 // AWSCalls returns the calls to the simulated AWS, oldest first.
 func (h *History) AWSCalls() []Record { return slices.Clip(h.awsCalls) }
+
+// Measurements returns the spec's figures, in the order in which it took them.
+func (h *History) Measurements() []Measurement {
+	var all []Measurement
+	for i := range h.records {
+		if m := h.records[i].Measurement; m != nil {
+			all = append(all, *m)
+		}
+	}
+	return all
+}
 
 // Records returns all records in the order in which they happened: changes by their version, the rest by time among them.
 func (h *History) Records() []Record {

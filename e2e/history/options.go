@@ -38,6 +38,8 @@ type Options struct {
 	// Includes limits the history to the objects for which it is ever true, with all their versions, events and requests.
 	// It is asked about a request's object without labels. By default everything is included.
 	Includes func(object Ref, labels map[string]string) bool
+	// Shared fills in [History.Shared].
+	Shared bool
 	// EventsApart says that Events have an etcd of their own, as on many managed clusters.
 	EventsApart bool
 	// AWS is the simulator whose calls are recorded, if there is one. A call that it does not implement ends the recording.

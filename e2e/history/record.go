@@ -36,6 +36,16 @@ type Record struct {
 	AWS *aws.Call `json:"aws,omitempty"`
 	// Metrics is a scrape of Karpenter, or the part of one that a spec read, in Prometheus's text format.
 	Metrics string `json:"metrics,omitempty"`
+	// Scrape is the part of a scrape that the invariants judge, taken after the spec's end.
+	Scrape string `json:"scrape,omitempty"`
+	// Panic is a line of Karpenter's log about a panic that it recovered from. Its time is when the log was read.
+	Panic string `json:"panic,omitempty"`
+	// Fault says that plumbline has begun to disturb Karpenter's requests.
+	Fault *Fault `json:"fault,omitempty"`
+	// Waiver says that the spec breaks a rule on purpose.
+	Waiver *Waiver `json:"waiver,omitempty"`
+	// Measurement is a figure that the spec took.
+	Measurement *Measurement `json:"measurement,omitempty"`
 	// Step is what the spec said it was doing.
 	Step string `json:"step,omitempty"`
 	// Controller says that the spec is about to start Karpenter, or has stopped it.
@@ -53,6 +63,28 @@ type Controller struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Release is set by an upgrade or a rollback: the release that runs from then on, if it has a number.
 	Release string `json:"release,omitempty"`
+}
+
+// Fault is a time in which Karpenter's writes fail, or one of its watches is held back.
+type Fault struct {
+	Until time.Time `json:"until"`
+	// Stale says that Karpenter's caches may fall behind by that long.
+	Stale bool `json:"stale,omitempty"`
+}
+
+// Measurement is a figure that no spec judges, and that is for comparing two runs.
+type Measurement struct {
+	// Name has the unit, as in "CPU seconds".
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	// Noise is the share by which it may differ between two runs of one release on one machine.
+	Noise float64 `json:"noise,omitempty"`
+}
+
+// Waiver names an invariant's rule that a history need not keep.
+type Waiver struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
 }
 
 // Forgery names the version of an object that the spec wrote.
@@ -139,6 +171,8 @@ type Request struct {
 	DryRun      bool   `json:"dryRun,omitempty"`
 	Code        int32  `json:"code"`
 	Message     string `json:"message,omitempty"`
+	// GracePeriodSeconds is what a DELETE asked for, if it did.
+	GracePeriodSeconds *int64 `json:"gracePeriodSeconds,omitempty"`
 	// Version is the resourceVersion of the object in the response, if there was one.
 	Version uint64 `json:"version,omitempty"`
 	// Answered is when the response was complete.

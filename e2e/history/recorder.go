@@ -47,7 +47,7 @@ func newRecorder(ctx context.Context, api rest.Interface, mapper meta.RESTMapper
 		api: api, mapper: mapper, options: options, calls: map[Call]bool{},
 		history: New(options.Clock.Now()), watches: map[schema.GroupResource]*kindWatch{}, probes: map[string]bool{}, changed: make(chan struct{}),
 	}
-	r.history.Unaudited, r.history.Virtual = options.AuditLog == "", options.Clock != nil
+	r.history.Unaudited, r.history.Shared, r.history.Virtual = options.AuditLog == "", options.Shared, options.Clock != nil
 	if options.Includes != nil {
 		r.scope = newScope(options.Includes)
 	}

@@ -43,6 +43,8 @@ type disruption struct {
 	counts  nodeCounts
 	budgets [][]karpv1.Budget
 	blocker *blocker
+	// calm is nil unless nothing else was going on.
+	calm *calm
 	// maybeUninitialized says that Karpenter may have taken the node for uninitialized.
 	maybeUninitialized bool
 
@@ -92,6 +94,7 @@ func (r *run) begin(m *machine) *disruption {
 		maybeUninitialized: !m.counted.heldSince(r.horizon),
 	}
 	d.readReason()
+	d.calm = r.calmFor(m)
 	m.disruption, m.lastDisruption, r.started = d, d, append(r.started, d)
 	return d
 }

@@ -15,6 +15,8 @@ type fleet struct {
 	// machines has every NodeClaim that was ever seen, and so has claimed once the NodeClaim is launched.
 	machines map[types.UID]*machine
 	claimed  map[string]*machine
+	// live has those that exist, by name.
+	live map[string]*machine
 	// nodes has those that exist, by provider ID.
 	nodes       map[string]*nodeObject
 	providerIDs map[string]string
@@ -33,6 +35,12 @@ type pool struct {
 	started int
 	// spares are the creations, in order, of a static NodePool's initialized NodeClaims that have not yet replaced another.
 	spares []position
+	// change is the latest version, and nil unless the NodePool exists. deletedAt is when its deletion began.
+	change    *history.Change
+	ready     bool
+	deletedAt time.Time
+	// changedAt is when it or one of its machines last changed in a way that scheduling or the gauges see.
+	changedAt time.Time
 }
 
 type machine struct {
@@ -40,6 +48,7 @@ type machine struct {
 	pool *pool
 	// claim is the last version, even once it is gone. node is nil unless it exists.
 	claim                *claimObject
+	change               *history.Change
 	node                 *nodeObject
 	gone                 bool
 	created, initialized position
@@ -47,6 +56,8 @@ type machine struct {
 	deadline time.Time
 
 	budgetState
+	landing
+	drain
 	// disruption is the one under way, and lastDisruption the latest.
 	disruption, lastDisruption *disruption
 	// isReplacement says that Karpenter's events call it one.
@@ -57,7 +68,7 @@ type machine struct {
 
 func newFleet() fleet {
 	return fleet{
-		pools: map[string]*pool{}, machines: map[types.UID]*machine{}, claimed: map[string]*machine{},
+		pools: map[string]*pool{}, machines: map[types.UID]*machine{}, claimed: map[string]*machine{}, live: map[string]*machine{},
 		nodes: map[string]*nodeObject{}, providerIDs: map[string]string{},
 	}
 }
@@ -74,6 +85,7 @@ func (f *fleet) machineOf(nodeName string) *machine { return f.claimed[f.provide
 
 func (r *run) poolChanged(change *history.Change, object *poolObject) {
 	p := r.pool(change.Ref.Name)
+	r.notePoolState(p, change, object)
 	if p.generation != object.Metadata.Generation {
 		p.budgets.set(r.now, object.Spec.Disruption.Budgets)
 	}
@@ -94,7 +106,11 @@ func (r *run) claimChanged(change *history.Change, claim *claimObject) {
 		r.noteCreation(m)
 	}
 	before := m.claim
-	m.claim, m.gone = claim, change.Gone()
+	m.claim, m.change, m.gone = claim, change, change.Gone()
+	r.live[m.ref.Name] = m
+	if m.gone {
+		delete(r.live, m.ref.Name)
+	}
 	if id := claim.Status.ProviderID; id != "" {
 		r.claimed[id], m.node = m, r.nodes[id]
 	}
@@ -105,6 +121,7 @@ func (r *run) claimChanged(change *history.Change, claim *claimObject) {
 	r.noteDeadline(change, m, before)
 	r.followClaim(change, m, before)
 	r.recount(m)
+	r.noteClaimState(m, before)
 }
 
 func (r *run) nodeChanged(change *history.Change, node *nodeObject) {
@@ -113,7 +130,7 @@ func (r *run) nodeChanged(change *history.Change, node *nodeObject) {
 		return
 	}
 	before := r.nodes[id]
-	node.ref, r.nodes[id], r.providerIDs[change.Ref.Name] = change.Ref, node, id
+	node.ref, node.change, r.nodes[id], r.providerIDs[change.Ref.Name] = change.Ref, change, node, id
 	if change.Gone() {
 		delete(r.nodes, id)
 	}
@@ -124,4 +141,5 @@ func (r *run) nodeChanged(change *history.Change, node *nodeObject) {
 		}
 		r.recount(m)
 	}
+	r.noteNodeState(before, r.nodes[id], r.claimed[id])
 }

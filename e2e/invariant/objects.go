@@ -25,6 +25,10 @@ type metadata struct {
 
 func (m *metadata) deleting() bool { return !m.DeletionTimestamp.IsZero() }
 
+func (m *metadata) ownedBy(kind string) bool {
+	return slices.Contains(m.OwnerReferences, struct{ Kind string }{kind})
+}
+
 type condition struct {
 	Type, Reason, Message string
 	Status                metav1.ConditionStatus
@@ -73,6 +77,7 @@ type claimObject struct {
 		NodeClassRef           classRef
 		ExpireAfter            string
 		TerminationGracePeriod *metav1.Duration
+		Taints                 []corev1.Taint
 	}
 	Status struct {
 		ProviderID string
@@ -82,10 +87,12 @@ type claimObject struct {
 
 type nodeObject struct {
 	ref      history.Ref
+	change   *history.Change
 	Metadata metadata
 	Spec     struct {
-		ProviderID string
-		Taints     []corev1.Taint
+		ProviderID    string
+		Taints        []corev1.Taint
+		Unschedulable bool
 	}
 	Status struct{ Conditions conditions }
 }
@@ -104,8 +111,9 @@ type podObject struct {
 		Tolerations                   []corev1.Toleration
 	}
 	Status struct {
-		Phase      corev1.PodPhase
-		Conditions conditions
+		Phase             corev1.PodPhase
+		NominatedNodeName string
+		Conditions        conditions
 	}
 }
 
@@ -117,6 +125,10 @@ type pdbObject struct {
 		DisruptionsAllowed, CurrentHealthy, DesiredHealthy int
 		DisruptedPods                                      map[string]string
 	}
+}
+
+type bufferObject struct {
+	Status struct{ Replicas int }
 }
 
 type eventObject struct{ Reason, Message string }

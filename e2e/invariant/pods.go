@@ -39,6 +39,11 @@ type pod struct {
 	// deletedAt is the first version with a deletionTimestamp, and deletionGrace the time that it gave.
 	deletedAt     uint64
 	deletionGrace time.Duration
+	change        *history.Change
+	daemon        bool
+	// boundAt is when it was first seen on a node, and endedAt when it had first succeeded or failed.
+	boundAt, endedAt time.Time
+	wait
 }
 
 func newPods() pods {
@@ -71,14 +76,19 @@ func (r *run) podChanged(change *history.Change, object *podObject) {
 	if p == nil {
 		p = &pod{ref: change.Ref, grace: time.Duration(object.Spec.TerminationGracePeriodSeconds) * time.Second}
 		r.podsByUID[change.Ref.UID], r.podsByName[name] = p, p
+		p.daemon = meta.ownedBy("DaemonSet")
+		r.noteDemand(p)
 	}
+	p.change = change
 	r.place(p, object.Spec.NodeName, change.Gone())
 
 	// The API server adds this condition just before it deletes an evicted pod.
 	if !p.evicted && object.Status.Conditions.get(string(corev1.DisruptionTarget)).Reason == "EvictionByEvictionAPI" {
 		p.evicted = true
 		r.judgeEviction(p)
+		r.judgeNeedForEviction(p)
 	}
+	r.followScheduling(p, object)
 	leaving := meta.deleting() || change.Gone()
 	if leaving && p.deletedAt == 0 {
 		p.deletedAt, p.deletionGrace = change.Version, time.Duration(meta.DeletionGracePeriodSeconds)*time.Second
@@ -91,6 +101,7 @@ func (r *run) podChanged(change *history.Change, object *podObject) {
 	p.labels, p.stays = meta.Labels, staysThroughDrain(object)
 	if change.Gone() {
 		p.labels = nil
+		r.notePodGone(p)
 		delete(r.removals, name)
 	}
 }
@@ -115,6 +126,5 @@ func staysThroughDrain(object *podObject) bool {
 	tolerates := func(t corev1.Toleration) bool {
 		return (t.Key == "" || t.Key == karpv1.DisruptedTaintKey) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	}
-	mirror := slices.Contains(object.Metadata.OwnerReferences, struct{ Kind string }{"Node"})
-	return mirror || slices.ContainsFunc(object.Spec.Tolerations, tolerates)
+	return object.Metadata.ownedBy("Node") || slices.ContainsFunc(object.Spec.Tolerations, tolerates)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -22,6 +23,13 @@ type run struct {
 	// releases are those that ran: two in an upgrade.
 	releases                []string
 	unaudited, virtualClock bool
+	// partial says that the history lacks some of what Karpenter saw, or who changed it.
+	partial bool
+	// class is the first NodeClass, which stands for Karpenter where no one object is at fault.
+	class  history.Ref
+	waived sets.Set[string]
+	// launchedAt says when Karpenter's request for each of its NodeClaims was answered.
+	launchedAt map[types.UID]time.Time
 	// writers says who wrote a version, and forged that it was a status of the spec's making.
 	writers map[uint64]string
 	forged  sets.Set[uint64]
@@ -40,6 +48,12 @@ type run struct {
 	reservations
 	statuses
 	teardown
+	activity
+	writes
+	scrapes
+	plans
+	supply
+	churn
 }
 
 type finding struct {
@@ -55,19 +69,36 @@ func replay(h *history.History) *run {
 		records: h.Records(), releases: h.Releases(), unaudited: h.Unaudited, virtualClock: h.Virtual,
 		writers: map[uint64]string{}, forged: sets.New[uint64](),
 		fleet: newFleet(), pods: newPods(), reservations: newReservations(), teardown: newTeardown(),
+		partial: h.Shared || h.Unaudited, class: history.Ref{Kind: "Controller", Name: "karpenter"}, waived: sets.New[string](), launchedAt: map[types.UID]time.Time{},
+		activity: newActivity(h.Start), writes: writes{}, plans: newPlans(), supply: newSupply(),
 	}
 	r.statuses = newStatuses(h.Releases()...)
 	r.lookAhead()
 	for i, record := range r.records {
 		r.at, r.now, r.horizon = position(i+1), record.Time, record.Time.Add(-r.lag)
+		r.judgeWaitingPods()
 		switch {
 		case record.Change != nil:
 			r.change(record.Change)
 		case record.Request != nil:
 			r.podRequested(record.Request)
 			r.noteEditor(record.Request)
+			r.noteRequester(record.Request)
+			r.judgeWriteRate(record.Request)
+			r.judgeRequest(record.Request)
 		case record.Controller != nil:
 			r.restarted(record.Controller)
+			r.noteRestart(record.Controller)
+		case record.Metrics != "" || record.Scrape != "":
+			r.judgeScrape(record.Metrics + record.Scrape)
+		case record.Panic != "":
+			r.reportPanic("its log has " + record.Panic)
+		case record.Fault != nil:
+			r.noteFault(record.Fault)
+		case record.Step != "":
+			r.beginPeriod()
+		case record.Waiver != nil:
+			r.waived.Insert(record.Waiver.Rule)
 		}
 	}
 	r.judgeBudgets()
@@ -75,11 +106,13 @@ func replay(h *history.History) *run {
 	r.judgeBlockedCandidates()
 	r.judgePodDeletes()
 	r.judgeLeaks()
+	r.judgeConsolidations()
 	return r
 }
 
 // lookAhead measures the lag, and collects what is said about a version, which may be recorded after the version itself.
 func (r *run) lookAhead() {
+	var stale time.Duration
 	for i, record := range r.records {
 		switch request := record.Request; {
 		case request != nil:
@@ -88,13 +121,18 @@ func (r *run) lookAhead() {
 			if request.Version != 0 && (r.writers[request.Version] == "" || request.User != history.KarpenterUser) {
 				r.writers[request.Version] = request.User
 			}
+			if request.User == history.KarpenterUser && request.Verb == "create" && request.Object.Kind == "NodeClaim" && request.Version != 0 {
+				r.launchedAt[request.Object.UID] = request.Answered
+			}
+		case record.Fault != nil && record.Fault.Stale:
+			stale = max(stale, record.Fault.Until.Sub(record.Time))
 		case record.Forgery != nil:
 			r.forged.Insert(record.Forgery.Version)
 		case record.Teardown != nil && record.Teardown.Settled:
 			r.settledAt, r.settledVersion = position(i+1), record.Teardown.Version
 		}
 	}
-	r.lag = lo.Ternary(r.virtualClock, minVirtualLag, minLag) + requestsPerLag*r.slowestRequest
+	r.lag = lo.Ternary(r.virtualClock, minVirtualLag, minLag) + requestsPerLag*r.slowestRequest + stale
 }
 
 func (r *run) change(change *history.Change) {
@@ -105,6 +143,7 @@ func (r *run) change(change *history.Change) {
 	switch change.Ref.Kind {
 	case "Event":
 		r.eventSeen(change)
+		r.noteNomination(change)
 		return
 	case "NodePool":
 		pool := decode[poolObject](change)
@@ -136,8 +175,11 @@ func (r *run) change(change *history.Change) {
 		} else if strings.HasSuffix(change.Ref.Kind, "NodeClass") {
 			r.noteReservations(change, meta)
 			r.noteClassReason(change, object.Status.Conditions)
+			r.classChanged(change, meta)
 		}
+		r.otherChanged(change)
 	}
+	r.noteExistence(change)
 	r.noteFinalizers(change, meta)
 }
 
@@ -164,8 +206,13 @@ func (r *run) byKarpenter(change *history.Change) bool {
 func (r *run) record(at position) *history.Record { return &r.records[at-1] }
 
 func (r *run) report(at position, invariant string, subject history.Ref, expected, observed string) {
+	r.reportSentence(at, invariant, subject, subject.String()+" "+expected, observed)
+}
+
+// reportSentence is for what is expected of Karpenter, rather than of the subject.
+func (r *run) reportSentence(at position, invariant string, subject history.Ref, expected, observed string) {
 	breach := *r.record(at)
-	r.found = append(r.found, finding{at, Violation{invariant, subject, subject.String() + " " + expected, observed, &breach}})
+	r.found = append(r.found, finding{at, Violation{invariant, subject, expected, observed, &breach}})
 }
 
 func (r *run) violations() []Violation {

@@ -1,6 +1,11 @@
 package cloud
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/plumbline/plumbline/kwok/gpu"
+)
 
 // Change is one step in steering the cloud.
 type Change func(*Config)
@@ -31,4 +36,19 @@ func ReleaseImage(image string) Change {
 // WithholdDevicePlugin has new instances register without their GPUs.
 func WithholdDevicePlugin() Change {
 	return func(c *Config) { c.NoDevicePlugin = true }
+}
+
+// InstallDRADriver has the GPU types describe their devices to Karpenter, and new GPU nodes publish them in ResourceSlices.
+func InstallDRADriver(sharing gpu.Sharing) Change {
+	return func(c *Config) { c.DRADriver = sharing }
+}
+
+// DelayDrivers has the DRA and CSI drivers of new instances start so long after their Nodes.
+func DelayDrivers(delay time.Duration) Change {
+	return func(c *Config) { c.DriversAfterSeconds = int(delay.Seconds()) }
+}
+
+// LimitVolumes has new nodes attach at most so many volumes for each of their CPUs, and say so in a CSINode.
+func LimitVolumes(perCPU int) Change {
+	return func(c *Config) { c.VolumesPerCPU = perCPU }
 }

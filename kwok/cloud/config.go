@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 	ReservationLabel = "plumbline.test/reservation-id"
 	// ImageDrifted is the drift reason of an instance that runs an outdated image.
 	ImageDrifted = "ImageDrifted"
+	// CSIDriver is the name of the simulated nodes' storage driver.
+	CSIDriver = "disks.example.com"
 	// UserAgent marks the cloud's own requests to the API server.
 	UserAgent = "plumbline-cloud"
 )
@@ -38,6 +42,12 @@ type Config struct {
 	Image string `json:"image,omitempty"`
 	// NoDevicePlugin has new instances register without their GPUs, as real ones do until a device plugin runs.
 	NoDevicePlugin bool `json:"noDevicePlugin,omitempty"`
+	// DRADriver has GPU types offer their GPUs through dynamic resource allocation too, in this way.
+	DRADriver gpu.Sharing `json:"draDriver,omitempty"`
+	// DriversAfterSeconds is how long after its Node a new instance's drivers start.
+	DriversAfterSeconds int `json:"driversAfterSeconds,omitempty"`
+	// VolumesPerCPU limits how many volumes of [CSIDriver] a new instance can attach.
+	VolumesPerCPU int `json:"volumesPerCPU,omitempty"`
 }
 
 // Reservation is prepaid room for Count instances of one type in one zone.
@@ -54,6 +64,12 @@ type Shortage struct {
 	InstanceType string `json:"instanceType,omitempty"`
 	Zone         string `json:"zone,omitempty"`
 	CapacityType string `json:"capacityType,omitempty"`
+}
+
+// Covers reports whether the shortage is of this offering.
+func (s Shortage) Covers(instanceType, zone, capacityType string) bool {
+	matches := func(want, got string) bool { return want == "" || want == got }
+	return matches(s.InstanceType, instanceType) && matches(s.Zone, zone) && matches(s.CapacityType, capacityType)
 }
 
 // ConfigOf reads a NodeClass's annotation. A class without one has the zero Config.
@@ -97,6 +113,12 @@ func (c Config) Annotate(class metav1.Object) error {
 }
 
 func (c Config) validate() error {
+	switch {
+	case c.DRADriver != "" && !slices.Contains(gpu.Sharings(), c.DRADriver):
+		return fmt.Errorf("draDriver is %q; valid choices: %s", c.DRADriver, gpu.Sharings())
+	case c.DriversAfterSeconds < 0 || c.VolumesPerCPU < 0:
+		return errors.New("driversAfterSeconds and volumesPerCPU cannot be negative")
+	}
 	for i, r := range c.Reservations {
 		switch {
 		case r.ID == "" || r.InstanceType == "" || r.Zone == "":

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
 const (
@@ -29,6 +31,10 @@ type Instance struct {
 	Allocatable corev1.ResourceList `json:"allocatable"`
 	// NoDevicePlugin says that the instance's Node does not advertise its GPUs.
 	NoDevicePlugin bool `json:"noDevicePlugin,omitempty"`
+	// DRADriver and VolumeLimit are for its drivers to publish, DriversAfterSeconds after its Node.
+	DRADriver           gpu.Sharing `json:"draDriver,omitempty"`
+	VolumeLimit         int         `json:"volumeLimit,omitempty"`
+	DriversAfterSeconds int         `json:"driversAfterSeconds,omitempty"`
 	// BootsAt is when the instance creates its Node, and Booted says that it has.
 	BootsAt time.Time `json:"bootsAt"`
 	Booted  bool      `json:"booted"`

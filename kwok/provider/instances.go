@@ -41,7 +41,7 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	// Karpenter lists instances as soon as it leads, which is when boots cut short by a restart must go on.
 	p.resumed.Do(func() {
 		for claim, instance := range instances {
-			if !instance.Booted {
+			if !instance.Booted || hasDrivers(instance) {
 				go p.boot(claim, instance)
 			}
 		}
@@ -88,11 +88,19 @@ func (p *CloudProvider) removeUnregisteredNode(ctx context.Context, instance clo
 func (p *CloudProvider) boot(claim types.UID, instance cloud.Instance) {
 	time.Sleep(time.Until(instance.BootsAt))
 	p.awaitLaunchNoted(instance)
+	p.persist("create its node", func(ctx context.Context) error { return p.createNode(ctx, claim) })
+	if hasDrivers(instance) {
+		time.Sleep(time.Until(instance.BootsAt.Add(time.Duration(instance.DriversAfterSeconds) * time.Second)))
+		p.persist("start its drivers", func(ctx context.Context) error { return p.startDrivers(ctx, instance) })
+	}
+}
+
+func (p *CloudProvider) persist(what string, try func(context.Context) error) {
 	// The only error is the end of the process.
 	_ = wait.PollUntilContextCancel(p.lifetime, time.Second, true, func(ctx context.Context) (bool, error) {
-		err := p.createNode(ctx, claim)
+		err := try(ctx)
 		if err != nil {
-			log.FromContext(ctx).Error(err, "simulated instance failed to create its node")
+			log.FromContext(ctx).Error(err, "simulated instance failed to "+what)
 		}
 		return err == nil, nil
 	})

@@ -55,6 +55,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		return nil, err
 	}
 	instance.Image, instance.NoDevicePlugin = config.Image, config.NoDevicePlugin
+	instance.DRADriver, instance.VolumeLimit, instance.DriversAfterSeconds = config.DRADriver, volumeLimit(it, config), config.DriversAfterSeconds
 	instance.BootsAt = time.Now().Add(delay)
 	if err := p.ledger.add(ctx, claim.UID, instance); err != nil {
 		return nil, err

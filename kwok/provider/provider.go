@@ -100,5 +100,6 @@ func (p *CloudProvider) offered(ctx context.Context, class *v1alpha1.KWOKNodeCla
 		}
 		supply.reservations, supply.taken = config.Reservations, taken
 	}
-	return supply.offer(p.catalogue)
+	offered, err := supply.offer(p.catalogue)
+	return withDrivers(offered, config), err
 }

@@ -39,8 +39,5 @@ func (d *discoveredShortages) among(class types.UID, current []cloud.Shortage) [
 }
 
 func covers(shortage cloud.Shortage, it *cloudprovider.InstanceType, offering listing) bool {
-	matches := func(want, got string) bool { return want == "" || want == got }
-	return matches(shortage.InstanceType, it.Name) &&
-		matches(shortage.Zone, zoneOf(offering)) &&
-		matches(shortage.CapacityType, capacityTypeOf(offering))
+	return shortage.Covers(it.Name, zoneOf(offering), capacityTypeOf(offering))
 }

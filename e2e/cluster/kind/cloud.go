@@ -78,20 +78,23 @@ func (c *Cluster) installCloud(ctx context.Context) error {
 	if simulator := c.provider.Source().Simulator; simulator != nil {
 		return c.startSimulator(ctx, simulator.Program)
 	}
-	return kube.CreateAll(ctx, c.api, ledgerRole()...)
+	return kube.CreateAll(ctx, c.api, cloudRoles()...)
 }
 
-// ledgerRole lets the kwok provider keep the simulated cloud's ledger. Confined to that namespace, it leaves the chart's own RBAC to be tested as it is.
-func ledgerRole() []client.Object {
+// cloudRoles let the kwok provider keep the simulated cloud's ledger, and play its nodes' drivers. Confined to that, they leave the chart's own RBAC to be tested as it is.
+func cloudRoles() []client.Object {
 	meta := metav1.ObjectMeta{Namespace: cloud.LedgerNamespace, Name: "ledger"}
 	rule := kube.Write("", "configmaps")
 	rule.Verbs = append(rule.Verbs, "get", "list")
+	account, drivers := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: karpenter, Name: karpenter}, metav1.ObjectMeta{Name: "plumbline-drivers"}
 	return []client.Object{
+		&rbacv1.ClusterRole{ObjectMeta: drivers, Rules: kube.DriverWrites()},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: drivers, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: drivers.Name}, Subjects: []rbacv1.Subject{account}},
 		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}},
 		&rbacv1.RoleBinding{
 			ObjectMeta: meta,
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: karpenter, Name: karpenter}},
+			Subjects:   []rbacv1.Subject{account},
 		},
 	}
 }

@@ -32,6 +32,7 @@ const (
 // Files in the cluster's folder, which is every component's working directory.
 const (
 	logsDir         = clusterdir.LogsDir
+	coverageDir     = "coverage"
 	auditPolicyFile = "audit-policy.yaml"
 	stagesFile      = "stages.yaml"
 )
@@ -52,6 +53,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	}
 	if err := errors.Join(
 		os.Mkdir(c.dir.Path(logsDir), 0o700),
+		os.Mkdir(c.dir.Path(coverageDir), 0o700),
 		os.WriteFile(c.dir.Path(auditPolicyFile), history.AuditPolicy(), 0o600),
 		os.WriteFile(c.dir.Path(stagesFile), kube.KwokConfig(), 0o600),
 		c.writeCredentials(),

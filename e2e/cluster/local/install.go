@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,11 +40,12 @@ func permissions(classGroup string) []client.Object {
 		return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
 	}
 	return slices.Concat(
-		kube.Grant(user(karpenterUser),
+		kube.Grant(user(karpenterUser), append(kube.DriverWrites(),
 			kube.Write("karpenter.sh", rbacv1.ResourceAll),
 			kube.Write(classGroup, rbacv1.ResourceAll),
 			kube.Write("autoscaling.x-k8s.io", rbacv1.ResourceAll),
-			kube.Write("", "nodes", "nodes/status", "pods", "pods/eviction", "events", "configmaps")),
-		kube.Grant(user(cloudUser), kube.Write("", "nodes", "configmaps")),
+			kube.Write(coordinationv1.GroupName, "leases"),
+			kube.Write("", "nodes", "nodes/status", "pods", "pods/eviction", "events", "configmaps"))...),
+		kube.Grant(user(cloudUser), append(kube.DriverWrites(), kube.Write("", "nodes", "configmaps"))...),
 		kube.Grant(user(kwokUser), kube.KwokWrites()...))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -30,7 +31,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	}
 	env = append(env,
 		"KUBECONFIG="+c.karpenterKubeconfig(),
-		"DISABLE_LEADER_ELECTION=true",
+		"DISABLE_LEADER_ELECTION="+strconv.FormatBool(settings[cluster.LeaderElectionSetting] != "true"), "LEADER_ELECTION_NAMESPACE="+metav1.NamespaceSystem,
 		// 1.0 would serve conversion webhooks on every interface, and does not start without a namespace.
 		"DISABLE_WEBHOOK=true", "SYSTEM_NAMESPACE="+metav1.NamespaceSystem,
 		"METRICS_PORT="+c.ports.metrics.String(),
@@ -39,6 +40,9 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	config := c.provider.Config(c.admin.Host, c.ports.simulator.url("http"))
 	for name, value := range lo.Assign(config.Env, config.Settings) {
 		env = append(env, name+"="+value)
+	}
+	if c.covered() {
+		env = append(env, "GOCOVERDIR="+c.dir.Path(coverageDir))
 	}
 	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
 		return err
@@ -51,12 +55,12 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 }
 
 // StopKarpenter kills the controller, if it is running.
-func (c *Cluster) StopKarpenter(context.Context) error {
+func (c *Cluster) StopKarpenter(ctx context.Context) error {
 	if c.dir == nil {
 		return c.notRunning()
 	}
-	c.supervisor.stop(karpenter)
-	return nil
+	defer c.supervisor.stop(karpenter)
+	return c.flushCoverage(ctx)
 }
 
 // KarpenterMetrics scrapes the controller's metrics, in Prometheus's text format.

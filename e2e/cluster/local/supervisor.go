@@ -84,6 +84,17 @@ func (s *supervisor) stop(component string) {
 	}
 }
 
+// signal reports whether the component was running.
+func (s *supervisor) signal(component string, signal syscall.Signal) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	running := s.running[component]
+	if running != nil {
+		running.Signal(signal)
+	}
+	return running != nil
+}
+
 // shutDown gives a component the time that a pod has to end by itself.
 func (s *supervisor) shutDown(ctx context.Context, component string) {
 	running := s.release(component)

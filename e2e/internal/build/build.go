@@ -52,6 +52,7 @@ func compile(ctx context.Context, r recipe, s *scratch) error {
 	if err != nil {
 		return err
 	}
+	flags = append(flags, r.flags...)
 	stale, err := s.runGo(ctx, slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, flags, packages)...)
 	if err != nil {
 		return err

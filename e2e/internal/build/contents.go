@@ -94,7 +94,7 @@ func currentKeys() (map[string]bool, error) {
 			if err := errors.Join(controllerErr, addonsErr); err != nil {
 				return nil, err
 			}
-			recipes = append(recipes, controller, addons, crdsRecipe(karpenter))
+			recipes = append(recipes, controller, withCoverage(controller, p.Source()), addons, crdsRecipe(karpenter))
 		}
 		for _, core := range release.Core().Versions() {
 			recipes = append(recipes, crdsRecipe(provider.ControllerOf(p, p.Product().ForCore(core))))

@@ -41,6 +41,8 @@ type recipe struct {
 	// librariesOf is the module@version whose go.mod the build starts from, in place of the component's own.
 	// The two then share what Go has compiled.
 	librariesOf string
+	// flags are added to those of go build.
+	flags []string
 	// stamps are the linker's -X assignments.
 	stamps []string
 	// stagingVersion is the published version of the modules that the go.mod replaces with its own subfolders.

@@ -37,6 +37,8 @@ type Request struct {
 	Prebuilt bool
 	// Kubectl asks for one beside a control plane that is built from source. No spec needs it.
 	Kubectl bool
+	// Cover builds Karpenter with Go's coverage.
+	Cover bool
 }
 
 // Binaries names the folders that hold a local cluster's programs.
@@ -77,6 +79,9 @@ func (b *Binaries) wants(request Request, progress io.Writer) (wants []want, _ e
 		controller, err := controllerRecipe(request.Karpenter)
 		if err != nil {
 			return nil, err
+		}
+		if request.Cover {
+			controller = withCoverage(controller, request.Karpenter.Provider.Source())
 		}
 		wants = append(wants, want{controller, &b.Karpenter})
 	}

@@ -24,6 +24,9 @@ var ErrKarpenterDown = errors.New("the cluster's Karpenter is down, or does not 
 // VirtualClockAnnotation is on the ledger's namespace in a cluster whose time may skip.
 const VirtualClockAnnotation = "plumbline.test/virtual-clock"
 
+// LeaderElectionSetting turns leader election on in a local cluster.
+const LeaderElectionSetting = "PLUMBLINE_LEADER_ELECTION"
+
 // Cluster is a running cluster with Karpenter in it. It returns an error for what its type cannot do.
 type Cluster interface {
 	health.Cluster
@@ -41,8 +44,8 @@ type Cluster interface {
 	// RollBackKarpenter swaps the controller back, and then the CRDs.
 	RollBackKarpenter(ctx context.Context, settings map[string]string) error
 	UpgradeKubernetes(ctx context.Context) error
-	// Outage is nil unless Karpenter's requests pass through a fault proxy.
-	Outage() *fault.Outage
+	// Proxy is nil unless Karpenter's requests pass through one.
+	Proxy() *fault.Proxy
 
 	KarpenterMetrics(ctx context.Context) ([]byte, error)
 	// KarpenterMetricsURL is empty if the metrics are reached through the API server.
@@ -55,6 +58,12 @@ type Cluster interface {
 	// Keep leaves the cluster running after this program has ended.
 	Keep() error
 	Destroy(ctx context.Context) error
+}
+
+// Covered is a [Cluster] whose Karpenter may have been built with Go's coverage.
+type Covered interface {
+	// Coverage returns a profile of what Karpenter has run since the last call.
+	Coverage(ctx context.Context) ([]byte, error)
 }
 
 // Diagnose returns the death of a component if there was one, and otherwise err, which is likely just its echo.

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +17,8 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
-	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -33,9 +35,10 @@ const (
 type exploreFlags struct {
 	flags *pflag.FlagSet
 	runner.Exploration
-	target            targetFlags
-	workers           int
-	artifacts, replay string
+	target                     targetFlags
+	other                      provider.Controller
+	workers                    int
+	artifacts, replay, against string
 }
 
 func exploreCommand() *cobra.Command {
@@ -43,15 +46,18 @@ func exploreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explore",
 		Short: "Do random things to random clusters, and check the invariants",
-		Long: "Explore generates NodePools, budgets, PDBs, workloads and actions from a seed. A case fails if it breaks an invariant, " +
+		Long: "Explore generates NodePools, workloads, actions and faults from a seed. A case fails if it breaks an invariant, " +
 			"or does not settle once the actions stop. One that fails is saved and shrunk.\n\n" +
-			"Exit codes: 0 all passed, 1 a case failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+			"Exit codes: 0 all passed, 1 a case failed or ended differently, 2 bad input, 3 the environment broke or the run was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := f.config()
 			config.Progress = command.ErrOrStderr()
 			if err == nil {
 				err = probe(command.Context(), &config)
+			}
+			if err == nil && config.Unusable == nil {
+				err = f.suit(command.Context(), config)
 			}
 			if err == nil {
 				config.Artifacts, err = openArtifacts(f.artifacts, f.Layout(config, f.artifacts))
@@ -60,15 +66,23 @@ func exploreCommand() *cobra.Command {
 				return badInput(printable(err))
 			}
 			defer config.Artifacts.Close()
-			f.Rerun = func(file string) string { return f.replayCommand(config.Env, file) }
+			f.Rerun = f.replayCommand
 			explored, broken := runner.Explore(command.Context(), config, f.Exploration)
-			return gate{}.outcomeOf(explored.Run, errors.Join(broken, f.print(command.OutOrStdout(), explored)))
+			broken = errors.Join(broken, f.print(command.OutOrStdout(), config.Env, explored))
+			if len(explored.Differences) > 0 {
+				return &exitError{exitFailed, broken}
+			}
+			return gate{}.outcomeOf(explored.Run, broken)
 		},
 	}
 	f.flags = command.Flags()
 	f.target.declare(f.flags, environment.TypeLocal)
 	f.target.declareMutant(f.flags)
 	f.target.declareClock(f.flags, "", clockUsage)
+	f.target.declareCover(f.flags, true, "build Karpenter with Go's coverage, to vary the cases that reach new code")
+	f.flags.BoolVar(&f.Sweep, "sweep", false, "play each case again with Karpenter killed after each of its writes, and with each watch held back from each action on")
+	f.flags.StringVar(&f.against, "against", "", "play each case on this Karpenter `version` or checkout too, and report where they end differently")
+	command.MarkFlagsMutuallyExclusive("sweep", "against")
 	f.flags.Uint64Var(&f.Seed, "seed", 0, "the first case's seed `N`; each further case has the next (default: a random one)")
 	f.flags.DurationVar(&f.Duration, "duration", 10*time.Minute, "how long to begin new cases, in real time; with 0, only the first is run")
 	f.flags.DurationVar(&f.Shrinking, "shrink", 15*time.Minute, "how long to go on trying smaller cases after a failure")
@@ -85,8 +99,11 @@ func exploreCommand() *cobra.Command {
 func (f *exploreFlags) config() (runner.Config, error) {
 	env, err := f.target.environment()
 	errs := []error{err, checkParallel(f.flags, f.workers), checkArtifacts(f.artifacts)}
-	if !offers(env.Provider, capability.KWOKProvider) {
-		errs = append(errs, errors.New("explore is for --provider kwok"))
+	if f.against != "" {
+		var err error
+		if f.other, err = providers.Parse(providers.Named(env.Provider), f.against); err != nil {
+			errs = append(errs, fmt.Errorf("--against: %w", err))
+		}
 	}
 	for _, name := range []string{"duration", "shrink"} {
 		if length, _ := f.flags.GetDuration(name); length < 0 || length > maxExploring {
@@ -99,13 +116,31 @@ func (f *exploreFlags) config() (runner.Config, error) {
 	env.Clusters = f.workers
 	if f.flags.Changed("replay") {
 		saved, err := explore.Load(f.replay)
-		f.Replay, env.Clusters = &saved, 1
+		f.Replay, env.Clusters = &saved, lo.Ternary(f.Sweep || f.against != "", f.workers, 1)
+		// There is nothing to vary.
+		env.Cover = env.Cover && f.flags.Changed("cover")
 		if err != nil {
 			errs = append(errs, fmt.Errorf("--replay: %w", err))
 		}
 	}
-	env.Outages = true
+	env.Proxy = true
 	return runner.Config{Env: env}, errors.Join(errs...)
+}
+
+// suit takes a probed environment. It adds the other release, and refuses a saved case that either cannot run.
+func (f *exploreFlags) suit(ctx context.Context, config runner.Config) (err error) {
+	if f.against != "" {
+		if f.Against, err = config.Env.Running(ctx, f.other, config.Progress); err != nil {
+			return fmt.Errorf("--against: %w", err)
+		}
+		f.Against.Cover = false
+	}
+	if f.Replay != nil {
+		if reason := f.Target(config.Env).Refuses(*f.Replay); reason != "" {
+			return fmt.Errorf("--replay: the case %s", reason)
+		}
+	}
+	return nil
 }
 
 func (f *exploreFlags) replayCommand(env *environment.Environment, file string) string {
@@ -113,7 +148,7 @@ func (f *exploreFlags) replayCommand(env *environment.Environment, file string) 
 		ownCommand(), shellescape.Quote(file), f.target.environmentFlags(env), shellescape.Quote(filepath.Join(f.artifacts, "rerun")))
 }
 
-func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
+func (f *exploreFlags) print(w io.Writer, env *environment.Environment, explored runner.Explored) error {
 	cases := results.Run{Specs: explored.Cases}
 	for _, result := range cases.Specs {
 		if result.Status == results.Errored && result.Explanation != "" {
@@ -126,12 +161,24 @@ func (f *exploreFlags) print(w io.Writer, explored runner.Explored) error {
 	for _, finding := range explored.Findings {
 		seeds := strings.Trim(fmt.Sprint(finding.Seeds[:min(len(finding.Seeds), seedsShown)]), "[]") + lo.Ternary(len(finding.Seeds) > seedsShown, " …", "")
 		fmt.Fprintf(w, "%s: broken by %s (%s). The smallest has %s:\n  %s\n",
-			finding.Rule, text.Counted(len(finding.Seeds), "seed"), seeds, finding.Smallest.Size(), text.Printable(f.Rerun(finding.File)))
+			finding.Rule, text.Counted(len(finding.Seeds), "seed"), seeds, finding.Smallest.Size(), text.Printable(f.Rerun(env, finding.File)))
+	}
+	for _, difference := range explored.Differences {
+		sides := [2]string{"undisturbed", "with the fault"}
+		if f.Against != nil {
+			sides = [2]string{"on " + env.Karpenter, "on " + f.Against.Karpenter}
+		}
+		fmt.Fprintf(w, "%s ends differently:\n", difference.Name)
+		for _, change := range difference.Changes {
+			fmt.Fprintln(w, text.Printable(fmt.Sprintf("  %s: %s %s, %s %s", change.Name, change.A, sides[0], change.B, sides[1])))
+		}
+		fmt.Fprintln(w, " ", text.Printable(f.Rerun(env, difference.File)))
 	}
 	for _, remark := range explored.Remarks() {
 		fmt.Fprintln(w, "note:", text.Printable(remark))
 	}
-	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
-		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
+	known := lo.Ternary(cases.Count(results.KnownIssue) > 0, ", "+text.Counted(cases.Count(results.KnownIssue), "known issue"), "")
+	_, err := fmt.Fprintf(w, "%s: %d passed, %d failed, %d errored%s in %.0fs (%s, %s)\n", text.Counted(len(cases.Specs), "case"),
+		cases.Count(results.Passed), cases.Count(results.Failed), cases.Count(results.Errored), known, explored.WallSeconds, strings.Join(explored.Releases(), ", "), explored.Cluster)
 	return err
 }

@@ -136,6 +136,7 @@ func runCommand() *cobra.Command {
 		},
 	}
 	flags.declare(command.Flags(), catalog.SuiteSmoke)
+	flags.target.declareCover(command.Flags(), false, "local: build Karpenter with Go's coverage, and write cover.out among the artifacts, for go tool cover")
 	return command
 }
 

@@ -32,7 +32,7 @@ type targetFlags struct {
 
 	karpenter, kubernetes, cluster, provider string
 	nodeImage, binaries, mutant, clock       string
-	prebuilt                                 bool
+	prebuilt, cover                          bool
 	existing                                 existing.Options
 }
 
@@ -88,6 +88,12 @@ func (t *targetFlags) declareMutant(flags *pflag.FlagSet) {
 	t.declareFor([]string{environment.TypeLocal}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.mutant, "mutant", "", "local: make Karpenter misbehave in the way of this `name`, to see what notices; list --mutants has them")
 	})
+	flags.AddFlagSet(t.own)
+}
+
+// declareCover is for the commands that run many clusters of one Karpenter.
+func (t *targetFlags) declareCover(flags *pflag.FlagSet, byDefault bool, usage string) {
+	t.declareFor([]string{environment.TypeLocal}, func(f *pflag.FlagSet) { f.BoolVar(&t.cover, "cover", byDefault, usage) })
 	flags.AddFlagSet(t.own)
 }
 
@@ -169,7 +175,7 @@ func (t *targetFlags) setLocal(env *environment.Environment) (err error) {
 	} else if t.binaries != "" {
 		driver.Binaries.ControlPlane, err = filepath.Abs(t.binaries)
 	}
-	env.Driver = driver
+	env.Driver, env.Cover = driver, t.cover
 	return errors.Join(err, t.checkMutant())
 }
 
@@ -217,7 +223,7 @@ func (t *targetFlags) rerunFlags(env *environment.Environment, id string) string
 	if !env.Shared && capability.Upgrades(spec.Needs) {
 		words = append(words, "--upgrade-from", env.UpgradeFrom.Flag())
 	}
-	if !env.Shared && t.mutant == "" {
+	if !env.Shared && !env.HasProxy(spec.Needs) {
 		words = append(words, "--keep")
 	}
 	return t.environmentFlags(env, words...)

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/history"
@@ -66,16 +65,24 @@ func (p *executor) runOut(ctx context.Context, a Action) error {
 
 func (p *executor) restock(ctx context.Context, _ Action) error { return p.steer(ctx, cloud.Restock()) }
 
-func (p *executor) kill(ctx context.Context, a Action) error {
-	if err := cmp.Or(p.StopKarpenter(ctx), p.Clock.Sleep(ctx, seconds(a.Number))); err != nil {
-		return err
-	}
-	return p.StartKarpenter(ctx, nil)
+func (p *executor) breakNode(ctx context.Context, a Action) error {
+	return p.onOne(ctx, "Node", karpv1.NodePoolLabelKey, a, func(object metav1.ObjectMeta) error {
+		return p.edit(ctx, &corev1.Node{ObjectMeta: object}, fixtures.NodeReady(false))
+	})
 }
 
-func (p *executor) failWrites(_ context.Context, a Action) error {
-	p.outage.Begin(p.Clock, seconds(a.Number), p.Seed)
-	return nil
+func (p *executor) scalePool(ctx context.Context, a Action) error {
+	return p.editPool(ctx, a.Target, func(pool *karpv1.NodePool) {
+		if pool.Spec.Replicas != nil {
+			fixtures.Static(int64(a.Number))(pool)
+		}
+	})
+}
+
+// deletePool keeps the NodePool until its NodeClaims have gone, which gives Karpenter the chance to launch for it.
+func (p *executor) deletePool(ctx context.Context, a Action) error {
+	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: a.Target}}
+	return client.IgnoreNotFound(p.API.Delete(ctx, pool, client.PropagationPolicy(metav1.DeletePropagationForeground)))
 }
 
 // onOne acts on the object with the action's index, among those that have its target as a label.
@@ -95,14 +102,18 @@ func (p *executor) onOne(ctx context.Context, kind, label string, a Action, act 
 	return client.IgnoreNotFound(act(metav1.ObjectMeta{Namespace: chosen.Namespace, Name: chosen.Name}))
 }
 
-func (p *executor) steer(ctx context.Context, change cloud.Change) error {
-	var configErr error
-	err := p.edit(ctx, fixtures.KWOKNodeClass(p.NodeClass.GetName()), func(class *kwokv1.KWOKNodeClass) {
-		config, err := cloud.ConfigOf(class)
-		change(&config)
-		configErr = cmp.Or(err, config.Annotate(class))
-	})
-	return cmp.Or(err, configErr)
+func (p *executor) steer(ctx context.Context, changes ...cloud.Change) error {
+	steering, err := p.Cluster.Cloud().Steer(changes)
+	if err == nil && steering.Call != nil {
+		err = steering.Call(ctx)
+	}
+	if err != nil || steering.Class == nil {
+		return err
+	}
+	var refusal error
+	steering.Class.SetName(p.NodeClass.GetName())
+	err = p.edit(ctx, steering.Class, func(class client.Object) { refusal = steering.Edit(class) })
+	return cmp.Or(err, refusal)
 }
 
 func (p *executor) editPool(ctx context.Context, name string, edit fixtures.PoolOption) error {

@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
-	"github.com/plumbline/plumbline/fixtures"
 )
 
 // schemaVersion is that of a saved case. Fields and verbs may be added without raising it.
@@ -26,7 +25,13 @@ type Case struct {
 	Reserved  int        `json:"reserved,omitempty"`
 	Pools     []Pool     `json:"pools"`
 	Workloads []Workload `json:"workloads"`
-	Actions   []Action   `json:"actions"`
+	Daemons   []Daemon   `json:"daemons,omitempty"`
+	Overlays  []Overlay  `json:"overlays,omitempty"`
+	// Repair turns that gate on.
+	Repair  bool     `json:"repair,omitempty"`
+	Actions []Action `json:"actions"`
+	// KillAfterWrite has Karpenter die just after that many writes, and start again.
+	KillAfterWrite int `json:"killAfterWrite,omitempty"`
 }
 
 // Pool is a NodePool. A duration of 0 means that it has none.
@@ -40,6 +45,14 @@ type Pool struct {
 	ConsolidateAfterSeconds int                        `json:"consolidateAfterSeconds,omitempty"`
 	ExpireAfterSeconds      int                        `json:"expireAfterSeconds,omitempty"`
 	GraceSeconds            int                        `json:"graceSeconds,omitempty"`
+	// Requirements come on top of the instance and capacity types.
+	Requirements []karpv1.NodeSelectorRequirementWithMinValues `json:"requirements,omitempty"`
+	Weight       int                                           `json:"weight,omitempty"`
+	LimitCPU     int                                           `json:"limitCPU,omitempty"`
+	LimitNodes   int                                           `json:"limitNodes,omitempty"`
+	// Replicas makes the NodePool static, which has no weight and no limit of CPUs.
+	Replicas int  `json:"replicas,omitempty"`
+	Tainted  bool `json:"tainted,omitempty"`
 }
 
 // Budget is for one reason, or for all.
@@ -60,6 +73,35 @@ type Workload struct {
 	ReadyAfterSeconds int    `json:"readyAfterSeconds,omitempty"`
 	MinAvailable      string `json:"minAvailable,omitempty"`
 	MaxUnavailable    string `json:"maxUnavailable,omitempty"`
+	// Requires and Prefers are each one term of a node affinity.
+	Requires  []corev1.NodeSelectorRequirement `json:"requires,omitempty"`
+	Prefers   []corev1.NodeSelectorRequirement `json:"prefers,omitempty"`
+	Tolerates bool                             `json:"tolerates,omitempty"`
+	// Spread is a node label, and Beside a workload whose zones the pods must share.
+	Spread   string `json:"spread,omitempty"`
+	Beside   string `json:"beside,omitempty"`
+	HostPort int    `json:"hostPort,omitempty"`
+	// VolumeZone is where the volume is that the pods share.
+	VolumeZone string `json:"volumeZone,omitempty"`
+	// Each pod asks for so many GPUs from the device plugin, and so many Devices through DRA.
+	GPUs    int `json:"gpus,omitempty"`
+	Devices int `json:"devices,omitempty"`
+	// Buffer is the size of a CapacityBuffer of such pods.
+	Buffer int `json:"buffer,omitempty"`
+}
+
+// Daemon is a DaemonSet that tolerates every NodePool's taint.
+type Daemon struct {
+	Name     string                           `json:"name"`
+	MilliCPU int                              `json:"milliCPU"`
+	HostPort int                              `json:"hostPort,omitempty"`
+	Requires []corev1.NodeSelectorRequirement `json:"requires,omitempty"`
+}
+
+// Overlay is a NodeOverlay that changes the price of one instance type.
+type Overlay struct {
+	InstanceType    string `json:"instanceType"`
+	PriceAdjustment string `json:"priceAdjustment"`
 }
 
 func (w Workload) hasPDB() bool { return w.MinAvailable != "" || w.MaxUnavailable != "" }
@@ -86,55 +128,7 @@ func (c Case) Size() string {
 func (c Case) IsLighterThan(other Case) bool { return c.weight() < other.weight() }
 
 func (c Case) weight() int {
-	weight := 20*(len(c.Pools)+len(c.Workloads)+len(c.Actions)) + c.Reserved
-	for _, pool := range c.Pools {
-		weight += len(pool.Budgets) + lo.Count([]bool{pool.Policy != "", pool.ExpireAfterSeconds > 0, pool.GraceSeconds > 0}, true)
-	}
-	for _, workload := range c.Workloads {
-		weight += workload.Replicas + lo.Ternary(workload.hasPDB(), 5, 0)
-	}
-	return weight
+	return len(c.JSON()) + lo.SumBy(c.Workloads, func(w Workload) int { return 2 * w.Replicas })
 }
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
-
-func (p Pool) object(class *karpv1.NodeClassReference) *karpv1.NodePool {
-	options := []fixtures.PoolOption{fixtures.InstanceTypes(p.InstanceTypes...), fixtures.CapacityTypes(p.CapacityTypes...), fixtures.NeverConsolidate()}
-	for _, budget := range p.Budgets {
-		options = append(options, fixtures.Budget(budget.Nodes, lo.Compact([]karpv1.DisruptionReason{budget.Reason})...))
-	}
-	if p.Policy != "" {
-		options = append(options, fixtures.ConsolidationPolicy(p.Policy), fixtures.ConsolidateAfter(seconds(p.ConsolidateAfterSeconds)))
-	}
-	if p.ExpireAfterSeconds > 0 {
-		options = append(options, fixtures.ExpireAfter(seconds(p.ExpireAfterSeconds)))
-	}
-	if p.GraceSeconds > 0 {
-		options = append(options, fixtures.TerminationGracePeriod(seconds(p.GraceSeconds)))
-	}
-	pool := fixtures.NodePool(p.Name, options...)
-	pool.Spec.Template.Spec.NodeClassRef = class
-	return pool
-}
-
-// objects returns the Deployment, after any PDB.
-func (w Workload) objects() []client.Object {
-	options := []fixtures.PodOption{fixtures.CPU(strconv.Itoa(w.MilliCPU) + "m"), fixtures.GracePeriod(seconds(w.GraceSeconds))}
-	if w.Pool != "" {
-		options = append(options, fixtures.Selecting(karpv1.NodePoolLabelKey, w.Pool))
-	}
-	if w.OnePerNode {
-		options = append(options, fixtures.OnePerNode())
-	}
-	if w.ReadyAfterSeconds > 0 {
-		options = append(options, fixtures.ReadyAfter(seconds(w.ReadyAfterSeconds)))
-	}
-	deployment := fixtures.Replicated(w.Name, int32(w.Replicas), options...)
-	switch {
-	case w.MinAvailable != "":
-		return []client.Object{fixtures.PDB(deployment, fixtures.MinAvailable(w.MinAvailable)), deployment}
-	case w.MaxUnavailable != "":
-		return []client.Object{fixtures.PDB(deployment, fixtures.MaxUnavailable(w.MaxUnavailable)), deployment}
-	}
-	return []client.Object{deployment}
-}

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,36 +16,45 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/fault"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/spec/attempt"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/cloud"
+	"github.com/plumbline/plumbline/kwok/gpu"
+	"github.com/plumbline/plumbline/kwok/stages"
 )
 
 // Spec returns the spec that runs the case. The worker checks the invariants, as for any other.
 func (c Case) Spec() catalog.Spec {
-	return catalog.Spec{AnyClock: true, Run: func(ctx context.Context, a *attempt.Attempt) {
-		p := &executor{Attempt: a, Case: c, replicas: map[string]int{}}
+	spec := c.needs()
+	spec.KnownIssues = knownIssues
+	spec.Run = func(ctx context.Context, a *attempt.Attempt) {
+		p := &executor{Attempt: a, Case: c, proxy: a.Cluster.Proxy(), replicas: map[string]int{}, heldSince: map[string]time.Time{}, heldUntil: map[string]time.Time{}}
 		if err := p.run(ctx); err != nil {
 			a.EndWith(err)
 			ginkgo.Fail(err.Error())
 		}
-	}}
+	}
+	return spec
 }
 
 type executor struct {
 	*attempt.Attempt
 	Case
-	outage   *fault.Outage
+	proxy    *fault.Proxy
 	replicas map[string]int
+	// heldSince and heldUntil go by the resource whose watch is held.
+	heldSince, heldUntil map[string]time.Time
 }
 
 func (p *executor) run(ctx context.Context) error {
-	p.outage = p.Cluster.Outage()
-	if p.outage == nil {
-		return errors.New("this type of cluster cannot have an outage")
+	if p.proxy == nil {
+		return errors.New("this type of cluster has no fault proxy")
 	}
-	defer p.outage.End()
+	p.proxy.Tripwire.Set(p.KillAfterWrite)
+	defer p.proxy.Tripwire.Set(0)
+	defer p.endFaults()
 	p.step("creating " + p.Size())
 	if err := p.setUp(ctx); err != nil {
 		return err
@@ -53,7 +63,7 @@ func (p *executor) run(ctx context.Context) error {
 		return err
 	}
 	for _, action := range p.Actions {
-		if err := p.Clock.Sleep(ctx, seconds(action.AfterSeconds)); err != nil {
+		if err := p.pass(ctx, seconds(action.AfterSeconds)); err != nil {
 			return err
 		}
 		p.step(action.String())
@@ -62,14 +72,17 @@ func (p *executor) run(ctx context.Context) error {
 		}
 	}
 	p.step("letting the last action take effect")
-	if err := p.Clock.Sleep(ctx, observeAfterActions); err != nil {
+	if err := p.pass(ctx, observeAfterActions); err != nil {
 		return err
 	}
 	p.step("removing every block, and waiting for the cluster to settle")
 	if err := p.removeBlocks(ctx); err != nil {
 		return err
 	}
-	return p.awaitRest(ctx)
+	if err := p.awaitRest(ctx); err != nil {
+		return err
+	}
+	return p.noteEnd(ctx)
 }
 
 // observeAfterActions outlasts a nomination and a pass, so that Karpenter meets the budgets and PDBs as the case has them.
@@ -82,32 +95,48 @@ func (p *executor) step(doing string) {
 
 func (p *executor) setUp(ctx context.Context) error {
 	class, err := p.API.GroupVersionKindFor(p.NodeClass)
-	if err == nil && p.Reserved > 0 {
-		err = p.steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-explored", InstanceType: instanceTypes[0], Zone: fixtures.Zone, Count: p.Reserved}))
-	}
-	var objects []client.Object
-	for _, pool := range p.Pools {
-		objects = append(objects, pool.object(&karpv1.NodeClassReference{Group: class.Group, Kind: class.Kind, Name: p.NodeClass.GetName()}))
+	if changes := chosen([]choice[cloud.Change]{
+		{p.Reserved > 0, cloud.Reserve(cloud.Reservation{ID: "cr-explored", InstanceType: instanceTypes[0], Zone: fixtures.Zone, Count: p.Reserved})},
+		{p.usesDevices(), cloud.InstallDRADriver(gpu.Whole)},
+	}); err == nil && len(changes) > 0 {
+		err = p.steer(ctx, changes...)
 	}
 	for _, workload := range p.Workloads {
 		p.replicas[workload.Name] = workload.Replicas
-		for _, object := range workload.objects() {
-			object.SetNamespace(p.Namespace)
-			objects = append(objects, object)
-		}
 	}
-	for _, object := range objects {
+	for _, object := range p.objects(&karpv1.NodeClassReference{Group: class.Group, Kind: class.Kind, Name: p.NodeClass.GetName()}) {
 		if err == nil {
-			err = p.Create(ctx, object)
+			err = p.create(ctx, object)
 		}
 	}
 	return err
 }
 
+// create records the object's kind too, as the invariants must know of DaemonSets, overlays and buffers.
+func (p *executor) create(ctx context.Context, object client.Object) error {
+	kind, kindErr := p.API.GroupVersionKindFor(object)
+	namespaced, scopeErr := p.API.IsObjectNamespaced(object)
+	if err := cmp.Or(kindErr, scopeErr); err != nil {
+		return err
+	}
+	if namespaced {
+		object.SetNamespace(p.Namespace)
+	}
+	if kind.Kind != "Deployment" {
+		if err := p.Recorder.Watch(ctx, kind); err != nil {
+			return err
+		}
+	}
+	return p.Create(ctx, object)
+}
+
 // removeBlocks ends what would rightly keep the cluster from rest, and leaves it as little room as will do.
 func (p *executor) removeBlocks(ctx context.Context) error {
-	p.outage.End()
-	errs := []error{p.steer(ctx, cloud.Restock())}
+	p.endFaults()
+	var errs []error
+	if p.Lacks.Supports(capability.KWOKProvider) {
+		errs = append(errs, p.steer(ctx, cloud.Restock()))
+	}
 	for _, pool := range p.Pools {
 		errs = append(errs, p.editPool(ctx, pool.Name, func(pool *karpv1.NodePool) {
 			if pool.Spec.Template.Spec.ExpireAfter.Duration != nil {
@@ -126,6 +155,13 @@ func (p *executor) removeBlocks(ctx context.Context) error {
 			pdb.Spec.MinAvailable = nil
 			fixtures.MaxUnavailable("1")(pdb)
 		}))
+	}
+	var nodes corev1.NodeList
+	errs = append(errs, p.API.List(ctx, &nodes))
+	for i, node := range nodes.Items {
+		if node.Annotations[stages.ReadyAnnotation] != "" {
+			errs = append(errs, p.edit(ctx, &nodes.Items[i], fixtures.NodeReady(true)))
+		}
 	}
 	var pods corev1.PodList
 	errs = append(errs, p.API.List(ctx, &pods, client.InNamespace(p.Namespace)))

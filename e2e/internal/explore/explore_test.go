@@ -12,18 +12,25 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 )
 
 const seedsTried = 300
+
+var newest = Target{Releases: []string{""}}
 
 func TestEverySeedGivesAValidCaseThatSurvivesItsFile(t *testing.T) {
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
 	used := map[Verb]bool{}
 	for seed := range uint64(seedsTried) {
-		c := Generate(seed)
-		g.Expect(Generate(seed)).To(Equal(c))
+		c := Generate(seed, newest)
+		g.Expect(Generate(seed, newest)).To(Equal(c))
 		g.Expect(os.WriteFile(file, c.JSON(), 0o644)).To(Succeed())
 		g.Expect(Load(file)).To(Equal(c))
+		g.Expect(Vary(c, seed, newest).validate()).To(Succeed())
+		g.Expect(c).To(Equal(Generate(seed, newest)), "the case that was varied")
 		for _, action := range c.Actions {
 			used[action.Do] = true
 		}
@@ -42,7 +49,7 @@ func TestTheFirstFormatStillLoads(t *testing.T) {
 }
 
 func TestACaseSavedOnWindowsLoadsAlike(t *testing.T) {
-	want := Generate(1)
+	want := Generate(1, newest)
 	for name, saved := range map[string]encoding.Encoding{"UTF-8": unicode.UTF8BOM, "UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
 		t.Run(name, func(t *testing.T) {
 			g, file := NewWithT(t), filepath.Join(t.TempDir(), "case.json")
@@ -68,6 +75,8 @@ func TestABadCaseIsRefusedByItsCause(t *testing.T) {
 		`the name "A b" is not`:                  {`"name": "app-1"`, `"name": "A b"`},
 		`pools.0.budgets.nodes is "101%"`:        {`"nodes": "1"`, `"nodes": "101%"`},
 		"pools.0.capacityTypes lacks on-demand":  {`"on-demand", `, ``},
+		`requires has ["x"] for Gt`:              {`"maxUnavailable"`, `"requires": [{"key": "a", "operator": "Gt", "values": ["x"]}], "maxUnavailable"`},
+		`workloads.0.beside has "nobody"`:        {`"maxUnavailable"`, `"beside": "nobody", "maxUnavailable"`},
 		"minAvailable and maxUnavailable are bo": {`"maxUnavailable"`, `"minAvailable": "1", "maxUnavailable"`},
 	} {
 		t.Run(cause, func(t *testing.T) {
@@ -87,8 +96,8 @@ func TestShrinkingKeepsOnlyWhatTheFailureNeeds(t *testing.T) {
 		return drift >= 0 && slices.ContainsFunc(c.Actions[drift:], does(kill)) && slices.ContainsFunc(c.Workloads, Workload.hasPDB)
 	}
 	shrunk := 0
-	for seed := range uint64(60) {
-		c := Generate(seed)
+	for seed := range uint64(150) {
+		c := Generate(seed, newest)
 		if !fails(c) {
 			continue
 		}
@@ -100,11 +109,43 @@ func TestShrinkingKeepsOnlyWhatTheFailureNeeds(t *testing.T) {
 		g.Expect(least.validate()).To(Succeed())
 		g.Expect(least.Actions).To(HaveExactElements(HaveField("Do", Verb("drift")), HaveField("Do", kill)))
 		g.Expect(least.Workloads).To(ConsistOf(HaveField("Replicas", 1)))
-		g.Expect(c).To(Equal(Generate(seed)), "the original")
+		g.Expect(c).To(Equal(Generate(seed, newest)), "the original")
 	}
 	g.Expect(shrunk).To(BeNumerically(">", 5))
 }
 
 func TestShrinkingStopsWhenNothingMoreIsPlayed(t *testing.T) {
-	NewWithT(t).Expect(Shrink(Generate(1), 4, func([]Case) []bool { return nil })).To(Equal(Generate(1)))
+	NewWithT(t).Expect(Shrink(Generate(1, newest), 4, func([]Case) []bool { return nil })).To(Equal(Generate(1, newest)))
+}
+
+func TestConsecutiveSeedsCoverEveryPairOfFeatures(t *testing.T) {
+	pairs, n := map[[2]string]bool{}, len(features)
+	for seed := range uint64(n * (n / 2)) {
+		pair := pairOf(1000+seed, features)
+		pairs[[2]string{min(pair[0].name, pair[1].name), max(pair[0].name, pair[1].name)}] = true
+	}
+	NewWithT(t).Expect(pairs).To(HaveLen(n * (n - 1) / 2))
+}
+
+func TestACaseUsesOnlyWhatItsTargetHas(t *testing.T) {
+	g := NewWithT(t)
+	for _, target := range []Target{{Releases: []string{"", "v1.0.8"}}, {Releases: []string{"v1.8.2"}}, {Releases: []string{""}, Lacks: capability.Lacks{capability.KWOKProvider: "it is AWS"}}} {
+		refused := 0
+		for seed := range uint64(seedsTried) {
+			c := Generate(seed, target)
+			g.Expect(c.validate()).To(Succeed())
+			g.Expect(target.Refuses(Vary(c, seed, target))).To(BeEmpty())
+			refused += min(len(target.Refuses(Generate(seed, newest))), 1)
+		}
+		g.Expect(refused).NotTo(BeZero(), "the cases for the newest release that %v refuses", target)
+	}
+}
+
+func TestASweepHasEveryWriteAndEveryWatchAtEveryAction(t *testing.T) {
+	g, c := NewWithT(t), lo.Must(Load("testdata/case-v1.json"))
+	points := c.Points([]history.Measurement{{Name: writesMeasurement, Value: 2}})
+	g.Expect(points).To(HaveLen(2 + len(watches)))
+	g.Expect(points[1]).To(And(HaveField("Name", "kill-2"), HaveField("Case.KillAfterWrite", 2)))
+	g.Expect(points[2].Case.Actions).To(HaveExactElements(
+		Equal(Action{c.Actions[0].AfterSeconds, stale, "pods", sweptHold}), And(HaveField("Do", c.Actions[0].Do), HaveField("AfterSeconds", 0))))
 }

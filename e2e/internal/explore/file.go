@@ -9,8 +9,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -21,10 +25,15 @@ const (
 	maxParts    = 100
 	maxNumber   = 600
 	maxMilliCPU = 1500
+	maxSeconds  = 3600
+	maxWrites   = 100_000
+	maxDevices  = 8
+	maxPort     = 65535
 )
 
 var (
 	validName         = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$`)
+	validAdjustment   = regexp.MustCompile(`^(\+\d+(\.\d+)?%?|-\d+(\.\d+)?|-(100|\d{1,2})%)$`)
 	validIntOrPercent = regexp.MustCompile(`^(\d{1,3}|(100|\d{1,2})%)$`)
 )
 
@@ -78,6 +87,27 @@ func (f *fieldErrors) intOrPercent(field, value string) {
 	f.require(validIntOrPercent.MatchString(value), fmt.Errorf("%s is %q, which is neither a number nor a percentage", field, value))
 }
 
+func (f *fieldErrors) terms(field string, requirements []corev1.NodeSelectorRequirement) {
+	for _, r := range requirements {
+		f.requirement(field, podOperators, r)
+	}
+}
+
+// requirement checks the form that every release's API server insists on.
+func (f *fieldErrors) requirement(field string, operators []corev1.NodeSelectorOperator, r corev1.NodeSelectorRequirement) {
+	f.oneOf(field+".operator", operators, r.Operator)
+	f.require(len(validation.IsQualifiedName(r.Key)) == 0, fmt.Errorf("%s has the key %q, which is no label", field, r.Key))
+	switch r.Operator {
+	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
+		f.require(len(r.Values) == 0, fmt.Errorf("%s has values for %s", field, r.Operator))
+	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
+		f.require(len(r.Values) > 0, fmt.Errorf("%s has no values for %s", field, r.Operator))
+	default:
+		_, err := strconv.ParseUint(strings.Join(r.Values, " "), 10, 63)
+		f.require(err == nil, fmt.Errorf("%s has %q for %s, which takes one whole number", field, r.Values, r.Operator))
+	}
+}
+
 func (c Case) validate() error {
 	var f fieldErrors
 	f.inRange("reserved", c.Reserved, 0, maxNumber)
@@ -87,7 +117,8 @@ func (c Case) validate() error {
 	if len(f) > 0 {
 		return errors.Join(f...)
 	}
-	names := slices.Concat(c.targets(atPool), c.targets(atWorkload))
+	f.inRange("killAfterWrite", c.KillAfterWrite, 0, maxWrites)
+	names := slices.Concat(c.targets(atPool), c.targets(atWorkload), lo.Map(c.Daemons, func(d Daemon, _ int) string { return d.Name }))
 	for i, name := range names {
 		f.require(validName.MatchString(name), fmt.Errorf("the name %q is not up to 32 lower-case letters, digits and dashes", name))
 		f.require(!slices.Contains(names[:i], name), fmt.Errorf("the name %q is used twice", name))
@@ -97,6 +128,18 @@ func (c Case) validate() error {
 	}
 	for i, workload := range c.Workloads {
 		workload.validate(&f, fmt.Sprintf("workloads.%d.", i), c.targets(atPool))
+		f.oneOf(fmt.Sprintf("workloads.%d.beside", i), append(c.targets(atWorkload), ""), workload.Beside)
+	}
+	for i, daemon := range c.Daemons {
+		at := fmt.Sprintf("daemons.%d.", i)
+		f.inRange(at+"milliCPU", daemon.MilliCPU, 1, maxMilliCPU)
+		f.inRange(at+"hostPort", daemon.HostPort, 0, maxPort)
+		f.terms(at+"requires", daemon.Requires)
+	}
+	for i, overlay := range c.Overlays {
+		at := fmt.Sprintf("overlays.%d.", i)
+		f.oneOf(at+"instanceType", slices.Concat(instanceTypes, gpuTypes), overlay.InstanceType)
+		f.require(validAdjustment.MatchString(overlay.PriceAdjustment), fmt.Errorf("%spriceAdjustment is %q, which is not like +10 or -60%%", at, overlay.PriceAdjustment))
 	}
 	seconds := 0
 	for i, action := range c.Actions {
@@ -105,23 +148,30 @@ func (c Case) validate() error {
 		if verbs[action.Do].act != nil {
 			f.oneOf(at+"target", c.targets(verbs[action.Do].aim), action.Target)
 		}
-		f.inRange(at+"afterSeconds", action.AfterSeconds, 0, maxNumber)
+		f.inRange(at+"afterSeconds", action.AfterSeconds, 0, maxSeconds)
 		f.inRange(at+"number", action.Number, lo.Ternary(action.Do == expire, 1, 0), maxParts)
 		seconds += action.AfterSeconds + lo.Ternary(action.Do == kill, action.Number, 0)
 	}
-	f.inRange("the seconds that the actions take", seconds, 0, maxNumber)
+	f.inRange("the seconds that the actions take", seconds, 0, maxSeconds)
 	return errors.Join(f...)
 }
 
 func (p Pool) validate(f *fieldErrors, at string) {
 	f.require(len(p.InstanceTypes) > 0, fmt.Errorf("%sinstanceTypes is empty", at))
-	f.oneOf(at+"instanceTypes", instanceTypes, p.InstanceTypes...)
+	f.oneOf(at+"instanceTypes", slices.Concat(instanceTypes, gpuTypes), p.InstanceTypes...)
 	f.require(slices.Contains(p.CapacityTypes, karpv1.CapacityTypeOnDemand), fmt.Errorf("%scapacityTypes lacks on-demand, without which its pods may never run", at))
 	f.oneOf(at+"capacityTypes", capacityTypes, p.CapacityTypes...)
 	f.oneOf(at+"policy", policies, p.Policy)
 	f.inRange(at+"consolidateAfterSeconds", p.ConsolidateAfterSeconds, 0, maxNumber)
 	f.inRange(at+"expireAfterSeconds", p.ExpireAfterSeconds, 0, maxNumber)
 	f.inRange(at+"graceSeconds", p.GraceSeconds, 0, maxNumber)
+	f.inRange(at+"weight", p.Weight, 0, maxParts)
+	f.inRange(at+"limitCPU", p.LimitCPU, 0, maxNumber)
+	f.inRange(at+"limitNodes", p.LimitNodes, 0, maxParts)
+	f.inRange(at+"replicas", p.Replicas, 0, maxParts)
+	for _, r := range p.Requirements {
+		f.requirement(at+"requirements", poolOperators, corev1.NodeSelectorRequirement{Key: r.Key, Operator: r.Operator, Values: r.Values})
+	}
 	for _, budget := range p.Budgets {
 		f.intOrPercent(at+"budgets.nodes", budget.Nodes)
 		f.oneOf(at+"budgets.reason", append(slices.Clone(reasons), ""), budget.Reason)
@@ -136,6 +186,14 @@ func (w Workload) validate(f *fieldErrors, at string, pools []string) {
 	f.inRange(at+"graceSeconds", w.GraceSeconds, 0, int(stuckAfter.Seconds()/2))
 	f.inRange(at+"readyAfterSeconds", w.ReadyAfterSeconds, 0, int(stuckAfter.Seconds()/2))
 	f.require(w.MinAvailable == "" || w.MaxUnavailable == "", fmt.Errorf("%sminAvailable and maxUnavailable are both set", at))
+	f.terms(at+"requires", w.Requires)
+	f.terms(at+"prefers", w.Prefers)
+	f.oneOf(at+"spread", []string{"", corev1.LabelTopologyZone, corev1.LabelHostname, karpv1.CapacityTypeLabelKey}, w.Spread)
+	f.oneOf(at+"volumeZone", append(slices.Clone(zones), ""), w.VolumeZone)
+	f.inRange(at+"hostPort", w.HostPort, 0, maxPort)
+	f.inRange(at+"gpus", w.GPUs, 0, maxDevices)
+	f.inRange(at+"devices", w.Devices, 0, maxDevices)
+	f.inRange(at+"buffer", w.Buffer, 0, maxParts)
 	f.intOrPercent(at+"minAvailable", cmp.Or(w.MinAvailable, "0"))
 	f.intOrPercent(at+"maxUnavailable", cmp.Or(w.MaxUnavailable, "0"))
 }

@@ -37,7 +37,8 @@ func is(object *history.Change, conditionType string) bool {
 	return meta.IsStatusConditionTrue(object.Common().Status.Conditions, conditionType)
 }
 
-func pendingNodeChange(h *history.History) *pendingChange {
+// pendingNodeChange lets a drifted node stay if its pods may have nowhere to go.
+func pendingNodeChange(h *history.History, mayStrand bool) *pendingChange {
 	for _, claim := range existing(h, "NodeClaim") {
 		switch {
 		case claim.Common().DeletionTimestamp != nil:
@@ -46,7 +47,7 @@ func pendingNodeChange(h *history.History) *pendingChange {
 			return pendingOn(claim, "is not Ready")
 		case is(claim, karpv1.ConditionTypeDisruptionReason):
 			return pendingOn(claim, "is still marked for disruption")
-		case is(claim, karpv1.ConditionTypeDrifted):
+		case is(claim, karpv1.ConditionTypeDrifted) && !mayStrand:
 			return pendingOn(claim, "is still drifted")
 		}
 	}
@@ -63,10 +64,12 @@ func pendingNodeChange(h *history.History) *pendingChange {
 	return nil
 }
 
-func pendingPodChange(h *history.History, replicas map[string]int) *pendingChange {
+// pendingPodChange leaves it to the invariant progress to say whether a pod that may be stranded is rightly so.
+func pendingPodChange(h *history.History, replicas map[string]int, mayStrand bool) *pendingChange {
 	running := map[string]int{}
 	for _, pod := range existing(h, "Pod") {
-		if pod.Common().DeletionTimestamp != nil || !is(pod, "Ready") {
+		stranded := mayStrand && meta.IsStatusConditionFalse(pod.Common().Status.Conditions, string(corev1.PodScheduled))
+		if pod.Common().DeletionTimestamp != nil || !is(pod, "Ready") && !stranded {
 			return pendingOn(pod, "is not running")
 		}
 		running[pod.Common().Labels[fixtures.AppLabel]]++
@@ -77,4 +80,9 @@ func pendingPodChange(h *history.History, replicas map[string]int) *pendingChang
 		}
 	}
 	return nil
+}
+
+// awaitsRegistration reports whether a NodeClaim lacks its Node, as it does if that was deleted too early.
+func awaitsRegistration(h *history.History) bool {
+	return slices.ContainsFunc(existing(h, "NodeClaim"), func(claim *history.Change) bool { return !is(claim, karpv1.ConditionTypeRegistered) })
 }

@@ -62,27 +62,56 @@ func (c Case) smaller() []Case {
 	return lighter
 }
 
+var simplerPools = []func(*Pool){
+	func(p *Pool) { p.Policy, p.ConsolidateAfterSeconds = "", 0 },
+	func(p *Pool) { p.ExpireAfterSeconds = 0 },
+	func(p *Pool) { p.GraceSeconds = 0 },
+	func(p *Pool) { p.Budgets = lo.DropRight(p.Budgets, 1) },
+	func(p *Pool) { p.Requirements = lo.DropRight(p.Requirements, 1) },
+	func(p *Pool) { p.Requirements = lo.Drop(p.Requirements, 1) },
+	func(p *Pool) { p.LimitCPU, p.LimitNodes = 0, 0 },
+	func(p *Pool) { p.Weight, p.Tainted = 0, false },
+	func(p *Pool) { p.Replicas = 0 },
+}
+
+var simplerWorkloads = []func(*Workload){
+	func(w *Workload) { w.MinAvailable, w.MaxUnavailable = "", "" },
+	func(w *Workload) { w.Replicas = (w.Replicas + 1) / 2 },
+	func(w *Workload) { w.Requires = nil },
+	func(w *Workload) { w.Prefers = nil },
+	func(w *Workload) { w.OnePerNode = false },
+	func(w *Workload) { w.Spread = "" },
+	func(w *Workload) { w.Beside = "" },
+	func(w *Workload) { w.HostPort, w.VolumeZone = 0, "" },
+	func(w *Workload) { w.GPUs, w.Devices = 0, 0 },
+	func(w *Workload) { w.Buffer = 0 },
+}
+
 // simpler lists the cases that lack one feature of a part.
 func (c Case) simpler() []Case {
-	edits := []func(*Case){func(c *Case) { c.Reserved = 0 }}
+	edits := []func(*Case){
+		func(c *Case) { c.Reserved = 0 }, func(c *Case) { c.Overlays = nil }, func(c *Case) { c.Repair = false }, func(c *Case) { c.KillAfterWrite = 0 },
+	}
+	for i := range c.Daemons {
+		edits = append(edits, func(c *Case) { c.Daemons = slices.Delete(c.Daemons, i, i+1) })
+	}
 	for i := range c.Pools {
-		edits = append(edits,
-			func(c *Case) { c.Pools[i].Policy, c.Pools[i].ConsolidateAfterSeconds = "", 0 },
-			func(c *Case) { c.Pools[i].ExpireAfterSeconds = 0 },
-			func(c *Case) { c.Pools[i].GraceSeconds = 0 },
-			func(c *Case) { c.Pools[i].Budgets = c.Pools[i].Budgets[:max(len(c.Pools[i].Budgets)-1, 0)] })
+		for _, edit := range simplerPools {
+			edits = append(edits, func(c *Case) { edit(&c.Pools[i]) })
+		}
 	}
 	for i := range c.Workloads {
-		edits = append(edits,
-			func(c *Case) { c.Workloads[i].MinAvailable, c.Workloads[i].MaxUnavailable = "", "" },
-			func(c *Case) { c.Workloads[i].Replicas = (c.Workloads[i].Replicas + 1) / 2 })
+		for _, edit := range simplerWorkloads {
+			edits = append(edits, func(c *Case) { edit(&c.Workloads[i]) })
+		}
 	}
 	return lo.Map(edits, func(edit func(*Case), _ int) Case { return c.with(edit) })
 }
 
-// with edits a copy. An edit may shorten a NodePool's lists, but not write to them.
+// with edits a copy. An edit may replace the lists of a NodePool or workload, but not write to them.
 func (c Case) with(edit func(*Case)) Case {
 	c.Pools, c.Workloads, c.Actions = slices.Clone(c.Pools), slices.Clone(c.Workloads), slices.Clone(c.Actions)
+	c.Daemons, c.Overlays = slices.Clone(c.Daemons), slices.Clone(c.Overlays)
 	edit(&c)
 	return c
 }
@@ -105,6 +134,9 @@ func (c Case) without(names ...string) Case {
 	return c.with(func(c *Case) {
 		c.Pools = slices.DeleteFunc(c.Pools, func(pool Pool) bool { return slices.Contains(names, pool.Name) })
 		c.Workloads = slices.DeleteFunc(c.Workloads, func(w Workload) bool { return slices.Contains(names, w.Name) || slices.Contains(names, w.Pool) })
+		for i, w := range c.Workloads {
+			c.Workloads[i].Beside = lo.Ternary(slices.Contains(names, w.Beside), "", w.Beside)
+		}
 		c.Actions = slices.DeleteFunc(c.Actions, func(a Action) bool { return !slices.Contains(c.targets(verbs[a.Do].aim), a.Target) })
 	})
 }

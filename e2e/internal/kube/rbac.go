@@ -11,6 +11,11 @@ func Write(group string, resources ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: []string{"create", "update", "patch", "delete"}}
 }
 
+// DriverWrites are what a simulated cloud needs, to play the DRA and CSI drivers of its nodes.
+func DriverWrites() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{Write("resource.k8s.io", "resourceslices"), Write("storage.k8s.io", "csinodes")}
+}
+
 // Grant returns a role and its binding that let a subject read everything, and make these writes.
 func Grant(subject rbacv1.Subject, writes ...rbacv1.PolicyRule) []client.Object {
 	read := rbacv1.PolicyRule{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{"get", "list", "watch"}}

@@ -139,6 +139,8 @@ type Result struct {
 	UpgradedTo Versions `json:"upgradedTo,omitzero"`
 	// Caveat says what a pass does not show.
 	Caveat string `json:"caveat,omitempty"`
+	// Measurements are the figures that the attempt took.
+	Measurements []history.Measurement `json:"measurements,omitempty"`
 	// Attempt counts from 1.
 	Attempt int `json:"attempt"`
 	// Folder holds the evidence, and is relative to results.json.

@@ -1,12 +1,11 @@
 package runner
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strconv"
@@ -14,11 +13,11 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/explore"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
-	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // casesEach is how many cases a worker runs before it and its cluster are replaced.
@@ -37,20 +36,33 @@ type Exploration struct {
 	Duration, Shrinking time.Duration
 	// Replay is run alone instead, and is not shrunk.
 	Replay *explore.Case
+	// Sweep plays each case once for every point at which a fault can strike.
+	Sweep bool
+	// Against is another release, on which each case is played too.
+	Against *environment.Environment
 	// Rerun returns the command that runs a saved case again.
-	Rerun func(file string) string
+	Rerun func(on *environment.Environment, file string) string
 }
 
-// caseFolder matches the folder of a generated case, or of a try at shrinking it.
-var caseFolder = regexp.MustCompile(`^(?:explore|shrink)/seed-(\d+)(?:-try-\d+)?$`)
+// Target is what the cases must suit.
+func (e Exploration) Target(env *environment.Environment) explore.Target {
+	target := explore.Target{Releases: []string{env.Release()}, Lacks: env.Lacks}
+	if e.Against != nil {
+		target.Releases = append(target.Releases, e.Against.Release())
+	}
+	return target
+}
+
+// caseFolder matches the folder of a generated case, or of a further try at it.
+var caseFolder = regexp.MustCompile(`^(?:explore|shrink|sweep|against)/seed-(\d+)(?:-[a-z0-9-]+)?$`)
 
 // Layout is what [Explore] may write. How far the seeds will go is not known, so of their folders it names those that exist.
 func (e Exploration) Layout(config Config, artifacts string) report.Layout {
-	layout := report.Layout{Logs: config.Env.LogNames(), Folders: []string{casesFolder, replayID}}
-	if e.Replay != nil {
+	layout := report.Layout{Logs: config.Env.LogNames(), Files: config.files(), Folders: []string{casesFolder, replayID}}
+	if e.Replay != nil && !e.Sweep && e.Against == nil {
 		return layout
 	}
-	layout.Folders = []string{casesFolder, "explore", "shrink"}
+	layout.Folders = append(layout.Folders, "shrink", "sweep", "against")
 	existing, _ := fs.Glob(os.DirFS(artifacts), "*/seed-*") // the pattern is valid
 	for _, folder := range existing {
 		if match := caseFolder.FindStringSubmatch(folder); match != nil {
@@ -62,30 +74,26 @@ func (e Exploration) Layout(config Config, artifacts string) report.Layout {
 	return layout
 }
 
-// Finding is one way in which cases failed.
-type Finding struct {
-	// Rule is the invariant that broke, [explore.Settles] or [explore.KeepsRunning].
-	Rule  string
-	Seeds []uint64
-	// Smallest is the lightest case that was seen to fail in this way, File holds it, and Result is how it failed.
-	Smallest explore.Case
-	File     string
-	Result   results.Result
-}
-
 // Explored is what came of an exploration.
 type Explored struct {
 	results.Run
 	// Cases are the results that were no step in shrinking.
-	Cases    []results.Result
-	Findings []*Finding
+	Cases       []results.Result
+	Findings    []*Finding
+	Differences []Difference
 }
 
 type explorer struct {
 	Exploration
-	pool *pool
-	// cases has the case of each of the run's results.
-	cases []explore.Case
+	pool   *pool
+	target explore.Target
+	// cases has the case of each of the run's results, by its id.
+	cases map[string]explore.Case
+	// generated and varied count the cases so far, and deadline is when the last may begin.
+	generated, varied int
+	deadline          time.Time
+	// tries counts the smaller cases of each seed.
+	tries map[uint64]int
 	// kept has the file that this run has made for each name.
 	kept map[string]string
 	err  error
@@ -97,11 +105,23 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 		if err := buildComponents(ctx, config); err != nil {
 			return err
 		}
+		if plan.Against != nil {
+			if err := plan.Against.Build(ctx, config.Progress); err != nil {
+				return err
+			}
+		}
 		announce(config, lo.Ternary(plan.Replay == nil, fmt.Sprintf("exploring from the seed %d for %s", plan.Seed, plan.Duration), "replaying a case"), config.Env.Clusters)
-		e := &explorer{Exploration: plan, kept: map[string]string{}}
+		e := &explorer{Exploration: plan, target: plan.Target(config.Env), cases: map[string]explore.Case{}, tries: map[uint64]int{}, kept: map[string]string{}}
 		err := withPool(ctx, config, board, casesEach, func(p *pool) {
-			e.pool = p
-			explored.Cases = e.search(ctx)
+			e.pool, e.deadline = p, time.Now().Add(plan.Duration)
+			switch {
+			case plan.Sweep:
+				explored.Cases, explored.Differences = e.sweep(ctx)
+			case plan.Against != nil:
+				explored.Cases, explored.Differences = e.compare(ctx)
+			default:
+				explored.Cases = e.runCases(ctx, p, e.nextCase)
+			}
 			explored.Findings = e.gather(explored.Cases)
 			deadline := time.Now().Add(plan.Shrinking)
 			for i, finding := range explored.Findings {
@@ -114,103 +134,63 @@ func Explore(ctx context.Context, config Config, plan Exploration) (explored Exp
 	return explored, err
 }
 
-func (e *explorer) search(ctx context.Context) []results.Result {
-	if e.Replay != nil {
-		return e.runCases(ctx, func(i int) (string, explore.Case, bool) { return replayID, *e.Replay, i == 0 })
+// play is a case under the id of its result.
+type play struct {
+	id string
+	explore.Case
+}
+
+// nextCase gives every third turn to a variation of a case that was the first to reach some of Karpenter's code.
+// The seeds of the others stay consecutive among themselves, so that no pair of features is left out.
+func (e *explorer) nextCase() (_ play, more bool) {
+	turn := e.generated
+	if e.Replay != nil && turn == 0 {
+		e.generated++
+		return play{replayID, *e.Replay}, true
 	}
-	deadline := time.Now().Add(e.Duration)
-	return e.runCases(ctx, func(i int) (string, explore.Case, bool) {
-		seed := e.Seed + uint64(i)
-		return fmt.Sprintf("explore/seed-%d", seed), explore.Generate(seed), i == 0 || time.Now().Before(deadline)
-	})
+	if e.Replay != nil || turn > 0 && !time.Now().Before(e.deadline) {
+		return play{}, false
+	}
+	if novel := e.pool.novel; len(novel) > 0 && e.varied < turn/2 {
+		e.varied++
+		// The later ones reached what was harder to reach.
+		like := *novel[len(novel)-1-rand.IntN(1+rand.IntN(len(novel)))].Case
+		c := explore.Vary(like, rand.Uint64(), e.target)
+		c.Seed = like.Seed
+		return play{fmt.Sprintf("explore/seed-%d-varied-%d", like.Seed, e.varied), c}, true
+	}
+	e.generated++
+	seed := e.Seed + uint64(turn)
+	return play{fmt.Sprintf("explore/seed-%d", seed), explore.Generate(seed, e.target)}, true
 }
 
 // runCases returns the results of the cases that next gives, in their order. Each case is on disk before it begins.
-func (e *explorer) runCases(ctx context.Context, next func(i int) (id string, _ explore.Case, more bool)) []results.Result {
+func (e *explorer) runCases(ctx context.Context, p *pool, next func() (_ play, more bool)) []results.Result {
 	first := len(e.cases)
-	e.pool.drain(ctx, func() (job worker.Job, _ bool) {
-		id, c, more := next(len(e.cases) - first)
+	p.drain(ctx, func() (job worker.Job, _ bool) {
+		c, more := next()
 		if !more || e.err != nil {
 			return job, false
 		}
-		evidence := report.Evidence{Artifacts: e.pool.config.Artifacts.Path, Folder: id}
+		evidence := report.Evidence{Artifacts: p.config.Artifacts.Path, Folder: c.id}
 		if e.err = evidence.WriteFile(report.CaseFile, c.JSON()); e.err != nil {
 			return job, false
 		}
-		e.cases = append(e.cases, c)
-		job = worker.Job{Result: results.Result{ID: id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: id}, Case: &c, Rerun: e.Rerun(evidence.Path(report.CaseFile))}
-		e.pool.board.addAttempt(job.Result)
+		e.cases[c.id] = c.Case
+		job = worker.Job{
+			Result: results.Result{ID: c.id, Title: "A random case of " + c.Size(), Attempt: 1, Folder: c.id},
+			Case:   &c.Case, Rerun: e.Rerun(p.config.Env, evidence.Path(report.CaseFile)),
+		}
+		p.board.addAttempt(job.Result)
 		return job, true
 	})
-	return e.pool.board.since(first)
+	return p.board.since(first)
 }
 
-// ruleOf names what a case broke, and is empty if it did not fail.
-func ruleOf(result results.Result) string {
-	if result.Status != results.Failed {
-		return ""
-	}
-	if result.Failure.Crash {
-		return explore.KeepsRunning
-	}
-	return cmp.Or(result.Failure.Invariant, explore.Settles)
-}
-
-func (e *explorer) gather(results []results.Result) (findings []*Finding) {
-	for i, result := range results {
-		rule, c := ruleOf(result), e.cases[i]
-		if rule == "" {
-			continue
-		}
-		finding, known := lo.Find(findings, func(f *Finding) bool { return f.Rule == rule })
-		if !known {
-			finding = &Finding{Rule: rule}
-			findings = append(findings, finding)
-		}
-		file := e.keep(c, lo.Ternary(e.Replay == nil, fmt.Sprintf("seed-%d", c.Seed), "replay"))
-		finding.Seeds = append(finding.Seeds, c.Seed)
-		if !known || c.IsLighterThan(finding.Smallest) {
-			finding.Smallest, finding.File, finding.Result = c, file, result
-		}
-	}
-	return findings
-}
-
-// keep saves a case where no later run clears it away, or replaces it.
-func (e *explorer) keep(c explore.Case, name string) string {
-	cases, content := report.Evidence{Artifacts: e.pool.config.Artifacts.Path, Folder: casesFolder}, c.JSON()
-	if earlier, superseded := e.kept[name]; superseded {
-		e.err = cmp.Or(e.err, os.Remove(earlier))
-		delete(e.kept, name)
-	}
-	file := name + ".json"
-	if stored, err := text.ReadJSON[explore.Case](cases.Path(file)); err != nil || !bytes.Equal(stored.JSON(), content) {
-		file = cases.FreeName(file)
-		e.err, e.kept[name] = cmp.Or(e.err, cases.Keep(file, content)), cases.Path(file)
-	}
-	return cases.Path(file)
-}
-
-func (e *explorer) shrink(ctx context.Context, finding *Finding, deadline time.Time) {
-	if e.Replay != nil {
-		return
-	}
-	tries := 0
-	explore.Shrink(finding.Smallest, e.pool.config.Env.Clusters, func(batch []explore.Case) []bool {
-		if !time.Now().Before(deadline) {
-			return nil
-		}
-		tried := e.runCases(ctx, func(i int) (string, explore.Case, bool) {
-			return fmt.Sprintf("shrink/seed-%d-try-%d", batch[0].Seed, tries+i+1), lo.NthOrEmpty(batch, i), i < len(batch)
-		})
-		tries += len(tried)
-		return lo.Map(tried, func(result results.Result, i int) bool {
-			same := ruleOf(result) == finding.Rule
-			if same && batch[i].IsLighterThan(finding.Smallest) {
-				finding.Smallest, finding.Result = batch[i], result
-				finding.File = e.keep(batch[i], fmt.Sprintf("seed-%d-shrunk", batch[i].Seed))
-			}
-			return same
-		})
+func (e *explorer) runAll(ctx context.Context, p *pool, plays []play) []results.Result {
+	return e.runCases(ctx, p, func() (next play, more bool) {
+		next, more = lo.First(plays)
+		plays = lo.Drop(plays, 1)
+		return next, more
 	})
 }

@@ -4,11 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"sync"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/results"
+	"github.com/plumbline/plumbline/e2e/internal/results/coverage"
+	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // Source gives the next job, until it has none. Calls do not overlap.
@@ -35,6 +41,9 @@ type pool struct {
 	booting chan struct{}
 
 	mu sync.Mutex
+	// covered has what the attempts have reached, and novel those that were the first to reach something.
+	covered coverage.Profile
+	novel   []worker.Job
 	// halted says why no further job is dealt.
 	halted error
 }
@@ -54,7 +63,32 @@ func withPool(ctx context.Context, config Config, board *scoreboard, jobsEach in
 	use(p)
 	group.Kill()
 	// What could not be cleaned up must be said even after an interruption.
-	return errors.Join(context.Cause(ctx), p.halted, config.Env.CleanUp(ctx))
+	return errors.Join(context.Cause(ctx), p.halted, p.saveCoverage(), config.Env.CleanUp(ctx))
+}
+
+// on returns a pool whose workers have another environment, and whose results go onto the same board.
+func (p *pool) on(env *environment.Environment) *pool {
+	other := &pool{config: p.config, board: p.board, plan: p.plan, group: p.group, booting: p.booting}
+	other.config.Env, other.plan.Env = env, env
+	return other
+}
+
+func (p *pool) cover(job worker.Job, message worker.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.covered.Add(message.Coverage) > 0 && message.Result.Status == results.Passed {
+		p.novel = append(p.novel, job)
+	}
+}
+
+func (p *pool) saveCoverage() error {
+	reached, all := p.covered.Statements()
+	if all == 0 {
+		return nil
+	}
+	top := report.Evidence{Artifacts: p.config.Artifacts.Path}
+	fmt.Fprintf(p.config.Progress, "coverage: %.1f%% of %d statements, in %s\n", 100*float64(reached)/float64(all), all, text.Printable(top.Path(coverage.File)))
+	return top.WriteFile(coverage.File, p.covered.Bytes())
 }
 
 // drain runs a source's jobs, in its order as far as workers are free.
@@ -106,6 +140,8 @@ func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
 		case message.Started:
 			booted()
 			p.board.begin(job.Result)
+		case message.Coverage != "":
+			p.cover(job, message)
 		case message.Result == nil:
 			p.board.show(job.Result, message.Progress)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/results"
+	"github.com/plumbline/plumbline/e2e/internal/results/coverage"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -39,8 +40,10 @@ type Config struct {
 // Layout is what [Run] will write into the artifacts folder.
 func (c Config) Layout() report.Layout {
 	folders := lo.Map(longestFirst(c), func(attempt results.Result, _ int) string { return attempt.Folder })
-	return report.Layout{Logs: c.Env.LogNames(), Folders: folders}
+	return report.Layout{Logs: c.Env.LogNames(), Files: c.files(), Folders: folders}
 }
+
+func (c Config) files() []string { return lo.Ternary(c.Env.Cover, []string{coverage.File}, nil) }
 
 func (c Config) plan(attemptsEach int) worker.Plan {
 	return worker.Plan{Env: c.Env, Artifacts: c.Artifacts.Path, Keep: c.Keep, Attempts: attemptsEach, Timeout: worker.TimeoutFor(c.Specs)}

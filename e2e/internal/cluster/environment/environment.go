@@ -41,8 +41,10 @@ type Environment struct {
 type Options struct {
 	// AtScale says that the clusters will be large.
 	AtScale bool
-	// Outages asks for a fault proxy, and Kubectl for a kubectl.
-	Outages, Kubectl bool
+	// Proxy asks for a fault proxy in every cluster, and Kubectl for a kubectl.
+	Proxy, Kubectl bool
+	// Cover asks for a Karpenter that is built with Go's coverage.
+	Cover bool
 	// VirtualClock asks for one. Build turns it off if the components cannot follow it.
 	VirtualClock bool
 	// RealClockToo says that some clusters will have the real clock all the same.
@@ -101,6 +103,9 @@ func (e *Environment) Probe(ctx context.Context, progress io.Writer) error {
 	if !e.VirtualClock {
 		e.Lacks[capability.VirtualClock] = waitsTooLong
 	}
+	if e.Cluster != TypeLocal {
+		e.Lacks[capability.Faults] = "only on --cluster local can plumbline come between Karpenter and the API server"
+	}
 	if e.UpgradeFrom.Karpenter == "" {
 		e.Lacks[capability.KarpenterUpgrade] = "--upgrade-from names no Karpenter release"
 	}
@@ -147,6 +152,11 @@ func (e *Environment) LogNames() []string { return e.Driver.logNames(e) }
 // KubectlDir returns the folder of a kubectl that matches the clusters, or "".
 func (e *Environment) KubectlDir() string { return e.Driver.kubectl(e) }
 
+// HasProxy reports whether the cluster for a spec with these needs has a fault proxy, and so cannot be kept.
+func (e *Environment) HasProxy(needs []capability.Capability) bool {
+	return e.Proxy || e.Mutant != "" || slices.Contains(needs, capability.Faults)
+}
+
 // Open returns a cluster that is ready for a spec with these needs, or one whose Karpenter crashed as it started, which its Alive says.
 func (e *Environment) Open(ctx context.Context, name string, needs ...capability.Capability) (cluster.Cluster, error) {
 	return e.Driver.open(ctx, e, name, needs)
@@ -162,12 +172,21 @@ func (e *Environment) CleanUp(ctx context.Context) error {
 
 // Upgrading returns a copy of a probed environment, yet to be built, whose clusters upgrade from one controller to another.
 func (e *Environment) Upgrading(ctx context.Context, from, to provider.Controller, progress io.Writer) (*Environment, error) {
+	return e.with(ctx, to, from.String(), progress)
+}
+
+// Running returns a copy of a probed environment, yet to be built, whose clusters run another controller.
+func (e *Environment) Running(ctx context.Context, other provider.Controller, progress io.Writer) (*Environment, error) {
+	return e.with(ctx, other, "", progress)
+}
+
+func (e *Environment) with(ctx context.Context, to provider.Controller, upgradeFrom string, progress io.Writer) (*Environment, error) {
 	var copied Environment
 	content, err := json.Marshal(e)
 	if err := cmp.Or(err, json.Unmarshal(content, &copied)); err != nil {
 		return nil, err
 	}
-	copied.Provider, copied.Karpenter, copied.UpgradeFrom.Karpenter = to.Provider.Name(), to.String(), from.String()
+	copied.Provider, copied.Karpenter, copied.UpgradeFrom.Karpenter = to.Provider.Name(), to.String(), upgradeFrom
 	return &copied, copied.findCores(ctx, progress)
 }
 
@@ -183,8 +202,9 @@ func (Source) CleanUpCommand() string { return "plumbline down" }
 
 // requests returns what to build for the releases under test, and for those that upgrades start on.
 func (s Source) requests(e *Environment) (target, origin build.Request) {
-	target = build.Request{Kubernetes: s.Kubernetes, Karpenter: provider.ControllerOf(e.provider(), e.Karpenter), Prebuilt: s.Prebuilt, Kubectl: e.Kubectl}
+	target = build.Request{Kubernetes: s.Kubernetes, Karpenter: provider.ControllerOf(e.provider(), e.Karpenter), Prebuilt: s.Prebuilt, Kubectl: e.Kubectl, Cover: e.Cover}
 	origin = target
+	origin.Cover = false
 	origin.Kubernetes = cmp.Or(e.UpgradeFrom.Kubernetes, s.Kubernetes)
 	origin.Karpenter = provider.ControllerOf(e.provider(), cmp.Or(e.UpgradeFrom.Karpenter, e.Karpenter))
 	return target, origin

@@ -26,7 +26,7 @@ func TestEveryTypeReachesAWorkerWhole(t *testing.T) {
 	for name := range drivers {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			sent := Environment{Info: Info{Cluster: name, Provider: "aws", Mutant: "none"}, Options: Options{Outages: true}, Driver: examples[name]}
+			sent := Environment{Info: Info{Cluster: name, Provider: "aws", Mutant: "none"}, Options: Options{Proxy: true}, Driver: examples[name]}
 			var received Environment
 			g.Expect(json.Unmarshal(lo.Must(json.Marshal(sent)), &received)).To(Succeed())
 			g.Expect(received).To(Equal(sent))

@@ -141,5 +141,5 @@ func (c kindCluster) Isolation(needs []capability.Capability) cluster.Isolation 
 
 func (kindCluster) UpgradeKubernetes(context.Context) error { return errNoKubernetesUpgrade }
 func (kindCluster) Clock() *clock.Clock                     { return nil }
-func (kindCluster) Outage() *fault.Outage                   { return nil }
+func (kindCluster) Proxy() *fault.Proxy                     { return nil }
 func (kindCluster) KarpenterMetricsURL() string             { return "" }

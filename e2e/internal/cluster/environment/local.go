@@ -146,13 +146,13 @@ func (l *Local) open(ctx context.Context, e *Environment, name string, needs []c
 	if e.VirtualClock {
 		options = append(options, local.WithVirtualClock())
 	}
-	if e.Outages || e.Mutant != "" {
+	if e.HasProxy(needs) {
 		mutant, err := fault.FindMutant(cmp.Or(e.Mutant, fault.NoMutant))
 		if err != nil {
 			return nil, err
 		}
-		proxy := &fault.Proxy{Mutant: mutant}
-		c.outage, options = &proxy.Outage, append(options, local.WithProxy(proxy.Wrap))
+		c.proxy = &fault.Proxy{Mutant: mutant}
+		options = append(options, local.WithProxy(c.proxy.Wrap))
 	}
 	if _, err := c.WithName(name).WithVersion(l.Kubernetes).WithPath(controlPlane).WithOpts(options...).Create(ctx); err != nil {
 		return nil, err
@@ -175,10 +175,18 @@ type localCluster struct {
 	*local.Cluster
 	driver   *Local
 	provider provider.Provider
-	outage   *fault.Outage
+	proxy    *fault.Proxy
 }
 
-func (c *localCluster) Outage() *fault.Outage { return c.outage }
+func (c *localCluster) Proxy() *fault.Proxy { return c.proxy }
+
+func (c *localCluster) KarpenterMetrics(ctx context.Context) ([]byte, error) {
+	scrape, err := c.Cluster.KarpenterMetrics(ctx)
+	if c.proxy != nil {
+		scrape = c.proxy.Mutant.Scraped(scrape)
+	}
+	return scrape, err
+}
 
 func (c *localCluster) Isolation(needs []capability.Capability) cluster.Isolation {
 	return cluster.Dedicated{Cluster: c, Provider: c.provider, Needs: needs}

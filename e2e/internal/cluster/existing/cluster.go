@@ -112,8 +112,8 @@ func (c *Cluster) KarpenterMetricsURL() string { return c.plan.MetricsURL }
 // AuditLog returns the one that the user gave.
 func (c *Cluster) AuditLog() string { return c.plan.AuditLog }
 
-// Outage returns nil.
-func (*Cluster) Outage() *fault.Outage { return nil }
+// Proxy returns nil.
+func (*Cluster) Proxy() *fault.Proxy { return nil }
 
 // Clock is the machine's.
 func (*Cluster) Clock() *clock.Clock { return nil }
@@ -127,6 +127,6 @@ func (c *Cluster) sweep(ctx context.Context) error {
 
 func (c *Cluster) record(ctx context.Context, options history.Options) (*history.Recorder, error) {
 	options.AuditLog, options.EventsApart = c.plan.AuditLog, c.plan.EventsApart
-	options.NodeClass, options.SecretNodeClass = c.plan.NodeClass.GroupVersionKind(), true
+	options.NodeClass, options.SecretNodeClass, options.Shared = c.plan.NodeClass.GroupVersionKind(), true, true
 	return options.Start(ctx, c.config)
 }

@@ -27,17 +27,17 @@ func sees[T any](edit func(*T)) interceptor {
 		if intent.Subresource != "" && intent.Subresource != "status" || strings.HasPrefix(intent.Verb, "delete") {
 			return next.RoundTrip(r)
 		}
-		// Clients decode whichever format they are sent.
-		r.Header.Set("Accept", "application/json")
-		r.Header.Del("Accept-Encoding")
-		answer, err := next.RoundTrip(r)
+		answer, err := next.RoundTrip(forJSON(r))
 		if err != nil || answer.StatusCode >= http.StatusMultipleChoices {
 			return answer, err
 		}
 		answer.ContentLength = -1
 		answer.Header.Del("Content-Length")
 		if intent.Verb == "watch" {
-			answer.Body = editedWatch(answer.Body, apply)
+			answer.Body = editedWatch(answer.Body, func(event *metav1.WatchEvent) (err error) {
+				event.Object.Raw, err = apply(event.Object.Raw)
+				return err
+			})
 			return answer, nil
 		}
 		defer answer.Body.Close()
@@ -53,6 +53,25 @@ func sees[T any](edit func(*T)) interceptor {
 		answer.Body = io.NopCloser(bytes.NewReader(body))
 		return answer, nil
 	}
+}
+
+// forJSON asks for an answer that can be edited. Clients decode whichever format they are sent.
+func forJSON(r *http.Request) *http.Request {
+	r.Header.Set("Accept", "application/json")
+	r.Header.Del("Accept-Encoding")
+	return r
+}
+
+// hidesDeletions leaves each deleted object in Karpenter's cache, as it last was.
+func hidesDeletions(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
+	answer, err := next.RoundTrip(forJSON(r))
+	if err == nil && intent.Verb == "watch" && answer.StatusCode == http.StatusOK {
+		answer.Body = editedWatch(answer.Body, func(event *metav1.WatchEvent) error {
+			event.Type = strings.Replace(event.Type, string(watch.Deleted), string(watch.Modified), 1)
+			return nil
+		})
+	}
+	return answer, err
 }
 
 // changeOf returns an edit as a merge patch, which leaves alone the fields that our types lack.
@@ -87,7 +106,7 @@ func editedList(body []byte, apply func([]byte) ([]byte, error)) (_ []byte, err 
 	return json.Marshal(list)
 }
 
-func editedWatch(stream io.ReadCloser, apply func([]byte) ([]byte, error)) io.ReadCloser {
+func editedWatch(stream io.ReadCloser, edit func(*metav1.WatchEvent) error) io.ReadCloser {
 	edited, into := io.Pipe()
 	go func() {
 		defer stream.Close()
@@ -97,7 +116,7 @@ func editedWatch(stream io.ReadCloser, apply func([]byte) ([]byte, error)) io.Re
 			var event metav1.WatchEvent
 			err = decoder.Decode(&event)
 			if eventType := watch.EventType(event.Type); err == nil && eventType != watch.Bookmark && eventType != watch.Error {
-				event.Object.Raw, err = apply(event.Object.Raw)
+				err = edit(&event)
 			}
 			if err == nil {
 				err = encoder.Encode(event)

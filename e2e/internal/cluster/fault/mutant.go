@@ -25,6 +25,16 @@ type Mutant struct {
 
 	resource  string
 	intercept interceptor
+	// scraped changes Karpenter's metrics instead.
+	scraped func([]byte) []byte
+}
+
+// Scraped returns a scrape as the mutant leaves it.
+func (m Mutant) Scraped(scrape []byte) []byte {
+	if m.scraped == nil {
+		return scrape
+	}
+	return m.scraped(scrape)
 }
 
 // interceptor answers a request for the mutant's resource, with the help of the API server behind next.

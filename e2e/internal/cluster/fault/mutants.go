@@ -14,7 +14,7 @@ import (
 
 // Mutants lists the mutants.
 func Mutants() []Mutant {
-	return slices.Concat([]Mutant{{Name: NoMutant, Fault: "nothing is changed"}}, inDisruption(), inDraining(), inProvisioning(), inStatus(), inProvider())
+	return slices.Concat([]Mutant{{Name: NoMutant, Fault: "nothing is changed"}}, inDisruption(), inDraining(), inProvisioning(), inStatus(), inProvider(), inController(), inMetrics(), inPlans(), inThrift())
 }
 
 func of(resource, name, fault string, intercept interceptor) Mutant {

@@ -1,4 +1,3 @@
-// Package fault changes what passes between Karpenter and the API server: a mutant makes a correct Karpenter misbehave, and an outage fails its writes.
 package fault
 
 import (
@@ -73,15 +72,4 @@ func (o *Outage) Wrap(next http.RoundTripper) http.RoundTripper {
 		}
 		return kube.Answer(r, metav1.Status{Status: metav1.StatusFailure, Code: f.code, Reason: f.reason, Message: "a seeded outage: " + string(f.reason)})
 	})
-}
-
-// Proxy has the faults of one cluster.
-type Proxy struct {
-	Mutant Mutant
-	Outage Outage
-}
-
-// Wrap returns a transport that has them.
-func (p *Proxy) Wrap(next http.RoundTripper) http.RoundTripper {
-	return p.Outage.Wrap(p.Mutant.Wrap(next))
 }

@@ -10,7 +10,9 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes/scheme"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube"
@@ -44,6 +46,39 @@ func patches[T any](edit func(*T)) interceptor {
 			return nil, err
 		}
 		return next.RoundTrip(withBody(r, body))
+	}
+}
+
+// rewrites edits the whole body of each request with a verb. What came as protobuf goes on as JSON.
+func rewrites[T any, P interface {
+	*T
+	runtime.Object
+}](verb string, edit func(P)) interceptor {
+	return func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
+		if intent.Verb != verb {
+			return next.RoundTrip(r)
+		}
+		object := P(new(T))
+		body, err := takeBody(r)
+		if err == nil {
+			_, _, err = scheme.Codecs.UniversalDeserializer().Decode(body, nil, object)
+		}
+		if err == nil {
+			edit(object)
+			body, err = json.Marshal(object)
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.Header.Set("Content-Type", "application/json")
+		return next.RoundTrip(withBody(r, body))
+	}
+}
+
+// both passes a request through one interceptor and then the other.
+func both(outer, inner interceptor) interceptor {
+	return func(r *http.Request, intent request.RequestInfo, next http.RoundTripper) (*http.Response, error) {
+		return outer(r, intent, kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) { return inner(r, intent, next) }))
 	}
 }
 

@@ -45,11 +45,7 @@ func Select(scrape []byte, name string, labels map[string]string) (Series, error
 	}
 	series := Series{}
 	for _, metric := range families[name].GetMetric() {
-		all := model.LabelSet{}
-		for _, pair := range metric.GetLabel() {
-			all[model.LabelName(pair.GetName())] = model.LabelValue(pair.GetValue())
-		}
-		selected := true
+		all, selected := labelsOf(metric), true
 		for label, value := range labels {
 			selected = selected && all[model.LabelName(label)] == model.LabelValue(value)
 		}

@@ -88,7 +88,8 @@ func (a *account) Steer(changes []cloud.Change) (provider.Steering, error) {
 	restocked := slices.ContainsFunc(before.Shortages, func(shortage cloud.Shortage) bool { return !slices.Contains(config.Shortages, shortage) })
 	ofReserved := slices.ContainsFunc(config.Shortages, func(shortage cloud.Shortage) bool { return shortage.CapacityType == karpv1.CapacityTypeReserved })
 	foreignID := slices.ContainsFunc(config.Reservations, func(reservation cloud.Reservation) bool { return !reservationID.MatchString(reservation.ID) })
-	if restocked || ofReserved || foreignID || config.Image != "" {
+	drivers := config.DRADriver != "" || config.DriversAfterSeconds > 0 || config.VolumesPerCPU > 0
+	if restocked || ofReserved || foreignID || drivers || config.Image != "" {
 		return provider.Steering{}, provider.ErrUnsupported
 	}
 	a.steered, a.revision = config, a.revision+1

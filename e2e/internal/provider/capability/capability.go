@@ -22,13 +22,14 @@ const (
 	KarpenterControl  Capability = "karpenter-control"
 	RealKubelet       Capability = "real-kubelet"
 	VirtualClock      Capability = "virtual-clock"
+	Faults            Capability = "faults"
 	KarpenterUpgrade  Capability = "karpenter-upgrade"
 	KubernetesUpgrade Capability = "kubernetes-upgrade"
 )
 
 // All lists the capabilities.
 func All() []Capability {
-	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, KarpenterUpgrade, KubernetesUpgrade}
+	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, Faults, KarpenterUpgrade, KubernetesUpgrade}
 }
 
 // Upgrades reports whether a spec with these needs starts on an older release.

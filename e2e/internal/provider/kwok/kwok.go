@@ -31,6 +31,7 @@ func (kwokProvider) Source() provider.Source {
 			Tags: []provider.Tag{
 				{Name: "fixed_catalogue", Dir: "kwok/cloudprovider", Lacks: "func ConstructInstanceTypes(ctx"},
 				{Name: "no_class_spec", Dir: "kwok/apis/v1alpha1", Lacks: "NodeRegistrationDelay"},
+				{Name: "no_dra", Dir: "pkg/cloudprovider", Lacks: "ConsumesCounters"},
 				{Name: "no_repair", Dir: "pkg/cloudprovider", Lacks: "type RepairPolicy "},
 				{Name: "no_reservations", Dir: "pkg/cloudprovider", Lacks: "ReservationIDLabel"},
 				{Name: "no_reserved_labels", Dir: "pkg/cloudprovider", Lacks: "ReservedCapacityLabels"},

@@ -19,17 +19,18 @@ type Topic string
 
 // The topics.
 const (
-	Verdicts   Topic = "verdicts"
-	Assertions Topic = "assertions"
-	Metrics    Topic = "metrics"
-	Conditions Topic = "conditions"
-	Events     Topic = "events"
-	AWSCalls   Topic = "aws"
-	CRDs       Topic = "crds"
+	Verdicts    Topic = "verdicts"
+	Assertions  Topic = "assertions"
+	Performance Topic = "performance"
+	Metrics     Topic = "metrics"
+	Conditions  Topic = "conditions"
+	Events      Topic = "events"
+	AWSCalls    Topic = "aws"
+	CRDs        Topic = "crds"
 )
 
 // topics are in the order in which they are shown.
-var topics = []Topic{Verdicts, Assertions, Metrics, Conditions, Events, AWSCalls, CRDs}
+var topics = []Topic{Verdicts, Assertions, Performance, Metrics, Conditions, Events, AWSCalls, CRDs}
 
 // Comparison is what there is to say about two runs.
 type Comparison struct {
@@ -131,6 +132,7 @@ func Compare(ctx context.Context, dirA, dirB string) (Comparison, error) {
 		}
 	})
 	c.compareAssertions(judged)
+	c.compareMeasurements(judged)
 	c.compareObservations(judged)
 	c.compareCRDs()
 	for _, findings := range []Findings{c.Differences, c.Unsure, c.NotCompared} {

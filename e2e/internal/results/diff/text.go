@@ -21,7 +21,7 @@ const (
 )
 
 var headings = map[Topic]string{
-	Verdicts: "Verdicts", Assertions: "Behaviour", Metrics: "Metrics", Conditions: "Conditions", Events: "Events", AWSCalls: "Calls to AWS", CRDs: "CRDs",
+	Verdicts: "Verdicts", Assertions: "Behaviour", Performance: "Performance", Metrics: "Metrics", Conditions: "Conditions", Events: "Events", AWSCalls: "Calls to AWS", CRDs: "CRDs",
 }
 
 // page is lines of text, each safe for a terminal.

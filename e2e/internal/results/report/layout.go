@@ -26,20 +26,25 @@ func WorkerLog(lane int) string { return fmt.Sprintf("worker-%d.log", lane) }
 type Layout struct {
 	// Logs are those of each attempt's cluster.
 	Logs []string
+	// Files are those at the top that only some runs write.
+	Files []string
 	// Folders are those of the attempts.
 	Folders []string
 }
 
 // collisions finds what is in the run's way, apart from its own earlier files.
 func (l Layout) collisions(root *os.Root, own []string) error {
-	names := append([]string{HistoryFile, TimelineFile, FailureFile, CaseFile}, l.Logs...)
 	var errs []error
+	files := slices.Clone(l.Files)
 	for _, folder := range l.Folders {
 		errs = append(errs, checkFolder(root, folder))
-		for _, name := range names {
-			if _, err := root.Lstat(path.Join(folder, name)); err == nil && !slices.Contains(own, path.Join(folder, name)) {
-				errs = append(errs, foreign(path.Join(folder, name)))
-			}
+		for _, name := range append([]string{HistoryFile, TimelineFile, FailureFile, CaseFile}, l.Logs...) {
+			files = append(files, path.Join(folder, name))
+		}
+	}
+	for _, file := range files {
+		if _, err := root.Lstat(file); err == nil && !slices.Contains(own, file) {
+			errs = append(errs, foreign(file))
 		}
 	}
 	return errors.Join(lo.UniqBy(lo.Compact(errs), error.Error)...)

@@ -31,9 +31,9 @@ type clusterManager struct {
 
 func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress func(string)) (_ *attempt.Attempt, err error) {
 	env := lo.Ternary(spec.AnyClock, m.env, m.env.OnRealClock())
-	otherClock := m.cluster != nil && (m.cluster.Clock() != nil) != env.VirtualClock
+	unfit := m.cluster != nil && ((m.cluster.Clock() != nil) != env.VirtualClock || (m.cluster.Proxy() != nil) != env.HasProxy(spec.Needs))
 	// An upgrade starts on other releases than the specs before and after it, and cannot be undone whole.
-	if otherClock || capability.Upgrades(spec.Needs) || m.last != nil && capability.Upgrades(m.last.Config.Needs) {
+	if unfit || capability.Upgrades(spec.Needs) || m.last != nil && capability.Upgrades(m.last.Config.Needs) {
 		if err := m.destroy(); err != nil {
 			return nil, err
 		}
@@ -72,6 +72,14 @@ func (m *clusterManager) saveLogs(evidence report.Evidence) (karpenterLog []byte
 		return nil, nil
 	}
 	return m.logs.Save(evidence.Write)
+}
+
+// coverage returns nil unless the run asks for it.
+func (m *clusterManager) coverage() ([]byte, error) {
+	if covered, can := m.cluster.(cluster.Covered); can && m.env.Cover {
+		return covered.Coverage(context.Background())
+	}
+	return nil, nil
 }
 
 // keep leaves the cluster running as it is, and returns its kubeconfig. The next spec gets a new one.

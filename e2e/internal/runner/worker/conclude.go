@@ -59,7 +59,8 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	if j.attempt != nil && j.attempt.Isolation.Shared() {
 		ending.History.EditMessages(redact)
 	}
-	saveErr = cmp.Or(saveErr, saveRecord(evidence, ending.History, redact(outcome.CapturedGinkgoWriterOutput)))
+	profile, coverageErr := w.clusters.coverage()
+	saveErr = cmp.Or(saveErr, coverageErr, saveRecord(evidence, ending.History, redact(outcome.CapturedGinkgoWriterOutput)))
 	if saveErr != nil && (v.status == results.Passed || v.status == results.KnownIssue) {
 		v = broken(fmt.Errorf("saving the evidence: %w", saveErr))
 	}
@@ -75,7 +76,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	}
 
 	var err error
-	if v.status == results.Failed && w.plan.Keep {
+	if v.status == results.Failed && w.plan.Keep && w.clusters.cluster.Proxy() == nil {
 		result.Kubeconfig, err = w.clusters.keep()
 	} else if v.status == results.Errored || v.crash {
 		err = w.clusters.destroy()
@@ -83,7 +84,7 @@ func (w *worker) conclude(ctx ginkgo.SpecContext, outcome types.SpecReport) {
 	if err != nil {
 		w.progress(err.Error())
 	}
-	message := Message{Result: &result}
+	message := Message{Result: &result, Coverage: string(profile)}
 	if wrong, is := errors.AsType[*cluster.WrongVersionError](errors.Join(j.unready, ending.Cause)); is {
 		message.Halt, result.Reported = wrong.Error(), cmp.Or(result.Reported, wrong.Reported)
 	} else if errors.Is(j.unready, cluster.ErrKarpenterDown) {
@@ -97,6 +98,9 @@ func (v verdict) fill(result *results.Result, ending attempt.Ending, ended time.
 	result.Status, result.Reason = v.status, v.reason()
 	if v.status == results.Skipped {
 		result.SkippedFor = results.ForCluster
+	}
+	if ending.History != nil {
+		result.Measurements = ending.History.Measurements()
 	}
 	if v.issue != nil {
 		result.KnownIssue = new(reported(*v.issue))

@@ -50,6 +50,8 @@ type Message struct {
 	Started  bool            `json:",omitempty"`
 	Progress string          `json:",omitempty"`
 	Result   *results.Result `json:",omitempty"`
+	// Coverage comes with a result if the run asks for it, and is the attempt's profile.
+	Coverage string `json:",omitempty"`
 	// Halt comes with a result, and says why no further spec may run.
 	Halt string `json:",omitempty"`
 }

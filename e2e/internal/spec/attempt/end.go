@@ -9,7 +9,6 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
-	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 )
 
 // Ending is what an attempt knows once its spec has returned.
@@ -37,6 +36,7 @@ func (a *Attempt) End(ctx context.Context, completed bool) Ending {
 		// The crash has cut the rest short.
 		_, infraErr = a.Recorder.Sync(ctx)
 	}
+	infraErr = cmp.Or(infraErr, a.notePanics(ctx))
 	if a.Isolation.Shared() {
 		// No reset by force follows there, so a finalizer that the spec left would keep its object permanently.
 		removing, done := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
@@ -65,18 +65,4 @@ func (a *Attempt) finish(ctx context.Context, completed bool) error {
 		return fmt.Errorf("tearing the spec down: %w", err)
 	}
 	return nil
-}
-
-// catchUp brings the history up to the spec's end, with a last scrape.
-func (a *Attempt) catchUp(ctx context.Context) error {
-	if _, err := a.Recorder.Sync(ctx); err != nil || a.KarpenterStopped() || !a.Lacks.Supports(capability.Metrics) {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
-	defer cancel()
-	metrics, err := a.Cluster.KarpenterMetrics(ctx)
-	if err == nil {
-		a.Recorder.Add(history.Record{Time: a.Clock.Now(), Metrics: string(a.Isolation.RedactMetrics(metrics))})
-	}
-	return err
 }

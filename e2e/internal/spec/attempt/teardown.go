@@ -38,6 +38,9 @@ func (a *Attempt) tearDown(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.scrapeAfter(ctx, gaugesFollow); err != nil {
+		return err
+	}
 	begun, err := a.Recorder.Sync(ctx)
 	if err != nil {
 		return err
@@ -52,10 +55,11 @@ func (a *Attempt) tearDown(ctx context.Context) error {
 		}
 	}
 	settled, err := a.awaitNoMachines(ctx)
-	if err == nil {
-		a.Recorder.Add(history.Record{Time: settled.Time, Teardown: &history.Teardown{Settled: true, Version: settled.Version}})
+	if err != nil {
+		return err
 	}
-	return err
+	a.Recorder.Add(history.Record{Time: settled.Time, Teardown: &history.Teardown{Settled: true, Version: settled.Version}})
+	return a.scrapeAfter(ctx, seriesEnd)
 }
 
 // inOrderOfRemoval puts pools last, so that no drain meets a PDB. NodeClasses stay, as a

@@ -1,0 +1,39 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/release"
+)
+
+// Covdata is Go's tool for reading coverage. It lies beside a Karpenter that was built with that.
+const Covdata = "covdata"
+
+//go:embed cover.go.txt
+var coverFlusher string
+
+// withCoverage makes a controller count the statements of the core and of its provider, and write the counts when it gets SIGUSR1.
+func withCoverage(r recipe, source provider.Source) recipe {
+	main, prepare := scratchModule+"/karpenter", r.prepare
+	r.name, r.sourceDigest = r.name+"-cover", digestOf(string(r.sourceDigest), coverFlusher)
+	r.programs = map[string]string{"karpenter": main, Covdata: "cmd/covdata"}
+	r.flags = []string{"-cover", "-covermode=atomic", "-coverpkg=" + strings.Join(lo.Uniq([]string{release.KarpenterModule + "/pkg/...", r.module + "/pkg/..."}), ",")}
+	r.prepare = func(ctx context.Context, s *scratch) error {
+		if source.Decorator == nil {
+			// A package can be added to only outside the module cache.
+			if err := os.CopyFS(filepath.Join(s.dir, "karpenter"), os.DirFS(filepath.Join(s.source, source.Main))); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(s.write("karpenter/plumbline_cover.go", []byte(coverFlusher)), prepare(ctx, s))
+	}
+	return r
+}

@@ -1,0 +1,114 @@
+package suites
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+// rankingInterval is how often Karpenter ranks the nodes.
+const rankingInterval = time.Minute
+
+func deletionCost(cost int) reconcile.Condition {
+	return reconcile.Annotated(corev1.PodDeletionCost, strconv.Itoa(cost))
+}
+
+func noDeletionCost() reconcile.Condition {
+	return reconcile.Not(reconcile.HasAnnotation(corev1.PodDeletionCost))
+}
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/steers-scale-down",
+	Title:    "With PodDeletionCostManagement, the pods on the node that saves most get the lowest deletion cost, so that a scale-down empties it",
+	Takes:    75 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The older pod is on the larger node, and by default a ReplicaSet deletes the younger.
+		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		app, large := runApp(ctx, s, pool, fixtures.OnePerNode())
+		s.Advance(ctx, 10*time.Second)
+		s.Update(ctx, pool, smallNodesToo())
+		s.Update(ctx, app, fixtures.Replicas(2))
+		small := s.AwaitAllRunning(ctx, app)[1]
+
+		By("seeing both nodes ranked")
+		s.Await(ctx, large.Pod, deletionCost(-2))
+		s.Await(ctx, small.Pod, deletionCost(-1))
+
+		By("scaling down")
+		s.Update(ctx, app, fixtures.Replicas(1))
+		sharedNode(small, s.AwaitRunning(ctx, app))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/spares-kept-nodes",
+	Title:    "A pod's deletion cost, even the user's own, is removed where Karpenter cannot disrupt its node or has no budget left for it",
+	Takes:    140 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pools := []*karpv1.NodePool{
+			fixtures.NodePool("annotated"), fixtures.NodePool("protected"), fixtures.NodePool("pinned"),
+			fixtures.NodePool("unconsolidated", fixtures.NeverConsolidate()), fixtures.NodePool("no-budget", fixtures.Budget("0")),
+		}
+		s.RestartKarpenter(ctx, e2e.GateOff(e2e.PodDeletionCostManagement))
+		_, kept := runOneAppOnEach(ctx, s, pools, fixtures.PodAnnotation(corev1.PodDeletionCost, "7"))
+		bare := fixtures.Pod("bare", fixtures.On(pools[2]), fixtures.PodAnnotation(corev1.PodDeletionCost, "7"))
+		sharedNode(kept[2], createAndAwait(ctx, s, bare))
+		s.Update(ctx, kept[0].Node, fixtures.ForbidDisruption)
+		s.Update(ctx, kept[1].Pod, fixtures.ForbidDisruption)
+
+		By("turning the gate on")
+		on := s.RestartKarpenter(ctx)
+		for _, placed := range kept {
+			s.Await(ctx, placed.Pod, noDeletionCost().After(on))
+		}
+		s.Expect(ctx, bare, deletionCost(7))
+
+		By("lifting each hindrance")
+		s.Update(ctx, kept[0].Node, fixtures.AllowDisruption)
+		s.Update(ctx, kept[1].Pod, fixtures.AllowDisruption)
+		s.Delete(ctx, bare)
+		s.Update(ctx, pools[3], fixtures.ConsolidateAfter(time.Hour))
+		s.Update(ctx, pools[4], fixtures.Budget("1"))
+		for _, placed := range kept {
+			s.Await(ctx, placed.Pod, reconcile.HasAnnotation(corev1.PodDeletionCost).Within(3*rankingInterval))
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/leaving-first",
+	Title:    "The pods of a node that is being drained get the lowest deletion cost of all, and those of a drifted node come before any that consolidation would take",
+	Takes:    80 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// A limit leaves the drifted node without a replacement, so it stays.
+		leaving, drifted, dear := fixtures.NodePool("leaving"), fixtures.NodePool("drifted"), fixtures.NodePool("dear", onlyLargeNodes())
+		_, placed := runOneAppOnEach(ctx, s, []*karpv1.NodePool{leaving, drifted, dear})
+		s.Update(ctx, placed[0].Pod, fixtures.ForbidDisruption)
+		s.Delete(ctx, placed[0].Claim)
+		s.Update(ctx, drifted, fixtures.Limit(corev1.ResourceCPU, "0"))
+		driftAndAwait(ctx, s, drifted, placed[1].Claim)
+
+		By("seeing the three ranked")
+		s.Await(ctx, placed[0].Pod, deletionCost(math.MinInt32))
+		s.Await(ctx, placed[2].Pod, deletionCost(-1))
+		s.Await(ctx, placed[1].Pod, deletionCost(-2))
+	},
+})

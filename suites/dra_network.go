@@ -1,0 +1,258 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+// These devices belong to no node, so they exist before Karpenter launches one.
+
+// fabric is the pool of a driver of its own.
+type fabric string
+
+func (f fabric) driver() string { return string(f) + ".example.com" }
+
+func (f fabric) devices(count int64, expressions ...string) resourcev1.DeviceRequest {
+	return fixtures.Devices(f.driver(), count, expressions...)
+}
+
+// slice is one of a pool of so many, and can be reached from a zone, or with "" from all.
+func (f fabric) slice(name string, of int64, zone string, devices ...resourcev1.Device) *resourcev1.ResourceSlice {
+	spec := resourcev1.ResourceSliceSpec{Driver: f.driver(), Pool: resourcev1.ResourcePool{Name: "pool", Generation: 1, ResourceSliceCount: of}, Devices: devices, AllNodes: new(true)}
+	if zone != "" {
+		spec.AllNodes, spec.NodeSelector = nil, fixtures.AnyOfZones(zone)
+	}
+	return &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: string(f) + "-" + name}, Spec: spec}
+}
+
+func (f fabric) publish(ctx context.Context, s *e2e.Scenario, slices ...client.Object) {
+	GinkgoHelper()
+	s.Create(ctx, append(slices, fixtures.DeviceClass(f.driver()))...)
+}
+
+func plainDevices(names ...string) (devices []resourcev1.Device) {
+	for _, name := range names {
+		devices = append(devices, resourcev1.Device{Name: name, Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
+			"fast": {BoolValue: new(true)}, "firmware": {VersionValue: new("1.2.3")}, "name": {StringValue: &name},
+		}})
+	}
+	return devices
+}
+
+// twoCPUs rules out the smallest type only after Karpenter has set devices aside for it too.
+func twoCPUs() fixtures.PodOption { return fixtures.CPU("1500m") }
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "dra/zonal-devices",
+	Title: "A pod whose devices can be reached from one zone gets a node there, and none while they are all taken",
+	Takes: 40 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const nic fabric = "nic"
+		nic.publish(ctx, s, nic.slice("b", 2, fixtures.ZoneB, plainDevices("b0")...), nic.slice("c", 2, fixtures.ZoneC, plainDevices("c0", "c1")...))
+		pool := draPool("pool")
+		// Only one zone has two, so Karpenter must take back a first choice of the other.
+		pair := asking(nic.devices(2)).matching(nic.driver()+"/fast").matching(nic.driver()+"/firmware").with(twoCPUs()).create(ctx, s, "pair", pool)
+		s.Create(ctx, pool)
+		paired := s.AwaitRunning(ctx, pair)
+		s.Expect(ctx, paired.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
+
+		By("having two pods that must be apart share one claim")
+		claim := fixtures.ResourceClaim("shared", nic.devices(1))
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.Claiming(claim), fixtures.OnePerNode())
+		s.Create(ctx, claim, app)
+		s.AwaitAllRunning(ctx, app)
+		s.Update(ctx, app, fixtures.Replicas(3))
+		s.AwaitAllRunning(ctx, app)
+		Expect(zonesPinnedIn(ctx, s, pool)).To(HaveExactElements(fixtures.ZoneC, fixtures.ZoneB, fixtures.ZoneB, fixtures.ZoneB), "the zones of the NodeClaims")
+
+		By("seeing Karpenter decline a pod when no device is left, and one that selects another zone than its claim's")
+		late := asking(nic.devices(1)).with(fixtures.CPU("3")).create(ctx, s, "late", pool)
+		astray := fixtures.Pod("astray", fixtures.On(pool), fixtures.Claiming(claim), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.Zone))
+		s.Create(ctx, astray)
+		s.Await(ctx, late, reconcile.Event("FailedScheduling", noAllocation))
+		s.Await(ctx, astray, reconcile.Event("FailedScheduling", "incompatible"))
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(4), "the NodeClaims while all devices are taken")
+
+		By("ending the pod that has two")
+		release := s.Delete(ctx, pair)
+		s.Expect(ctx, s.AwaitRunning(ctx, late).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(release))
+	},
+}))
+
+const bandwidth = "bandwidth"
+
+func link(name string, policy *resourcev1.CapacityRequestPolicy) resourcev1.Device {
+	return resourcev1.Device{Name: name, AllowMultipleAllocations: new(true), Capacity: map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{
+		bandwidth: {Value: resource.MustParse("10"), RequestPolicy: policy},
+	}}
+}
+
+// sharing is pods that each need a node, of which only some can have the devices that they ask for.
+type sharing struct {
+	fabric fabric
+	pod    deviceUser
+	pods   int
+	served int
+}
+
+// expectServedOnly has one batch show that Karpenter counts what it has planned, and a later pass that it counts what is allocated.
+func expectServedOnly(ctx context.Context, s *e2e.Scenario, sharings ...sharing) {
+	GinkgoHelper()
+	var pools []*karpv1.NodePool
+	var apps []client.Object
+	var waiting, running int
+	for _, c := range sharings {
+		pool, template := draPool(string(c.fabric), fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs)), fixtures.ResourceClaimTemplate(string(c.fabric), c.pod.requests...)
+		apps = append(apps, template, fixtures.Replicated(pool.Name, int32(c.pods), fixtures.On(pool), twoCPUs(), fixtures.Claiming(template)))
+		pools, waiting, running = append(pools, pool), waiting+c.pods, running+c.served
+	}
+	createPending(ctx, s, waiting, apps...)
+	createPoolsUntilReady(ctx, s, pools...)
+
+	By("seeing nodes launched only for the pods that can have a device")
+	s.AwaitCount[*corev1.Pod](ctx, running, reconcile.InPhase(corev1.PodRunning))
+	awaitLaterPodServed(ctx, s)
+	for i, c := range sharings {
+		Expect(claimsEverIn(ctx, s, pools[i])).To(HaveLen(c.served), "the NodeClaims for the %d pods of %s", c.pods, c.fabric)
+	}
+
+	By("draining one node of each, whose pod gives its share back")
+	for i, c := range sharings {
+		if c.served > 0 {
+			drained := s.Delete(ctx, s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pools[i]))[0])
+			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pools[i]), reconcile.True("Ready").After(drained))
+		}
+	}
+}
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "dra/network-capacity",
+	Title: "Nodes are launched for only as many pods as a device that all nodes share has capacity for, under each kind of request policy",
+	Takes: 45 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		skipWithoutDeviceSharing(s)
+		one, four, six := resource.MustParse("1"), resource.MustParse("4"), resource.MustParse("6")
+		listed := &resourcev1.CapacityRequestPolicy{Default: &one, ValidValues: []resource.Quantity{one, four, six}}
+		capped := &resourcev1.CapacityRequestPolicy{Default: &one, ValidRange: &resourcev1.CapacityRequestPolicyRange{Min: &one, Max: &six}}
+		share := func(f fabric, policy *resourcev1.CapacityRequestPolicy, amount string, pods, served int) sharing {
+			f.publish(ctx, s, f.slice("all", 1, "", link("link", policy)))
+			return sharing{f, asking(taking(f.devices(1), bandwidth, amount)), pods, served}
+		}
+		expectServedOnly(ctx, s,
+			share("plain", nil, "4", 3, 2), share("listed", listed, "2", 3, 2), share("unlisted", listed, "7", 1, 0),
+			share("in-range", capped, "6", 2, 1), share("beyond-range", capped, "7", 1, 0))
+	},
+}))
+
+func drawing(name, counterSet string, amount int64) resourcev1.Device {
+	device := plainDevices(name)[0]
+	device.ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: counterSet, Counters: lanes(amount)}}
+	return device
+}
+
+func lanes(amount int64) map[string]resourcev1.Counter {
+	return map[string]resourcev1.Counter{"lanes": {Value: *resource.NewQuantity(amount, resource.DecimalSI)}}
+}
+
+// counters is the slice of a pool of so many that has these sets, each of 4 lanes.
+func (f fabric) counters(name string, of int64, sets ...string) *resourcev1.ResourceSlice {
+	slice := f.slice(name, of, "")
+	for _, set := range sets {
+		slice.Spec.SharedCounters = append(slice.Spec.SharedCounters, resourcev1.CounterSet{Name: set, Counters: lanes(4)})
+	}
+	return slice
+}
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "dra/network-partitions",
+	Title: "Nodes are launched for only as many pods as the counters of a shared device allow, in whichever zone its partitions are",
+	Takes: 45 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		skipWithoutDeviceSharing(s)
+		ports := func(f fabric, zone string, count int64, pods, served int) sharing {
+			f.publish(ctx, s, f.counters("counters", 3, "switch"),
+				f.slice("first", 3, zone, drawing("p0", "switch", 2), drawing("p1", "switch", 2), drawing("p2", "switch", 2)),
+				f.slice("second", 3, fixtures.ZoneD, drawing("p3", "switch", 2)))
+			return sharing{f, asking(f.devices(count)), pods, served}
+		}
+		expectServedOnly(ctx, s, ports("single", "", 1, 3, 2), ports("pair", fixtures.ZoneB, 2, 2, 1), ports("triple", "", 3, 1, 0), ports("every", "", 0, 1, 0))
+	},
+}))
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "dra/packs-shared-devices",
+	Title: "Pods that take several shared devices, or parts of one, still share a node",
+	Takes: 20 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		skipWithoutDeviceSharing(s)
+		const whole, part, port, spare fabric = "whole", "part", "port", "spare"
+		whole.publish(ctx, s, whole.slice("all", 1, "", plainDevices("d0", "d1", "d2")...))
+		part.publish(ctx, s, part.slice("all", 1, "", link("l0", nil), link("l1", nil)))
+		for _, f := range []fabric{port, spare} {
+			f.publish(ctx, s, f.counters("counters", 2, "left", "right"), f.slice("ports", 2, "", drawing("p0", "left", 2), drawing("p1", "left", 2), drawing("p2", "right", 2)))
+		}
+		small := fixtures.CPU("600m")
+		expectNodesFor(ctx, s,
+			batch{"whole", asking(whole.devices(1)).with(small).times(3), []string{fixtures.TypeWith2CPUs}},
+			batch{"part", asking(taking(part.devices(1), bandwidth, "4")).with(small).times(4), []string{fixtures.TypeWith4CPUs}},
+			batch{"port", append(asking(port.devices(1)).with(small).times(3), asking(spare.devices(1))), []string{fixtures.TypeWith2CPUs}})
+	},
+}))
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "dra/waits-for-whole-pool",
+	Title: "No node is launched for the devices of a pool that is incomplete, outdated or contradictory, until its driver has mended it",
+	Takes: 30 * time.Second,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		skipWithoutDeviceSharing(s)
+		const partial, outdated, twice, uncounted, recounted fabric = "partial", "outdated", "twice", "uncounted", "recounted"
+		atGeneration := func(generation int64, slice *resourcev1.ResourceSlice) *resourcev1.ResourceSlice {
+			slice.Spec.Pool.Generation = generation
+			return slice
+		}
+		partial.publish(ctx, s, partial.slice("a", 2, "", plainDevices("d0")...))
+		outdated.publish(ctx, s, outdated.slice("a", 2, "", plainDevices("d0")...), atGeneration(2, outdated.slice("b", 2, "", plainDevices("d1")...)), outdated.slice("c", 2, "", plainDevices("d2")...))
+		repeated, second := twice.slice("b", 2, "", plainDevices("d0")...), recounted.counters("again", 3, "switch")
+		twice.publish(ctx, s, twice.slice("a", 2, "", plainDevices("d0")...), repeated)
+		unknown := uncounted.slice("a", 2, "", drawing("d0", "other", 1))
+		uncounted.publish(ctx, s, uncounted.counters("counters", 2, "switch"), unknown)
+		recounted.publish(ctx, s, recounted.counters("counters", 3, "switch"), second, recounted.slice("a", 3, "", drawing("d0", "switch", 1)))
+		pool := draPool("pool")
+		createPoolsUntilReady(ctx, s, pool)
+
+		By("seeing Karpenter decline a pod for each")
+		var pods []*corev1.Pod
+		for _, f := range []fabric{partial, outdated, twice, uncounted, recounted} {
+			pods = append(pods, asking(f.devices(1)).create(ctx, s, string(f), pool))
+		}
+		greedy := asking(partial.devices(0)).create(ctx, s, "greedy", pool)
+		s.Await(ctx, greedy, reconcile.Event("FailedScheduling", "pool"))
+		s.Delete(ctx, greedy)
+		for _, pod := range pods {
+			s.Await(ctx, pod, reconcile.Event("FailedScheduling", noAllocation))
+		}
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims while no pool is sound")
+
+		By("mending the pools")
+		s.Create(ctx, partial.slice("b", 2, ""), atGeneration(2, outdated.slice("d", 2, "")))
+		s.Update(ctx, repeated, func(slice *resourcev1.ResourceSlice) { slice.Spec.Devices[0].Name = "d1" })
+		s.Update(ctx, unknown, func(slice *resourcev1.ResourceSlice) { slice.Spec.Devices[0].ConsumesCounters[0].CounterSet = "switch" })
+		s.Update(ctx, second, func(slice *resourcev1.ResourceSlice) { slice.Spec.SharedCounters[0].Name = "other" })
+		for _, pod := range pods {
+			s.AwaitRunning(ctx, pod)
+		}
+	},
+}))
