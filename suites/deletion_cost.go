@@ -112,3 +112,28 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, placed[1].Pod, deletionCost(-2))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "known/ranking-gauge-outlives-pool",
+	Area:  "deletion-cost",
+	Title: "When the last node has gone, no node counts as having a deletion cost that is yet to be written",
+	Takes: 200 * time.Second,
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	Gates: []e2e.Gate{e2e.PodDeletionCostManagement},
+	KnownIssues: []e2e.KnownIssue{{
+		Summary: "With no node left the gauge is not reset, so it keeps its last value", Symptom: `karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes`,
+	}},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app, node := runApp(ctx, s, pool)
+		pending := e2e.Metric{Name: "karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes"}.Of(pool)
+		s.AwaitMetric(ctx, pending, 1)
+
+		By("deleting the NodePool, and letting two rankings pass")
+		s.Delete(ctx, app)
+		awaitGoneAfter(ctx, s, node, s.Delete(ctx, pool))
+		s.Advance(ctx, 2*rankingInterval)
+		expectNoSeries(ctx, s, pending)
+	},
+})

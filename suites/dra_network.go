@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -55,6 +56,39 @@ func plainDevices(names ...string) (devices []resourcev1.Device) {
 // twoCPUs rules out the smallest type only after Karpenter has set devices aside for it too.
 func twoCPUs() fixtures.PodOption { return fixtures.CPU("1500m") }
 
+// claimUnder waits for the pod alone, as its NodeClaim may never be Ready: see known/network-device-never-initializes.
+func claimUnder(ctx context.Context, s *e2e.Scenario, pod *corev1.Pod) *karpv1.NodeClaim {
+	GinkgoHelper()
+	s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
+	node := s.Latest(ctx, pod).Spec.NodeName
+	return s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.That("to have the Node "+node, func(claim *karpv1.NodeClaim) error {
+		return lo.Validate(claim.Status.NodeName == node, "it has %q", claim.Status.NodeName)
+	}))[0]
+}
+
+var _ = e2e.Register(withDRA(e2e.Spec{
+	ID:    "known/network-device-never-initializes",
+	Area:  "dra",
+	Title: "A node that was launched for a pod whose device belongs to no node is initialized, as its driver has published all that it has",
+	Takes: 20 * time.Second,
+	KnownIssues: []e2e.KnownIssue{{
+		Releases: ">=1.14", Summary: "Karpenter waits for ever for that driver to publish a ResourceSlice of the node's own, so it never consolidates or drifts the node",
+		Symptom: `to have Initialized=True.*DRADriverPoolsNotPublished`,
+	}},
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const nic fabric = "nic"
+		nic.publish(ctx, s, nic.slice("all", 1, "", plainDevices("d0")...))
+		pool := draPool("pool")
+		pod := asking(nic.devices(1)).create(ctx, s, "app", pool)
+		s.Create(ctx, pool)
+		claim := claimUnder(ctx, s, pod)
+
+		By("seeing a later node initialized, and then this one")
+		awaitLaterPodServed(ctx, s)
+		s.Await(ctx, claim, reconcile.True("Initialized").Within(20*time.Second))
+	},
+}))
+
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:    "dra/zonal-devices",
 	Title: "A pod whose devices can be reached from one zone gets a node there, and none while they are all taken",
@@ -66,16 +100,15 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		// Only one zone has two, so Karpenter must take back a first choice of the other.
 		pair := asking(nic.devices(2)).matching(nic.driver()+"/fast").matching(nic.driver()+"/firmware").with(twoCPUs()).create(ctx, s, "pair", pool)
 		s.Create(ctx, pool)
-		paired := s.AwaitRunning(ctx, pair)
-		s.Expect(ctx, paired.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
+		s.Expect(ctx, claimUnder(ctx, s, pair), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
 
 		By("having two pods that must be apart share one claim")
 		claim := fixtures.ResourceClaim("shared", nic.devices(1))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.Claiming(claim), fixtures.OnePerNode())
 		s.Create(ctx, claim, app)
-		s.AwaitAllRunning(ctx, app)
+		s.AwaitCount[*corev1.Pod](ctx, 3, reconcile.InPhase(corev1.PodRunning))
 		s.Update(ctx, app, fixtures.Replicas(3))
-		s.AwaitAllRunning(ctx, app)
+		s.AwaitCount[*corev1.Pod](ctx, 4, reconcile.InPhase(corev1.PodRunning))
 		Expect(zonesPinnedIn(ctx, s, pool)).To(HaveExactElements(fixtures.ZoneC, fixtures.ZoneB, fixtures.ZoneB, fixtures.ZoneB), "the zones of the NodeClaims")
 
 		By("seeing Karpenter decline a pod when no device is left, and one that selects another zone than its claim's")
@@ -88,7 +121,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 
 		By("ending the pod that has two")
 		release := s.Delete(ctx, pair)
-		s.Expect(ctx, s.AwaitRunning(ctx, late).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(release))
+		s.Expect(ctx, claimUnder(ctx, s, late), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(release))
 	},
 }))
 
@@ -133,7 +166,7 @@ func expectServedOnly(ctx context.Context, s *e2e.Scenario, sharings ...sharing)
 	for i, c := range sharings {
 		if c.served > 0 {
 			drained := s.Delete(ctx, s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pools[i]))[0])
-			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pools[i]), reconcile.True("Ready").After(drained))
+			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pools[i]), reconcile.True("Registered").After(drained))
 		}
 	}
 }
@@ -252,7 +285,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		s.Update(ctx, unknown, func(slice *resourcev1.ResourceSlice) { slice.Spec.Devices[0].ConsumesCounters[0].CounterSet = "switch" })
 		s.Update(ctx, second, func(slice *resourcev1.ResourceSlice) { slice.Spec.SharedCounters[0].Name = "other" })
 		for _, pod := range pods {
-			s.AwaitRunning(ctx, pod)
+			s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
 		}
 	},
 }))

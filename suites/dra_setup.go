@@ -131,7 +131,7 @@ func expectNodesFor(ctx context.Context, s *e2e.Scenario, batches ...batch) {
 	for i, b := range batches {
 		By("seeing the nodes for " + b.name)
 		for _, pod := range pods[i] {
-			s.AwaitRunning(ctx, pod)
+			s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
 		}
 		Expect(typesLaunchedIn(ctx, s, pools[i])).To(ConsistOf(b.nodes), "the nodes for %s", b.name)
 	}

@@ -138,7 +138,7 @@ var _ = e2e.Register(onFaults(e2e.Spec{
 
 var _ = e2e.Register(onFaults(e2e.Spec{
 	ID:     "stale/plans-onto-lost-node",
-	Title:  "Until Karpenter hears that a Node is gone it plans pods onto it, and then it launches a node for them",
+	Title:  "Until Karpenter hears that a Node is gone it plans pods onto it, and once it has collected the NodeClaim it launches a node for them",
 	Caveat: "This is upstream's #2919. Only the delay of a watch causes it.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
@@ -157,7 +157,10 @@ var _ = e2e.Register(onFaults(e2e.Spec{
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims while the Node seems to be there")
 
 		By("letting it catch up")
-		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release()), reconcile.True("Ready"))
+		released := release()
+		// Until it is collected, every 2 minutes, the NodeClaim passes for one whose Node is yet to come.
+		s.Await(ctx, lost.Claim, reconcile.Deleted().Within(5*time.Minute))
+		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, released), reconcile.True("Ready"))
 		s.AwaitRunning(ctx, pod)
 	},
 }))

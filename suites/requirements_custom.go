@@ -68,6 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/custom-labels",
 	Title:    "A custom label takes the value that both the NodePool and the pod allow, and a pod gets no node if they allow none in common",
+	Caveat:   "Where only the pod names the label, with NotIn, the node gets it with a random number for its value.",
 	Takes:    15 * time.Second,
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -90,7 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"all-but", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(in, "1", "2")}, "2"},
 			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4"},
 			{"range-and-list", terms{tierIs(below, "9")}, terms{tierIs(in, "9", "gold")}, terms{tierIs(in, "8", "9")}, "8"},
-			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, ""},
+			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, `\d{2,}`},
 			{"forbidden", terms{tierIs(absent)}, terms{tierIs(in, "1")}, terms{tierIs(absent)}, ""},
 		}
 		var pools []*karpv1.NodePool
@@ -116,7 +117,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, pod)
 		}
 		for i, c := range cases {
-			Expect(s.AwaitRunning(ctx, good[i]).Node.Labels[tier]).To(Equal(c.value), "the label in the NodePool %s", c.name)
+			Expect(s.AwaitRunning(ctx, good[i]).Node.Labels[tier]).To(MatchRegexp("^"+c.value+"$"), "the label in the NodePool %s", c.name)
 		}
 	},
 })

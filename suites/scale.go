@@ -25,7 +25,8 @@ var (
 )
 
 const (
-	podsPerNode = 10
+	podsPerNode   = 10
+	podMillicores = 90
 	// nodesPerApp keeps a PDB's and a ReplicaSet's status from being written for every pod of the cluster.
 	nodesPerApp = 20
 	// Pods come in waves, as the scheduler tries every pending pod again for each new node. A stall is noticed within one wave, too.
@@ -39,27 +40,35 @@ func scaleSpec(nodes int, takes time.Duration) e2e.Spec {
 		Title: fmt.Sprintf("%d nodes are launched for %d pods, and all give way to larger ones, within their budget and PDBs, when they drift", nodes, nodes*podsPerNode),
 		Scale: true,
 		Takes: takes,
-		Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+		Needs: []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld, e2e.Metrics},
 		Run: func(ctx context.Context, s *e2e.Scenario) {
 			pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Budget("20%"))
 			s.Create(ctx, pool)
-			for reached := nodesPerWave; reached <= nodes; reached += nodesPerWave {
-				By(fmt.Sprintf("growing to %d nodes of ten pods", reached))
-				for i := range nodesPerWave / nodesPerApp {
-					app := fixtures.Replicated(fmt.Sprintf("app-%d-%d", reached, i), nodesPerApp*podsPerNode, fixtures.On(pool), fixtures.CPU("90m"))
-					s.Create(ctx, fixtures.PDB(app, fixtures.MaxUnavailable("20%")), app)
+			measured(ctx, s, "place all pods", func() {
+				for reached := nodesPerWave; reached <= nodes; reached += nodesPerWave {
+					By(fmt.Sprintf("growing to %d nodes of ten pods", reached))
+					for i := range nodesPerWave / nodesPerApp {
+						app := fixtures.Replicated(fmt.Sprintf("app-%d-%d", reached, i), nodesPerApp*podsPerNode, fixtures.On(pool), fixtures.CPU(fmt.Sprintf("%dm", podMillicores)))
+						s.Create(ctx, fixtures.PDB(app, fixtures.MaxUnavailable("20%")), app)
+					}
+					s.Await(ctx, pool, allRunning(reached*podsPerNode, fixtures.TypeWith1CPU).Within(timePerWave))
 				}
-				s.Await(ctx, pool, allRunning(reached*podsPerNode, fixtures.TypeWith1CPU).Within(timePerWave))
-			}
+			})
+			requested := float64(nodes*podsPerNode*podMillicores) / 1000
+			measurePacking(ctx, s, "at first", requested)
 			Expect(len(s.Ever[*karpv1.NodeClaim](ctx))).To(BeNumerically(">=", nodes), "the number of NodeClaims")
 
 			// Karpenter drifts one node in a pass, and all but waits for each replacement. With larger nodes most passes need none.
-			s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith16CPUs))
-			for reached := nodesPerWave; reached <= nodes; reached += nodesPerWave {
-				By(fmt.Sprintf("seeing %d drifted nodes go", reached))
-				s.Await(ctx, pool, claimsGone(reached).Within(timePerWave))
-			}
-			s.Await(ctx, pool, allRunning(nodes*podsPerNode, fixtures.TypeWith16CPUs).Within(timePerWave))
+			measured(ctx, s, "replace all nodes", func() {
+				s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith16CPUs))
+				for reached := nodesPerWave; reached <= nodes; reached += nodesPerWave {
+					By(fmt.Sprintf("seeing %d drifted nodes go", reached))
+					s.Await(ctx, pool, claimsGone(reached).Within(timePerWave))
+				}
+				s.Await(ctx, pool, allRunning(nodes*podsPerNode, fixtures.TypeWith16CPUs).Within(timePerWave))
+			})
+			measurePacking(ctx, s, "after the drift", requested)
+			s.Measure("pods disrupted", float64(len(s.Ever[*corev1.Pod](ctx))-nodes*podsPerNode), countNoise)
 
 			By("comparing the watches with the audit log")
 			s.Expect(ctx, pool, everyWriteRecorded(nodes*podsPerNode))

@@ -18,6 +18,8 @@ type knownBug struct {
 var knownBugs = []knownBug{
 	// #2344
 	{NoStaleSeries, "", regexp.MustCompile(`^expected karpenter_nodepools_(allowed_disruptions|nodes_consuming_budgets) `)},
+	// known/ranking-gauge-outlives-pool
+	{NoStaleSeries, "", regexp.MustCompile(`^expected karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes `)},
 	// #3153
 	{GaugesAgree, "", regexp.MustCompile(`^expected karpenter_pods_(provisioning_)?unbound_time_seconds to have no series for a pod that has ended`)},
 	// #3198

@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
 // control is the mutant that changes nothing.
@@ -51,6 +55,27 @@ var catchers = map[string][]string{
 	"instances-never-end":        {"provisioning/launches-for-pending-pod"},
 }
 
+// breaks has the mutants that are there for one rule of the invariants, which the spec's history must break.
+var breaks = map[string]struct{ rule, spec string }{
+	"panic-on-pool":         {"controller/no-panic", "drift/template-fields"},
+	"rehash-for-ever":       {"controller/no-spin", "provisioning/launches-for-pending-pod"},
+	"pods-from-the-future":  {"metrics/not-negative", "provisioning/launches-for-pending-pod"},
+	"counters-fall":         {"metrics/counters-rise", "provisioning/launches-for-pending-pod"},
+	"hide-pod-deletions":    {"metrics/no-stale-series", "provisioning/launches-for-pending-pod"},
+	"double-usage":          {"metrics/gauges-agree", "provisioning/launches-for-pending-pod"},
+	"price-all-as-spot":     {"metrics/gauges-agree", "provisioning/launches-for-pending-pod"},
+	"launch-too-small":      {"plans/fits", "provisioning/init-and-sidecars"},
+	"hide-host-ports":       {"plans/scheduled", "scheduling/host-ports"},
+	"hide-pool-deletion":    {"plans/live-pool", "provisioning/not-for-deleted-pool"},
+	"invalid-node-label":    {"plans/valid-requests", "provisioning/launches-for-pending-pod"},
+	"delete-without-grace":  {"plans/valid-requests", "tgp/bounds-drain"},
+	"hide-pending-pods":     {"progress", "provisioning/launches-for-pending-pod"},
+	"launch-too-large":      {"waste/cheaper", "consolidation/replaces-with-cheaper"},
+	"hide-running-requests": {"waste/not-undone", "consolidation/replaces-with-cheaper"},
+	"always-drifted":        {"waste/bounded-launches", "consolidation/pool-per-zone"},
+	"evict-tolerating-pods": {"waste/bounded-evictions", "drain/skips-tolerating-pods"},
+}
+
 type listedMutant struct {
 	Name, Fault string
 	InProvider  bool
@@ -68,7 +93,7 @@ func proveMutants(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 	behind := func(name string, specs []string) *run {
 		return &run{folder: filepath.Join("artifacts", "mutants", name), flags: []string{"--mutant=" + name}, specs: specs}
 	}
-	runs := lo.Map(mutants, func(m listedMutant, _ int) *run { return behind(m.Name, catchers[m.Name]) })
+	runs := lo.Map(mutants, func(m listedMutant, _ int) *run { return behind(m.Name, catchersOf(m)) })
 	unchanged := behind(control, lo.Uniq(lo.FlatMap(runs, func(r *run, _ int) []string { return r.specs })))
 	if err := p.warm(ctx); err != nil {
 		return err
@@ -80,6 +105,11 @@ func proveMutants(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 	for i, m := range mutants {
 		outcomes := lo.Map(runs[i].specs, func(spec string, _ int) string {
 			err = errors.Join(err, runs[i].expect(spec, "failed"))
+			if rule := breaks[m.Name].rule; rule != "" {
+				broken := expectBroken(runs[i], spec, rule)
+				err = errors.Join(err, broken)
+				return fmt.Sprintf("%s`%s`, by the invariant `%s`", lo.Ternary(broken == nil, "", "**not** "), spec, rule)
+			}
 			return outcomeOf(runs[i].results[spec])
 		})
 		printRow("`"+m.Name+"`", lo.Ternary(m.InProvider, "in the provider: ", "")+m.Fault, strings.Join(outcomes, ", "))
@@ -89,6 +119,27 @@ func proveMutants(ctx context.Context, p plumbline, selected *regexp.Regexp) err
 	}
 	passed := lo.CountBy(lo.Values(unchanged.results), func(r result) bool { return r.Status == "passed" })
 	printRow("`"+control+"`", "the proxy changes nothing", fmt.Sprintf("%d of these %d specs", len(unchanged.specs)-passed, len(unchanged.specs)))
+	return err
+}
+
+func catchersOf(m listedMutant) []string {
+	if broken, is := breaks[m.Name]; is {
+		return []string{broken.spec}
+	}
+	return catchers[m.Name]
+}
+
+// expectBroken judges the history itself, as the spec may have failed first at something of its own.
+func expectBroken(r *run, spec, rule string) error {
+	file, err := os.Open(filepath.Join(r.folder, spec, "history.jsonl"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	h, err := history.Read(file)
+	if err == nil && !slices.ContainsFunc(invariant.Check(h), func(v invariant.Violation) bool { return v.Invariant == rule }) {
+		return fmt.Errorf("%s: %s did not break %s", r, spec, rule)
+	}
 	return err
 }
 
@@ -105,8 +156,8 @@ func outcomeOf(r result) string {
 func checkCatchers(mutants []listedMutant, smoke []listedSpec) (err error) {
 	var named []string
 	for _, m := range mutants {
-		named = append(named, catchers[m.Name]...)
-		if len(catchers[m.Name]) == 0 {
+		named = append(named, catchersOf(m)...)
+		if len(catchersOf(m)) == 0 {
 			err = errors.Join(err, fmt.Errorf("no spec is to catch the mutant %s", m.Name))
 		}
 	}

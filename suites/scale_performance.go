@@ -1,0 +1,102 @@
+package suites
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/reconcile"
+	"github.com/plumbline/plumbline/fixtures"
+)
+
+// These are the shares by which a measurement may differ between two runs on one machine.
+const (
+	cpuNoise   = 0.35
+	heapNoise  = 0.25
+	timeNoise  = 0.35
+	countNoise = 0.15
+)
+
+const mebibyte = 1 << 20
+
+func readGauge(ctx context.Context, s *e2e.Scenario, name string) float64 {
+	GinkgoHelper()
+	s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: name}, 0)
+	value, _ := s.ReadMetric(ctx, e2e.Metric{Name: name})
+	return value
+}
+
+// liveHeap is what Go's last collection kept, which varies far less than the heap in use. The next one is due at twice that.
+func liveHeap(ctx context.Context, s *e2e.Scenario) float64 {
+	GinkgoHelper()
+	return readGauge(ctx, s, "go_memstats_next_gc_bytes") / 2
+}
+
+// measured records the time and Karpenter's CPU time of a step, and its heap afterwards.
+func measured(ctx context.Context, s *e2e.Scenario, what string, step func()) {
+	GinkgoHelper()
+	const cpuTime = "process_cpu_seconds_total"
+	began, cpuBefore := s.Now(), readGauge(ctx, s, cpuTime)
+	step()
+	s.Measure("seconds to "+what, s.Now().Sub(began).Seconds(), timeNoise)
+	s.Measure("Karpenter's CPU seconds to "+what, readGauge(ctx, s, cpuTime)-cpuBefore, cpuNoise)
+	s.Measure("Karpenter's live heap in MiB, having had to "+what, liveHeap(ctx, s)/mebibyte, heapNoise)
+}
+
+// measurePacking records which share of the present nodes' CPUs the pods request.
+func measurePacking(ctx context.Context, s *e2e.Scenario, when string, requested float64) {
+	GinkgoHelper()
+	allocatable := 0.0
+	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx) {
+		if s.Check(ctx, claim, reconcile.Deleted()) != nil {
+			allocatable += s.Latest(ctx, claim).Status.Allocatable.Cpu().AsApproximateFloat64()
+		}
+	}
+	s.Measure("percent of the CPUs requested "+when, 100*requested/allocatable, countNoise)
+}
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scale/memory-is-flat",
+	Title:    "Karpenter's heap does not grow with the number of nodes that have come and gone",
+	Scale:    true,
+	Takes:    45 * time.Minute,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools, e2e.VirtualClock},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const (
+			nodes = 50
+			// By then client-go's caches of events are full, at 4,096 each.
+			warmUp, cycles = 8, 6
+			// A NodeClaim, Node or Pod that was kept would take more.
+			bytesPerNode = 2000
+			// collection outlasts Karpenter's short-lived caches, and the 2 minutes after which Go collects unasked.
+			collection = 5 * time.Minute
+		)
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		s.Create(ctx, pool)
+		var warm float64
+		for cycle := 1; cycle <= warmUp+cycles; cycle++ {
+			By(fmt.Sprintf("launching and removing %d nodes, time %d of %d", nodes, cycle, warmUp+cycles))
+			app := fixtures.Replicated(fmt.Sprintf("app-%d", cycle), nodes, fixtures.On(pool), fixtures.CPU("800m"))
+			s.Create(ctx, app)
+			s.Await(ctx, pool, allRunning(nodes, fixtures.TypeWith1CPU).Within(timePerWave))
+			s.Update(ctx, app, fixtures.Replicas(0))
+			s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.Budget("100%"))
+			s.Await(ctx, pool, allRunning(0, fixtures.TypeWith1CPU).Within(timePerWave), claimsGone(cycle*nodes))
+			if cycle == warmUp {
+				s.Advance(ctx, collection)
+				warm = liveHeap(ctx, s)
+			}
+		}
+		s.Advance(ctx, collection)
+		last := liveHeap(ctx, s)
+		s.Measure("Karpenter's live heap in MiB, with no node left", last/mebibyte, heapNoise)
+		Expect((last-warm)/(cycles*nodes)).To(BeNumerically("<", bytesPerNode), "the bytes by which Karpenter's live heap grew for each node, from %.1f MiB,", warm/mebibyte)
+	},
+})
