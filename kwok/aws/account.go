@@ -53,10 +53,16 @@ type Account struct {
 	// Images are the account's own. Amazon's EKS images exist in every version that SSM is asked for.
 	Images []Image `json:"images,omitempty"`
 	// LatestAL2023 and LatestBottlerocket are the versions that an alias at latest stands for.
-	LatestAL2023       string        `json:"latestAL2023"`
-	LatestBottlerocket string        `json:"latestBottlerocket"`
-	Reservations       []Reservation `json:"reservations,omitempty"`
-	Shortages          []Shortage    `json:"shortages,omitempty"`
+	LatestAL2023       string `json:"latestAL2023"`
+	LatestBottlerocket string `json:"latestBottlerocket"`
+	// DeprecatedAL2023 are the versions whose images Amazon has deprecated.
+	DeprecatedAL2023 []string         `json:"deprecatedAL2023,omitempty"`
+	Reservations     []Reservation    `json:"reservations,omitempty"`
+	PlacementGroups  []PlacementGroup `json:"placementGroups,omitempty"`
+	Shortages        []Shortage       `json:"shortages,omitempty"`
+	Impairments      []Impairment     `json:"impairments,omitempty"`
+	// ZonalShift is the cluster's, if it has one.
+	ZonalShift ZonalShift `json:"zonalShift,omitzero"`
 	// Families, such as c7g, are offered in all their sizes besides the usual types. One that the simulator cannot shape adds none.
 	Families []string `json:"families,omitempty"`
 	// Denied are actions, such as CreateFleet, that the controller's role may not call.
@@ -88,7 +94,9 @@ type Image struct {
 	// Architecture is x86_64 or arm64.
 	Architecture string    `json:"architecture"`
 	Created      time.Time `json:"created"`
-	Tags         Tags      `json:"tags,omitempty"`
+	// Deprecated is from when it is deprecated, if ever. It can still be launched.
+	Deprecated time.Time `json:"deprecated,omitzero"`
+	Tags       Tags      `json:"tags,omitempty"`
 }
 
 // Reservation is a capacity reservation for Count instances in all, of which the running ones take their share.
@@ -103,7 +111,42 @@ type Reservation struct {
 	// Block makes it a Capacity Block, which must have an end. Its instances are terminated 30 minutes before that.
 	Block bool      `json:"block,omitempty"`
 	Ends  time.Time `json:"ends,omitzero"`
-	Tags  Tags      `json:"tags,omitempty"`
+	// Interruptible makes it capacity that its owner may take back. Its instances are terminated when it ends or is cancelled.
+	Interruptible bool `json:"interruptible,omitempty"`
+	Tags          Tags `json:"tags,omitempty"`
+}
+
+// PlacementGroup never fills up, and takes instances in any zone.
+type PlacementGroup struct {
+	// ID is "pg-" and then a name.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Partitions, at most 7, gives it the strategy partition. With none, its strategy is cluster.
+	Partitions int `json:"partitions,omitempty"`
+}
+
+// Impairment is what DescribeInstanceStatus has to say against an instance. The instance and its Node stay as they are.
+type Impairment struct {
+	Instance string         `json:"instance"`
+	Kind     ImpairmentKind `json:"kind"`
+	// Since is when a status check began to fail.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// ImpairmentKind is a status check that fails, or a scheduled event.
+type ImpairmentKind string
+
+// The kinds of impairment.
+const (
+	InstanceCheckFailed ImpairmentKind = "instance-status"
+	SystemCheckFailed   ImpairmentKind = "system-status"
+	RetirementScheduled ImpairmentKind = "instance-retirement"
+)
+
+// ZonalShift moves the cluster away from a zone until it expires. EC2 goes on working there.
+type ZonalShift struct {
+	AwayFrom string    `json:"awayFrom"`
+	Expires  time.Time `json:"expires"`
 }
 
 // Shortage has matching launches fail for insufficient capacity, unless they are into a reservation. An empty field matches everything.

@@ -61,7 +61,7 @@ func (c Call) String() string {
 type Fleet struct {
 	// Type is instant, the only one that the simulator implements.
 	Type string `json:"type"`
-	// CapacityType is on-demand, spot or capacity-block. A launch into an ordinary reservation is on-demand.
+	// CapacityType is on-demand, spot, capacity-block or, for an interruptible reservation, reserved-capacity. A launch into an ordinary reservation is on-demand.
 	CapacityType string     `json:"capacityType"`
 	Strategy     string     `json:"strategy,omitempty"`
 	Count        int        `json:"count"`
@@ -81,9 +81,15 @@ type LaunchTemplate struct {
 	Name string `json:"name"`
 	Tags Tags   `json:"tags,omitempty"`
 	// UserData is decoded from base64.
-	UserData       string   `json:"userData,omitempty"`
-	Image          string   `json:"image,omitempty"`
-	SecurityGroups []string `json:"securityGroups,omitempty"`
+	UserData        string   `json:"userData,omitempty"`
+	Image           string   `json:"image,omitempty"`
+	SecurityGroups  []string `json:"securityGroups,omitempty"`
+	InstanceProfile string   `json:"instanceProfile,omitempty"`
+	// EFAs counts the network interfaces of the type efa.
+	EFAs int `json:"efas,omitempty"`
+	// PlacementGroup is an id. Without a Partition, EC2 chooses one.
+	PlacementGroup string `json:"placementGroup,omitempty"`
+	Partition      int    `json:"partition,omitempty"`
 	// VolumesGiB has the size of each volume, by its device name.
 	VolumesGiB map[string]int `json:"volumesGiB,omitempty"`
 	// ReservationPreference is capacity-reservations-only, with a Reservation, or none, or empty if the template does not say.

@@ -29,6 +29,11 @@ func PublishImage(image Image) Change {
 // ReleaseAL2023 has Amazon recommend another version, such as v20260201.
 func ReleaseAL2023(version string) Change { return func(a *Account) { a.LatestAL2023 = version } }
 
+// DeprecateAL2023 has Amazon deprecate the images of a version.
+func DeprecateAL2023(version string) Change {
+	return func(a *Account) { a.DeprecatedAL2023 = append(a.DeprecatedAL2023, version) }
+}
+
 // Reserve adds a reservation, or replaces the one with the same ID.
 func Reserve(reservation Reservation) Change {
 	return func(a *Account) {
@@ -37,12 +42,25 @@ func Reserve(reservation Reservation) Change {
 	}
 }
 
-// CancelReservation removes a reservation. Its instances run on, as on-demand ones.
+// CancelReservation removes a reservation. Unless it is interruptible, its instances run on, as on-demand ones.
 func CancelReservation(id string) Change {
 	return func(a *Account) {
 		a.Reservations = slices.DeleteFunc(a.Reservations, func(r Reservation) bool { return r.ID == id })
 	}
 }
+
+// AddPlacementGroup adds a placement group.
+func AddPlacementGroup(group PlacementGroup) Change {
+	return func(a *Account) { a.PlacementGroups = append(a.PlacementGroups, group) }
+}
+
+// Impair has EC2 report these impairments, and no others.
+func Impair(impairments ...Impairment) Change {
+	return func(a *Account) { a.Impairments = impairments }
+}
+
+// Shift replaces the cluster's zonal shift. The zero one cancels it.
+func Shift(shift ZonalShift) Change { return func(a *Account) { a.ZonalShift = shift } }
 
 // RunOutOf starts a shortage.
 func RunOutOf(shortage Shortage) Change {

@@ -16,7 +16,7 @@ type Instance struct {
 	Zone   string `json:"zone"`
 	Subnet string `json:"subnet"`
 	State  string `json:"state"`
-	// CapacityType is what it was launched as: on-demand, spot or capacity-block.
+	// CapacityType is what it was launched as: on-demand, spot, capacity-block or reserved-capacity.
 	CapacityType string `json:"capacityType"`
 	// Reservation is the one in which it has a place, if any.
 	Reservation    string    `json:"reservation,omitempty"`
@@ -24,6 +24,10 @@ type Instance struct {
 	SecurityGroups []string  `json:"securityGroups,omitempty"`
 	Tags           Tags      `json:"tags,omitempty"`
 	Launched       time.Time `json:"launched"`
+	// Role is the one that its instance profile had at the launch, if the controller made that profile.
+	Role string `json:"role,omitempty"`
+	// Partition counts from 1, in a placement group that has partitions.
+	Partition int `json:"partition,omitempty"`
 	// Template is the launch template as it was at the launch.
 	Template LaunchTemplate `json:"template,omitzero"`
 }
@@ -58,12 +62,14 @@ type InstanceType struct {
 // NoticeKind is what EventBridge has to say about an instance.
 type NoticeKind string
 
-// The kinds of notice.
+// The kinds of notice. [Running], [ShuttingDown] and [Terminated] are kinds too: like the last two here, they tell of a change to that state.
 const (
 	SpotInterruption        NoticeKind = "spot-interruption"
 	RebalanceRecommendation NoticeKind = "rebalance-recommendation"
+	ReservationInterruption NoticeKind = "reservation-interruption"
 	ScheduledChange         NoticeKind = "scheduled-change"
 	Stopping                NoticeKind = "stopping"
+	Stopped                 NoticeKind = "stopped"
 )
 
 // Notice is a message for the interruption queue. The instance itself stays as it is.

@@ -21,6 +21,7 @@ var actions = map[string]action{
 	"ec2:DescribeSecurityGroups":        {(*world).describeSecurityGroups, described("GroupId")},
 	"ec2:DescribeImages":                {(*world).describeImages, described("ImageId", "Owner", "IncludeDeprecated")},
 	"ec2:DescribeCapacityReservations":  {(*world).describeReservations, described("CapacityReservationId")},
+	"ec2:DescribePlacementGroups":       {(*world).describePlacementGroups, []string{"GroupId", "GroupName", "Filter"}},
 	"ec2:DescribeLaunchTemplates":       {(*world).describeTemplates, described("LaunchTemplateName")},
 	"ec2:CreateLaunchTemplate":          {(*world).createTemplate, templateParameters},
 	"ec2:DeleteLaunchTemplate":          {(*world).deleteTemplate, []string{"LaunchTemplateId", "LaunchTemplateName"}},
@@ -37,6 +38,8 @@ var actions = map[string]action{
 	"iam:ListInstanceProfiles":          {(*world).listProfiles, []string{"PathPrefix", "Marker", "MaxItems"}},
 	"iam:AddRoleToInstanceProfile":      {(*world).addRole, []string{"InstanceProfileName", "RoleName"}},
 	"iam:RemoveRoleFromInstanceProfile": {(*world).removeRole, []string{"InstanceProfileName", "RoleName"}},
+
+	"arc-zonal-shift:GetManagedResource": {serve: (*world).getManagedResource},
 
 	"eks:DescribeCluster": {serve: (*world).describeCluster},
 	"ssm:GetParameter":    {serve: withJSON((*world).getParameter)},

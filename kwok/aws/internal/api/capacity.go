@@ -34,8 +34,14 @@ func (w *world) place(o override, capacityType string, tags aws.Tags) (*instance
 		return nil, refuse("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.instanceType, o.zone)
 	case ami.Architecture != w.offered[o.instanceType].Architecture:
 		return nil, refuse("InvalidParameterValue", "The architecture of the instance type %s does not match the architecture '%s' of the specified AMI.", o.instanceType, ami.Architecture)
-	case (capacityType == capacityBlock) != (o.template.market == capacityBlock):
+	case markets[capacityType] != o.template.market:
 		return nil, refuse("InvalidParameterCombination", "The market type of the launch template does not match the capacity type %s.", capacityType)
+	case o.template.EFAs > w.maxEFAs(o.instanceType):
+		return nil, refuse("InvalidParameterValue", "The instance type %s does not support %d EFA interfaces.", o.instanceType, o.template.EFAs)
+	}
+	partition, failure := w.partitionFor(o)
+	if failure != nil {
+		return nil, failure
 	}
 	reservation, failure := w.reserve(o, capacityType)
 	if failure != nil {
@@ -47,14 +53,18 @@ func (w *world) place(o override, capacityType string, tags aws.Tags) (*instance
 	return w.admit(instance{tenancy: o.template.tenancy, Instance: aws.Instance{
 		Type: o.instanceType, Zone: o.zone, Subnet: o.subnet, CapacityType: capacityType, Reservation: reservation,
 		Image: ami, SecurityGroups: o.template.SecurityGroups, Tags: lo.Assign(o.template.instanceTags, tags),
-		Launched: time.Now().UTC(), Template: o.template.LaunchTemplate,
+		Launched: time.Now().UTC(), Template: o.template.LaunchTemplate, Role: w.roleOf(o.template.InstanceProfile), Partition: partition,
 	}}), nil
+}
+
+func (w *world) maxEFAs(instanceType string) int {
+	return int(lo.FromPtr(lo.FromPtr(w.offered[instanceType].Info.NetworkInfo.EfaInfo).MaximumEfaInterfaces))
 }
 
 // reserve returns the reservation in which a launch takes a place, if any.
 func (w *world) reserve(o override, capacityType string) (string, *fault) {
 	t := o.template
-	if t.Reservation == "" && capacityType != capacityBlock {
+	if t.Reservation == "" && t.market == "" {
 		open, found := lo.Find(w.account.Reservations, func(r aws.Reservation) bool {
 			return r.Open && r.InstanceType == o.instanceType && r.Zone == o.zone && w.available(r) > 0
 		})
@@ -68,7 +78,7 @@ func (w *world) reserve(o override, capacityType string) (string, *fault) {
 	}
 	r, found := w.reservation(t.Reservation)
 	switch {
-	case t.Reservation == "" || capacityType == spot || (found && r.Block != (capacityType == capacityBlock)):
+	case t.Reservation == "" || capacityType == spot || (found && marketOf(r) != t.market):
 		return "", refuse("InvalidParameterCombination", "The capacity type %s does not match the reservation '%s'.", capacityType, t.Reservation)
 	case found && (r.InstanceType != o.instanceType || r.Zone != o.zone):
 		return "", refuse("InvalidParameterValue", "The attributes of the reservation %s do not match the requested instance.", r.ID)

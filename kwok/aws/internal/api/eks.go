@@ -10,6 +10,8 @@ import (
 
 var clusterPath = regexp.MustCompile(`^/clusters/[^/]+$`)
 
+func clusterARN() string { return arn("eks", "cluster/"+aws.ClusterName) }
+
 // describeCluster gives no endpoint and no version, which the controller is to have from its settings and the API server.
 func (*world) describeCluster(r *request) ([]byte, *fault) {
 	name := path.Base(r.path)
@@ -29,5 +31,5 @@ func (*world) describeCluster(r *request) ([]byte, *fault) {
 	}
 	return encodeJSON(struct {
 		Cluster cluster `json:"cluster"`
-	}{cluster{name, arn("eks", "cluster/"+name), "ACTIVE", network{"ipv4", "10.100.0.0/16"}}}), nil
+	}{cluster{name, clusterARN(), "ACTIVE", network{"ipv4", "10.100.0.0/16"}}}), nil
 }

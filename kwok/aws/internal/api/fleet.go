@@ -18,14 +18,24 @@ const (
 	onDemand      = "on-demand"
 	spot          = "spot"
 	capacityBlock = "capacity-block"
+	// reservedCapacity is for interruptible reservations.
+	reservedCapacity = "reserved-capacity"
 
 	maxFleet = 10000
 )
 
+// interruptible is EC2's word for such a reservation's type, its market and the lifecycle of its instances.
+const interruptible = "interruptible-capacity-reservation"
+
+// markets has the MarketType that a launch template needs for a capacity type.
+var markets = map[string]string{capacityBlock: capacityBlock, reservedCapacity: interruptible}
+
+func lifecycleOf(capacityType string) string { return cmp.Or(markets[capacityType], capacityType) }
+
 var fleetParameters = []string{
 	"Type", "ClientToken", "Context", "TagSpecification",
 	"TargetCapacitySpecification.TotalTargetCapacity", "TargetCapacitySpecification.DefaultTargetCapacityType",
-	"OnDemandOptions.AllocationStrategy", "SpotOptions.AllocationStrategy",
+	"OnDemandOptions.AllocationStrategy", "SpotOptions.AllocationStrategy", "ReservedCapacityOptions.ReservationType",
 	"LaunchTemplateConfigs.LaunchTemplateSpecification",
 	"LaunchTemplateConfigs.Overrides.InstanceType", "LaunchTemplateConfigs.Overrides.SubnetId",
 	"LaunchTemplateConfigs.Overrides.AvailabilityZone", "LaunchTemplateConfigs.Overrides.ImageId",
@@ -46,14 +56,17 @@ type override struct {
 func readFleet(f form) (*aws.Fleet, *fault) {
 	fleet := &aws.Fleet{Type: cmp.Or(f.get("Type"), "maintain"), CapacityType: f.get("TargetCapacitySpecification.DefaultTargetCapacityType")}
 	fleet.Strategy = f.get(lo.Ternary(fleet.CapacityType == spot, "SpotOptions", "OnDemandOptions") + ".AllocationStrategy")
+	reservationTypes := f.list("ReservedCapacityOptions.ReservationType")
 	var refusal *fault
 	fleet.Count, refusal = f.count("TargetCapacitySpecification.TotalTargetCapacity")
 	switch {
 	case refusal != nil:
 	case fleet.Type != "instant":
 		refusal = unsupported("a fleet of the Type %s", fleet.Type)
-	case !slices.Contains([]string{onDemand, spot, capacityBlock}, fleet.CapacityType):
+	case !slices.Contains([]string{onDemand, spot, capacityBlock, reservedCapacity}, fleet.CapacityType):
 		refusal = unsupported("a fleet with the DefaultTargetCapacityType %q", fleet.CapacityType)
+	case (fleet.CapacityType == reservedCapacity) != slices.Equal(reservationTypes, []string{interruptible}):
+		refusal = unsupported("a fleet of %s with the ReservationTypes %v", fleet.CapacityType, reservationTypes)
 	case !slices.Contains(strategies, fleet.Strategy):
 		refusal = unsupported("a fleet with the AllocationStrategy %s", fleet.Strategy)
 	case fleet.Count == 0:
@@ -169,7 +182,7 @@ func (w *world) createFleet(r *request) ([]byte, *fault) {
 func (w *world) fill(fleet *aws.Fleet, overrides []override, tags aws.Tags) (reply xmlFleet, admitted []*instance) {
 	reply.ID = "fleet-" + uuid.NewString()
 	for _, o := range overrides {
-		gave := xmlAttempt{Override: xmlOverride{o.template.id, "1", o.instanceType, o.subnet, o.zone, o.image}, Lifecycle: fleet.CapacityType}
+		gave := xmlAttempt{Override: xmlOverride{o.template.id, "1", o.instanceType, o.subnet, o.zone, o.image}, Lifecycle: lifecycleOf(fleet.CapacityType)}
 		for len(admitted) < fleet.Count {
 			i, failure := w.place(o, fleet.CapacityType, tags)
 			if failure != nil {

@@ -272,3 +272,32 @@ func TestAStrayIsBackdated(t *testing.T) {
 	g.Expect(g.calls()).To(BeEmpty())
 	g.Expect(g.describe(stray.ID)).To(And(HaveField("Tags", HaveLen(1)), HaveField("LaunchTime", HaveValue(BeTemporally("~", time.Now().Add(-time.Hour), time.Minute)))))
 }
+
+func TestAnInterruptibleReservationTakesItsOwnMarketAndEndsItsInstances(t *testing.T) {
+	g := newRig(t)
+	g.steer(aws.Reserve(aws.Reservation{ID: "cr-lent", InstanceType: "m5.large", Zone: aws.ZoneA, Count: 2, Interruptible: true}))
+	g.Expect(g.reservation("cr-lent").Interruptible).To(HaveValue(BeTrue()))
+	g.template("plain", into("cr-lent"))
+	g.Expect(lo.T2(g.launch(fleetOf(1, "on-demand", "plain", override("m5.large", aws.ZoneA)))).B).To(ConsistOf("InvalidParameterCombination"))
+
+	g.template("lent", func(d *templateData) {
+		into("cr-lent")(d)
+		d.InstanceMarketOptions = &ec2types.LaunchTemplateInstanceMarketOptionsRequest{MarketType: ec2types.MarketTypeInterruptibleCapacityReservation}
+	})
+	fleet := fleetOf(1, "reserved-capacity", "lent", override("m5.large", aws.ZoneA))
+	fleet.ReservedCapacityOptions = &ec2types.ReservedCapacityOptionsRequest{
+		ReservationTypes: []ec2types.FleetReservationType{ec2types.FleetReservationTypeInterruptibleCapacityReservation},
+	}
+	ids, _ := g.launch(fleet)
+	g.Expect(g.describe(ids[0]).InstanceLifecycle).To(Equal(ec2types.InstanceLifecycleTypeInterruptibleCapacityReservation))
+	g.steer(aws.CancelReservation("cr-lent"))
+	g.Eventually(g.instances).Should(ConsistOf(HaveField("State", aws.Terminated)))
+}
+
+func TestOnlyATypeWithEFATakesSuchAnInterface(t *testing.T) {
+	g := newRig(t)
+	g.template("t", func(d *templateData) { d.NetworkInterfaces[0].InterfaceType = new("efa") })
+	_, failures := g.launch(fleetOf(1, "on-demand", "t", override("m5.large", aws.ZoneA), override("g4dn.8xlarge", aws.ZoneA)))
+	g.Expect(failures).To(ConsistOf("InvalidParameterValue"))
+	g.Expect(g.instances()).To(ConsistOf(And(HaveField("Type", "g4dn.8xlarge"), HaveField("Template.EFAs", 1))))
+}

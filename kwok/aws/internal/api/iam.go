@@ -38,6 +38,10 @@ func (w *world) profile(r *request) (*profile, *fault) {
 	return p, nil
 }
 
+func (w *world) roleOf(profileName string) string {
+	return lo.FirstOrEmpty(lo.FromPtr(w.profiles[profileName]).Roles).RoleName
+}
+
 func conflict(code, message string) *fault {
 	return &fault{status: http.StatusConflict, code: code, message: message}
 }

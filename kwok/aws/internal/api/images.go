@@ -111,7 +111,16 @@ var images = listing[image]{
 }
 
 func (w *world) describeImages(r *request) ([]byte, *fault) {
-	all := lo.Values(w.amazon)
+	var all []image
+	for _, public := range w.amazon {
+		if slices.ContainsFunc(w.account.DeprecatedAL2023, func(version string) bool { return strings.HasSuffix(public.Name, "-"+version) }) {
+			public.Deprecated = imageEpoch
+		}
+		// Only its owner is shown a deprecated image without asking for it.
+		if public.Deprecated.IsZero() || r.form.get("IncludeDeprecated") == "true" || slices.Contains(r.form.list("ImageId"), public.ID) {
+			all = append(all, public)
+		}
+	}
 	for _, own := range w.account.Images {
 		all = append(all, image{own, aws.AccountID})
 	}
@@ -131,13 +140,14 @@ func (w *world) describeImages(r *request) ([]byte, *fault) {
 		State        string   `xml:"imageState"`
 		Architecture string   `xml:"architecture"`
 		Created      string   `xml:"creationDate"`
+		Deprecated   string   `xml:"deprecationTime,omitempty"`
 		Tags         []xmlTag `xml:"tagSet>item"`
 	}
 	return ec2Reply(r, struct {
 		Items []item `xml:"imagesSet>item"`
 		Next  string `xml:"nextToken,omitempty"`
 	}{lo.Map(found, func(i image, _ int) item {
-		return item{i.ID, i.Name, i.owner, "available", i.Architecture, timestamp(i.Created), xmlTags(i.Tags)}
+		return item{i.ID, i.Name, i.owner, "available", i.Architecture, timestamp(i.Created), lo.Ternary(i.Deprecated.IsZero(), "", timestamp(i.Deprecated)), xmlTags(i.Tags)}
 	}), next})
 }
 

@@ -47,6 +47,8 @@ type xmlInstance struct {
 	Zone         string     `xml:"placement>availabilityZone"`
 	ZoneID       string     `xml:"placement>availabilityZoneId"`
 	Tenancy      string     `xml:"placement>tenancy"`
+	Group        string     `xml:"placement>groupId,omitempty"`
+	Partition    int        `xml:"placement>partitionNumber,omitempty"`
 	VPC          string     `xml:"vpcId"`
 	Subnet       string     `xml:"subnetId"`
 	Groups       []xmlGroup `xml:"groupSet>item"`
@@ -76,42 +78,13 @@ func (w *world) describeInstances(r *request) ([]byte, *fault) {
 		return launch{"r-" + serial, aws.AccountID, xmlInstance{
 			ID: i.ID, Type: i.Type, State: stateOf(i), Image: i.Image.ID, Architecture: i.Image.Architecture, Launched: timestamp(i.Launched),
 			Zone: i.Zone, ZoneID: zoneID(i.Zone), Tenancy: cmp.Or(i.tenancy, "default"), VPC: vpcID, Subnet: i.Subnet,
+			Group: i.Template.PlacementGroup, Partition: i.Partition,
 			Groups:      lo.Map(i.SecurityGroups, func(id string, _ int) xmlGroup { return xmlGroup{id} }),
 			Tags:        xmlTags(i.Tags),
-			Lifecycle:   lo.Ternary(i.CapacityType == onDemand, "", i.CapacityType),
+			Lifecycle:   lo.Ternary(i.CapacityType == onDemand, "", lifecycleOf(i.CapacityType)),
 			SpotRequest: lo.Ternary(i.CapacityType == spot, "sir-"+serial, ""),
 			Reservation: i.Reservation, Preference: cmp.Or(i.Template.ReservationPreference, preferOpen),
 		}}
-	}), next})
-}
-
-// Every instance passes its checks, and has no event scheduled.
-var statuses = listing[*instance]{
-	key: instanceID, named: "InstanceId", missing: instanceNotFound,
-	filters: map[string]func(*instance) string{
-		"instance-status.status": always[*instance]("ok"),
-		"system-status.status":   always[*instance]("ok"),
-		"event.code":             always[*instance](""),
-	},
-}
-
-func (w *world) describeStatus(r *request) ([]byte, *fault) {
-	found, next, refusal := statuses.describe(r, w.launched())
-	if refusal != nil {
-		return nil, refusal
-	}
-	type status struct {
-		ID       string   `xml:"instanceId"`
-		Zone     string   `xml:"availabilityZone"`
-		State    xmlState `xml:"instanceState"`
-		Instance string   `xml:"instanceStatus>status"`
-		System   string   `xml:"systemStatus>status"`
-	}
-	return ec2Reply(r, struct {
-		Items []status `xml:"instanceStatusSet>item"`
-		Next  string   `xml:"nextToken,omitempty"`
-	}{lo.FilterMap(found, func(i *instance, _ int) (status, bool) {
-		return status{i.ID, i.Zone, stateOf(i), "ok", "ok"}, i.State == aws.Running
 	}), next})
 }
 

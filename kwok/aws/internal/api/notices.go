@@ -48,14 +48,16 @@ func (w *world) notify(_ *http.Request, notice aws.Notice) (nothing, error) {
 		e.DetailType, e.Detail.Action = "EC2 Spot Instance Interruption Warning", "terminate"
 	case aws.RebalanceRecommendation:
 		e.DetailType = "EC2 Instance Rebalance Recommendation"
-	case aws.Stopping:
-		e.DetailType, e.Detail.State = "EC2 Instance State-change Notification", "stopping"
+	case aws.ReservationInterruption:
+		e.DetailType, e.Detail.Action = "EC2 Capacity Reservation Instance Interruption Warning", "terminate"
+	case aws.Running, aws.Stopping, aws.Stopped, aws.ShuttingDown, aws.Terminated:
+		e.DetailType, e.Detail.State = "EC2 Instance State-change Notification", string(notice.Kind)
 	case aws.ScheduledChange:
 		e.Source, e.DetailType, e.Resources = "aws.health", "AWS Health Event", []string{notice.Instance}
 		e.Detail = eventDetail{Service: "EC2", Code: "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", Category: "scheduledChange", Affected: []entity{{notice.Instance}}}
 	default:
-		return nothing{}, nonsensef("Notice.Kind is %q, but must be %s, %s, %s or %s",
-			notice.Kind, aws.SpotInterruption, aws.RebalanceRecommendation, aws.ScheduledChange, aws.Stopping)
+		return nothing{}, nonsensef("Notice.Kind is %q, but must be %s, %s, %s, %s or a state such as %s",
+			notice.Kind, aws.SpotInterruption, aws.RebalanceRecommendation, aws.ReservationInterruption, aws.ScheduledChange, aws.Stopping)
 	}
 	if _, found := w.instance(notice.Instance); !found {
 		return nothing{}, nonsensef("Notice.Instance is %q, but there is no such instance", notice.Instance)

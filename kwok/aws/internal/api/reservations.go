@@ -26,6 +26,11 @@ func reservationState(r aws.Reservation) string { return lo.Ternary(expired(r), 
 
 func matchCriteria(r aws.Reservation) string { return lo.Ternary(r.Open, "open", "targeted") }
 
+// marketOf is the MarketType of the launch templates that may name a reservation.
+func marketOf(r aws.Reservation) string {
+	return lo.If(r.Block, capacityBlock).ElseIf(r.Interruptible, interruptible).Else("")
+}
+
 func (w *world) reservation(id string) (aws.Reservation, bool) {
 	return lo.Find(w.account.Reservations, func(r aws.Reservation) bool { return r.ID == id })
 }
@@ -37,17 +42,18 @@ func (w *world) available(r aws.Reservation) int {
 	return max(0, r.Count-lo.CountBy(w.instances, func(i *instance) bool { return i.Reservation == r.ID && i.State == aws.Running }))
 }
 
-// settleReservations takes instances out of the reservations that no longer hold them. They run on, unless theirs was a block that is about to end.
+// settleReservations takes instances out of the reservations that no longer hold them. They run on, unless theirs was interruptible, or a block that is about to end.
 func (w *world) settleReservations() {
 	for _, i := range w.instances {
 		if i.Reservation == "" || i.starting {
 			continue
 		}
 		r, found := w.reservation(i.Reservation)
-		if reclaimed(r) {
+		lost := !found || expired(r) || r.InstanceType != i.Type || r.Zone != i.Zone
+		if reclaimed(r) || lost && i.CapacityType == reservedCapacity {
 			w.shutDown(i)
 		}
-		if !found || expired(r) || r.InstanceType != i.Type || r.Zone != i.Zone {
+		if lost {
 			i.Reservation = ""
 		}
 	}
@@ -71,21 +77,22 @@ func (w *world) describeReservations(r *request) ([]byte, *fault) {
 		return nil, refusal
 	}
 	type item struct {
-		ID           string   `xml:"capacityReservationId"`
-		Owner        string   `xml:"ownerId"`
-		InstanceType string   `xml:"instanceType"`
-		Platform     string   `xml:"instancePlatform"`
-		Tenancy      string   `xml:"tenancy"`
-		Zone         string   `xml:"availabilityZone"`
-		ZoneID       string   `xml:"availabilityZoneId"`
-		Total        int      `xml:"totalInstanceCount"`
-		Available    int      `xml:"availableInstanceCount"`
-		State        string   `xml:"state"`
-		Match        string   `xml:"instanceMatchCriteria"`
-		Type         string   `xml:"reservationType"`
-		EndType      string   `xml:"endDateType"`
-		End          string   `xml:"endDate,omitempty"`
-		Tags         []xmlTag `xml:"tagSet>item"`
+		ID            string   `xml:"capacityReservationId"`
+		Owner         string   `xml:"ownerId"`
+		InstanceType  string   `xml:"instanceType"`
+		Platform      string   `xml:"instancePlatform"`
+		Tenancy       string   `xml:"tenancy"`
+		Zone          string   `xml:"availabilityZone"`
+		ZoneID        string   `xml:"availabilityZoneId"`
+		Total         int      `xml:"totalInstanceCount"`
+		Available     int      `xml:"availableInstanceCount"`
+		State         string   `xml:"state"`
+		Match         string   `xml:"instanceMatchCriteria"`
+		Type          string   `xml:"reservationType"`
+		Interruptible bool     `xml:"interruptible"`
+		EndType       string   `xml:"endDateType"`
+		End           string   `xml:"endDate,omitempty"`
+		Tags          []xmlTag `xml:"tagSet>item"`
 	}
 	return ec2Reply(r, struct {
 		Items []item `xml:"capacityReservationSet>item"`
@@ -94,7 +101,7 @@ func (w *world) describeReservations(r *request) ([]byte, *fault) {
 		return item{
 			ID: c.ID, Owner: aws.AccountID, InstanceType: c.InstanceType, Platform: linux, Tenancy: "default", Zone: c.Zone, ZoneID: zoneID(c.Zone),
 			Total: c.Count, Available: w.available(c), State: reservationState(c), Match: matchCriteria(c),
-			Type:    lo.Ternary(c.Block, capacityBlock, "default"),
+			Type: lo.Ternary(c.Block, capacityBlock, "default"), Interruptible: c.Interruptible,
 			EndType: lo.Ternary(c.Ends.IsZero(), "unlimited", "limited"),
 			End:     lo.Ternary(c.Ends.IsZero(), "", timestamp(c.Ends)),
 			Tags:    xmlTags(c.Tags),

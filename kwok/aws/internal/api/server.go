@@ -21,7 +21,7 @@ import (
 
 const maxRequestBytes = 8 << 20
 
-// Server implements EC2, IAM, SSM, EKS, Pricing and SQS, and is steered below [aws.ControlPath]. It never dials.
+// Server implements EC2, IAM, SSM, EKS, Pricing, SQS and ARC zonal shift, and is steered below [aws.ControlPath]. It never dials.
 type Server struct {
 	control *http.ServeMux
 
@@ -131,6 +131,8 @@ func read(out http.ResponseWriter, in *http.Request) (*request, protocol, *fault
 		r.call.Action, r.call.DryRun = r.form.get("Action"), r.form.get("DryRun") == "true"
 	case r.call.Service == "eks" && in.Method == http.MethodGet && clusterPath.MatchString(r.path):
 		r.call.Action = "DescribeCluster"
+	case r.call.Service == "arc-zonal-shift" && in.Method == http.MethodGet && strings.HasPrefix(r.path, managedResourcePath):
+		r.call.Action = "GetManagedResource"
 	default:
 		r.call.Action = strings.TrimSpace(in.Method + " " + r.path)
 	}

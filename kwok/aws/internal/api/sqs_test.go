@@ -52,6 +52,8 @@ func TestNotices(t *testing.T) {
 		aws.SpotInterruption:        {`"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning"`, `"instance-id":"` + id},
 		aws.RebalanceRecommendation: {`"source":"aws.ec2","detail-type":"EC2 Instance Rebalance Recommendation"`, `"instance-id":"` + id},
 		aws.Stopping:                {`"source":"aws.ec2","detail-type":"EC2 Instance State-change Notification"`, `"instance-id":"` + id, `"state":"stopping"`},
+		aws.Terminated:              {`"detail-type":"EC2 Instance State-change Notification"`, `"state":"terminated"`},
+		aws.ReservationInterruption: {`"source":"aws.ec2","detail-type":"EC2 Capacity Reservation Instance Interruption Warning"`, `"instance-id":"` + id},
 		aws.ScheduledChange:         {`"source":"aws.health","detail-type":"AWS Health Event"`, `"service":"EC2"`, `"eventTypeCategory":"scheduledChange"`, `"entityValue":"` + id},
 	} {
 		g.Expect(g.control.Notify(g.ctx, aws.Notice{Kind: kind, Instance: id})).To(Succeed())

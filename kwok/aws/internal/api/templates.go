@@ -16,8 +16,8 @@ const (
 )
 
 var templateParameters = append([]string{"LaunchTemplateName", "TagSpecification", "ClientToken"}, lo.Map([]string{
-	"ImageId", "UserData", "SecurityGroupId", "NetworkInterface", "BlockDeviceMapping", "TagSpecification", "Placement.Tenancy",
-	"InstanceMarketOptions.MarketType",
+	"ImageId", "UserData", "SecurityGroupId", "NetworkInterface", "BlockDeviceMapping", "TagSpecification",
+	"Placement.Tenancy", "Placement.GroupId", "Placement.PartitionNumber", "InstanceMarketOptions.MarketType",
 	"CapacityReservationSpecification.CapacityReservationPreference",
 	"CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId",
 	// These matter only inside the machine.
@@ -58,6 +58,7 @@ func readTemplate(f form) (template, *fault) {
 		LaunchTemplate: aws.LaunchTemplate{
 			Name: f.get("LaunchTemplateName"), Tags: f.tagsFor("launch-template"),
 			Image: data.get("ImageId"), SecurityGroups: data.list("SecurityGroupId"), VolumesGiB: map[string]int{},
+			InstanceProfile: data.get("IamInstanceProfile.Name"), PlacementGroup: data.get("Placement.GroupId"),
 			ReservationPreference: reservation.get("CapacityReservationPreference"),
 			Reservation:           reservation.get("CapacityReservationTarget.CapacityReservationId"),
 		},
@@ -66,20 +67,28 @@ func readTemplate(f form) (template, *fault) {
 	}
 	userData, err := base64.StdEncoding.DecodeString(data.get("UserData"))
 	t.UserData = string(userData)
+	var refusal *fault
+	t.Partition, refusal = data.count("Placement.PartitionNumber")
 	switch {
+	case refusal != nil:
+		return t, refusal
 	case t.Name == "":
 		return t, missingParameter("LaunchTemplateName")
 	case err != nil:
 		return t, refuse("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.")
 	case len(userData) > maxUserDataBytes:
 		return t, refuse("InvalidUserData.Malformed", "User data is limited to %d bytes.", maxUserDataBytes)
-	case t.market != "" && t.market != capacityBlock:
+	case !slices.Contains([]string{"", capacityBlock, interruptible}, t.market):
 		return t, unsupported("a launch template with the MarketType %s", t.market)
 	case !slices.Contains([]string{"", preferOpen, preferNone, preferOnly}, t.ReservationPreference):
 		return t, unsupported("a launch template with the CapacityReservationPreference %s", t.ReservationPreference)
 	}
 	for n, card := range data.each("NetworkInterface") {
-		if kind := card.get("InterfaceType"); kind != "" && kind != "interface" {
+		switch kind := card.get("InterfaceType"); kind {
+		case "", "interface":
+		case "efa":
+			t.EFAs++
+		default:
 			return t, unsupported("a network interface with the InterfaceType %s", kind)
 		}
 		if card.get("SubnetId") != "" || card.get("NetworkInterfaceId") != "" {

@@ -21,6 +21,8 @@ func (w *world) validate(a aws.Account) error {
 		validateIDs("SecurityGroups", "sg-", a.SecurityGroups, securityGroups.key),
 		validateIDs("Images", "ami-", a.Images, func(i aws.Image) string { return i.ID }),
 		validateIDs("Reservations", "cr-", a.Reservations, func(r aws.Reservation) string { return r.ID }),
+		validateIDs("PlacementGroups", "pg-", a.PlacementGroups, placementGroups.key),
+		validateShift(a.ZonalShift),
 		require(al2023Version.MatchString(a.LatestAL2023), "LatestAL2023 is %q, but must be like %s", a.LatestAL2023, aws.FirstAL2023),
 		require(bottlerocketVersion.MatchString(a.LatestBottlerocket), "LatestBottlerocket is %q, but must be like %s", a.LatestBottlerocket, aws.FirstBottlerocket),
 	}
@@ -44,7 +46,20 @@ func (w *world) validate(a aws.Account) error {
 			w.validateOffering(field+".InstanceType", r.InstanceType, field+".Zone", r.Zone),
 			require(r.Count >= 0, "%s.Count is %d, but must not be negative", field, r.Count),
 			require(!r.Block || !r.Ends.IsZero(), "%s.Ends is not set, but a Capacity Block must have an end", field),
-			require(!r.Block || !r.Open, "%s.Open is set, but a launch must name a Capacity Block", field))
+			require(!r.Block || !r.Open, "%s.Open is set, but a launch must name a Capacity Block", field),
+			require(!r.Interruptible || !r.Open && !r.Block, "%s.Interruptible is set, but such a reservation is neither open nor a Capacity Block", field))
+	}
+	for _, version := range a.DeprecatedAL2023 {
+		problems = append(problems, require(al2023Version.MatchString(version), "DeprecatedAL2023 has %q, but each must be like %s", version, aws.FirstAL2023))
+	}
+	for _, g := range a.PlacementGroups {
+		namesakes := lo.CountBy(a.PlacementGroups, func(other aws.PlacementGroup) bool { return other.Name == g.Name })
+		problems = append(problems,
+			require(g.Name != "" && namesakes == 1, "PlacementGroups[%s].Name is %q, but each needs a name of its own", g.ID, g.Name),
+			require(g.Partitions >= 0 && g.Partitions <= maxPartitions, "PlacementGroups[%s].Partitions is %d, but must be 0 to %d", g.ID, g.Partitions, maxPartitions))
+	}
+	for i, impairment := range a.Impairments {
+		problems = append(problems, w.validateImpairment(fmt.Sprintf("Impairments[%d]", i), impairment))
 	}
 	for i, s := range a.Shortages {
 		problems = append(problems, w.validateShortage(fmt.Sprintf("Shortages[%d]", i), s))
@@ -90,6 +105,22 @@ func (w *world) validateType(field, name string) error {
 func (w *world) validateOffering(typeField, name, zoneField, zone string) error {
 	return cmp.Or(w.validateType(typeField, name), validateZone(zoneField, zone),
 		require(w.offers(name, zone), "%s is %q, which does not offer %s", zoneField, zone, name))
+}
+
+func validateShift(shift aws.ZonalShift) error {
+	if shift == (aws.ZonalShift{}) {
+		return nil
+	}
+	return cmp.Or(validateZone("ZonalShift.AwayFrom", shift.AwayFrom), require(!shift.Expires.IsZero(), "ZonalShift.Expires is not set, but every shift expires"))
+}
+
+func (w *world) validateImpairment(field string, i aws.Impairment) error {
+	_, exists := w.instance(i.Instance)
+	check := i.Kind == aws.InstanceCheckFailed || i.Kind == aws.SystemCheckFailed
+	return cmp.Or(
+		require(check || i.Kind == aws.RetirementScheduled, "%s.Kind is %q, but must be %s, %s or %s", field, i.Kind, aws.InstanceCheckFailed, aws.SystemCheckFailed, aws.RetirementScheduled),
+		require(!check || !i.Since.IsZero(), "%s.Since is not set, but a status check fails from some time on", field),
+		require(exists, "%s.Instance is %q, but there is no such instance", field, i.Instance))
 }
 
 func (w *world) validateShortage(field string, s aws.Shortage) error {
