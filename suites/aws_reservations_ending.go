@@ -169,3 +169,40 @@ var _ = e2e.Register(e2e.Spec{
 			HaveField("CapacityType", "capacity-block"), HaveField("CapacityType", karpv1.CapacityTypeOnDemand)), "all fleets")
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "aws/interruptible-reservation",
+	Title:    "A node in an interruptible capacity reservation is labelled so, and a warning drains it whatever the budget, with its replacement outside the reservation",
+	Takes:    40 * time.Second,
+	Releases: ">=1.10",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:   noticeCaveat + " On the real clock a restart has Karpenter forget the warning.",
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// From 1.15 a warning is remembered as a shortage is. Before, it lasted until the reservation was next described.
+		const remembered = 3*time.Minute + 2*awsSlack
+		// The second place would take the replacement, but for the warning.
+		reservation := aws.Reservation{ID: "cr-lent", InstanceType: ec2Medium, Zone: aws.ZoneB, Count: 2, Interruptible: true}
+		s.AWS().Steer(ctx, aws.Reserve(reservation))
+		selectEC2Reservation(ctx, s, reservation)
+		pool := fixtures.NodePool("pool", reservedOrOnDemandPool(), fixtures.Budget("0"))
+		app, old := runApp(ctx, s, pool)
+		expectInEC2Reservation(ctx, s, old, reservation)
+		s.Expect(ctx, old.Node, reconcile.HasLabel(awsv1.LabelCapacityReservationInterruptible, "true"))
+		Expect(fleetOf(ctx, s, old.Claim).CapacityType).To(Equal("reserved-capacity"), "the fleet's capacity type")
+
+		By("warning that the capacity is being taken back")
+		warning := s.AWS().Notify(ctx, aws.Notice{Kind: aws.ReservationInterruption, Instance: s.AWS().InstanceOf(ctx, old.Claim).ID})
+		s.Await(ctx, old.Claim, reconcile.Deleting().After(warning))
+		s.Await(ctx, old.Claim, reconcile.Warning("CapacityReservationInstanceInterrupted"), reconcile.Warning("TerminatingOnInterruption"))
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+		expectPlainOnDemand(ctx, s, s.AwaitRunning(ctx, app))
+
+		By("adding a pod once Karpenter has forgotten the warning")
+		outlastOrRestart(ctx, s, s.Now().Add(remembered))
+		// A new generation shows when the reservation has been described again, which a restart does not wait for.
+		s.Update(ctx, s.AWS().NodeClass(), sameSecurityGroupByID())
+		s.Await(ctx, s.AWS().NodeClass(), reconcile.True(awsv1.ConditionTypeCapacityReservationsReady), reconcile.True("Ready"))
+		expectInEC2Reservation(ctx, s, createAndAwait(ctx, s, fixtures.Pod("later", fixtures.On(pool), fixtures.ApartFrom(app))), reservation)
+	},
+})
