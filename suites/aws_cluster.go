@@ -84,3 +84,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+// awsGateOn turns on one of the provider's own feature gates, and leaves the others at their defaults.
+func awsGateOn(gate string) e2e.Setting {
+	return e2e.Setting{Name: "AWS_FEATURE_GATES", Value: gate + "=true"}
+}

@@ -179,7 +179,7 @@ var _ = e2e.Register(e2e.Spec{
 		for i, fault := range faults {
 			due[i] = breakAccelerator(ctx, s, nodes[i].Node, fault.reason).Add(fault.tolerated)
 		}
-		s.StartKarpenter(ctx, e2e.Setting{Name: "AWS_FEATURE_GATES", Value: "RebootForRepair=true"})
+		s.StartKarpenter(ctx, awsGateOn("RebootForRepair"))
 
 		By("seeing Karpenter plan their repairs, and begin none")
 		s.AwaitDisruptionPasses(ctx)

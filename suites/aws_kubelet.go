@@ -110,6 +110,55 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
+var _ = e2e.Register(e2e.Spec{
+	ID:       "aws/kubelet-expressions",
+	Title:    "With NodeClassCEL on, an expression in kubeReserved is worked out for each instance type, and with it off the EC2NodeClass fails validation",
+	Takes:    30 * time.Second,
+	Releases: ">=1.15",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const validated = "ValidationSucceeded"
+		reserving := func(cpu string) fixtures.EC2ClassOption { return fixtures.KubeReserved(map[string]string{"cpu": cpu}) }
+		class := fixtures.EC2NodeClass("computed", reserving("vcpus * 100"))
+		s.Create(ctx, class)
+		sizes := []*struct {
+			instanceType, allocatable string
+			pod                       *corev1.Pod
+		}{{instanceType: ec2Small, allocatable: "1800m"}, {instanceType: ec2Medium, allocatable: "3600m"}}
+		pool := fixtures.NodePool("pool", fixtures.NodeClass(class.Name))
+
+		By("seeing the EC2NodeClass refused while the gate is off")
+		s.Create(ctx, pool)
+		s.Await(ctx, class, reconcile.False(validated), reconcile.Reason(validated, "KubeletExpressionsDisabled"))
+		s.Await(ctx, pool, reconcile.False("NodeClassReady"))
+
+		By("seeing Karpenter pass over its pods, and serve a later one from a healthy NodePool")
+		for _, size := range sizes {
+			size.pod = fixtures.Pod(strings.ReplaceAll(size.instanceType, ".", "-"), fixtures.On(pool), fixtures.Selecting(corev1.LabelInstanceTypeStable, size.instanceType))
+			s.Create(ctx, size.pod)
+		}
+		awaitUnschedulablePods(ctx, s, len(sizes))
+		runOneAppOn(ctx, s, fixtures.NodePool("healthy"))
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodePool's NodeClaims")
+
+		By("turning the gate on")
+		start := s.RestartKarpenter(ctx, awsGateOn("NodeClassCEL"))
+		s.Await(ctx, class, reconcile.True(validated).After(start))
+		for _, size := range sizes {
+			running := s.AwaitRunning(ctx, size.pod)
+			s.Expect(ctx, running.Claim, estimatedAllocatable(corev1.ResourceCPU, size.allocatable))
+			// The Node follows the user data.
+			Expect(running.Node.Status.Allocatable.Cpu().String()).To(Equal(size.allocatable), "the allocatable CPU of the %s", size.instanceType)
+		}
+
+		By("misspelling the variable")
+		misspelt := fixtures.EC2NodeClass("misspelt", reserving("cpus * 100"))
+		s.Create(ctx, misspelt)
+		s.Await(ctx, misspelt, reconcile.False(validated), reconcile.Reason(validated, "KubeletExpressionInvalid"))
+	},
+})
+
 // estimatedAllocatable wants a NodeClaim to expect exactly this much of a resource to be allocatable.
 func estimatedAllocatable(name corev1.ResourceName, quantity string) reconcile.Condition {
 	return reconcile.That(fmt.Sprintf("to have %s %s allocatable", quantity, name), func(claim *karpv1.NodeClaim) error {
