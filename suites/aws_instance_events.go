@@ -50,12 +50,10 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/instance-status",
-	Title:    "A node whose instance has failed a status check for 2 minutes is removed past its PDB, and one with a scheduled event is drained at once but within its PDB",
-	Takes:    200 * time.Second,
-	Releases: ">=1.12",
-	// Karpenter does this without the gate. The invariant pdb lets it cut a drain short only with the gate.
-	Gates:       []e2e.Gate{e2e.NodeRepair},
+	ID:          "aws/instance-status",
+	Title:       "A node whose instance has failed a status check for 2 minutes is removed past its PDB, and one with a scheduled event is drained at once but within its PDB",
+	Takes:       200 * time.Second,
+	Releases:    ">=1.12",
 	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog},
 	Differences: []e2e.Difference{{Releases: "1.12", Behaviour: "The PDB holds the drain after a failed status check too"}},
 	Caveat:      "Only EC2's answer changes. The Nodes stay Ready, which those of such instances seldom do.",

@@ -55,7 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 		pool := ec2PartitionedPool(ctx, s, 3)
 
 		By("spreading three pods over three partitions")
-		spread := fixtures.Replicated("spread", 3, fixtures.On(pool), spreadEvenly(awsv1.LabelPlacementGroupPartition, 1, 3))
+		spread := fixtures.Replicated("spread", 3, fixtures.On(pool), fixtures.Spread(awsv1.LabelPlacementGroupPartition, 1, 3))
 		s.Create(ctx, spread)
 		Expect(ec2LabelledInstances(ctx, s, s.AwaitAllRunning(ctx, spread))).To(
 			ConsistOf(HaveField("Template.Partition", 1), HaveField("Template.Partition", 2), HaveField("Template.Partition", 3)), "the instances")

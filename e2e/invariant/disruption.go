@@ -146,6 +146,8 @@ func (r *run) eventSeen(change *history.Change) {
 	switch event, d := decode[eventObject](change), m.lastDisruption; {
 	case event.Reason == "DisruptionLaunching":
 		m.isReplacement = true
+	case event.Reason == "InstanceUnhealthy":
+		m.impaired = true
 	case event.Reason == "DisruptionTerminating" && d != nil && d.announced == 0:
 		d.announced = r.at
 		// Before 1.2 only this names the reason, as in "Disrupting NodeClaim: Drifted/Replace".

@@ -54,6 +54,9 @@ type machine struct {
 	created, initialized position
 	// deadline is when the drain must end, if repair or a user has set that.
 	deadline time.Time
+	// ownDeadline is one that Karpenter has set otherwise. It counts if the AWS provider has found the instance impaired.
+	ownDeadline time.Time
+	impaired    bool
 
 	budgetState
 	landing

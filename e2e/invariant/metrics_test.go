@@ -88,6 +88,7 @@ func TestNoStaleSeries(t *testing.T) {
 			m := w.fleet(1)[0]
 			pod := w.pod(m, "app")
 			w.Remove(pod)
+			w.deleteClaim(m, user)
 			w.finish(m)
 			w.Remove(w.pool)
 			w.Wait(wait)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -108,10 +109,17 @@ func (r *run) noteDeadline(change *history.Change, m *machine, before *claimObje
 	}
 	repair := r.gates.repair || m.lastDisruption != nil && m.lastDisruption.reason == unhealthy
 	deadline, err := time.Parse(time.RFC3339, text)
-	if err == nil && (repair || !r.byKarpenter(change)) && (m.deadline.IsZero() || deadline.Before(m.deadline)) {
-		m.deadline = deadline
+	switch {
+	case err != nil:
+	case repair || !r.byKarpenter(change):
+		m.deadline = sooner(m.deadline, deadline)
+	default:
+		m.ownDeadline = sooner(m.ownDeadline, deadline)
 	}
 }
+
+// sooner takes the zero time for no deadline.
+func sooner(a, b time.Time) time.Time { return lo.Earliest(lo.Compact([]time.Time{a, b})...) }
 
 // judgePodDeletes wants Karpenter to go around the Eviction API only for a pod that would otherwise outlast its node's deadline.
 func (r *run) judgePodDeletes() {
@@ -139,8 +147,11 @@ func whyNotDeletable(p *pod, request *history.Request) string {
 	if deleted.IsZero() || deleted.After(request.Answered) {
 		return fmt.Sprintf("when %s was not being deleted", m.ref)
 	}
-	if period := m.claim.Spec.TerminationGracePeriod; period != nil && (deadline.IsZero() || deleted.Add(period.Duration).Before(deadline)) {
-		deadline = deleted.Add(period.Duration)
+	if period := m.claim.Spec.TerminationGracePeriod; period != nil {
+		deadline = sooner(deadline, deleted.Add(period.Duration))
+	}
+	if m.impaired {
+		deadline = sooner(deadline, m.ownDeadline)
 	}
 	if deadline.IsZero() {
 		return fmt.Sprintf("and %s has no terminationGracePeriod and was not under repair", m.ref)

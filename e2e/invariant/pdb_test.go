@@ -45,6 +45,10 @@ func evictedAfter(change func(guarded)) func(*world) {
 }
 
 func TestEvictions(t *testing.T) {
+	// Karpenter evicts only from a node that is to go.
+	guard := func(allowed int32, period time.Duration, then func(guarded)) func(*world) {
+		return guard(allowed, period, func(g guarded) { g.deleteClaim(g.on, user); then(g) })
+	}
 	judge(t, invariant.PDB, map[string]testCase{
 		"within the allowance": {build: guard(1, 0, func(g guarded) { g.evict(g.web, karpenter, g.its) })},
 		"without one": {evictedAfter(func(guarded) {}), "expected Pod pod-2 to be evicted only within its PodDisruptionBudget, but it was evicted while healthy, " +
@@ -116,6 +120,10 @@ func TestDirectDeletes(t *testing.T) {
 		"before repair's deadline":   {draining(0, func(g guarded) { g.restart("NodeRepair=true"); g.setDeadline(g.on, 45*time.Second, karpenter) }), "45.0s before"},
 		"by a deadline from a user":  {build: draining(0, func(g guarded) { g.setDeadline(g.on, 0, user) })},
 		"by a deadline from nowhere": {draining(time.Hour, func(g guarded) { g.setDeadline(g.on, 0, karpenter) }), "before the deadline"},
+		"by a deadline for an impaired instance": {build: draining(0, func(g guarded) {
+			g.setDeadline(g.on, 0, karpenter)
+			g.Event(g.on.claim, karpenter, "InstanceUnhealthy", "An unhealthy warning was triggered for the instance")
+		})},
 		"as a dry run": {build: guard(0, 0, func(g guarded) {
 			g.Add(history.Record{Request: &history.Request{User: karpenter, Verb: "delete", Object: history.RefOf(g.web), DryRun: true, Code: http.StatusOK}})
 		})},

@@ -6,6 +6,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/invariant"
 )
 
@@ -34,16 +35,19 @@ func TestReplacementFirst(t *testing.T) {
 			"expected NodeClaim claim-1 to be drained only after its replacement was initialized, but its drain began, and its replacement, NodeClaim claim-2, was initialized only 3.0s later"},
 		"one of two replacements": {replacing(func(w *world, old, next *machine) { w.replacement(); w.initialize(next); w.deleteClaim(old, karpenter) }),
 			"claim-3, was never initialized"},
-		"an eviction before the deletion": {replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), karpenter) }), "never initialized"},
-		"a user's eviction":               {build: replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), user) })},
-		"an unready node":                 {deletedAfter(func(w *world, m *machine) { w.ready(m, false) }), "never initialized"},
-		"not yet expired":                 {deletedAfter(func(w *world, _ *machine) { w.Wait(59 * time.Minute) }), "never initialized"},
-		"expired":                         {build: deletedAfter(func(w *world, _ *machine) { w.Wait(time.Hour) })},
-		"its Node was deleted":            {build: deletedAfter(func(w *world, m *machine) { m.node.DeletionTimestamp = w.stamp(0); w.Put(m.node) })},
-		"its instance vanished":           {build: deletedAfter(func(w *world, m *machine) { w.Remove(m.entry); w.ready(m, false) })},
-		"deleted by a user":               {build: replacing(func(w *world, old, _ *machine) { w.deleteClaim(old, user) })},
-		"rolled back, then found empty":   {build: deletedAfter(func(w *world, m *machine) { w.cancel(m); w.disrupt(m, empty) })},
-		"decided again after a restart":   {build: deletedAfter(func(w *world, _ *machine) { w.restart("") })},
+		"an eviction before the deletion": {replacing(func(w *world, old, _ *machine) {
+			w.Add(history.Record{Waiver: &history.Waiver{Rule: invariant.BoundedEvictions}})
+			w.evict(w.pod(old, "web"), karpenter)
+		}), "never initialized"},
+		"a user's eviction":             {build: replacing(func(w *world, old, _ *machine) { w.evict(w.pod(old, "web"), user) })},
+		"an unready node":               {deletedAfter(func(w *world, m *machine) { w.ready(m, false) }), "never initialized"},
+		"not yet expired":               {deletedAfter(func(w *world, _ *machine) { w.Wait(59 * time.Minute) }), "never initialized"},
+		"expired":                       {build: deletedAfter(func(w *world, _ *machine) { w.Wait(time.Hour) })},
+		"its Node was deleted":          {build: deletedAfter(func(w *world, m *machine) { m.node.DeletionTimestamp = w.stamp(0); w.Put(m.node) })},
+		"its instance vanished":         {build: deletedAfter(func(w *world, m *machine) { w.Remove(m.entry); w.ready(m, false) })},
+		"deleted by a user":             {build: replacing(func(w *world, old, _ *machine) { w.deleteClaim(old, user) })},
+		"rolled back, then found empty": {build: deletedAfter(func(w *world, m *machine) { w.cancel(m); w.disrupt(m, empty) })},
+		"decided again after a restart": {build: deletedAfter(func(w *world, _ *machine) { w.restart("") })},
 		"legacy repair": {build: func(w *world) {
 			w.History.Release = "v1.14.3"
 			w.restart("NodeRepair=true")

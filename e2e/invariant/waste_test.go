@@ -79,7 +79,9 @@ func TestBoundedLaunches(t *testing.T) {
 	failing := func(pause time.Duration) func(*world) {
 		return func(w *world) {
 			for range 40 {
-				w.finish(w.provision())
+				m := w.provision()
+				w.deleteClaim(m, karpenter)
+				w.finish(m)
 				w.Wait(pause)
 			}
 		}
