@@ -203,3 +203,16 @@ func trying[T client.Object](ctx context.Context, s *e2e.Scenario, object T, pat
 		return answer
 	}
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:          "api/duplicate-budget-reasons",
+	Title:       "The API server refuses a budget that names one reason twice",
+	Takes:       5 * time.Second,
+	Differences: []e2e.Difference{{Releases: "<=1.12", Behaviour: "It is accepted."}},
+	AnyClock:    true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		expectPoolAnswers(ctx, s, "spec.disruption.budgets",
+			poolCase{"two reasons", fixtures.Budget("1", karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonEmpty), poolAccepted},
+			poolCase{"one reason twice", fixtures.Budget("1", karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonDrifted), refusedUnless(s.On("<=1.12"), "Duplicate value")})
+	},
+})

@@ -156,3 +156,27 @@ func bufferReports[N int32 | int64](field string, want N, read func(autoscaling.
 		return nil
 	})
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/anti-affinity",
+	Title:    "A CapacityBuffer whose pods must be apart gets a node for each, once its pod template exists",
+	Takes:    35 * time.Second,
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		named := metav1.ObjectMeta{Name: "apart"}
+		buffer := &autoscaling.CapacityBuffer{ObjectMeta: named, Spec: autoscaling.CapacityBufferSpec{PodTemplateRef: &autoscaling.LocalObjectRef{Name: named.Name}, Replicas: new(int32(3))}}
+		createPoolsUntilReady(ctx, s, pool)
+		s.Create(ctx, buffer)
+		s.Await(ctx, buffer, reconcile.False("ReadyForProvisioning"), reconcile.Reason("ReadyForProvisioning", "PodTemplateNotFound"))
+
+		By("creating the template")
+		app := fixtures.Replicated(named.Name, 3, fixtures.On(pool), fixtures.OnePerNode())
+		s.Create(ctx, &corev1.PodTemplate{ObjectMeta: named, Template: app.Spec.Template})
+		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, reconcile.True("Ready"))
+		s.Await(ctx, buffer, reconcile.True("Provisioning"))
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(3), "the NodeClaims of the buffer")
+	},
+})

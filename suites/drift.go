@@ -217,3 +217,29 @@ func awaitDriftCheck(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool
 	edit := s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
 	s.Await(ctx, claim, reconcile.True("Consolidatable").After(edit))
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "drift/needs-comparable-hash",
+	Title:    "A NodeClaim whose hash is missing, or of another version than its NodePool's, is not drifted by it",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.KarpenterControl},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const hash, version = karpv1.NodePoolHashAnnotationKey, karpv1.NodePoolHashVersionAnnotationKey
+		pool := fixtures.NodePool("pool", fixtures.Budget("0"))
+		_, nodes := runAppOnNodes(ctx, s, pool, 2)
+		older, without := nodes[0].Claim, nodes[1].Claim
+		current := older.Annotations[version]
+		s.Update(ctx, older, fixtures.Annotate[*karpv1.NodeClaim](version, "v0"), fixtures.Annotate[*karpv1.NodeClaim](hash, "1"))
+		s.Update(ctx, without, fixtures.Unannotate[*karpv1.NodeClaim](hash))
+		s.RestartKarpenter(ctx)
+		awaitDriftCheck(ctx, s, pool, older)
+		s.Await(ctx, without, reconcile.True("Consolidatable"))
+		s.Never(ctx, older, reconcile.True("Drifted"))
+		s.Never(ctx, without, reconcile.True("Drifted"))
+
+		By("making both hashes comparable")
+		s.Await(ctx, older, reconcile.True("Drifted").After(s.Update(ctx, older, fixtures.Annotate[*karpv1.NodeClaim](version, current))))
+		s.Await(ctx, without, reconcile.True("Drifted").After(s.Update(ctx, without, fixtures.Annotate[*karpv1.NodeClaim](hash, "1"))))
+	},
+})

@@ -132,6 +132,45 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
+var _ = e2e.Register(e2e.Spec{
+	ID:       "overlay/capacity-by-weight",
+	Title:    "NodeOverlays add up different resources, the heavier wins on the same one, and one that conflicts adds nothing",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	Releases: ">=1.8",
+	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const fuse, tun = "example.com/fuse", "example.com/tun"
+		adding := func(name string, weight int32, device corev1.ResourceName, count string) *v1alpha1.NodeOverlay {
+			spec := v1alpha1.NodeOverlaySpec{Weight: &weight, Capacity: corev1.ResourceList{device: resource.MustParse(count)}}
+			return overlayOn(name, fixtures.TypeWith2CPUs, spec)
+		}
+		heavy, light, second := adding("heavy", 30, fuse, "2"), adding("light", 10, fuse, "9"), adding("tun", 20, tun, "1")
+		rival := adding("rival", 20, tun, "9")
+		pool := fixtures.NodePool("pool")
+		createPoolsUntilReady(ctx, s, pool)
+		s.Create(ctx, heavy, light, second, rival)
+		s.Await(ctx, rival, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "Conflict"))
+		for _, overlay := range []*v1alpha1.NodeOverlay{heavy, light, second} {
+			s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
+		}
+
+		By("asking for more than the winners give, and then for exactly that")
+		needing := func(name, fuses, tuns string) *corev1.Pod {
+			pod := fixtures.Pod(name, fixtures.On(pool))
+			pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{fuse: resource.MustParse(fuses), tun: resource.MustParse(tuns)}
+			s.Create(ctx, pod)
+			return pod
+		}
+		for _, greedy := range []*corev1.Pod{needing("more-fuses", "3", "1"), needing("more-tuns", "2", "2")} {
+			s.Await(ctx, greedy, reconcile.Event("FailedScheduling", "no instance type has enough resources"))
+		}
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for those pods")
+		s.Expect(ctx, s.AwaitRunning(ctx, needing("modest", "2", "1")).Claim, offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith2CPUs))
+	},
+})
+
 // overlayOn returns a NodeOverlay for one instance type.
 func overlayOn(name, instanceType string, spec v1alpha1.NodeOverlaySpec) *v1alpha1.NodeOverlay {
 	spec.Requirements = []v1alpha1.NodeSelectorRequirement{

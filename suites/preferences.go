@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -108,6 +109,47 @@ var _ = e2e.Register(e2e.Spec{
 		for i, name := range names {
 			Expect(claimsEverIn(ctx, s, pools[i])).To(HaveLen(1), "the NodeClaims for the pod that prefers a %s", name)
 			s.AwaitRunning(ctx, pods[i])
+		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "preferences/each-kind-gives-way",
+	Title:    "A pod gets a node although its preferred affinity, anti-affinity or spread cannot be met, or its NodePool has a PreferNoSchedule taint",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		preferring := func(term corev1.PodAffinityTerm) []corev1.WeightedPodAffinityTerm {
+			return []corev1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: term}}
+		}
+		wishes := map[string]fixtures.PodOption{
+			"affinity": func(pod *corev1.PodTemplateSpec) {
+				absent := ownPods(&fixtures.Deployment("absent").Spec.Template, corev1.LabelTopologyZone)
+				pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferring(absent)}}
+			},
+			"anti-affinity": func(pod *corev1.PodTemplateSpec) {
+				own := ownPods(pod, corev1.LabelTopologyZone)
+				pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferring(own)}}
+			},
+			"spread": func(pod *corev1.PodTemplateSpec) {
+				fixtures.Spread("example.com/rack", 1, 1)(pod)
+				pod.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable, pod.Spec.TopologySpreadConstraints[0].MinDomains = corev1.ScheduleAnyway, nil
+			},
+			"taint": func(*corev1.PodTemplateSpec) {},
+		}
+		var apps []*appsv1.Deployment
+		for name, wish := range wishes {
+			// Each pod needs a node of its own, in the one zone.
+			pool := fixtures.NodePool(name, inZones(fixtures.Zone), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+			if name == "taint" {
+				fixtures.TemplateTaint(corev1.Taint{Key: "example.com/reluctant", Effect: corev1.TaintEffectPreferNoSchedule})(pool)
+			}
+			apps = append(apps, fixtures.Replicated(name, 2, fixtures.On(pool), fixtures.CPU("600m"), wish))
+			s.Create(ctx, pool, apps[len(apps)-1])
+		}
+		for _, app := range apps {
+			s.AwaitAllRunning(ctx, app)
 		}
 	},
 })

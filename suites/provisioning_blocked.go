@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,7 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -104,3 +106,38 @@ func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtur
 	createPoolsUntilReady(ctx, s, pool)
 	createAndAwait(ctx, s, pod)
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "provisioning/explains-refusal",
+	Title:    "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{Zone: fixtures.ZoneD}))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs))
+		createPoolsUntilReady(ctx, s, pool)
+		withCPUs := func(count string) fixtures.PodOption {
+			return fixtures.Selecting("karpenter.kwok.sh/instance-cpu", count)
+		}
+		soldOut := fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneD)
+		says := map[string][]fixtures.PodOption{
+			"m vs M typo":          {fixtures.CPU("100M")},
+			"met all requirements": {withCPUs("8")},
+			"met the scheduling requirements or had enough resources,":                {withCPUs("8"), fixtures.CPU("4")},
+			"met the scheduling requirements or had a required offering":              {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
+			"which had enough resources and the required offering met the scheduling": {withCPUs("1"), fixtures.CPU("1500m")},
+			"has the required offering":                                               {soldOut},
+		}
+		pods := map[string]*corev1.Pod{}
+		for text, options := range says {
+			pods[text] = fixtures.Pod(fmt.Sprint("pod-", len(pods)), append(options, fixtures.On(pool))...)
+			s.Create(ctx, pods[text])
+		}
+		for text, pod := range pods {
+			s.Await(ctx, pod, reconcile.Event("FailedScheduling", text))
+		}
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.True("Launched"))).To(BeEmpty(), "the launches for those pods")
+		createAndAwait(ctx, s, fixtures.Pod("modest", fixtures.On(pool), withCPUs("2")))
+	},
+})

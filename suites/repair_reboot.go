@@ -146,3 +146,28 @@ func awaitRebooted(ctx context.Context, s *e2e.Scenario, placement e2e.Placement
 	GinkgoHelper()
 	return s.Await(ctx, placement.Claim, reconcile.False("Rebooting").After(since), reconcile.Reason("Rebooting", "RebootSucceeded").After(since))
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/reboot-fails",
+	Title:    "A node that is not Ready 20 minutes after its reboot is deleted, and its pod gets another",
+	Takes:    22 * time.Minute,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl, e2e.VirtualClock},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const observed = 20 * time.Minute
+		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(rebootDrain))
+		app, faulty := runApp(ctx, s, pool, fixtures.DoNotDisrupt(), stayOnBrokenNode)
+		began := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(breakNodes(ctx, s, rebootRequired, faulty)))
+
+		By("having the node stay down")
+		s.Update(ctx, faulty.Node, fixtures.NodeReady(false))
+		issued := s.Await(ctx, faulty.Claim, reconcile.Reason("Rebooting", "RebootIssued").After(began))
+		deleted := s.Await(ctx, faulty.Claim, reconcile.Deleting().Within(observed+time.Minute))
+		expectInWindow(deleted, issued.Time.Add(observed-2*time.Second), time.Minute)
+		s.Await(ctx, faulty.Claim, reconcile.Warning("RebootFailed"), reconcile.Deleted())
+		s.Await(ctx, faulty.Pod, reconcile.Deleting())
+		s.AwaitRunning(ctx, app)
+	},
+})

@@ -245,6 +245,48 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
+var _ = e2e.Register(e2e.Spec{
+	ID:       "reserved/waits-for-places-on-hold",
+	Title:    "A pod does not fall back to on-demand while another of its batch holds places that it will not all use",
+	Takes:    25 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-a", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}),
+			cloud.Reserve(cloud.Reservation{ID: "cr-b", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.ZoneB, Count: 1}))
+		pool := fixtures.NodePool("pool", reservedOrOnDemandPool())
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.OnePerNode())
+		createPending(ctx, s, 2, app)
+		s.Create(ctx, pool)
+		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), karpv1.CapacityTypeLabelKey)).To(Equal(map[string]int{karpv1.CapacityTypeReserved: 2}), "the pods by capacity type")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "reserved/gives-back-outgrown-place",
+	Title:    "A reservation that a planned node has outgrown goes to the next pod of the same batch",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.ReservedCapacity},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-small", InstanceType: fixtures.TypeWith2CPUs, Zone: fixtures.Zone, Count: 1}),
+			cloud.Reserve(cloud.Reservation{ID: "cr-large", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}))
+		pool := fixtures.NodePool("pool", reservedOrOnDemandPool(), fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.CPU("1500m"))
+		createPending(ctx, s, 3, app)
+		s.Create(ctx, pool)
+		s.AwaitAllRunning(ctx, app)
+		for _, id := range []string{"cr-small", "cr-large"} {
+			Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.PinnedToReservation(id))).To(HaveLen(1), "the NodeClaims that ask for %s alone", id)
+		}
+		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(2, 1), "the pods planned for each NodeClaim")
+	},
+})
+
 func acceptingReservedOrOnDemand(pod *corev1.PodTemplateSpec) {
 	either := labelTerm(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand)
 	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{

@@ -21,7 +21,7 @@ func TestTagsFollowTheSource(t *testing.T) {
 		"pkg/cloudprovider/types.go":      {Data: []byte("type Offerings []Offering\ntype RepairPolicy struct{}")},
 		"pkg/cloudprovider/types_test.go": {Data: []byte("ReservationIDLabel")},
 	}
-	g.Expect(tagsFor(source, decoratorTags)).To(ConsistOf("no_class_spec", "no_reservations", "no_reserved_labels", "offering_values"))
+	g.Expect(tagsFor(source, decoratorTags)).To(ConsistOf("no_class_spec", "no_dra", "no_reservations", "no_reserved_labels", "offering_values"))
 	delete(source, "kwok/apis/v1alpha1/class.go")
 	g.Expect(tagsFor(source, decoratorTags)).Error().To(MatchError(ContainSubstring("reading Karpenter's kwok/apis/v1alpha1")))
 }

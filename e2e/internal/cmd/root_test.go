@@ -60,7 +60,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"explore --seed -1":                                  `invalid argument "-1"`,
 		"explore --duration -1s":                             "valid choices: 0 to 168h",
 		"explore --shrink 999h":                              "--shrink 999h0m0s is out of range",
-		"explore --provider aws":                             "explore is for --provider kwok",
+		"explore --sweep --against 1.14":                     "none of the others can be",
 		"explore --cluster kind":                             "valid choices: local\n",
 		"explore --replay x":                                 "--replay: open x: no such file",
 		"explore --replay x --seed 1":                        "none of the others can be",
