@@ -180,3 +180,26 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(3), "the NodeClaims of the buffer")
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "buffer/unusual-templates",
+	Title:    "A CapacityBuffer of no replicas gets no node, a limit on what its pods do not request caps nothing, and their volume claims are left out",
+	Takes:    65 * time.Second,
+	Releases: ">=1.14",
+	Gates:    []e2e.Gate{e2e.CapacityBuffer},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		buffer, _ := createBuffer(ctx, s, pool, 0, fixtures.OnePerNode(), fixtures.Mounting(fixtures.VolumeClaim("absent", "")))
+		s.Await(ctx, buffer, bufferSized(0)...)
+		awaitLaterPodServed(ctx, s)
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims of an empty buffer")
+
+		By("asking for two, within a limit of no GPUs")
+		s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) {
+			buffer.Spec.Replicas, buffer.Spec.Limits = new(int32(2)), autoscaling.Limits{"nvidia.com/gpu": resource.MustParse("0")}
+		})
+		s.Await(ctx, buffer, bufferSized(2)...)
+		s.AwaitCount[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(pool), reconcile.True("Ready"))
+	},
+})

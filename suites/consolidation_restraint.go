@@ -198,3 +198,47 @@ func consolidatableWithin(quiet time.Duration) reconcile.Condition {
 		return errors.New("it has not")
 	})
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/balanced-merges",
+	Title:    "The policy Balanced merges the nodes of two NodePools into one only if that saves each enough",
+	Takes:    85 * time.Second,
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl, e2e.NoOtherPools},
+	Releases: ">=1.14",
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Within a family, prices go by CPUs. The two nodes have 64 together.
+		const typeWith32CPUs, typeWith48CPUs = "c-32x-amd64-linux", "c-48x-amd64-linux"
+		var nodes []e2e.Placement
+		var pools []*karpv1.NodePool
+		for _, name := range []string{"left", "right"} {
+			pool := fixtures.NodePool(name, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyBalanced), fixtures.InstanceTypes(typeWith32CPUs), fixtures.Limit(corev1.ResourceCPU, "32"))
+			app := fixtures.Deployment(name, fixtures.CPU("17"))
+			createPoolsUntilReady(ctx, s, pool)
+			pools, nodes = append(pools, pool), append(nodes, createAndAwait(ctx, s, app))
+		}
+
+		By("offering a node for both that saves a quarter")
+		larger := fixtures.NodePool("larger", fixtures.InstanceTypes(typeWith48CPUs))
+		createPoolsUntilReady(ctx, s, larger)
+		for i, pool := range pools {
+			prepareConsolidation(ctx, s, pool, nodes[i:i+1], fixtures.Limit(corev1.ResourceCPU, "0"))
+		}
+		startConsolidating(ctx, s, nodes...)
+		for _, pool := range pools {
+			s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_consolidation_moves_total"}.With("decision", "rejected").Of(pool), 1)
+		}
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, nodes...)
+
+		By("switching both to WhenEmptyOrUnderutilized")
+		for i, pool := range pools {
+			prepareConsolidation(ctx, s, pool, nodes[i:i+1], fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		}
+		release := startConsolidating(ctx, s, nodes...)
+		for _, node := range nodes {
+			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+		}
+		Expect(claimsEverIn(ctx, s, larger)).To(HaveLen(1), "the replacements")
+	},
+})

@@ -19,6 +19,7 @@ import (
 
 // changeOfMind is something that happens in that time, and its undoing.
 type changeOfMind struct {
+	// reason is that of the event ConsolidationRejected. An empty node gets none.
 	reason       string
 	happen, undo func()
 }
@@ -38,10 +39,14 @@ func expectPlanDropped(ctx context.Context, s *e2e.Scenario, node e2e.Placement,
 	s.Await(ctx, node.Claim, reconcile.Event("ConsolidationRejected", "reason: "+change.reason))
 	s.ExpectUntouched(ctx, node)
 	Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(claims), "the NodeClaims once the plan is dropped")
+	undoAndAwaitDeletion(ctx, s, node, change.undo)
+}
 
+func undoAndAwaitDeletion(ctx context.Context, s *e2e.Scenario, node e2e.Placement, undo func()) {
+	GinkgoHelper()
 	By("undoing the change")
 	s.StopKarpenter(ctx)
-	change.undo()
+	undo()
 	s.Await(ctx, node.Claim, reconcile.Deleting().After(s.StartKarpenter(ctx)).Within(6*time.Minute))
 }
 
@@ -71,16 +76,59 @@ var (
 		replacementDropped("scheduling", onlyLargeNodes(), smallNodesToo())))
 )
 
-var _ = e2e.Register(validationSpec("rechecks-destination", "A planned deletion is dropped if the node that was to take its pod is cordoned during validation",
-	func(ctx context.Context, s *e2e.Scenario) {
+// deletionDropped is for a plan with no replacement, which no event announces. Only the virtual clock is sure to be halfway through its validation.
+func deletionDropped(id, title string, prepare func(context.Context, *e2e.Scenario, *karpv1.NodePool) (e2e.Placement, changeOfMind)) e2e.Spec {
+	spec := validationSpec(id, title, func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		node, change := prepare(ctx, s, pool)
+		startConsolidating(ctx, s, node)
+		s.Advance(ctx, consolidationValidation/2)
+
+		By("changing the cluster while Karpenter waits to validate its plan")
+		change.happen()
+		s.AwaitDisruptionPasses(ctx)
+		if change.reason == "" {
+			Expect(s.KarpenterLog(ctx, "command is no longer valid")).NotTo(BeEmpty(), "the lines of the log about a dropped plan")
+		} else {
+			s.Await(ctx, node.Claim, reconcile.Event("ConsolidationRejected", "reason: "+change.reason))
+		}
+		s.Never(ctx, node.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint), reconcile.Deleting())
+		undoAndAwaitDeletion(ctx, s, node, change.undo)
+	})
+	spec.Needs = append(spec.Needs, e2e.VirtualClock, e2e.Metrics)
+	return spec
+}
+
+var _ = e2e.Register(deletionDropped("rechecks-destination", "A planned deletion is dropped if the node that was to take its pod is cordoned during validation",
+	func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
 		s.Create(ctx, pool)
 		nodes := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("moving", fixtures.On(pool)), fixtures.Deployment("staying", fixtures.On(pool))})[0]
 		prepareConsolidation(ctx, s, pool, nodes)
 		cordon := func(on bool) func() {
 			return func() { s.Update(ctx, nodes[1].Node, func(node *corev1.Node) { node.Spec.Unschedulable = on }) }
 		}
-		expectPlanDropped(ctx, s, nodes[0], changeOfMind{"scheduling", cordon(true), cordon(false)})
+		return nodes[0], changeOfMind{"scheduling", cordon(true), cordon(false)}
+	}))
+
+func prepareEmptyNode(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (*appsv1.Deployment, e2e.Placement) {
+	GinkgoHelper()
+	app, node := runApp(ctx, s, pool)
+	s.Update(ctx, app, fixtures.Replicas(0))
+	s.Await(ctx, node.Pod, reconcile.Deleted())
+	prepareConsolidation(ctx, s, pool, []e2e.Placement{node}, fixtures.ConsolidateWhenEmpty())
+	return app, node
+}
+
+var _ = e2e.Register(deletionDropped("rechecks-emptiness", "An empty node stays if a pod lands on it during validation",
+	func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
+		app, node := prepareEmptyNode(ctx, s, pool)
+		return node, changeOfMind{"", func() { s.Update(ctx, app, fixtures.Replicas(1)) }, func() { s.Update(ctx, app, fixtures.Replicas(0)) }}
+	}))
+
+var _ = e2e.Register(deletionDropped("rechecks-empty-budget", "An empty node stays if its NodePool's budget closes during validation",
+	func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
+		_, node := prepareEmptyNode(ctx, s, pool)
+		return node, changeOfMind{"", func() { s.Update(ctx, pool, fixtures.Budget("0")) }, func() { s.Update(ctx, pool, fixtures.Budget("1")) }}
 	}))
 
 var _ = e2e.Register(e2e.Spec{

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -135,5 +136,30 @@ var _ = e2e.Register(e2e.Spec{
 		awaitGoneAfter(ctx, s, node, s.Delete(ctx, pool))
 		s.Advance(ctx, 2*rankingInterval)
 		expectNoSeries(ctx, s, pending)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/static-drift-has-no-rank",
+	Title:    "A drifted node of a static NodePool is not ranked first, as its replacement saves nothing, and empty or starting nodes hold up no ranking",
+	Takes:    80 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement, e2e.StaticCapacity},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// At its limit of nodes, the static NodePool cannot replace them.
+		static, dynamic := staticPool("static", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("100%")), fixtures.NodePool("dynamic", onlyLargeNodes())
+		slow := fixtures.KWOKNodeClass("slow", fixtures.RegistrationDelay(10*time.Minute))
+		s.Create(ctx, slow, staticPool("starting", 1, fixtures.NodeClass(slow.Name)))
+		_, placed := runOneAppOnEach(ctx, s, []*karpv1.NodePool{static, dynamic})
+		driftAndAwait(ctx, s, static, placed[0].Claim)
+		s.RestartKarpenter(ctx)
+		s.Await(ctx, placed[1].Pod, reconcile.HasAnnotation(corev1.PodDeletionCost))
+		s.Advance(ctx, rankingInterval)
+		costOf := func(placed e2e.Placement) int {
+			cost, _ := strconv.Atoi(s.Latest(ctx, placed.Pod).Annotations[corev1.PodDeletionCost]) // none counts as 0
+			return cost
+		}
+		Expect(costOf(placed[1])).To(BeNumerically("<", costOf(placed[0])), "the deletion cost on the dear dynamic node, against that on the drifted static one,")
 	},
 })

@@ -13,7 +13,6 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
-	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -109,25 +108,27 @@ func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtur
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "provisioning/explains-refusal",
-	Title:    "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type",
+	Title:    "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
 	Takes:    10 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{Zone: fixtures.ZoneD}))
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs), fixtures.TemplateLabel(tier, "1"))
 		createPoolsUntilReady(ctx, s, pool)
 		withCPUs := func(count string) fixtures.PodOption {
 			return fixtures.Selecting("karpenter.kwok.sh/instance-cpu", count)
 		}
-		soldOut := fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneD)
 		says := map[string][]fixtures.PodOption{
 			"m vs M typo":          {fixtures.CPU("100M")},
 			"met all requirements": {withCPUs("8")},
-			"met the scheduling requirements or had enough resources,":                {withCPUs("8"), fixtures.CPU("4")},
-			"met the scheduling requirements or had a required offering":              {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
-			"which had enough resources and the required offering met the scheduling": {withCPUs("1"), fixtures.CPU("1500m")},
-			"has the required offering":                                               {soldOut},
+			"met the scheduling requirements or had enough resources,":                        {withCPUs("8"), fixtures.CPU("4")},
+			"or had enough resources or had a required offering":                              {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
+			"which had enough resources and the required offering met the scheduling":         {withCPUs("1"), fixtures.CPU("1500m")},
+			`typo of "karpenter.sh/capacity-type"`:                                            {fixtures.Selecting("capacity-type", "spot")},
+			`typo of "kubernetes.io/arch"`:                                                    {fixtures.Selecting("example.com/arch", "amd64")},
+			`label "tier" does not have known values (typo of "example.com/tier"`:             {fixtures.Selecting("tier", "1")},
+			`label "example.org/tier" does not have known values (typo of "example.com/tier"`: {fixtures.Selecting("example.org/tier", "1")},
+			"matchFields is not supported":                                                    {fixtures.Requiring(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{"absent"}}}})},
 		}
 		pods := map[string]*corev1.Pod{}
 		for text, options := range says {
@@ -137,7 +138,7 @@ var _ = e2e.Register(e2e.Spec{
 		for text, pod := range pods {
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling", text))
 		}
-		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.True("Launched"))).To(BeEmpty(), "the launches for those pods")
+		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for those pods")
 		createAndAwait(ctx, s, fixtures.Pod("modest", fixtures.On(pool), withCPUs("2")))
 	},
 })

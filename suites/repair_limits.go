@@ -2,6 +2,8 @@ package suites
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -127,5 +129,48 @@ var _ = e2e.Register(e2e.Spec{
 		By("removing the annotation")
 		release := s.Update(ctx, broken.Node, fixtures.Unannotate[*corev1.Node](doNotRepair))
 		s.Await(ctx, broken.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleting().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/needs-room",
+	Title:    "An unhealthy node stays while its NodePool's limit leaves no room for a replacement",
+	Takes:    35 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		_, broken := runApp(ctx, s, pool)
+		s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "0"))
+		start := breakNodes(ctx, s, kwokUnhealthy, broken)
+		s.Await(ctx, broken.Claim, reconcile.Event("DisruptionBlocked", "limits").After(start))
+		s.ExpectUntouched(ctx, broken)
+
+		By("raising the limit")
+		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "100"))
+		s.Await(ctx, broken.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleting().After(release))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/longest-broken-first",
+	Title:    "Under a budget of one, the node that has been unhealthy for longest is repaired first",
+	Takes:    150 * time.Second,
+	Releases: ">=1.15",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl, e2e.VirtualClock},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// With fewer nodes, two faults would trip the breaker.
+		pool := fixtures.NodePool("pool", fixtures.Budget("0"))
+		_, nodes := runAppOnNodes(ctx, s, pool, 6)
+		// A tie would go by name.
+		slices.SortFunc(nodes, func(a, b e2e.Placement) int { return strings.Compare(b.Node.Name, a.Node.Name) })
+		breakNodes(ctx, s, kwokUnhealthy, nodes[0])
+		breakNodes(ctx, s, kwokUnhealthy, nodes[1])
+		s.Update(ctx, pool, fixtures.Budget("1"))
+		s.ExpectOrder(s.Await(ctx, nodes[0].Claim, reconcile.Deleting()), s.Await(ctx, nodes[1].Claim, reconcile.Deleting()))
 	},
 })

@@ -91,6 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"all-but", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(in, "1", "2")}, "2"},
 			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4"},
 			{"range-and-list", terms{tierIs(below, "9")}, terms{tierIs(in, "9", "gold")}, terms{tierIs(in, "8", "9")}, "8"},
+			{"crossed", terms{tierIs(above, "6")}, terms{tierIs(below, "5")}, terms{tierIs(below, "8")}, "7"},
 			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, `\d{2,}`},
 			{"forbidden", terms{tierIs(absent)}, terms{tierIs(in, "1")}, terms{tierIs(absent)}, ""},
 		}

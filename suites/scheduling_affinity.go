@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/invariant"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
@@ -162,5 +163,36 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool)
 		sharedNode(s.AwaitAllRunning(ctx, app)...)
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/spread-ignores-affinity",
+	Title:    "With nodeAffinityPolicy: Ignore, Karpenter still leaves a zone that a pod may not use out of its spread, and launches a node that kube-scheduler refuses",
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Releases: ">=1.5",
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", inZones(fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+		runApp(ctx, s, pool, inAnyOfZones(fixtures.ZoneB))
+		spreading := func(name string, policy corev1.NodeInclusionPolicy) *appsv1.Deployment {
+			app := fixtures.Deployment(name, fixtures.On(pool), fixtures.CPU("600m"), inAnyOfZones(fixtures.Zone), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
+			app.Spec.Template.Spec.TopologySpreadConstraints[0].NodeAffinityPolicy = &policy
+			createAndAwait(ctx, s, app)
+			return app
+		}
+		s.Waive(invariant.Scheduled, "the refused plan is what this spec shows")
+		ignoring := spreading("ignoring", corev1.NodeInclusionPolicyIgnore)
+		scaled := s.Update(ctx, ignoring, fixtures.Replicas(2))
+		refused := s.AwaitNew[*corev1.Pod](ctx, scaled)
+		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, scaled), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.Zone), reconcile.True("Ready"))
+		s.Await(ctx, refused, reconcile.Event("FailedScheduling", "didn't match pod topology spread constraints"))
+
+		By("doing the same with Honor")
+		honouring := spreading("honouring", corev1.NodeInclusionPolicyHonor)
+		s.Update(ctx, honouring, fixtures.Replicas(2))
+		s.AwaitAllRunning(ctx, honouring)
+		s.Never(ctx, refused, reconcile.Scheduled())
 	},
 })

@@ -2,12 +2,14 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -102,5 +104,29 @@ var _ = e2e.Register(e2e.Spec{
 		for _, pod := range pods {
 			s.AwaitRunning(ctx, pod)
 		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/ports-that-differ",
+	Title:    "Pods share a node if their host port differs in its protocol or address, or is only a container's",
+	Takes:    10 * time.Second,
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		var pods []client.Object
+		for i, port := range []corev1.ContainerPort{
+			{HostPort: 53, HostIP: "192.0.2.1"}, {HostPort: 53, HostIP: "192.0.2.2"}, {HostPort: 53, Protocol: corev1.ProtocolUDP}, {}, {},
+		} {
+			pod := fixtures.Pod(fmt.Sprint("dns-", i), fixtures.On(pool))
+			port.ContainerPort = 53
+			pod.Spec.Containers[0].Ports, pods = []corev1.ContainerPort{port}, append(pods, pod)
+		}
+		createPending(ctx, s, len(pods), pods...)
+		s.Create(ctx, pool)
+		for _, pod := range pods {
+			s.AwaitRunning(ctx, pod)
+		}
+		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(len(pods)), "the pods planned for each NodeClaim")
 	},
 })
