@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -240,5 +241,56 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		}
 		Expect(claimsEverIn(ctx, s, larger)).To(HaveLen(1), "the replacements")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/keeps-full-nodes",
+	Title:    "Two nodes stay while their pods do not fit on one, and one goes when they have shrunk",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.CPU("1"))
+		s.Create(ctx, pool, app)
+		nodes := s.AwaitAllRunning(ctx, app)
+		prepareConsolidation(ctx, s, pool, nodes)
+		start := startConsolidating(ctx, s, nodes...)
+		for _, node := range nodes {
+			s.Await(ctx, node.Claim, reconcile.Event("Unconsolidatable", "cheaper node").After(start))
+		}
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, nodes...)
+
+		By("shrinking both pods")
+		shrunk := s.Update(ctx, app, func(app *appsv1.Deployment) { fixtures.CPU("500m")(&app.Spec.Template) })
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.Deleting().After(shrunk))
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the NodeClaims")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/respects-selectors",
+	Title:    "A node stays while its pod selects a label that the node with room for it lacks, and goes once that node has it",
+	Takes:    60 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics, e2e.NoOtherPools},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		smallest := fixtures.InstanceTypes(fixtures.TypeWith1CPU)
+		other := fixtures.NodePool("other", smallest)
+		_, roomy := runApp(ctx, s, other)
+		pool, app := fixtures.NodePool("pool", smallest, fixtures.TemplateLabel(tier, "1")), fixtures.Deployment("choosy", fixtures.Selecting(tier, "1"))
+		s.Create(ctx, pool, app)
+		choosy := s.AwaitRunning(ctx, app)
+		// From 1.14 a node takes no consolidated pod until it is Consolidatable itself.
+		prepareConsolidation(ctx, s, other, []e2e.Placement{roomy})
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{choosy})
+		s.Await(ctx, choosy.Claim, reconcile.Event("Unconsolidatable", "cheaper node").After(startConsolidating(ctx, s, choosy)))
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, choosy)
+
+		undoAndAwaitDeletion(ctx, s, choosy, func() { s.Update(ctx, roomy.Node, func(node *corev1.Node) { node.Labels[tier] = "1" }) })
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims")
 	},
 })

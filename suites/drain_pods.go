@@ -246,3 +246,27 @@ func notDeletedBy(mark history.Mark) reconcile.Condition {
 		return nil
 	})
 }
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "drain/admits-tolerating-pods",
+	Title:    "A pod that tolerates the karpenter.sh/disrupted taint may land on a draining node, and stays there while the drain lasts",
+	Takes:    50 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		_, held := runApp(ctx, s, fixtures.NodePool("pool"), fixtures.DoNotDisrupt())
+		s.Delete(ctx, held.Claim)
+		s.Await(ctx, held.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint), reconcile.Event("FailedDraining"))
+
+		By("sending two such pods there")
+		there := fixtures.Selecting(corev1.LabelHostname, held.Node.Labels[corev1.LabelHostname])
+		s.Create(ctx, fixtures.Replicated("tolerant", 2, there, fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint)))
+		s.AwaitEver[*corev1.Pod](ctx, 3, reconcile.InPhase(corev1.PodRunning))
+		s.Advance(ctx, 30*time.Second)
+		Expect(s.Ever[*corev1.Pod](ctx, reconcile.Deleting())).To(BeEmpty(), "the pods that were removed")
+
+		By("letting the drain end")
+		s.Await(ctx, held.Node, reconcile.Deleted().After(s.Update(ctx, held.Pod, fixtures.AllowDisruption)))
+		Expect(s.Ever[*corev1.Pod](ctx, reconcile.Evicted())).To(HaveLen(1), "the pods that were evicted")
+	},
+})

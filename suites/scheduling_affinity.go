@@ -187,7 +187,7 @@ var _ = e2e.Register(e2e.Spec{
 		scaled := s.Update(ctx, ignoring, fixtures.Replicas(2))
 		refused := s.AwaitNew[*corev1.Pod](ctx, scaled)
 		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, scaled), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.Zone), reconcile.True("Ready"))
-		s.Await(ctx, refused, reconcile.Event("FailedScheduling", "didn't match pod topology spread constraints"))
+		s.Await(ctx, refused, reconcile.Message("PodScheduled", "pod topology spread constraints").WithoutGeneration())
 
 		By("doing the same with Honor")
 		honouring := spreading("honouring", corev1.NodeInclusionPolicyHonor)

@@ -91,6 +91,11 @@ func inThrift() []Mutant {
 				pod.Spec.Containers[0].Resources, pod.Status.ContainerStatuses, pod.Status.Resources = corev1.ResourceRequirements{}, nil, nil
 			}
 		})),
+		of("pods", "hide-running-selectors", "a running pod seems free to go to any node", sees(func(pod *corev1.Pod) {
+			if pod.Spec.NodeName != "" {
+				pod.Spec.NodeSelector = nil
+			}
+		})),
 		of("nodeclaims", "always-drifted", "every node is replaced as soon as it is ready", sees(func(claim *karpv1.NodeClaim) {
 			if claim.Annotations[karpv1.NodePoolHashAnnotationKey] != "" {
 				claim.Annotations[karpv1.NodePoolHashAnnotationKey] = "0"

@@ -13,8 +13,8 @@ import (
 
 // These outlast the timers by which Karpenter refreshes its metrics, and the invariants' lag.
 const (
-	gaugesFollow = 19 * time.Second
-	seriesEnd    = 9 * time.Second
+	gaugesFollow = 26 * time.Second
+	seriesEnd    = 14 * time.Second
 )
 
 // catchUp brings the history up to the spec's end, with a whole scrape.
