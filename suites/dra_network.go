@@ -2,11 +2,11 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,8 +26,8 @@ type fabric string
 
 func (f fabric) driver() string { return string(f) + ".example.com" }
 
-func (f fabric) devices(count int64, expressions ...string) resourcev1.DeviceRequest {
-	return fixtures.Devices(f.driver(), count, expressions...)
+func (f fabric) devices(count int64) resourcev1.DeviceRequest {
+	return fixtures.Devices(f.driver(), count)
 }
 
 // slice is one of a pool of so many, and can be reached from a zone, or with "" from all.
@@ -62,7 +62,10 @@ func claimUnder(ctx context.Context, s *e2e.Scenario, pod *corev1.Pod) *karpv1.N
 	s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
 	node := s.Latest(ctx, pod).Spec.NodeName
 	return s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.That("to have the Node "+node, func(claim *karpv1.NodeClaim) error {
-		return lo.Validate(claim.Status.NodeName == node, "it has %q", claim.Status.NodeName)
+		if claim.Status.NodeName != node {
+			return fmt.Errorf("it has %q", claim.Status.NodeName)
+		}
+		return nil
 	}))[0]
 }
 

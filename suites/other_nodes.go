@@ -2,11 +2,12 @@ package suites
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,11 +19,11 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-// runOtherNode makes a Node that is not Karpenter's, such as one of a managed node group.
-func runOtherNode(ctx context.Context, s *e2e.Scenario, labels map[string]string) *corev1.Node {
+// runOtherNode makes a Node that is not Karpenter's, such as one of a managed node group, with the tier 1.
+func runOtherNode(ctx context.Context, s *e2e.Scenario) *corev1.Node {
 	GinkgoHelper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-		Name: "other", Labels: lo.Assign(labels, map[string]string{corev1.LabelHostname: "other"}), Annotations: map[string]string{"kwok.x-k8s.io/node": "fake"},
+		Name: "other", Labels: map[string]string{corev1.LabelHostname: "other", tier: "1"}, Annotations: map[string]string{"kwok.x-k8s.io/node": "fake"},
 	}}
 	node.Status.Capacity = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("8Gi"), corev1.ResourcePods: resource.MustParse("20")}
 	node.Status.Allocatable = node.Status.Capacity
@@ -42,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		app := fixtures.Deployment("app", fixtures.Selecting(tier, "1"))
 		s.Create(ctx, pool, app)
 		own := s.AwaitRunning(ctx, app)
-		other := runOtherNode(ctx, s, map[string]string{tier: "1"})
+		other := runOtherNode(ctx, s)
 
 		By("seeing Karpenter's node go, and none come")
 		prepareConsolidation(ctx, s, pool, []e2e.Placement{own})
@@ -69,7 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		runOtherNode(ctx, s, map[string]string{tier: "1"})
+		runOtherNode(ctx, s)
 		elsewhere := s.AwaitNew[*corev1.Pod](ctx, s.Create(ctx, fixtures.Deployment("elsewhere", fixtures.Selecting(tier, "1"))))
 		s.Await(ctx, elsewhere, reconcile.InPhase(corev1.PodRunning))
 		app, own := runApp(ctx, s, fixtures.NodePool("pool"))
@@ -82,10 +83,13 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, added, deletionCost(-1))
 		s.Never(ctx, elsewhere, reconcile.HasAnnotation(corev1.PodDeletionCost))
 		s.Expect(ctx, own.Pod, reconcile.InHistory("to have been patched by Karpenter once", func(h *history.History, pod history.Ref) error {
-			patches := lo.CountBy(h.Requests(pod), func(r history.Record) bool {
-				return r.Request.User == history.KarpenterUser && r.Request.Verb == "patch"
+			patches := slices.DeleteFunc(slices.Clone(h.Requests(pod)), func(r history.Record) bool {
+				return r.Request.User != history.KarpenterUser || r.Request.Verb != "patch"
 			})
-			return lo.Validate(patches == 1, "it was patched %d times", patches)
+			if len(patches) != 1 {
+				return fmt.Errorf("it was patched %d times", len(patches))
+			}
+			return nil
 		}))
 	},
 })

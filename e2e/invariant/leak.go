@@ -68,15 +68,15 @@ func (r *run) judgeLeaks() {
 	for _, h := range r.terminating {
 		r.report(at, Leak, h.ref, goneAfterTeardown, "it was deleted and still held by the finalizer "+h.finalizer)
 	}
-	// If Karpenter dies before it has stored a provider ID, or someone else removes its
-	// finalizer, only a provider's garbage collector could find that instance.
+	// If Karpenter dies before it has stored a provider ID, or a deletion outruns its finalizer,
+	// or someone else removes that, only a provider's garbage collector could find the instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
 		switch m := cmp.Or(r.machines[claim], r.claimed[r.providerIDOf(instance)]); {
 		case m == nil:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
 		case !m.gone:
-		case m.claim.Status.ProviderID == "" && r.stoppedAt > m.created, m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
+		case m.claim.Status.ProviderID == "" && (r.stoppedAt > m.created || !m.claim.Metadata.deleting()), m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
 			lost.Insert(r.providerIDOf(instance))
 		default:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, fmt.Sprintf("it was the ledger entry of a running instance, whose %s was gone", m.ref))

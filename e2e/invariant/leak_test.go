@@ -30,6 +30,7 @@ func TestLeaks(t *testing.T) {
 		return func(w *world) {
 			m := w.launch("")
 			meanwhile(w, m)
+			w.deleteClaim(m, user)
 			w.Remove(m.claim)
 			w.Settle()
 		}
@@ -75,7 +76,8 @@ func TestLeaks(t *testing.T) {
 			w.Put(&corev1.Node{ObjectMeta: historytest.Meta("real"), Spec: corev1.NodeSpec{ProviderID: "kind://real"}})
 			w.Settle()
 		}},
-		"a launch that was not stored": {unrecorded(func(*world, *machine) {}), "running instance"},
-		"because Karpenter was killed": {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
+		"a launch that was not stored":            {unrecorded(func(*world, *machine) {}), "running instance"},
+		"because a deletion outran the finalizer": {build: func(w *world) { w.Remove(w.launch("").claim); w.Settle() }},
+		"because Karpenter was killed":            {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
 	})
 }

@@ -16,13 +16,10 @@ import (
 )
 
 // pending makes a pod that kube-scheduler has found no node for.
-func (w *world) pending(cpu string, edits ...func(*corev1.Pod)) *corev1.Pod {
+func (w *world) pending(cpu string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: w.meta("pod")}
 	pod.Namespace = "apps"
 	pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}}}
-	for _, edit := range edits {
-		edit(pod)
-	}
 	w.refuse(pod, "no nodes available")
 	return pod
 }

@@ -61,8 +61,8 @@ func (c *Cluster) Coverage(ctx context.Context) ([]byte, error) {
 	}
 	dir := c.dir.Path(coverageDir)
 	profile := filepath.Join(dir, "profile")
-	// Its list of folders is split at commas, which a path may have.
-	convert := exec.CommandContext(ctx, c.covdata(), "textfmt", "-i=.", "-o="+profile)
+	// Its list of folders is split at commas, which a path may have. The package main is ours, and go tool cover would not find it.
+	convert := exec.CommandContext(ctx, c.covdata(), "textfmt", "-i=.", "-pkg=.../pkg/...", "-o="+profile)
 	convert.Dir = dir
 	if output, err := convert.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("reading Karpenter's coverage: %w: %s", err, output)

@@ -23,9 +23,10 @@ var coverFlusher string
 // withCoverage makes a controller count the statements of the core and of its provider, and write the counts when it gets SIGUSR1.
 func withCoverage(r recipe, source provider.Source) recipe {
 	main, prepare := scratchModule+"/karpenter", r.prepare
-	r.name, r.sourceDigest = r.name+"-cover", digestOf(string(r.sourceDigest), coverFlusher)
 	r.programs = map[string]string{"karpenter": main, Covdata: "cmd/covdata"}
-	r.flags = []string{"-cover", "-covermode=atomic", "-coverpkg=" + strings.Join(lo.Uniq([]string{release.KarpenterModule + "/pkg/...", r.module + "/pkg/..."}), ",")}
+	// Unless main is counted too, the program cannot write its counters while it runs.
+	r.flags = []string{"-cover", "-covermode=atomic", "-coverpkg=" + strings.Join(lo.Uniq([]string{main, release.KarpenterModule + "/pkg/...", r.module + "/pkg/..."}), ",")}
+	r.name, r.sourceDigest = r.name+"-cover", digestOf(string(r.sourceDigest), coverFlusher, strings.Join(r.flags, " "))
 	r.prepare = func(ctx context.Context, s *scratch) error {
 		if source.Decorator == nil {
 			// A package can be added to only outside the module cache.

@@ -97,7 +97,7 @@ func (f *fieldErrors) terms(field string, requirements []corev1.NodeSelectorRequ
 func (f *fieldErrors) requirement(field string, operators []corev1.NodeSelectorOperator, r corev1.NodeSelectorRequirement) {
 	f.oneOf(field+".operator", operators, r.Operator)
 	f.require(len(validation.IsQualifiedName(r.Key)) == 0, fmt.Errorf("%s has the key %q, which is no label", field, r.Key))
-	switch r.Operator {
+	switch r.Operator { //nolint:exhaustive // The bounds include Karpenter's own operators.
 	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
 		f.require(len(r.Values) == 0, fmt.Errorf("%s has values for %s", field, r.Operator))
 	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:

@@ -47,7 +47,7 @@ func (d generator) requirement(key string, operators []corev1.NodeSelectorOperat
 		values = numbers
 	}
 	r := corev1.NodeSelectorRequirement{Key: key, Operator: d.pick(operators...)}
-	switch r.Operator {
+	switch r.Operator { //nolint:exhaustive // The bounds include Karpenter's own operators.
 	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
 	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
 		r.Values = lo.Uniq([]string{d.pick(values...), d.pick(values...)})
