@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -9,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -54,12 +56,18 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		zonal, single := fixtures.NodePool("zonal"), fixtures.NodePool("single", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
-		oneZone := fixtures.Replicated("one-zone", 3, fixtures.On(zonal), together(corev1.LabelTopologyZone), fixtures.OnePerNode())
+		oneZone := fixtures.Deployment("one-zone", fixtures.On(zonal), together(corev1.LabelTopologyZone), fixtures.OnePerNode())
 		oneNode := fixtures.Replicated("one-node", 3, fixtures.On(single), together(corev1.LabelHostname), fixtures.CPU("1"))
-		createPending(ctx, s, 6, oneZone, oneNode)
+		createPending(ctx, s, 4, oneZone, oneNode)
 		createPoolsUntilReady(ctx, s, zonal, single)
-		zone := s.AwaitAllRunning(ctx, oneZone)[0].Node.Labels[corev1.LabelTopologyZone]
-		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(zone, zone, zone), "the zones of the NodeClaims")
+		// For a first batch of several, see known/affinity-starts-in-two-zones.
+		zone := s.AwaitRunning(ctx, oneZone).Node.Labels[corev1.LabelTopologyZone]
+		s.Update(ctx, oneZone, fixtures.Replicas(3))
+		s.AwaitAllRunning(ctx, oneZone)
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(zonal))).To(HaveLen(3), "the NodeClaims for one zone")
+		for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(zonal))[1:] {
+			s.Expect(ctx, claim, reconcile.PinnedTo(corev1.LabelTopologyZone, zone))
+		}
 		full := sharedNode(s.AwaitAllRunning(ctx, oneNode)...)
 
 		By("adding a pod that the one node has no room for")
@@ -72,6 +80,35 @@ var _ = e2e.Register(e2e.Spec{
 		awaitGoneAfter(ctx, s, full, s.Delete(ctx, full.Claim))
 		s.Update(ctx, oneNode, fixtures.Replicas(4))
 		sharedNode(s.AwaitAllRunning(ctx, oneNode)...)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "known/affinity-starts-in-two-zones",
+	Area:  "scheduling",
+	Title: "The first pods of a workload that must be in one zone get NodeClaims that allow only one",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	KnownIssues: []e2e.KnownIssue{{
+		Summary: "Karpenter often picks two zones to start in, so nodes are launched in zones where the pods cannot run", Race: true,
+		Symptom: `^expected the zones that the NodeClaims of .* allow |^expected Pod app-\S+ to fit the node`,
+	}},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// The choice is random, so there are several tries.
+		const tries = 6
+		var pools []*karpv1.NodePool
+		var apps []client.Object
+		for i := range tries {
+			pools = append(pools, fixtures.NodePool(fmt.Sprint("app-", i), inZones(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD)))
+			apps = append(apps, fixtures.Replicated(pools[i].Name, 2, fixtures.On(pools[i]), together(corev1.LabelTopologyZone), fixtures.OnePerNode()))
+		}
+		createPending(ctx, s, 2*tries, apps...)
+		createPoolsUntilReady(ctx, s, pools...)
+		for i, pool := range pools {
+			zone := s.AwaitAllRunning(ctx, apps[i])[0].Node.Labels[corev1.LabelTopologyZone]
+			Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(zone, zone), "the zones that the NodeClaims of %s allow", pool.Name)
+		}
 	},
 })
 

@@ -59,6 +59,9 @@ var _ = e2e.Register(e2e.Spec{
 		scratch := s.AwaitNew[*corev1.PersistentVolumeClaim](ctx, s.Create(ctx, ephemeral))
 
 		By("provisioning each volume once its pod has a node")
+		// Once a volume exists, its own zone would steer Karpenter.
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
 		provisionVolume(ctx, s, data, fixtures.ZoneB)
 		provisionVolume(ctx, s, scratch, fixtures.ZoneC)
 		s.Expect(ctx, s.AwaitRunning(ctx, claiming).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
