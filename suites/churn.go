@@ -22,20 +22,22 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "known/static-shortage-loop",
 	Area:  "static",
 	Title: "A static NodePool whose only type has run out backs off, and launches once there is capacity",
-	Takes: 70 * time.Second,
+	Takes: 25 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
 	Gates: []e2e.Gate{e2e.StaticCapacity},
 	KnownIssues: []e2e.KnownIssue{{
-		Number: 3198, Summary: "Each failed NodeClaim is replaced at once, about once a second", Symptom: `^expected the NodeClaims in a minute without capacity `,
+		Number: 3198, Summary: "Each failed NodeClaim is replaced at once, unless Karpenter still counts it, which pauses the loop for a minute", Race: true,
+		Symptom: `^expected the NodeClaims in 15 s without capacity `,
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{InstanceType: fixtures.TypeWith2CPUs}))
-		pool := staticPool("pool", 1)
+		const replicas = 4
+		pool := staticPool("pool", replicas)
 		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool)), reconcile.Deleted())
-		s.Advance(ctx, time.Minute)
-		// A back-off that doubles from a second tries 6 times.
-		Expect(len(claimsEverIn(ctx, s, pool))).To(BeNumerically("<=", 12), "the NodeClaims in a minute without capacity")
+		s.Advance(ctx, 15*time.Second)
+		// A back-off that doubles from a second tries 5 times.
+		Expect(len(claimsEverIn(ctx, s, pool))).To(BeNumerically("<=", 6*replicas), "the NodeClaims in 15 s without capacity")
 
 		By("ending the shortage")
 		s.Steer(ctx, cloud.Restock())
