@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedAWS},
 	KnownIssues: []e2e.KnownIssue{{
 		Summary: "NotIn is read as In, so Karpenter asks for the very partition that is ruled out",
-		Symptom: "^expected the partition that Karpenter asked for",
+		Symptom: "^expected the partition that Karpenter asked for|to meet its own requirement karpenter.k8s.aws/placement-group-partition NotIn",
 	}},
 	Caveat:   ec2PlacementCaveat,
 	AnyClock: true,
