@@ -2,8 +2,6 @@ package suites
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -48,8 +46,9 @@ var _ = e2e.Register(e2e.Spec{
 var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/pool-per-zone",
 	Title:    "With an equal NodePool for each zone and a large DaemonSet, a workload that grows in steps comes to rest, and no node that it needs is replaced in a circle",
-	Takes:    3 * time.Minute,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Takes:    13 * time.Minute,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools, e2e.VirtualClock},
+	Caveat:   "How many nodes are left depends on timing, as Karpenter tries only some sets of nodes to merge.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		ours := fixtures.Selecting(tier, "zonal")
@@ -67,17 +66,18 @@ var _ = e2e.Register(e2e.Spec{
 			s.AwaitAllRunning(ctx, app)
 		}
 
-		By("seeing the six small nodes give way to one, which stays")
-		s.Await(ctx, app, reconcile.InHistory("to have one node", func(h *history.History, _ history.Ref) error {
-			if left := slices.DeleteFunc(slices.Clone(h.Objects("NodeClaim")), func(ref history.Ref) bool { return h.Latest(ref).Gone() }); len(left) != 1 {
-				return fmt.Errorf("it has %d", len(left))
-			}
-			return nil
-		}).Within(10*time.Minute))
-		last := sharedNode(s.AwaitAllRunning(ctx, app)...)
-		s.Await(ctx, last.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node").Within(7*time.Minute))
-		s.ExpectUntouched(ctx, last)
-		Expect(len(s.Ever[*karpv1.NodeClaim](ctx))).To(BeNumerically("<=", 9), "the number of NodeClaims")
+		By("waiting until a fresh look at the whole cluster changes nothing")
+		changes := func() int {
+			return len(s.Ever[*karpv1.NodeClaim](ctx)) + len(s.Ever[*karpv1.NodeClaim](ctx, reconcile.Deleting()))
+		}
+		for before := 0; changes() != before; {
+			before = changes()
+			s.Advance(ctx, 6*time.Minute)
+			// Each of the six nodes may be merged once.
+			Expect(len(s.Ever[*karpv1.NodeClaim](ctx))).To(BeNumerically("<=", 12), "the number of NodeClaims")
+		}
+		nodes := podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelHostname)
+		s.AwaitMetric(ctx, e2e.EligibleNodes(karpv1.DisruptionReasonUnderutilized), float64(len(nodes)))
 	},
 })
 
