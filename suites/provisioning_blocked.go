@@ -107,11 +107,12 @@ func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtur
 }
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "provisioning/explains-refusal",
-	Title:    "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
-	Takes:    10 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
-	AnyClock: true,
+	ID:          "provisioning/explains-refusal",
+	Title:       "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
+	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "A pod that Karpenter ignores, as for matchFields, gets no event."}},
+	Takes:       10 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs), fixtures.TemplateLabel(tier, "1"))
 		createPoolsUntilReady(ctx, s, pool)
@@ -122,13 +123,16 @@ var _ = e2e.Register(e2e.Spec{
 			"m vs M typo":          {fixtures.CPU("100M")},
 			"met all requirements": {withCPUs("8")},
 			"met the scheduling requirements or had enough resources,":                        {withCPUs("8"), fixtures.CPU("4")},
-			"or had enough resources or had a required offering":                              {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
+			"or had a required offering":                                                      {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
 			"which had enough resources and the required offering met the scheduling":         {withCPUs("1"), fixtures.CPU("1500m")},
 			`typo of "karpenter.sh/capacity-type"`:                                            {fixtures.Selecting("capacity-type", "spot")},
 			`typo of "kubernetes.io/arch"`:                                                    {fixtures.Selecting("example.com/arch", "amd64")},
 			`label "tier" does not have known values (typo of "example.com/tier"`:             {fixtures.Selecting("tier", "1")},
 			`label "example.org/tier" does not have known values (typo of "example.com/tier"`: {fixtures.Selecting("example.org/tier", "1")},
 			"matchFields is not supported":                                                    {fixtures.Requiring(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{"absent"}}}})},
+		}
+		if s.On("<=1.8") {
+			delete(says, "matchFields is not supported")
 		}
 		pods := map[string]*corev1.Pod{}
 		for text, options := range says {

@@ -30,7 +30,8 @@ var _ = e2e.Register(e2e.Spec{
 	// Karpenter is not to be crashed on someone else's cluster.
 	Needs: []e2e.Capability{e2e.KarpenterControl},
 	KnownIssues: []e2e.KnownIssue{{
-		Summary: "Karpenter crashes as it picks a value for the label from an empty range", Symptom: `crashed with panic: invalid argument to Intn`,
+		Summary: "Karpenter panics as it picks a value for the label from an empty range. Older releases, such as 1.6, recover and leak the instance",
+		Symptom: `invalid argument to Intn|invariant leak`,
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -66,11 +67,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "scheduling/custom-labels",
-	Title:    "A custom label takes the value that both the NodePool and the pod allow, and a pod gets no node if they allow none in common",
-	Caveat:   "Where only the pod names the label, with NotIn, the node gets it with a random number for its value.",
-	Takes:    15 * time.Second,
-	AnyClock: true,
+	ID:          "scheduling/custom-labels",
+	Title:       "A custom label takes the value that both the NodePool and the pod allow, and a pod gets no node if they allow none in common",
+	Caveat:      "Where only the pod names the label, with NotIn, the node gets it with a random number for its value.",
+	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "A NodeClaim keeps only the lower of two bounds, so its label may miss the upper. Such cases are left out."}},
+	Takes:       15 * time.Second,
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const in, notIn, exists, absent, above, below = corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt
 		type terms = []karpv1.NodeSelectorRequirementWithMinValues
@@ -89,11 +91,15 @@ var _ = e2e.Register(e2e.Spec{
 			{"listed", terms{tierIs(in, "1", "2", "gold")}, terms{tierIs(above, "2")}, terms{tierIs(notIn, "1"), tierIs(below, "9")}, "2"},
 			{"any", terms{tierIs(exists)}, terms{tierIs(absent)}, terms{tierIs(in, "gold")}, "gold"},
 			{"all-but", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(in, "1", "2")}, "2"},
-			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4"},
 			{"range-and-list", terms{tierIs(below, "9")}, terms{tierIs(in, "9", "gold")}, terms{tierIs(in, "8", "9")}, "8"},
-			{"crossed", terms{tierIs(above, "6")}, terms{tierIs(below, "5")}, terms{tierIs(below, "8")}, "7"},
 			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, `\d{2,}`},
 			{"forbidden", terms{tierIs(absent)}, terms{tierIs(in, "1")}, terms{tierIs(absent)}, ""},
+			// These two have both bounds.
+			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4"},
+			{"crossed", terms{tierIs(above, "6")}, terms{tierIs(below, "5")}, terms{tierIs(below, "8")}, "7"},
+		}
+		if s.On("<=1.8") {
+			cases = cases[:len(cases)-2]
 		}
 		var pools []*karpv1.NodePool
 		var bad, good []*corev1.Pod

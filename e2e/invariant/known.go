@@ -7,7 +7,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-// knownBug is an upstream bug that breaks a rule in histories that are about something else. Only its own spec reports it, by [CheckOnly].
+// knownBug is an upstream bug that breaks a rule in histories that are about something else. [CheckOnly] still reports it.
 type knownBug struct {
 	rule     string
 	releases release.Set
@@ -22,6 +22,8 @@ var knownBugs = []knownBug{
 	{NoStaleSeries, "", regexp.MustCompile(`^expected karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes `)},
 	// #3153
 	{GaugesAgree, "", regexp.MustCompile(`^expected karpenter_pods_(provisioning_)?unbound_time_seconds to have no series for a pod that has ended`)},
+	// #2403 and #2971
+	{NotNegative, "<=1.11", regexp.MustCompile(`^expected karpenter_pods_\w+_duration_seconds never to be negative`)},
 	// #3198
 	{BoundedLaunches, ">=1.8", regexp.MustCompile(`for the static NodePool .* in a row had failed to launch`)},
 	{Progress, "", regexp.MustCompile(`while the launches of another NodePool were failing$`)},
