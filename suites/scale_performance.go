@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -78,7 +77,8 @@ var _ = e2e.Register(e2e.Spec{
 			// collection outlasts Karpenter's short-lived caches, and the 2 minutes after which Go collects unasked.
 			collection = 5 * time.Minute
 		)
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), inZones(fixtures.Zone),
+			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0), fixtures.Budget("100%"))
 		s.Create(ctx, pool)
 		var warm float64
 		for cycle := 1; cycle <= warmUp+cycles; cycle++ {
@@ -87,7 +87,6 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, app)
 			s.Await(ctx, pool, allRunning(nodes, fixtures.TypeWith1CPU).Within(timePerWave))
 			s.Update(ctx, app, fixtures.Replicas(0))
-			s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.Budget("100%"))
 			s.Await(ctx, pool, allRunning(0, fixtures.TypeWith1CPU).Within(timePerWave), claimsGone(cycle*nodes))
 			if cycle == warmUp {
 				s.Advance(ctx, collection)
