@@ -31,10 +31,16 @@ func readGauge(ctx context.Context, s *e2e.Scenario, name string) float64 {
 	return value
 }
 
-// liveHeap is what Go's last collection kept, which varies far less than the heap in use. The next one is due at twice that.
-func liveHeap(ctx context.Context, s *e2e.Scenario) float64 {
+// liveHeap is what a fresh garbage collection keeps. Older releases do not say.
+func liveHeap(ctx context.Context, s *e2e.Scenario) (bytes float64, known bool) {
 	GinkgoHelper()
-	return readGauge(ctx, s, "go_memstats_next_gc_bytes") / 2
+	const collections = "go_gc_duration_seconds_count"
+	// The garbage of the scrapes brings on two collections, of which the second empties Go's pools.
+	due := readGauge(ctx, s, collections) + 2
+	for count := 0.0; count < due; {
+		count, _ = s.ReadMetric(ctx, e2e.Metric{Name: collections})
+	}
+	return s.ReadMetric(ctx, e2e.Metric{Name: "go_gc_heap_live_bytes"})
 }
 
 // measured records the time and Karpenter's CPU time of a step, and its heap afterwards.
@@ -45,7 +51,9 @@ func measured(ctx context.Context, s *e2e.Scenario, what string, step func()) {
 	step()
 	s.Measure("seconds to "+what, s.Now().Sub(began).Seconds(), timeNoise)
 	s.Measure("Karpenter's CPU seconds to "+what, readGauge(ctx, s, cpuTime)-cpuBefore, cpuNoise)
-	s.Measure("Karpenter's live heap in MiB, having had to "+what, liveHeap(ctx, s)/mebibyte, heapNoise)
+	if heap, known := liveHeap(ctx, s); known {
+		s.Measure("Karpenter's live heap in MiB, having had to "+what, heap/mebibyte, heapNoise)
+	}
 }
 
 // measurePacking records which share of the present nodes' CPUs the pods request.
@@ -74,9 +82,12 @@ var _ = e2e.Register(e2e.Spec{
 			warmUp, cycles = 8, 6
 			// A NodeClaim, Node or Pod that was kept would take more.
 			bytesPerNode = 2000
-			// collection outlasts Karpenter's short-lived caches, and the 2 minutes after which Go collects unasked.
-			collection = 5 * time.Minute
+			// expiry outlasts Karpenter's caches of an object, the longest of which is an event's, and their cleaning.
+			expiry = 25 * time.Minute
 		)
+		if _, known := liveHeap(ctx, s); !known {
+			Skip("needs the metric go_gc_heap_live_bytes, which this release lacks")
+		}
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), inZones(fixtures.Zone),
 			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0), fixtures.Budget("100%"))
 		s.Create(ctx, pool)
@@ -89,12 +100,12 @@ var _ = e2e.Register(e2e.Spec{
 			s.Update(ctx, app, fixtures.Replicas(0))
 			s.Await(ctx, pool, allRunning(0, fixtures.TypeWith1CPU).Within(timePerWave), claimsGone(cycle*nodes))
 			if cycle == warmUp {
-				s.Advance(ctx, collection)
-				warm = liveHeap(ctx, s)
+				s.Advance(ctx, expiry)
+				warm, _ = liveHeap(ctx, s)
 			}
 		}
-		s.Advance(ctx, collection)
-		last := liveHeap(ctx, s)
+		s.Advance(ctx, expiry)
+		last, _ := liveHeap(ctx, s)
 		s.Measure("Karpenter's live heap in MiB, with no node left", last/mebibyte, heapNoise)
 		Expect((last-warm)/(cycles*nodes)).To(BeNumerically("<", bytesPerNode), "the bytes by which Karpenter's live heap grew for each node, from %.1f MiB,", warm/mebibyte)
 	},
