@@ -109,8 +109,6 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.9",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		// The event takes a moment to reach the spec, and the annotation to reach Karpenter.
-		const delivery = 4 * time.Second
 		pool := fixtures.NodePool("pool", onlyLargeNodes())
 		_, oversized := runApp(ctx, s, pool)
 
@@ -121,7 +119,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("annotating the pod while Karpenter waits to validate the plan")
 		objection := s.Update(ctx, oversized.Pod, fixtures.ForbidDisruption)
-		s.RequireSetUpBy(planned.Time.Add(consolidationValidation - delivery))
+		requireChangeInTime(s, planned)
 
 		By("seeing Karpenter drop the plan")
 		s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationRejected", "reason: churn").After(objection))

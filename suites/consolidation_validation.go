@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
@@ -24,18 +25,24 @@ type changeOfMind struct {
 	happen, undo func()
 }
 
-// expectPlanDropped has Karpenter plan to consolidate a node that prepareConsolidation has prepared.
-func expectPlanDropped(ctx context.Context, s *e2e.Scenario, node e2e.Placement, change changeOfMind) {
+// requireChangeInTime wants what the spec has just changed to reach Karpenter before it validates that plan.
+func requireChangeInTime(s *e2e.Scenario, planned history.Mark) {
 	GinkgoHelper()
 	// The event takes a moment to reach the spec, and the change to reach Karpenter.
 	const delivery = 4 * time.Second
+	s.RequireSetUpBy(planned.Time.Add(consolidationValidation - delivery))
+}
+
+// expectPlanDropped has Karpenter plan to consolidate a node that prepareConsolidation has prepared.
+func expectPlanDropped(ctx context.Context, s *e2e.Scenario, node e2e.Placement, change changeOfMind) {
+	GinkgoHelper()
 	claims := len(s.Ever[*karpv1.NodeClaim](ctx))
 	startConsolidating(ctx, s, node)
 	planned := s.Await(ctx, node.Claim, reconcile.Event("ConsolidationCandidate"))
 
 	By("changing the cluster while Karpenter waits to validate its plan")
 	change.happen()
-	s.RequireSetUpBy(planned.Time.Add(consolidationValidation - delivery))
+	requireChangeInTime(s, planned)
 	s.Await(ctx, node.Claim, reconcile.Event("ConsolidationRejected", "reason: "+change.reason))
 	s.ExpectUntouched(ctx, node)
 	Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(claims), "the NodeClaims once the plan is dropped")

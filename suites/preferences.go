@@ -141,7 +141,7 @@ var _ = e2e.Register(e2e.Spec{
 		var apps []*appsv1.Deployment
 		for name, wish := range wishes {
 			// Each pod needs a node of its own, in the one zone.
-			pool := fixtures.NodePool(name, inZones(fixtures.Zone), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+			pool := fixtures.NodePool(name, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
 			if name == "taint" {
 				fixtures.TemplateTaint(corev1.Taint{Key: "example.com/reluctant", Effect: corev1.TaintEffectPreferNoSchedule})(pool)
 			}

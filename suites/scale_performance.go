@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -88,7 +89,7 @@ var _ = e2e.Register(e2e.Spec{
 		if _, known := liveHeap(ctx, s); !known {
 			Skip("needs the metric go_gc_heap_live_bytes, which this release lacks")
 		}
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), inZones(fixtures.Zone),
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone),
 			fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0), fixtures.Budget("100%"))
 		s.Create(ctx, pool)
 		var warm float64

@@ -19,10 +19,6 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
-func inZones(zones ...string) fixtures.PoolOption {
-	return fixtures.Require(corev1.LabelTopologyZone, zones...)
-}
-
 func ownPods(pod *corev1.PodTemplateSpec, label string) corev1.PodAffinityTerm {
 	return corev1.PodAffinityTerm{LabelSelector: metav1.SetAsLabelSelector(pod.Labels), TopologyKey: label}
 }
@@ -100,7 +96,7 @@ var _ = e2e.Register(e2e.Spec{
 		var pools []*karpv1.NodePool
 		var apps []client.Object
 		for i := range tries {
-			pools = append(pools, fixtures.NodePool(fmt.Sprint("app-", i), inZones(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD)))
+			pools = append(pools, fixtures.NodePool(fmt.Sprint("app-", i), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD)))
 			apps = append(apps, fixtures.Replicated(pools[i].Name, 2, fixtures.On(pools[i]), together(corev1.LabelTopologyZone), fixtures.OnePerNode()))
 		}
 		createPending(ctx, s, 2*tries, apps...)
@@ -119,14 +115,14 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", inZones(fixtures.Zone, fixtures.ZoneB))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), onePerZone)
 		s.Create(ctx, pool, app)
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveLen(2), "the pods by zone")
 
 		By("adding a third pod, and then a third zone")
 		addPodThatIsDeclined(ctx, s, app, pool)
-		release := s.Update(ctx, pool, inZones(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
+		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
 		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
 		s.AwaitAllRunning(ctx, app)
 	},
@@ -139,14 +135,14 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", inZones(fixtures.Zone, fixtures.ZoneB))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.Spread(corev1.LabelTopologyZone, 1, 3))
 		s.Create(ctx, pool, app)
 		s.AwaitAllRunning(ctx, app)
 
 		By("adding a third pod, and then a third zone")
 		addPodThatIsDeclined(ctx, s, app, pool)
-		s.Update(ctx, pool, inZones(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
+		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
 		s.AwaitAllRunning(ctx, app)
 		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC), "the zones of the NodeClaims")
 	},
@@ -161,7 +157,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const revision = "revision"
-		pool := fixtures.NodePool("pool", inZones(fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
 		podOf := func(name, number string) *corev1.Pod {
 			pod := fixtures.Pod(name, fixtures.On(pool), fixtures.CPU("600m"))
 			pod.Labels = map[string]string{fixtures.AppLabel: "app", revision: number}
@@ -211,7 +207,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.5",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", inZones(fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
 		runApp(ctx, s, pool, inAnyOfZones(fixtures.ZoneB))
 		spreading := func(name string, policy corev1.NodeInclusionPolicy) *appsv1.Deployment {
 			app := fixtures.Deployment(name, fixtures.On(pool), fixtures.CPU("600m"), inAnyOfZones(fixtures.Zone), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
