@@ -118,6 +118,8 @@ var _ = e2e.Register(e2e.Spec{
 		_, ending := fixtures.Volume("ending")
 		ending.Finalizers = []string{"plumbline.test/hold"}
 		classless, unknown, unbound := fixtures.VolumeClaim("classless", ""), fixtures.VolumeClaim("unknown", "no-such-class"), fixtures.VolumeClaim("unbound", immediate.Name)
+		// Without a selector it would take the first volume that has no class either.
+		classless.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"volume": "none"}}
 		s.Create(ctx, immediate, dangling, ending, classless, unknown, unbound)
 		bindVolume(ctx, s, lostVolume, lost)
 		s.Delete(ctx, ending)

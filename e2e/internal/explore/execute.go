@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -153,7 +154,8 @@ func (p *executor) removeBlocks(ctx context.Context) error {
 		pdb := fixtures.PDB(&metav1.ObjectMeta{Name: workload.Name})
 		errs = append(errs, p.edit(ctx, p.named(pdb), func(pdb *policyv1.PodDisruptionBudget) {
 			pdb.Spec.MinAvailable = nil
-			fixtures.MaxUnavailable("1")(pdb)
+			// Pods that have nowhere to go use up any smaller allowance.
+			fixtures.MaxUnavailable(lo.Ternary(p.mayStrand(), "100%", "1"))(pdb)
 		}))
 	}
 	var nodes corev1.NodeList
