@@ -153,7 +153,7 @@ linters:
           files: ["**/e2e/internal/check/**", "!$test"]
           list-mode: lax
           deny: *harness
-          allow: [&check github.com/plumbline/plumbline/e2e/internal/check, *build, *kube, *provider, *release, *text]
+          allow: [&check github.com/plumbline/plumbline/e2e/internal/check, *build, *kube, *provider, *release, *spec, *text]
         rehearse:
           files: ["**/e2e/internal/rehearse/**", "!$test"]
           list-mode: lax
@@ -167,7 +167,7 @@ linters:
             - "!**/provider/providers/*.go"
             - "!**/e2e/aws.go"
             - "!**/e2e/cluster/*/{cloud,options}.go"
-            - "!**/{check,cmd}/check.go"
+            - "!**/{check/target,cmd/check}.go"
             - "!**/rehearse/{sides,plan/cloud,plan/cloud_aws}.go"
           deny:
             - pkg: github.com/plumbline/plumbline/e2e/internal/provider/aws

@@ -144,7 +144,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/forces-drain",
-	Title:    "A repair overrides PDBs and do-not-disrupt: it deletes the pods at once, or by the deadline that the provider sets for the fault",
+	Title:    "A repair overrides PDBs and do-not-disrupt: it deletes the pods at once, or by the provider's deadline for the fault or the termination grace period, whichever is sooner",
 	Takes:    130 * time.Second,
 	Caveat:   "The pods tolerate a Node that is not Ready. Kubernetes deletes others after 5 minutes, which is before the repair.",
 	Releases: ">=1.5",
@@ -159,14 +159,16 @@ var _ = e2e.Register(e2e.Spec{
 			name               string
 			cause              nodeFault
 			drainBound         time.Duration
+			pool               []fixtures.PoolOption
 			guarded, annotated e2e.Placement
 		}
 		faults := []*fault{{name: "not-ready", cause: notReady}}
 		if s.On(">=1.15") {
-			faults = append(faults, &fault{name: "unhealthy", cause: kwokUnhealthy, drainBound: 45 * time.Second})
+			faults = append(faults, &fault{name: "unhealthy", cause: kwokUnhealthy, drainBound: 45 * time.Second},
+				&fault{name: "hurried", cause: kwokUnhealthy, drainBound: 20 * time.Second, pool: []fixtures.PoolOption{fixtures.TerminationGracePeriod(20 * time.Second)}})
 		}
 		for _, f := range faults {
-			pool := fixtures.NodePool(f.name)
+			pool := fixtures.NodePool(f.name, f.pool...)
 			guarded := fixtures.Deployment(f.name+"-guarded", fixtures.On(pool), stayOnBrokenNode)
 			annotated := fixtures.Deployment(f.name+"-annotated", fixtures.On(pool), fixtures.DoNotDisrupt(), stayOnBrokenNode)
 			pdb := fixtures.PDB(guarded, fixtures.MaxUnavailable("0"))

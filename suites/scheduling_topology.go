@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"maps"
 	"strconv"
 	"time"
 
@@ -179,6 +180,32 @@ var _ = e2e.Register(e2e.Spec{
 		expectSpreadWithout(ctx, s, tainted, func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
 		})
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/spread-counts-matching-nodes",
+	Title:    "Pods on nodes that a pod's selector rules out do not count in its spread",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		group := map[string]string{"group": "shared"}
+		inGroup := func(pod *corev1.PodTemplateSpec) { maps.Copy(pod.Labels, group) }
+		other := fixtures.NodePool("other", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		earlier := fixtures.Replicated("earlier", 2, fixtures.On(other), inGroup)
+		s.Create(ctx, other, earlier)
+		s.AwaitAllRunning(ctx, earlier)
+
+		By("spreading two more pods of the group over another NodePool")
+		own := fixtures.NodePool(twoZones, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+		app := fixtures.Replicated("app", 2, fixtures.On(own), inGroup, fixtures.Spread(corev1.LabelTopologyZone, 1, 2))
+		app.Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = group
+		createPending(ctx, s, 2, app)
+		s.Create(ctx, own)
+		s.AwaitAllRunning(ctx, app)
+		Expect(podsPlannedIn(ctx, s, own)).To(HaveEach(1), "the pods that each NodeClaim was made for")
+		Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB), "the zones of the NodeClaims")
 	},
 })
 

@@ -96,8 +96,8 @@ func currentKeys() (map[string]bool, error) {
 			}
 			recipes = append(recipes, controller, withCoverage(controller, p.Source()), addons, crdsRecipe(karpenter))
 		}
-		for _, core := range release.Core().Versions() {
-			recipes = append(recipes, crdsRecipe(provider.ControllerOf(p, p.Product().ForCore(core))))
+		for _, newest := range p.Product().Newest {
+			recipes = append(recipes, crdsRecipe(provider.ControllerOf(p, p.Product().OfMinor(newest))))
 		}
 	}
 	for _, version := range release.KubernetesVersions() {

@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check/budget"
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -33,6 +34,13 @@ type planner struct {
 	nodes   int
 	reasons []karpv1.DisruptionReason
 	plans   map[string]*plan
+	shown   map[shown]bool
+}
+
+type shown struct {
+	manifest.Position
+	name string
+	plan *plan
 }
 
 // plan is what a list of budgets allows.
@@ -43,7 +51,7 @@ type plan struct {
 }
 
 func newPlanner(options Options, karpenter string) planner {
-	p := planner{budget.Monday(options.Now), options.Nodes, slices.Clone(voluntaryReasons), map[string]*plan{}}
+	p := planner{budget.Monday(options.Now), options.Nodes, slices.Clone(voluntaryReasons), map[string]*plan{}, map[shown]bool{}}
 	if release.Set(">=1.15").Has(karpenter) {
 		p.reasons = append(p.reasons, "Unhealthy")
 	}
@@ -53,7 +61,7 @@ func newPlanner(options Options, karpenter string) planner {
 // addWeek adds a NodePool's week table to the report. It returns an empty plan if the NodePool can have none.
 func (p planner) addWeek(report *Report, s *subject, budgets []karpv1.Budget) *plan {
 	if !s.isKnownValid(budgetsPath) {
-		report.leaveOut(s.Field(budgetsPath).Position, s.String(), "its budgets have an unset placeholder or an invalid field, so it has no week table")
+		report.leaveOut(manifest.Omission{Position: s.Field(budgetsPath).Position, Object: s.String(), Reason: "its budgets have an unset placeholder or an invalid field, so it has no week table"})
 		return &plan{}
 	}
 	key, _ := json.Marshal(budgets) // they were decoded from JSON
@@ -70,7 +78,10 @@ func (p planner) addWeek(report *Report, s *subject, budgets []karpv1.Budget) *p
 		}
 		p.plans[string(key)] = made
 	}
-	report.Weeks = append(report.Weeks, Week{printable(s.Position), line(s.Name()), p.nodes, p.reasons, made.days})
+	// Overlays that leave a NodePool's budgets alone share its table.
+	if at := (shown{s.Position, s.Name(), made}); s.Cluster == "" || !p.shown[at] {
+		p.shown[at], report.Weeks = true, append(report.Weeks, Week{printable(s.Position), line(s.Name()), p.nodes, p.reasons, made.days})
+	}
 	return made
 }
 

@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -19,9 +18,8 @@ var (
 // blocker is a workload whose pods cannot be evicted.
 type blocker struct {
 	*workload
-	demands []placement.Demand
-	rule    rule
-	how     string
+	rule rule
+	how  string
 }
 
 func blockersAmong(workloads []*workload) (blockers []blocker) {
@@ -29,7 +27,7 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 		b := blocker{workload: w, rule: expiryBlockedByPDB}
 		switch {
 		// A drain neither evicts such a pod nor waits for it.
-		case placement.Tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
+		case !w.hasKnownPlacement(), placement.Tolerates(&w.template.Spec, &karpv1.DisruptedNoScheduleTaint):
 			continue
 		// A duration in the annotation ends by itself.
 		case w.template.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true":
@@ -41,7 +39,6 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 		default:
 			continue
 		}
-		b.demands = placement.DemandsOf(&w.template.Spec)
 		blockers = append(blockers, b)
 	}
 	return blockers
@@ -49,13 +46,16 @@ func blockersAmong(workloads []*workload) (blockers []blocker) {
 
 func stalledExpiries(p *pass) {
 	const path = "spec.template.spec.expireAfter"
-	blockers := blockersAmong(p.workloads)
-	for _, pool := range p.pools {
-		if pool.node.ExpireAfter.Duration == nil || pool.node.TerminationGracePeriod != nil || !pool.isKnownValid(path) {
-			continue
+	index, blockers := indexOf(p.pools), make([]*blocker, len(p.pools))
+	for _, b := range blockersAmong(p.workloads) {
+		for _, i := range index.Candidates(b.pod()) {
+			if blockers[i] == nil && p.pools[i].CanRun(b.pod()) {
+				blockers[i] = &b
+			}
 		}
-		i := slices.IndexFunc(blockers, func(b blocker) bool { return pool.CanRun(&b.template.Spec, b.demands) })
-		if i < 0 {
+	}
+	for i, pool := range p.pools {
+		if blockers[i] == nil || pool.node.ExpireAfter.Duration == nil || pool.node.TerminationGracePeriod != nil || !pool.isKnownValid(path, nodePath+"terminationGracePeriod") {
 			continue
 		}
 		b, after := blockers[i], pool.Field(path).Text

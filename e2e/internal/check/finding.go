@@ -7,7 +7,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// Severity is how bad a finding is. Only an error fails a check.
+// Severity is how bad a finding is. By default only an error fails a check.
 type Severity string
 
 // The severities.
@@ -16,6 +16,9 @@ const (
 	Warning Severity = "warning"
 	Note    Severity = "note"
 )
+
+// Severities has the worst first.
+var Severities = []Severity{Error, Warning, Note}
 
 // Finding is one thing that a user should know. Its strings are single printable lines.
 type Finding struct {
@@ -29,6 +32,13 @@ type Finding struct {
 	Fix         string `json:"fix,omitempty"`
 	// Spec is the id of the spec that demonstrates the consequence.
 	Spec string `json:"spec,omitempty"`
+	// Source is the URL of what says so, where no spec does or an upstream issue says more.
+	Source string `json:"source,omitempty"`
+	// In names the overlays in which it shows, if its file is not inside them.
+	In string `json:"in,omitempty"`
+
+	// excuse is the reason with which its object's annotation ignores it.
+	excuse string
 }
 
 // line keeps a user's text from acting on a terminal, or passing for another finding.

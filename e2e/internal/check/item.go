@@ -27,7 +27,7 @@ func (r *Report) Items() []Item {
 	for i, s := range r.subjects {
 		items[i] = Item{
 			Object: s.Object, Typed: s.Typed, Refusals: refusals(s),
-			Redefined: s.Unserved == nil && !lo.HasKey(kept, s), Owned: workloadOf(s) != nil && owners.own(s),
+			Redefined: s.Unserved == nil && !lo.HasKey(kept, s), Owned: len(templatesIn(s)) > 0 && owners.own(s),
 		}
 	}
 	return items

@@ -3,10 +3,13 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
 var (
@@ -16,23 +19,27 @@ var (
 
 	_ = register(analyzer{order: 40, run: eachObject(missingLimits)})
 	_ = register(analyzer{order: 70, run: duplicates})
-	_ = register(analyzer{order: 110, run: unsetPlaceholders})
 )
 
-func unsetPlaceholders(p *pass) {
-	for _, unset := range p.placeholders {
-		p.report(unsetPlaceholder.at(unset.Position, "", details{
+func unsetPlaceholders(placeholders []manifest.Placeholder) (findings []Finding) {
+	for _, unset := range placeholders {
+		d := details{
 			fmt.Sprintf("%s is not set, so the placeholder value %q is used", unset.Name, unset.Value),
 			"what depends on its real value is not checked",
 			fmt.Sprintf("pass --set %s=VALUE", unset.Name),
-		}))
+		}
+		if unset.Value == "" {
+			d.message, d.fix = unset.Name+" looks like a placeholder, of a form that --set does not fill", "fill it in first"
+		}
+		findings = append(findings, unsetPlaceholder.at(unset.Position, "", d))
 	}
+	return findings
 }
 
 func missingLimits(_ *pass, s *subject) []Finding {
 	pool, isPool := s.Typed.(*karpv1.NodePool)
 	// A static NodePool is limited by its replicas.
-	if !isPool || len(pool.Spec.Limits) > 0 || pool.Spec.Replicas != nil {
+	if !isPool || len(pool.Spec.Limits) > 0 || pool.Spec.Replicas != nil || !s.isKnownValid("spec.limits") {
 		return nil
 	}
 	return []Finding{noLimits.on(s.Object, "spec.limits", details{
@@ -44,7 +51,8 @@ func missingLimits(_ *pass, s *subject) []Finding {
 
 func duplicates(p *pass) {
 	for _, s := range p.subjects {
-		if s.replaces != nil {
+		// Folders often repeat such an object as their Namespace.
+		if s.replaces != nil && (s.Has("spec") || filepath.Dir(s.File) == filepath.Dir(s.replaces.File)) {
 			p.report(duplicateObject.on(s.Object, "metadata.name", details{
 				fmt.Sprintf("it is also defined at %s", s.replaces.Position),
 				"both are validated, but only the later one counts in what concerns other objects",

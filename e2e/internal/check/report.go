@@ -12,6 +12,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/check/budget"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/repository"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -28,6 +29,10 @@ type Report struct {
 	Timezone string              `json:"timezone"`
 	Weeks    []Week              `json:"weeks"`
 	LeftOut  []manifest.Omission `json:"leftOut"`
+	// NotChecked is what holds Karpenter's objects, or may do so, and could not be read.
+	NotChecked []manifest.Omission `json:"notChecked,omitempty"`
+	Ignored    []Ignored           `json:"ignored,omitempty"`
+	Upgrade    *Upgrade            `json:"upgrade,omitempty"`
 
 	subjects []*subject
 }
@@ -52,11 +57,33 @@ func newReport(options Options) Report {
 	if semver.Compare(semver.MajorMinor(options.Kubernetes), semver.MajorMinor(release.DefaultKubernetes)) > 0 {
 		report.Notices = append(report.Notices, "this Kubernetes is newer than any that plumbline knows: its removals are those that were planned, and its new fields count as unknown")
 	}
+	if why := release.Unsupported(release.Expected(options.Karpenter.Version), options.Kubernetes); why != "" && semver.Compare(options.Kubernetes, release.DefaultKubernetes) <= 0 {
+		report.Notices = append(report.Notices, why+"; --kubernetes names your cluster's version")
+	}
+	if options.AWS.Version == withdrawn {
+		report.Notices = append(report.Notices, "do not upgrade to the AWS provider "+withdrawn+", which has a regression in topology spread: "+brokenRelease.evidence)
+	}
 	return report
 }
 
-func (r *Report) leaveOut(where manifest.Position, object, reason string) {
-	r.LeftOut = append(r.LeftOut, manifest.Omission{Position: printable(where), Object: line(object), Reason: reason})
+func printableOmission(o manifest.Omission) manifest.Omission {
+	o.Position, o.Object, o.Reason = printable(o.Position), line(o.Object), line(o.Reason)
+	return o
+}
+
+func (r *Report) leaveOut(o manifest.Omission) { r.LeftOut = append(r.LeftOut, printableOmission(o)) }
+
+func (r *Report) noteReading(input repository.Input) {
+	// Overlays repeat what they take from one base.
+	for _, omission := range lo.Uniq(input.LeftOut) {
+		r.leaveOut(omission)
+	}
+	r.NotChecked = lo.Map(input.NotChecked, func(o manifest.Omission, _ int) manifest.Omission { return printableOmission(o) })
+}
+
+// Fails reports whether some finding is at least so severe.
+func (r *Report) Fails(on Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return slices.Index(Severities, f.Severity) <= slices.Index(Severities, on) })
 }
 
 // Count is the number of findings of a severity.

@@ -32,23 +32,21 @@ func skippedReservations(p *pass) {
 	pools := lo.Filter(p.pools, func(pool *pool, _ int) bool {
 		// A NodePool that does not name reserved capacity allows it too, but means to use it only if its NodeClass selects some.
 		types := pool.Offers(karpv1.CapacityTypeLabelKey)
-		return types.Has(karpv1.CapacityTypeReserved) &&
+		return pool.certain && types.Has(karpv1.CapacityTypeReserved) &&
 			(types.Operator() == corev1.NodeSelectorOpIn || pool.node.NodeClassRef != nil && reserving[pool.node.NodeClassRef.Name])
 	})
 	for _, w := range p.workloads {
-		// A DaemonSet gets no node launched for it.
-		if len(pools) == 0 || w.Kind.Kind == "DaemonSet" {
+		if len(pools) == 0 || !w.getsNodes() {
 			continue
 		}
 		path := w.podPath + "spec.nodeSelector." + karpv1.CapacityTypeLabelKey
 		if !w.Field(path).Given {
-			path = w.podPath + "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+			path = w.podPath + requiredAffinityPath
 		}
-		demands := placement.DemandsOf(&w.template.Spec)
-		if !w.isKnownValid(path) || !lo.EveryBy(demands, requiresOnDemand) {
+		if !w.isKnownValid(path) || !lo.EveryBy(w.pod().Demands, requiresOnDemand) {
 			continue
 		}
-		if pool, found := lo.Find(pools, func(pool *pool) bool { return pool.CanRun(&w.template.Spec, demands) }); found {
+		if pool, found := lo.Find(pools, func(pool *pool) bool { return pool.CanRun(w.pod()) }); found {
 			p.report(onDemandSkipsReserved.on(w.Object, path, details{
 				fmt.Sprintf("it requires on-demand capacity, although %s (%s) also allows reserved", pool.Object, pool.Position),
 				"its pods get on-demand nodes, while the reservation is paid for and stays unused",

@@ -2,16 +2,24 @@ package check
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 )
 
-// rule is a kind of finding. Its id is permanent, and a warning names a spec that demonstrates it.
+// rule is a kind of finding. Its id is permanent.
 type rule struct {
 	id       string
 	severity Severity
-	spec     string
+	// evidence is the id of a spec that demonstrates it, or a URL. A warning has one.
+	evidence string
+}
+
+func (r rule) shownBy(evidence string) rule {
+	r.evidence = evidence
+	return r
 }
 
 // analyzer reports the findings of one rule, or of a few that share their work. Each has a file of its own, with its rules.
@@ -27,8 +35,8 @@ var (
 	analyzers []analyzer
 )
 
-func newRule(id string, severity Severity, spec string) rule {
-	rules = append(rules, rule{id, severity, spec})
+func newRule(id string, severity Severity, evidence string) rule {
+	rules = append(rules, rule{id, severity, evidence})
 	return rules[len(rules)-1]
 }
 
@@ -38,15 +46,15 @@ func register(a analyzer) bool { //nolint:unparam // the result lets a file call
 	return true
 }
 
-// pass is what every analyzer reads, and where it reports.
+// pass is what every analyzer reads about one cluster, and where it reports.
 type pass struct {
-	// karpenter is the release whose behaviour is expected.
-	karpenter string
+	*target
 	// latest is subjects without those that a later manifest replaces.
 	subjects, latest []*subject
 	pools            []*pool
 	workloads        []*workload
-	placeholders     []manifest.Placeholder
+	// around is what the input may add to the cluster. A finding that something is missing must hold with it too.
+	around *surroundings
 
 	// byObject has the findings of [eachObject] for each of the subjects. They sort before the others on their line.
 	byObject [][]Finding
@@ -66,25 +74,53 @@ func eachObject(run func(*pass, *subject) []Finding) func(*pass) {
 	}
 }
 
-// analyze returns all findings, by file and line.
 func (p *pass) analyze() []Finding {
 	p.byObject = make([][]Finding, len(p.subjects))
 	for _, a := range analyzers {
 		a.run(p)
 	}
-	findings := append(slices.Concat(p.byObject...), p.findings...)
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
-	return findings
+	return append(slices.Concat(p.byObject...), p.findings...)
+}
+
+// eachWorkload and eachPool adapt functions in the same way.
+func eachWorkload(run func(*pass, *workload)) func(*pass) {
+	return func(p *pass) {
+		for _, w := range p.workloads {
+			run(p, w)
+		}
+	}
+}
+
+func eachPool(run func(*pass, *pool)) func(*pass) {
+	return func(p *pass) {
+		for _, pool := range p.pools {
+			run(p, pool)
+		}
+	}
 }
 
 // details is the text of a finding.
 type details struct{ message, consequence, fix string }
 
 func (r rule) at(where manifest.Position, object string, d details) Finding {
-	return Finding{r.id, r.severity, printable(where), line(object), line(d.message), line(d.consequence), line(d.fix), r.spec}
+	f := Finding{ID: r.id, Severity: r.severity, Position: printable(where), Object: line(object), Message: line(d.message), Consequence: line(d.consequence), Fix: line(d.fix)}
+	if f.Spec = r.evidence; strings.HasPrefix(r.evidence, "https://") {
+		f.Spec, f.Source = "", r.evidence
+	}
+	return f
 }
 
 // on makes a finding about one field of an object.
 func (r rule) on(object manifest.Object, path string, d details) Finding {
-	return r.at(object.Field(path).Position, object.String(), d)
+	return r.within(object, object.Field(path).Position, d)
+}
+
+// within makes one about a part of an object that has no path, as it is inside a string.
+func (r rule) within(object manifest.Object, where manifest.Position, d details) Finding {
+	f := r.at(where, object.String(), d)
+	f.excuse = excuseFor(object, r.id)
+	if object.Cluster != "" && object.Cluster != "." && !strings.HasPrefix(where.File, object.Cluster+string(filepath.Separator)) {
+		f.In = line(object.Cluster)
+	}
+	return f
 }

@@ -9,12 +9,18 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/plumbline/plumbline/e2e/internal/check/placement"
 )
 
 // unknownReplicas is the size of a DaemonSet, and of a workload whose size is an unset placeholder.
 const unknownReplicas = -1
+
+const (
+	requiredAffinityPath  = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+	preferredAffinityPath = "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution"
+)
 
 // workload is a set of identical pods.
 type workload struct {
@@ -28,28 +34,51 @@ type workload struct {
 	// pdbs select it, and blockedBy is one of them that never allows an eviction.
 	pdbs      []*subject
 	blockedBy *subject
+	needs     *placement.Pod
 }
 
-// workloadsOf leaves out what another of the objects owns, as a dump has a Deployment, its ReplicaSets and their Pods.
-func workloadsOf(subjects []*subject) (workloads []*workload) {
-	owners, autoscalers := ownersAmong(subjects), map[identity]*subject{}
+func (w *workload) pod() *placement.Pod {
+	if w.needs == nil {
+		w.needs = placement.PodOf(&w.template.Spec)
+	}
+	return w.needs
+}
+
+// getsNodes is false of pods for which Karpenter never launches one.
+func (w *workload) getsNodes() bool {
+	return !strings.HasSuffix(w.Kind.Kind, "DaemonSet") && w.template.Spec.NodeName == ""
+}
+
+func (w *workload) hasKnownPlacement() bool {
+	return w.isKnownValid(w.podPath+"spec.nodeSelector", w.podPath+"spec.affinity", w.podPath+"spec.tolerations")
+}
+
+func (w *workload) selectorPath() string {
+	return w.podPath + lo.Ternary(len(w.template.Spec.NodeSelector) > 0, "spec.nodeSelector", requiredAffinityPath)
+}
+
+// workloadsOf leaves out what another of the objects has made, and what is scaled to zero.
+func workloadsOf(subjects []*subject, autoscalers map[identity]*subject) (workloads []*workload) {
+	owners := ownersAmong(subjects)
+	// A Rollout may take its pods from a Deployment, which it then stands in for.
+	rollouts := map[identity]*subject{}
 	for _, s := range subjects {
-		if s.Kind.Kind == "HorizontalPodAutoscaler" {
-			target := func(field string) string { return s.Field("spec.scaleTargetRef." + field).Text }
-			autoscalers[identity{schema.GroupKind{Kind: target("kind")}, s.identity().namespace, target("name")}] = s
+		if isRollout(s.Object) && s.Has("spec.workloadRef") {
+			rollouts[s.refersTo("spec.workloadRef")] = s
 		}
 	}
 	for _, s := range subjects {
-		w := workloadOf(s)
-		if w == nil || owners.own(s) {
-			continue
-		}
-		id := s.identity()
-		if autoscaler := autoscalers[identity{schema.GroupKind{Kind: id.kind.Kind}, id.namespace, id.name}]; autoscaler != nil {
-			w.replicas, w.autoscaled = countAt(autoscaler, "spec.minReplicas"), true
-		}
-		if w.replicas != 0 || w.autoscaled {
-			workloads = append(workloads, w)
+		for _, w := range templatesIn(s) {
+			sized := s
+			if rollout := rollouts[s.asTarget()]; rollout != nil {
+				sized, w.replicas = rollout, countAt(rollout, "spec.replicas")
+			}
+			if autoscaler := autoscalers[sized.asTarget()]; autoscaler != nil {
+				w.replicas, w.autoscaled = minimumOf(autoscaler), true
+			}
+			if (w.replicas != 0 || w.autoscaled) && !owners.own(s) {
+				workloads = append(workloads, w)
+			}
 		}
 	}
 	return workloads
@@ -71,20 +100,24 @@ func ownersAmong(subjects []*subject) owners {
 }
 
 func (o owners) own(s *subject) bool {
-	object, _ := s.Typed.(metav1.Object) // every workload is one
-	owner := metav1.GetControllerOfNoCopy(object)
-	if owner == nil {
-		return false
+	for _, owner := range s.At("metadata.ownerReferences").Parts() {
+		if owner.Text("controller") != "true" {
+			continue
+		}
+		id := identity{schema.FromAPIVersionAndKind(owner.Text("apiVersion"), owner.Text("kind")).GroupKind(), s.identity().namespace, owner.Text("name")}
+		// A dump may have Deployments or Rollouts and their Pods, without the ReplicaSets between them.
+		for label, kind := range map[string]schema.GroupKind{appsv1.DefaultDeploymentUniqueLabelKey: {Group: "apps", Kind: "Deployment"}, "rollouts-pod-template-hash": rolloutKind} {
+			if name, hashed := strings.CutSuffix(id.name, "-"+s.Text("metadata.labels."+label)); hashed && !o.kinds[id.kind] {
+				return o.present[identity{kind, id.namespace, name}]
+			}
+		}
+		return o.present[id]
 	}
-	id := identity{schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), s.identity().namespace, owner.Name}
-	// A dump may have Deployments and Pods, without the ReplicaSets between them.
-	if hash := "-" + object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]; !o.kinds[id.kind] && strings.HasSuffix(id.name, hash) {
-		id.kind.Kind, id.name = "Deployment", strings.TrimSuffix(id.name, hash)
-	}
-	return o.present[id]
+	return false
 }
 
-func workloadOf(s *subject) *workload {
+// templatesIn has one for a built-in workload, and any number for a custom kind.
+func templatesIn(s *subject) []*workload {
 	w := &workload{subject: s, podPath: "spec.template.", replicas: countAt(s, "spec.replicas")}
 	switch typed := s.Typed.(type) {
 	case *appsv1.Deployment:
@@ -103,13 +136,13 @@ func workloadOf(s *subject) *workload {
 		w.template, w.podPath, w.replicas = typed.Spec.JobTemplate.Spec.Template, "spec.jobTemplate.spec.template.", countAt(s, "spec.jobTemplate.spec.parallelism")
 	case *corev1.Pod:
 		w.template, w.podPath = corev1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}, ""
-		if phase := corev1.PodPhase(s.Field("status.phase").Text); slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, phase) {
+		if phase := corev1.PodPhase(s.Text("status.phase")); slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, phase) {
 			return nil
 		}
 	default:
-		return nil
+		return customWorkloads(s)
 	}
-	return w
+	return []*workload{w}
 }
 
 // countAt reads a number of pods, which is 1 unless it is given.

@@ -4,12 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 	_ "time/tzdata" // --timezone must work in a container that has no zone files
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"golang.org/x/mod/semver"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
+	"github.com/plumbline/plumbline/e2e/internal/provider"
 	awsprovider "github.com/plumbline/plumbline/e2e/internal/provider/aws"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/release"
@@ -20,8 +26,10 @@ const maxPoolNodes = 1_000_000
 
 type checkFlags struct {
 	sourceFlags
-	karpenter, aws, kubernetes, timezone, format string
-	nodes                                        int
+	karpenter, aws, from, kubernetes, timezone, format, failOn, config string
+	values                                                             []string
+	nodes                                                              int
+	verbose                                                            bool
 }
 
 func checkCommand() *cobra.Command {
@@ -29,8 +37,8 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check -f PATH...",
 		Short: "Check manifests against a release, with no cluster",
-		Long: "Check validates manifests against a release's own CRDs, reports removed APIs and known traps, and prints what each NodePool's budgets allow.\n\n" +
-			"Exit codes: 0 no error, whatever the warnings; 1 an error; 2 the input cannot be read; 3 the release's CRDs cannot be had.",
+		Long: "Check reads a repository's manifests, overlays and charts. It reports what a release would refuse, pods that get no node, known traps, and what an upgrade changes.\n\n" +
+			"Exit codes: 0 nothing as severe as --fail-on; 1 such a finding; 2 the input cannot be read, or has nothing to check; 3 the release's CRDs cannot be had.",
 		RunE: func(command *cobra.Command, more []string) error {
 			options, err := given.options(more, command.InOrStdin())
 			if err != nil {
@@ -39,15 +47,13 @@ func checkCommand() *cobra.Command {
 			options.Progress = command.ErrOrStderr()
 			report, err := untilInterrupted(command.Context(), func() (check.Report, error) { return check.Run(command.Context(), options) })
 			var unwritten error
-			if given.format == "json" && (err == nil || len(report.Findings) > 0) {
-				unwritten = report.WriteJSON(command.OutOrStdout())
-			} else if err == nil {
-				unwritten = report.WriteText(command.OutOrStdout())
+			if err == nil || errors.Is(err, check.ErrNothingChecked) && len(report.LeftOut)+len(report.NotChecked) > 0 || given.format != "text" && len(report.Findings) > 0 {
+				unwritten = given.write(&report, command.OutOrStdout())
 			}
 			switch {
 			case err != nil:
 				return blame(printable(err))
-			case report.Count(check.Error) > 0:
+			case report.Fails(check.Severity(given.failOn)):
 				return &exitError{exitFailed, unwritten}
 			}
 			return brokenEnvironment(unwritten)
@@ -55,22 +61,41 @@ func checkCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	given.declare(flags)
-	flags.StringVar(&given.karpenter, "karpenter", release.DefaultKarpenter, "Karpenter's `version`, or the path of a checkout")
+	flags.StringArrayVar(&given.values, "values", nil, "a `file` of values for Karpenter's Helm chart; may be repeated, and the later wins")
+	flags.StringVar(&given.karpenter, "karpenter", "", "Karpenter's or the AWS provider's `version`, or the path of a checkout of Karpenter (default "+release.DefaultKarpenter+")")
 	flags.StringVar(&given.aws, "aws-provider", "", "the AWS provider's `version`, or the path of a checkout (default: the one that goes with --karpenter)")
-	flags.StringVar(&given.kubernetes, "kubernetes", release.DefaultKubernetes, "Kubernetes's `version`")
+	flags.StringVar(&given.from, "from", "", "the `version` that you upgrade from, from 0.36; adds what changes on the way")
+	flags.StringVar(&given.kubernetes, "kubernetes", release.DefaultKubernetes, "Kubernetes's `version`, from 1.29")
 	flags.StringVar(&given.timezone, "timezone", "UTC", "the time `zone` of the week tables, such as Europe/Berlin or Local")
 	flags.IntVar(&given.nodes, "nodes", 100, "the NodePool size that the week tables assume")
-	flags.StringVar(&given.format, "format", "text", "text or json")
+	flags.StringVar(&given.format, "format", "text", "text, json, sarif or github")
+	flags.StringVar(&given.failOn, "fail-on", string(check.Error), "the least `severity` that gives exit code 1: error, warning or note")
+	flags.StringVar(&given.config, "config", "", "a `file` of findings to ignore and paths to exclude (default: "+check.ConfigFile+", here or in a folder that is checked)")
+	flags.BoolVarP(&given.verbose, "verbose", "v", false, "list all that is left out or ignored")
 	return command
 }
 
+func (f *checkFlags) write(report *check.Report, out io.Writer) error {
+	switch f.format {
+	case "json":
+		return report.WriteJSON(out)
+	case "sarif":
+		return report.WriteSARIF(out)
+	case "github":
+		return report.WriteGitHub(out)
+	}
+	return report.WriteText(out, f.verbose)
+}
+
 func (f *checkFlags) options(more []string, stdin io.Reader) (options check.Options, _ error) {
-	errs := []error{oneOf("format", f.format, "text", "json")}
+	errs := []error{oneOf("format", f.format, "text", "json", "sarif", "github"), oneOf("fail-on", f.failOn, "error", "warning", "note")}
 	keep := func(err error) { errs = append(errs, err) }
 	var err error
-	options.Nodes = f.nodes
-	options.Source, err = f.source(more, stdin)
-	keep(err)
+	options.Nodes, options.Values = f.nodes, f.values
+	// A chart's values can be checked by themselves.
+	if options.Source, err = f.source(more, stdin); len(f.values) == 0 || !errors.Is(err, errNoSource) || len(more) > 0 {
+		keep(err)
+	}
 	if f.nodes < 1 || f.nodes > maxPoolNodes {
 		keep(fmt.Errorf("--nodes %d is out of range; valid choices: 1 to %d", f.nodes, maxPoolNodes))
 	}
@@ -79,13 +104,61 @@ func (f *checkFlags) options(more []string, stdin io.Reader) (options check.Opti
 	} else {
 		options.Now = time.Now().In(zone)
 	}
-	options.Karpenter, err = providers.Parse(providers.Default(), f.karpenter)
+	options.Kubernetes, err = release.ParseAnyKubernetes(f.kubernetes)
 	keep(err)
-	options.Kubernetes, err = release.ParseKubernetes(f.kubernetes)
-	keep(err)
-	if f.aws != "" {
-		options.AWS, err = providers.Parse(awsprovider.Provider, f.aws)
+	keep(f.releases(&options))
+	if path := f.configFile(options.Source.Paths); path != "" {
+		options.Config, err = check.ReadConfig(path)
 		keep(err)
 	}
 	return options, errors.Join(errs...)
+}
+
+func (f *checkFlags) configFile(checked []string) string {
+	candidates := lo.Map(append(slices.Clone(checked), "."), func(dir string, _ int) string { return filepath.Join(dir, check.ConfigFile) })
+	return lo.CoalesceOrEmpty(f.config, lo.FindOrElse(candidates, "", func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}))
+}
+
+// releases takes a number as its user means it: most know only the AWS provider's, whose patches are not the core's.
+func (f *checkFlags) releases(options *check.Options) error {
+	core, aws := release.Core(), awsprovider.Provider.Product()
+	karpenter, karpenterErr := anyRelease(providers.Default(), lo.CoalesceOrEmpty(f.karpenter, release.DefaultKarpenter))
+	var awsErr error
+	switch {
+	case f.aws != "":
+		if options.AWS, awsErr = anyRelease(awsprovider.Provider, f.aws); f.karpenter == "" && core.OfMinor(options.AWS.Version) != "" {
+			karpenter.Version = core.OfMinor(options.AWS.Version)
+		}
+	case release.IsFullVersion(f.karpenter) && aws.Has(karpenter.Version):
+		options.AWS = provider.ControllerOf(awsprovider.Provider, karpenter.Version)
+	case karpenter.Version != "" && aws.OfMinor(karpenter.Version) != "" && semver.MajorMinor(karpenter.Version) != "v1.0":
+		options.AWS = provider.ControllerOf(awsprovider.Provider, aws.OfMinor(karpenter.Version))
+	}
+	if aws.Has(karpenter.Version) && !core.Has(karpenter.Version) {
+		karpenter.Version = core.OfMinor(karpenter.Version)
+	}
+	options.Karpenter = karpenter
+	if err := errors.Join(karpenterErr, awsErr); err != nil || f.from == "" {
+		return err
+	}
+	from, err := core.ParseAny(f.from, "0.36")
+	switch to := release.Expected(karpenter.Version); {
+	case err == nil && from == "":
+		err = fmt.Errorf("--from %q is not a version, such as 1.6", f.from)
+	case semver.Compare(semver.MajorMinor(from), semver.MajorMinor(to)) > 0:
+		err = fmt.Errorf("--from %s is newer than Karpenter %s; give the newer one as --karpenter", f.from, to)
+	}
+	options.From = from
+	return err
+}
+
+func anyRelease(p provider.Provider, input string) (provider.Controller, error) {
+	version, err := p.Product().ParseAny(input, "1.0")
+	if err == nil && version == "" {
+		return providers.Parse(p, input)
+	}
+	return provider.ControllerOf(p, version), err
 }

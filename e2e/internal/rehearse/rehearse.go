@@ -15,7 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
-	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/repository"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -26,7 +26,7 @@ import (
 
 // Options say what to rehearse.
 type Options struct {
-	Source   manifest.Source
+	Source   repository.Source
 	From, To SideOptions
 	// Provider is empty for the one that suits the manifests.
 	Provider string
@@ -50,11 +50,12 @@ func (o Options) side(side Side) SideOptions { return lo.Ternary(side == From, o
 
 // Prepare reads and plans the manifests. It builds and starts nothing.
 func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
+	options.Source.Kubernetes = options.Env.Kubernetes
 	input, err := check.Read(options.Source)
 	if err != nil {
 		return nil, err
 	}
-	from, to, err := chooseControllers(options.From.Karpenter, options.To.Karpenter, options.Provider, plan.NeedsAWS(input))
+	from, to, err := chooseControllers(options.From.Karpenter, options.To.Karpenter, options.Provider, plan.NeedsAWS(input.Input))
 	if err != nil {
 		return nil, usererr.BadInput(err)
 	}
@@ -73,7 +74,7 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 		return nil, err
 	}
 	items, later := before.Items(), after.Items()
-	if r.result.plan, err = plan.New(input, items, from.Provider, options.At); err != nil {
+	if r.result.plan, err = plan.New(input.Input, items, from.Provider, options.At); err != nil {
 		return nil, err
 	}
 	r.result.noteRefusals(items, later)
@@ -86,7 +87,7 @@ func Prepare(ctx context.Context, options Options) (*Rehearsal, error) {
 }
 
 // examine checks the input against one side's own CRDs.
-func (r *Rehearsal) examine(ctx context.Context, side Side, input manifest.Input) (described Release, _ check.Report, err error) {
+func (r *Rehearsal) examine(ctx context.Context, side Side, input repository.Input) (described Release, _ check.Report, err error) {
 	given, controller := r.side(side), r.controllers[side]
 	described = Release{Karpenter: given.Karpenter.String(), Controller: controller.String(), Core: controller.Version, Settings: given.Settings.Environment()}
 	embeds := controller.Provider.Product().EmbedsCore()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
@@ -14,6 +15,8 @@ type Product struct {
 	Name, Module string
 	// Releases are the measured ones, newest first.
 	Releases []Release
+	// Newest has the newest known release of every minor version, measured or not.
+	Newest []string
 	// WhyNoOlder completes "plumbline runs 1.0 and later".
 	WhyNoOlder string
 }
@@ -25,6 +28,7 @@ type Release struct{ Version, Core string }
 func Core() Product {
 	return Product{
 		Name: "Karpenter", Module: KarpenterModule, WhyNoOlder: ", whose karpenter.sh/v1 API every spec is written in",
+		Newest:   strings.Fields("v1.0.9 v1.1.5 v1.2.5 v1.3.5 v1.4.2 v1.5.5 v1.6.4 v1.7.2 v1.8.3 v1.9.1 v1.10.1 v1.11.2 v1.12.1 v1.13.0 v1.14.3 v1.15.3"),
 		Releases: lo.FilterMap(table, func(m minor, _ int) (Release, bool) { return Release{m.measured, m.measured}, m.measured != "" }),
 	}
 }

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -23,10 +22,6 @@ type minor struct {
 	gatesOn []Gate
 	// reasons are new, and droppedReasons gone. They are written out, since users' alerts match these words, and a rename must not pass.
 	reasons, droppedReasons []reasonSet
-	// renamedMetrics has the new name of each.
-	renamedMetrics map[string]string
-	// lowerCased are the metrics whose reason label is in lower case from here on.
-	lowerCased []string
 }
 
 // table has all that differs between releases, newest first. The first row's is the default.
@@ -38,18 +33,14 @@ var table = []minor{
 			onClaim("Initialized=Unknown", "Rebooting"), onClaim("DisruptionReason=True", "Unhealthy"),
 			onClaim("Rebooting=True", "RebootRequested", "RebootIssued"), onClaim("Rebooting=False", "RebootSucceeded", "RebootFailed"),
 		},
-		lowerCased: []string{"karpenter_nodepools_allowed_disruptions", "karpenter_nodepools_nodes_consuming_budgets"},
 	},
 	{since: "1.14", measured: "v1.14.3", gates: []Gate{CapacityBuffer}, reasons: []reasonSet{onClaim("Initialized=Unknown", "DRADriverPoolsNotPublished")}},
 	{since: "1.13", kubernetes: "v1.36"},
 	{since: "1.12", measured: "v1.12.1"},
 	{since: "1.11", reasons: []reasonSet{onClaim("Registered=Unknown", "RegistrationHookPending")}},
-	{
-		since: "1.9", measured: "v1.9.0", kubernetes: "v1.35",
-		renamedMetrics: map[string]string{"karpenter_nodes_eviction_requests_total": "karpenter_pods_eviction_requests_total"},
-	},
+	{since: "1.9", measured: "v1.9.0", kubernetes: "v1.35"},
 	{since: "1.8", measured: "v1.8.2", gates: []Gate{StaticCapacity}},
-	{since: "1.7", gates: []Gate{NodeOverlay}, renamedMetrics: map[string]string{"karpenter_pods_pods_drained_total": "karpenter_pods_drained_total"}},
+	{since: "1.7", gates: []Gate{NodeOverlay}},
 	{
 		since: "1.6", measured: "v1.6.4", kubernetes: "v1.34", gatesOn: []Gate{ReservedCapacity},
 		reasons: []reasonSet{
@@ -67,13 +58,11 @@ var table = []minor{
 			onPool("NodeRegistrationHealthy=True", "NodeRegistrationHealthy"),
 			onPool("NodeRegistrationHealthy=False", "RegistrationFailed", "LaunchFailed", Awaiting, ProviderReasons),
 		},
-		renamedMetrics: map[string]string{"karpenter_ignored_pod_count": "karpenter_scheduler_ignored_pods_count"},
 	},
 	{
 		since: "1.2", measured: "v1.2.0", kubernetes: "v1.32",
 		reasons: []reasonSet{onClaim("DisruptionReason=True", "DisruptionReason", "Drifted", "Empty", "Underutilized")},
 	},
-	{since: "1.1.5", lowerCased: []string{"karpenter_nodeclaims_disrupted_total"}},
 	{
 		since: "1.1", measured: "v1.1.5", gates: []Gate{NodeRepair},
 		reasons: []reasonSet{
@@ -116,17 +105,4 @@ func changesUpTo(version string) []minor {
 	rows := lo.Filter(table, func(m minor, _ int) bool { return m.onwards().Has(version) })
 	slices.Reverse(rows)
 	return rows
-}
-
-// RenamedMetric returns what a release calls a metric of an older one, or "" if the name has stayed.
-func RenamedMetric(name, version string) (now string) {
-	for _, m := range changesUpTo(version) {
-		now = cmp.Or(m.renamedMetrics[cmp.Or(now, name)], now)
-	}
-	return now
-}
-
-// LowerCasesReason reports whether a release has a metric's reason label in lower case, where older ones did not.
-func LowerCasesReason(metric, version string) bool {
-	return slices.ContainsFunc(changesUpTo(version), func(m minor) bool { return slices.Contains(m.lowerCased, metric) })
 }

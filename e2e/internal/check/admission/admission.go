@@ -12,6 +12,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
 	"github.com/plumbline/plumbline/e2e/internal/release/crd"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // The API groups of Karpenter whose CRDs can be had.
@@ -36,6 +37,8 @@ type Verdict struct {
 	// NoSchema says that the object was not validated, for lack of a schema.
 	NoSchema bool
 	Errors   []FieldError
+	// Unready is what the API server accepts, and the controller then refuses.
+	Unready []FieldError
 	// Typed is a built-in object, or a v1 NodePool with its defaults, without its status and the fields that did not decode.
 	Typed runtime.Object
 }
@@ -58,14 +61,34 @@ type FieldError struct {
 	// Unknown says that the schema has no such field, and Suggestion is then the closest that it has, if any is close.
 	Unknown    bool
 	Suggestion string
+	// Missing says that the field is required.
+	Missing bool
 }
 
 // maxErrors bounds the work on one object.
 const maxErrors = 25
 
-// Knows reports whether a kind is Kubernetes's or Karpenter's.
-func Knows(kind schema.GroupVersionKind) bool {
-	return isBuiltIn(kind.Group) || slices.Contains([]string{CoreGroup, AWSGroup, kwokGroup}, kind.Group) || kind.GroupKind() == capacityBuffer
+// Knows reports whether an object is Kubernetes's or Karpenter's, or was meant to be.
+func Knows(object manifest.Object) bool {
+	kind := object.Kind
+	return !kind.Empty() && isMeantForKubernetes(object) || slices.Contains([]string{CoreGroup, AWSGroup, kwokGroup}, kind.Group) ||
+		kind.GroupKind() == capacityBuffer || misplaced(kind) != nil
+}
+
+// homes has the API of the kinds that users write.
+var homes = map[string]schema.GroupVersion{
+	"NodePool": {Group: CoreGroup, Version: "v1"}, "NodeClaim": {Group: CoreGroup, Version: "v1"}, "NodeOverlay": {Group: CoreGroup, Version: "v1alpha1"},
+	"EC2NodeClass": {Group: AWSGroup, Version: "v1"},
+}
+
+// misplaced finds one of Karpenter's kinds in a group that is misspelt, or is its other one. Other products have NodePools too.
+func misplaced(kind schema.GroupVersionKind) *Unserved {
+	home, isOurs := homes[kind.Kind]
+	first, _, _ := strings.Cut(kind.Group, ".")
+	if !isOurs || kind.Group == home.Group || home.Group != AWSGroup && kind.Group != "" && text.Closest(first, []string{"karpenter"}) == "" {
+		return nil
+	}
+	return &Unserved{Problem: "Karpenter does not serve " + APIName(kind), Instead: home.WithKind(kind.Kind)}
 }
 
 var (
@@ -85,6 +108,8 @@ func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
 	// A server ignores the status of a new object.
 	sent := object.Without("status")
 	switch {
+	case misplaced(object.Kind) != nil:
+		verdict.Unserved = misplaced(object.Kind)
 	case isBuiltIn(object.Kind.Group):
 		verdict = admitBuiltIn(sent, c.Kubernetes)
 	case c.AWS == nil && object.Kind.Group == AWSGroup:
@@ -95,6 +120,9 @@ func (c Cluster) Admit(object manifest.Object) (verdict Verdict, err error) {
 		verdict, err = c.Core.admit(sent)
 	}
 	verdict.Errors = verdict.Errors[:min(len(verdict.Errors), maxErrors)]
+	if err == nil && verdict.Unserved == nil && !verdict.NoSchema && len(verdict.Errors) == 0 {
+		verdict.Unready, err = c.unready(sent, verdict.Typed)
+	}
 	return verdict, err
 }
 

@@ -1,17 +1,20 @@
 package admission
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensionsv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -34,6 +37,18 @@ func isBuiltIn(group string) bool {
 	return !strings.Contains(group, ".") || group == aggregationGroup || builtIns().IsGroupRegistered(group)
 }
 
+// isMeantForKubernetes is false for the files of other tools that have an apiVersion and a kind, as Skaffold's and kops's do.
+func isMeantForKubernetes(object manifest.Object) bool {
+	kind := object.Kind
+	if _, known := lifetimes()[kind]; known || !isBuiltIn(kind.Group) {
+		return known
+	}
+	if kind.Group == aggregationGroup || builtIns().IsGroupRegistered(kind.Group) {
+		return object.Has("metadata")
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(lifetimes())), func(api schema.GroupVersionKind) bool { return api.Kind == kind.Kind })
+}
+
 func admitBuiltIn(object manifest.Object, kubernetes string) Verdict {
 	if unserved := unservedBuiltIn(object.Kind, kubernetes); unserved != nil {
 		return Verdict{Unserved: unserved}
@@ -54,10 +69,15 @@ func admitBuiltIn(object manifest.Object, kubernetes string) Verdict {
 	if pdb, ok := typed.(*policyv1.PodDisruptionBudget); ok {
 		errs = append(errs, validatePDB(pdb.Spec)...)
 	}
+	// A field that did not decode would seem to be missing.
+	if len(invalid) == 0 {
+		errs = append(errs, slices.DeleteFunc(validateValues(typed, object), func(err *field.Error) bool {
+			return object.Field(err.Field).HasPlaceholder && err.Type != field.ErrorTypeRequired
+		})...)
+	}
 	return Verdict{Typed: typed, Errors: slices.Concat(invalid, fieldErrorsOf(errs, object))}
 }
 
-// validatePDB repeats the server's rules, which are in no library, for the one built-in kind whose values decide a finding.
 func validatePDB(spec policyv1.PodDisruptionBudgetSpec) field.ErrorList {
 	path := field.NewPath("spec")
 	errs := metavalidation.ValidateLabelSelector(spec.Selector, metavalidation.LabelSelectorValidationOptions{}, path.Child("selector"))
@@ -73,4 +93,10 @@ func validatePDB(spec policyv1.PodDisruptionBudgetSpec) field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// PodTemplate decodes as much of a custom kind's template as is a pod's.
+func PodTemplate(template manifest.Object) corev1.PodTemplateSpec {
+	typed, _, _ := decodeStrictly(template, func() *corev1.PodTemplateSpec { return &corev1.PodTemplateSpec{} }, func(reflect.Type, string) bool { return true })
+	return *typed
 }

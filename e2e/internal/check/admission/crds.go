@@ -16,6 +16,8 @@ import (
 type CRDs struct {
 	release string
 	served  []schema.GroupVersionKind
+	// leavesKubeletOpen says that the controller, and not the CRD, validates an EC2NodeClass's kubelet.
+	leavesKubeletOpen bool
 	// validators are made on first use, since compiling the rules takes longer than most checks.
 	validators map[schema.GroupVersionKind]func() (*validator, error)
 }
@@ -40,6 +42,9 @@ func (c *CRDs) add(definition *apiextensionsv1.CustomResourceDefinition) {
 		if served.Served && served.Schema != nil {
 			kind := schema.GroupVersionKind{Group: definition.Spec.Group, Version: served.Name, Kind: definition.Spec.Names.Kind}
 			c.served = append(c.served, kind)
+			if kind == ec2NodeClass {
+				c.leavesKubeletOpen = len(served.Schema.OpenAPIV3Schema.Properties["spec"].Properties["kubelet"].Properties) == 0
+			}
 			c.validators[kind] = sync.OnceValues(func() (*validator, error) { return newValidator(served.Schema.OpenAPIV3Schema) })
 		}
 	}
@@ -77,3 +82,6 @@ func (c *CRDs) admit(object manifest.Object) (Verdict, error) {
 	}
 	return Verdict{Unserved: &Unserved{false, fmt.Sprintf("%s does not serve %s", c.release, APIName(kind)), instead}}, nil
 }
+
+// LeavesKubeletOpen reports whether an EC2NodeClass may have any setting of the kubelet, and expressions among them.
+func (c *CRDs) LeavesKubeletOpen() bool { return c != nil && c.leavesKubeletOpen }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 // Kubernetes's parser takes minutes over a quantity such as 1e-999999999.
@@ -63,7 +64,7 @@ func decode[T any](content []byte, into T, strict bool) (*FieldError, reflect.Ty
 }
 
 func unknownField(path, name string, known []string) FieldError {
-	return FieldError{Path: path, Problem: "unknown field", Unknown: true, Suggestion: closest(name, known)}
+	return FieldError{Path: path, Problem: "unknown field", Unknown: true, Suggestion: text.Closest(name, known)}
 }
 
 // decodeStrictly finds every error, by dropping each field that has one and trying again. It returns what is left of the object.

@@ -29,7 +29,7 @@ func fieldErrorsOf(errs field.ErrorList, object manifest.Object) (invalid []Fiel
 		if strings.HasSuffix(strings.ToLower(path), "labels") {
 			path = object.Narrow(path, written(err))
 		}
-		if isPlaceholderValue(object, path) {
+		if isPlaceholderValue(object, path) || object.IsUnfilled(path) {
 			continue
 		}
 		shown := *err
@@ -38,7 +38,7 @@ func fieldErrorsOf(errs field.ErrorList, object manifest.Object) (invalid []Fiel
 		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.Map || value.Kind() == reflect.Slice || err.BadValue == "object" || err.BadValue == "array" {
 			shown.BadValue = field.OmitValueType{}
 		}
-		invalid = append(invalid, FieldError{Path: path, Problem: shown.ErrorBody()})
+		invalid = append(invalid, FieldError{Path: path, Problem: shown.ErrorBody(), Missing: err.Type == field.ErrorTypeRequired})
 	}
 	return slices.Compact(invalid)
 }

@@ -78,11 +78,16 @@ var lifetimes = sync.OnceValue(func() map[schema.GroupVersionKind]span {
 		if _, named := object.(metav1.Object); !named {
 			continue
 		}
-		spans[kind] = span{}
+		var lifetime span
+		if dated, ok := object.(interface{ APILifecycleIntroduced() (major, minor int) }); ok {
+			_, minor := dated.APILifecycleIntroduced()
+			lifetime.since = uint(minor)
+		}
 		if dated, ok := object.(interface{ APILifecycleRemoved() (major, minor int) }); ok {
 			_, minor := dated.APILifecycleRemoved()
-			spans[kind] = span{removed: uint(minor)}
+			lifetime.removed = uint(minor)
 		}
+		spans[kind] = lifetime
 	}
 	for name, lifetime := range unrecorded {
 		apiVersion, kind, _ := strings.Cut(name, " ")

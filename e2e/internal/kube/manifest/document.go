@@ -4,82 +4,127 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// parse adds a file's objects.
-func (r *reader) parse(f file) error {
-	documents, err := r.parseDocuments(f)
+// Documents returns those that are not empty, whatever they are.
+func (r *Reader) Documents(f File) (documents []Object, _ error) {
+	roots, err := r.parseDocuments(f)
 	if err != nil {
-		return fileError(f.name, explainTemplate(f.content, err))
+		return nil, fileError(f.Name, explainTemplate(f.Content, explainSpaces(f.Content, err)))
+	}
+	for _, root := range slices.DeleteFunc(roots, isNull) {
+		documents = append(documents, Object{Position: Position{f.Name, root.Line}, root: root})
+	}
+	return documents, nil
+}
+
+// Parse returns a file's documents with their kinds, and the items of a list in its place.
+func (r *Reader) Parse(f File) (objects []Object, _ error) {
+	documents, err := r.Documents(f)
+	if err != nil {
+		return nil, err
 	}
 	for _, document := range documents {
-		if err := r.add(f.name, document, schema.GroupVersionKind{}); err != nil {
-			return fileError(f.name, err)
+		if objects, err = appendObjects(objects, f.Name, []*yaml.Node{document.root}, schema.GroupVersionKind{}); err != nil {
+			return nil, fileError(f.Name, err)
 		}
 	}
+	return objects, nil
+}
+
+// Sort separates the objects that are wanted from those that are left out. It refuses one that is still a template.
+func (r *Reader) Sort(objects []Object) (wanted []Object, leftOut []Omission, _ error) {
+	for _, object := range objects {
+		omission := Omission{Position: object.Position, Object: object.String()}
+		switch {
+		case strings.EqualFold(object.Kind.Kind, "Secret"):
+			omission.Reason = "Secrets are never examined"
+		case object.Kind == kubeconfig:
+			omission.Object, omission.Reason = "", "a kubeconfig is never examined"
+		case r.Wanted(object):
+			if err := cmp.Or(object.checkRendered(), checkReplicas(object)); err != nil {
+				return nil, nil, fileError(object.File, err)
+			}
+			wanted = append(wanted, object)
+			continue
+		case object.Kind.Empty():
+			omission.Object, omission.Reason = "", "not a Kubernetes object"
+		default:
+			omission.Reason = Unwanted
+		}
+		leftOut = append(leftOut, omission)
+	}
+	return wanted, leftOut, nil
+}
+
+// Add keeps the objects of a file that this reader has loaded.
+func (r *Reader) Add(f File) error {
+	objects, err := r.Parse(f)
+	if err != nil {
+		return err
+	}
+	wanted, leftOut, err := r.Sort(objects)
+	r.Objects, r.LeftOut = append(r.Objects, wanted...), append(r.LeftOut, leftOut...)
+	return err
+}
+
+// Adopt keeps objects that another reader has loaded, and counts them towards this one's limits.
+func (r *Reader) Adopt(objects []Object) error {
+	for _, object := range objects {
+		if err := r.used.countNodes(object.root); err != nil {
+			return &Error{object.Position, err}
+		}
+	}
+	r.Objects = append(r.Objects, objects...)
 	return nil
 }
 
+var kubeconfig = schema.GroupVersionKind{Version: "v1", Kind: "Config"}
+
 // parseDocuments needs both parsers: YAML's refuses some of JSON's escapes, and objects that simply follow each other.
-func (r *reader) parseDocuments(f file) ([]*yaml.Node, error) {
-	if start := strings.TrimSpace(f.content); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
-		return parseYAML(f.content, &r.used)
+func (r *Reader) parseDocuments(f File) ([]*yaml.Node, error) {
+	if start := strings.TrimSpace(f.Content); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
+		return parseYAML(f.Content, &r.used)
 	}
-	documents, jsonErr := parseJSON(f.content)
+	documents, jsonErr := parseJSON(f.Content)
 	if !errors.Is(jsonErr, errNotJSON) {
 		return documents, jsonErr
 	}
-	documents, err := parseYAML(f.content, &r.used)
-	if errors.Is(err, errNotYAML) && strings.EqualFold(filepath.Ext(f.name), ".json") {
+	documents, err := parseYAML(f.Content, &r.used)
+	if errors.Is(err, errNotYAML) && strings.EqualFold(filepath.Ext(f.Name), ".json") {
 		return nil, jsonErr
 	}
 	return documents, err
 }
 
-// add takes a document, or an item of a list. The API server's own lists imply the kind of their items.
-func (r *reader) add(file string, root *yaml.Node, implied schema.GroupVersionKind) error {
-	object := Object{Position: Position{file, root.Line}, root: root}
-	if isNull(root) {
-		return nil
-	}
-	if root.Kind == yaml.SequenceNode && len(root.Content) > 0 && lookup(root.Content[0], "kind") != nil {
-		return r.addAll(file, root.Content, schema.GroupVersionKind{})
-	}
-	var err error
-	if object.Kind, err = kindOf(root, implied); err != nil {
-		return err
-	}
-	itemKind, isList := strings.CutSuffix(object.Kind.Kind, "List")
-	items := lookup(root, "items")
-	switch {
-	case object.Kind.Empty():
-		r.LeftOut = append(r.LeftOut, Omission{Position: object.Position, Reason: "not a Kubernetes object"})
-	case isList && items != nil && items.Kind != yaml.SequenceNode && !isNull(items):
-		return errorAt(items.Line, "the items of a list must be a list")
-	case isList && items != nil:
-		return r.addAll(file, items.Content, object.Kind.GroupVersion().WithKind(itemKind))
-	case strings.EqualFold(object.Kind.Kind, "Secret"):
-		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), "Secrets are never examined"})
-	case !r.Wanted(object.Kind):
-		r.LeftOut = append(r.LeftOut, Omission{object.Position, object.String(), Unwanted})
-	default:
-		r.Objects = append(r.Objects, object)
-		return cmp.Or(checkRendered("", root), checkReplicas(object))
-	}
-	return nil
-}
-
-func (r *reader) addAll(file string, items []*yaml.Node, implied schema.GroupVersionKind) error {
-	for _, item := range items {
-		if err := r.add(file, item, implied); err != nil {
-			return err
+// appendObjects takes documents, or the items of a list. The API server's own lists imply the kind of their items.
+func appendObjects(objects []Object, file string, roots []*yaml.Node, implied schema.GroupVersionKind) (_ []Object, err error) {
+	for _, root := range roots {
+		kind, kindErr := kindOf(root, implied)
+		itemKind, isList := strings.CutSuffix(kind.Kind, "List")
+		switch items := lookup(root, "items"); {
+		case isNull(root):
+		case root.Kind == yaml.SequenceNode && len(root.Content) > 0 && lookup(root.Content[0], "kind") != nil:
+			objects, err = appendObjects(objects, file, root.Content, schema.GroupVersionKind{})
+		case kindErr != nil:
+			err = kindErr
+		case !isList || items == nil:
+			objects = append(objects, Object{Position: Position{file, root.Line}, Kind: kind, root: root})
+		case items.Kind != yaml.SequenceNode && !isNull(items):
+			err = errorAt(items.Line, "the items of a list must be a list")
+		default:
+			objects, err = appendObjects(objects, file, items.Content, kind.GroupVersion().WithKind(itemKind))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return objects, nil
 }
 
 // kindOf is empty for a document that is something else, such as a chart's values.

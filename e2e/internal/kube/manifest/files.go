@@ -5,8 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/plumbline/plumbline/e2e/internal/text"
@@ -14,41 +12,8 @@ import (
 
 const stdinName = "stdin"
 
-// file is ready for a parser: it is UTF-8 with plain newlines, and has the values that were set.
-type file struct{ name, content string }
-
-func (r *reader) load() (files []file, _ error) {
-	seen := map[string]bool{}
-	for _, path := range r.Paths {
-		names, err := r.filesIn(path)
-		if err != nil {
-			return nil, fileError(path, err)
-		}
-		for _, name := range names {
-			resolved := realPath(name)
-			if seen[resolved] {
-				continue
-			}
-			seen[resolved] = true
-			loaded, err := r.loadFile(name)
-			if err != nil {
-				return nil, fileError(loaded.name, err)
-			}
-			files = append(files, loaded)
-		}
-	}
-	return files, nil
-}
-
-// realPath is the same for a file that is reached twice. A pipe may have no target, and goes by its name.
-func realPath(name string) string {
-	if target, err := filepath.EvalSymlinks(name); err == nil && name != "-" {
-		if absolute, err := filepath.Abs(target); err == nil {
-			return absolute
-		}
-	}
-	return name
-}
+// File is ready for a parser: it is UTF-8 with plain newlines, and has the values that were set.
+type File struct{ Name, Content string }
 
 func fileError(name string, err error) error {
 	if located, ok := errors.AsType[*Error](err); ok {
@@ -61,70 +26,38 @@ func fileError(name string, err error) error {
 	return &Error{Position{File: name}, err}
 }
 
-// filesIn takes a path that the user named whatever it is, since it may be a pipe, but from a folder only regular files.
-func (r *reader) filesIn(root string) (names []string, _ error) {
-	if root == "-" {
-		return []string{root}, nil
+// Load reads a file, or Stdin for "-", and counts it towards the limits.
+func (r *Reader) Load(name string) (File, error) {
+	if name == "-" {
+		return r.LoadFrom(stdinName, r.Stdin)
 	}
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return []string{root}, err
+	opened, err := os.Open(name)
+	if err != nil {
+		return File{}, fileError(name, err)
 	}
-	// The separator has the walk follow a root that is a link.
-	root += string(filepath.Separator)
-	err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && strings.HasPrefix(entry.Name(), ".")
-		switch {
-		case err != nil || name == root:
-			return err
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir():
-			return nil
-		}
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-		switch target, err := os.Stat(name); {
-		case err == nil && target.IsDir():
-			r.LeftOut = append(r.LeftOut, Omission{Position: Position{File: name}, Reason: "a link to a folder is not followed"})
-		case !isManifest:
-		case err != nil:
-			return err
-		case target.Mode().IsRegular():
-			names = append(names, name)
-		default:
-			r.LeftOut = append(r.LeftOut, Omission{Position: Position{File: name}, Reason: "not a regular file"})
-		}
-		return nil
-	})
-	if err == nil && len(names) == 0 {
-		err = errors.New("the folder has no .yaml, .yml or .json file")
-	}
-	return names, err
+	defer opened.Close()
+	return r.LoadFrom(name, opened)
 }
 
-func (r *reader) loadFile(name string) (loaded file, err error) {
-	loaded, from := file{name: stdinName}, r.Stdin
-	if name != "-" {
-		loaded.name = name
-		opened, err := os.Open(name)
-		if err != nil {
-			return loaded, err
-		}
-		defer opened.Close()
-		from = opened
+// LoadFrom is Load for content that is not in a file.
+func (r *Reader) LoadFrom(name string, from io.Reader) (File, error) {
+	content, err := r.readText(from)
+	if err == nil {
+		content, err = r.substitute(content)
 	}
-	if loaded.content, err = r.readText(from); err != nil {
-		return loaded, err
+	if err == nil {
+		err = r.used.countEntries(content)
 	}
-	if loaded.content, err = r.substitute(loaded.content); err != nil {
-		return loaded, err
+	if err != nil {
+		return File{}, fileError(name, err)
 	}
-	return loaded, r.used.countEntries(loaded.content)
+	return File{name, content}, nil
 }
 
 // Files that were joined by cat have a byte-order mark at each seam.
 var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "")
 
-func (r *reader) readText(from io.Reader) (string, error) {
+func (r *Reader) readText(from io.Reader) (string, error) {
 	var decoded strings.Builder
 	size, err := io.Copy(&decoded, io.LimitReader(text.Decode(from), int64(maxBytes-r.used.bytes+1)))
 	r.used.bytes += int(size)

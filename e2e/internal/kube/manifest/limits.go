@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -49,6 +51,24 @@ func (u *usage) countEntries(content string) error {
 		if u.entries > maxEntries {
 			return errorAt(text.LineAt(content, i), "%w", errTooMany)
 		}
+	}
+	return nil
+}
+
+// countNodes is countEntries for what has been parsed.
+func (u *usage) countNodes(n *yaml.Node) error {
+	u.bytes += len(n.Value)
+	for key, child := range children(n) {
+		u.entries, u.bytes = u.entries+1, u.bytes+len(key)
+		if err := u.countNodes(child); err != nil {
+			return err
+		}
+	}
+	switch {
+	case u.bytes > maxBytes:
+		return errTooLarge
+	case u.entries > maxEntries:
+		return errTooMany
 	}
 	return nil
 }

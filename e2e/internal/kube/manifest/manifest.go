@@ -5,22 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
-
-// Source says what to read.
-type Source struct {
-	// Paths are files and folders. "-" is Stdin.
-	Paths []string
-	Stdin io.Reader
-	// Values fill placeholders, by name.
-	Values map[string]string
-	// Wanted chooses the kinds to return. The others are left out, and so is every Secret.
-	Wanted func(schema.GroupVersionKind) bool
-}
 
 // Input is all that was read, in the order of the files.
 type Input struct {
@@ -43,7 +30,7 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
-// Unwanted is the reason for leaving out a kind that [Source.Wanted] does not choose.
+// Unwanted is the reason for leaving out a kind that [Reader.Wanted] does not choose.
 const Unwanted = "no schema for its kind"
 
 // Omission is something that was skipped.
@@ -52,6 +39,8 @@ type Omission struct {
 	// Object is like "Secret shop/token", and empty for anything but an object.
 	Object string `json:"object,omitempty"`
 	Reason string `json:"reason"`
+	// Routine says that it is of no interest, as most of what a repository holds is not.
+	Routine bool `json:"-"`
 }
 
 // Error is input that cannot be read. It quotes nothing of the input, which may be a Secret.
@@ -69,32 +58,36 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// errorAt leaves the file to [reader.parse].
+// errorAt leaves the file to [fileError].
 func errorAt(line int, format string, args ...any) error {
 	return &Error{Position{Line: line}, fmt.Errorf(format, args...)}
 }
 
-// reader holds what spans files.
-type reader struct {
-	Source
+// Reader gathers the objects of several files, within the limits for all of them. Every error is the input's fault.
+type Reader struct {
+	Stdin io.Reader
+	// Values fill placeholders, by name.
+	Values map[string]string
+	// Wanted chooses the documents to keep. The others are left out, and so is every Secret.
+	Wanted func(Object) bool
 	Input
 	used usage
 }
 
 // ReadPlain reads a file of one document that is not a Kubernetes object, such as a chart's values. Unset placeholders stay as written.
 func ReadPlain(path string, values map[string]string) (Object, error) {
-	r := &reader{Source: Source{Values: values}}
+	r := &Reader{Values: values}
 	if path == "-" {
 		return Object{}, errors.New("standard input is for manifests; name a file")
 	}
-	loaded, err := r.loadFile(path)
+	loaded, err := r.Load(path)
 	if err != nil {
-		return Object{}, fileError(path, err)
+		return Object{}, err
 	}
-	documents, err := r.documents(loaded)
+	documents, err := r.Documents(loaded)
 	switch {
 	case err != nil:
-		return Object{}, fileError(path, explainTemplate(loaded.content, err))
+		return Object{}, err
 	case len(documents) == 0:
 		return Object{Position: Position{File: path}, root: &yaml.Node{Kind: yaml.MappingNode}}, nil
 	case len(documents) > 1:
@@ -108,33 +101,16 @@ func ReadPlain(path string, values map[string]string) (Object, error) {
 // Parse returns the documents that are not empty, exactly as written: placeholders stay, and no kind is left out.
 // Its errors name a line but no file.
 func Parse(content string) ([]Object, error) {
-	return new(reader).documents(file{content: content})
+	return new(Reader).Documents(File{Content: content})
 }
 
-// documents returns those that are not empty, whatever their kinds.
-func (r *reader) documents(f file) (documents []Object, _ error) {
-	roots, err := r.parseDocuments(f)
-	for _, root := range slices.DeleteFunc(roots, isNull) {
-		documents = append(documents, Object{Position: Position{f.name, root.Line}, root: root})
-	}
-	return documents, err
-}
-
-// Read reads a source. Every error is the input's fault.
-func Read(source Source) (Input, error) {
-	r := &reader{Source: source}
-	// Every file is measured before any is parsed, so that too much input is refused at once.
-	files, err := r.load()
-	if err != nil {
-		return Input{}, err
-	}
-	for _, file := range files {
-		if err := r.parse(file); err != nil {
-			return Input{}, err
-		}
-	}
+// Finish fills the placeholders that are left, and returns all that was kept.
+func (r *Reader) Finish() (Input, error) {
 	if err := r.fillPlaceholders(); err != nil {
 		return Input{}, err
+	}
+	for i := range r.Objects {
+		r.markForeignPlaceholders(&r.Objects[i])
 	}
 	return r.Input, nil
 }

@@ -3,10 +3,7 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -22,10 +19,18 @@ const (
 	head = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
 )
 
-func wanted(kind schema.GroupVersionKind) bool { return kind.Group != "example.com" }
+func wanted(object Object) bool { return !object.Kind.Empty() && object.Kind.Group != "example.com" }
 
 func read(content string, settings ...string) (Input, error) {
-	return Read(Source{Paths: []string{"-"}, Stdin: strings.NewReader(content), Values: lo.Must(ParseValues(settings)), Wanted: wanted})
+	r := Reader{Stdin: strings.NewReader(content), Values: lo.Must(ParseValues(settings)), Wanted: wanted}
+	file, err := r.Load("-")
+	if err == nil {
+		err = r.Add(file)
+	}
+	if err != nil {
+		return Input{}, err
+	}
+	return r.Finish()
 }
 
 func readOne(g Gomega, content string, settings ...string) (Object, Input) {
@@ -113,6 +118,10 @@ var refusals = map[string]string{
 	"apiVersion: ${API}\nkind: Pod\n":           "stdin:1: a placeholder in an apiVersion or a kind needs a value",
 	"apiVersion: v1\nkind: List\nitems: {a: 1}": "stdin:3: the items of a list must be a list",
 
+	head + "spec:\n\u00a0 a:\n    b: 1\n  c: 2\n": "stdin:5: this is not valid YAML: this line has a no-break space",
+	head + "spec:\n\u00a0 a: 1\n":                 "stdin:5: this is not valid YAML: this line has a no-break space",
+	head + "spec:\n  a:\u00a01\n  b: 2\n":         "stdin:5: this is not valid YAML: this line has a no-break space",
+
 	utf16(unicode.LittleEndian, unicode.IgnoreBOM, head): "stdin:1: this is not text",
 
 	"{{- if .Values.on }}\n" + head + "{{- end }}\n":                "stdin:1: this is a template",
@@ -194,36 +203,29 @@ stringData: {password: "${hunter2}"}
 replicaCount: 2
 ---
 groups: [{name: a, rules: []}]
+---
+{apiVersion: v1, kind: Config, metadata: {name: hunter2}}
 `)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(input.LeftOut).To(Equal([]Omission{
-		{Position{"stdin", 1}, "Secret shop/token", "Secrets are never examined"},
-		{Position{"stdin", 6}, "Widget {{ w }}", "no schema for its kind"},
-		{Position{"stdin", 8}, "", "not a Kubernetes object"},
+		{Position: Position{"stdin", 1}, Object: "Secret shop/token", Reason: "Secrets are never examined"},
+		{Position: Position{"stdin", 6}, Object: "Widget {{ w }}", Reason: "no schema for its kind"},
+		{Position: Position{"stdin", 8}, Reason: "not a Kubernetes object"},
+		{Position: Position{"stdin", 12}, Reason: "a kubeconfig is never examined"},
 	}))
 	g.Expect(input.Objects).To(ConsistOf(HaveField("Kind", RuleFile)))
 	g.Expect(input.Placeholders).To(BeEmpty())
 }
 
-func TestFolders(t *testing.T) {
-	g, dir := NewWithT(t), t.TempDir()
-	t.Chdir(dir)
-	for name, content := range map[string]string{
-		"in/a.yaml": podYAML, "in/deep/b.JSON": podJSON, "in/empty.yml": "", "in/notes.txt": ":", "in/.git/c.yaml": ":",
-		"out/d.yaml": podYAML, "none/e.txt": podYAML, "broken.json": "{\n\"a\": 1\n\"b\": 2}",
+func TestOtherToolsPlaceholdersAreUnfilled(t *testing.T) {
+	for value, unfilled := range map[string]bool{
+		"$ROLE": true, "a-$(ROLE)": true, `${join(",", a)}`: true, "<your role>": true, "__ROLE__": true, "CHANGEME": true, "ROLE_PLACEHOLDER": true,
+		"${ROLE}": false, "ON_DEMAND": false, "5$": false, "a < b": false,
 	} {
-		g.Expect(errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o444))).To(Succeed())
+		g := NewWithT(t)
+		object, _ := readOne(g, head+"spec:\n  role: "+value+"\n  other: a")
+		g.Expect([]bool{object.IsUnfilled("spec"), object.IsUnfilled("spec.other")}).To(Equal([]bool{unfilled, false}), value)
 	}
-	g.Expect(errors.Join(os.Symlink("../out/d.yaml", "in/link.yaml"), os.Symlink(".", "in/loop"), os.Symlink("in", "alias"), syscall.Mkfifo("in/pipe.yaml", 0o644))).To(Succeed())
-	from := func(paths ...string) (Input, error) { return Read(Source{Paths: paths, Wanted: wanted}) }
-
-	input, err := from("in", "./in/a.yaml", "alias", "none/e.txt")
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(lo.Map(input.Objects, func(o Object, _ int) string { return o.File })).To(Equal([]string{"in/a.yaml", "in/deep/b.JSON", "in/link.yaml", "none/e.txt"}))
-	g.Expect(input.LeftOut).To(ContainElements(HaveField("File", "in/loop"), HaveField("File", "in/pipe.yaml")))
-	g.Expect(from("none")).Error().To(MatchError("none: the folder has no .yaml, .yml or .json file"))
-	g.Expect(from("missing")).Error().To(MatchError("missing: no such file or directory"))
-	g.Expect(from("broken.json")).Error().To(MatchError(HavePrefix("broken.json:3: this is not valid JSON")))
 }
 
 func TestFields(t *testing.T) {

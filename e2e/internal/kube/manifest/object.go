@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -16,9 +17,18 @@ var RuleFile = schema.GroupVersionKind{Group: "prometheus.io", Version: "v1", Ki
 type Object struct {
 	Position
 	Kind schema.GroupVersionKind
+	// Cluster is the folder of the overlay, chart or environment that it belongs to, if the input has several.
+	Cluster string
+	// Partial says that it may be a patch or a pod template, or lack a chart's values, and so need not be whole.
+	Partial bool
+
 	root *yaml.Node
-	// generated has the nodes whose key or value has a placeholder value in it.
+	// rendered says that Helm made it.
+	rendered bool
+	// generated has the nodes whose key or value is not the real one. It is true for those that could not be given a valid value.
 	generated map[*yaml.Node]bool
+	// patched has the file of each node that is not from File.
+	patched map[*yaml.Node]string
 }
 
 // Name is metadata.name, or else metadata.generateName.
@@ -84,7 +94,7 @@ type Field struct {
 // Field looks up a path such as spec.taints[0].key.
 func (o Object) Field(path string) Field {
 	found, rest := nearest(o.root, path)
-	field := Field{Position: Position{o.File, found.Line}, HasPlaceholder: (rest == "" || len(found.Content) == 0) && o.hasPlaceholder(found)}
+	field := Field{Position: o.positionOf(found), HasPlaceholder: (rest == "" || len(found.Content) == 0) && o.hasPlaceholder(found)}
 	if rest == "" && !isNull(found) {
 		field.Given, field.Text, field.Len = true, found.Value, len(found.Content)
 		if found.Kind == yaml.MappingNode {
@@ -94,6 +104,55 @@ func (o Object) Field(path string) Field {
 	return field
 }
 
+func (o Object) positionOf(n *yaml.Node) Position {
+	return Position{cmp.Or(o.patched[n], o.File), n.Line}
+}
+
 func (o Object) hasPlaceholder(n *yaml.Node) bool {
-	return len(o.generated) > 0 && (o.generated[n] || slices.ContainsFunc(n.Content, o.hasPlaceholder))
+	_, generated := o.generated[n]
+	return len(o.generated) > 0 && (generated || slices.ContainsFunc(n.Content, o.hasPlaceholder))
+}
+
+// IsUnfilled reports whether a field, or one below it, stands for a value that another tool will put in.
+func (o Object) IsUnfilled(path string) bool {
+	var unfilled func(*yaml.Node) bool
+	unfilled = func(n *yaml.Node) bool { return o.generated[n] || slices.ContainsFunc(n.Content, unfilled) }
+	found, rest := nearest(o.root, path)
+	return len(o.generated) > 0 && (rest == "" || len(found.Content) == 0) && unfilled(found)
+}
+
+// At returns a part of the object, whose paths begin there. It is null if the object has no such part.
+func (o Object) At(path string) Object {
+	found, rest := nearest(o.root, path)
+	o.root = found
+	if rest != "" {
+		o.root = literal("null", found.Line)
+	}
+	return o
+}
+
+// Parts yields a mapping's members by key, or a list's items with empty keys.
+func (o Object) Parts() iter.Seq2[string, Object] {
+	return func(yield func(string, Object) bool) {
+		for key, child := range children(o.root) {
+			o.root = child
+			if !yield(key, o) {
+				return
+			}
+		}
+	}
+}
+
+// Text is the value of a string, number or boolean, and empty for anything else.
+func (o Object) Text(path string) string {
+	if found := lookup(o.root, path); found != nil && !isNull(found) {
+		return found.Value
+	}
+	return ""
+}
+
+// Has reports whether a field is there, and not null.
+func (o Object) Has(path string) bool {
+	found := lookup(o.root, path)
+	return found != nil && !isNull(found)
 }

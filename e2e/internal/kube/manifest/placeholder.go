@@ -46,7 +46,7 @@ func ParseValues(settings []string) (map[string]string, error) {
 }
 
 // substitute puts in the values that are known as envsubst would, as text, and masks the other placeholders.
-func (r *reader) substitute(content string) (string, error) {
+func (r *Reader) substitute(content string) (string, error) {
 	var out strings.Builder
 	copied := 0
 	for i := 0; i+1 < len(content); i++ {

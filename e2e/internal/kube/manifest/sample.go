@@ -14,6 +14,7 @@ import (
 type Placeholder struct {
 	// Position is that of the first use.
 	Position
+	// Value is empty for one in a syntax that --set does not fill.
 	Name, Value string
 }
 
@@ -60,11 +61,13 @@ func findUses(uses []use, at use) []use {
 }
 
 // fillPlaceholders chooses each value by the first field that needs a particular one, and then uses it everywhere.
-func (r *reader) fillPlaceholders() error {
+func (r *Reader) fillPlaceholders() error {
 	var uses []use
 	for i := range r.Objects {
-		root := field{Node: r.Objects[i].root}
-		uses = findUses(uses, use{root, root, root, &r.Objects[i]})
+		// A dashboard's ${NAME} is a variable of its own.
+		if root := (field{Node: r.Objects[i].root}); !r.Objects[i].Kind.Empty() {
+			uses = findUses(uses, use{root, root, root, &r.Objects[i]})
+		}
 	}
 	index := map[string]int{}
 	for _, u := range uses {
@@ -72,7 +75,7 @@ func (r *reader) fillPlaceholders() error {
 			name := nameIn(written)
 			if _, known := index[name]; !known {
 				index[name] = len(r.Placeholders)
-				r.Placeholders = append(r.Placeholders, Placeholder{Position: Position{u.object.File, u.Line}, Name: name})
+				r.Placeholders = append(r.Placeholders, Placeholder{Position: u.object.positionOf(u.Node), Name: name})
 			}
 			if p := &r.Placeholders[index[name]]; p.Value == "" && len(u.Value) < 512 {
 				p.Value = u.sampleFor(written)
@@ -87,10 +90,8 @@ func (r *reader) fillPlaceholders() error {
 	}
 	keysFilled := map[*yaml.Node]bool{}
 	for _, u := range uses {
-		if u.object.generated == nil {
-			u.object.generated = map[*yaml.Node]bool{}
-		}
-		u.object.generated[u.Node], u.Value = true, fill(u.Value)
+		u.object.mark(u.Node, false)
+		u.Value = fill(u.Value)
 		key := fill(u.key)
 		if number, err := strconv.Atoi(u.Value); err == nil && integerKey.MatchString(key) {
 			*u.Node = *literal(strconv.Itoa(number), u.Line)

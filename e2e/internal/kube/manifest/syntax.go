@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
 var (
@@ -47,6 +49,23 @@ func syntaxError(content string, err error) error {
 		cause += "; if the placeholder stands for more than one value, give it with --set or fill it in first"
 	}
 	return errorAt(line, "%w: %s", errNotYAML, cause)
+}
+
+// oddSpace is one that a web page or a chat puts where YAML needs a plain space.
+var oddSpace = regexp.MustCompile(`(?m)^[ -]*(?:[\w./-]+: *)?([\x{A0}\x{2000}-\x{200B}\x{202F}\x{3000}])`)
+
+// explainSpaces blames the first such space up to an error, which the parser may notice only further down.
+func explainSpaces(content string, err error) error {
+	failed, located := errors.AsType[*Error](err)
+	at := oddSpace.FindStringSubmatchIndex(content)
+	if !located || at == nil || !errors.Is(err, errNotYAML) || text.LineAt(content, at[2]) > failed.Line+1 {
+		return err
+	}
+	return errOddSpace(text.LineAt(content, at[2]), content[at[2]:at[3]])
+}
+
+func errOddSpace(line int, space string) error {
+	return errorAt(line, "%w: this line has a no-break space or the like (%U), where it needs a plain space", errNotYAML, []rune(space)[0])
 }
 
 func firstError(content string) string {

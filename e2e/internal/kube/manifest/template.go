@@ -47,6 +47,15 @@ func isVerbatim(key string, n *yaml.Node) bool {
 		slices.Contains([]string{"args", "command", "data", "description", "managedFields", "status", "userData"}, key)
 }
 
+// checkRendered spares custom kinds, which may hold templates for their own controllers, and what a renderer has made.
+func (o Object) checkRendered() error {
+	group := o.Kind.Group
+	if o.Kind.Empty() || o.rendered || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && !strings.Contains(group, "karpenter") && group != "monitoring.coreos.com" {
+		return nil
+	}
+	return checkRendered("", o.root)
+}
+
 // checkRendered finds a template action that parsed as a string.
 func checkRendered(key string, n *yaml.Node) error {
 	// Other programs, such as Prometheus and Vault, read templates from these.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -92,6 +93,11 @@ func (z normalizer) mapping(n *yaml.Node, depth int) (*yaml.Node, error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, errorAt(pair[0].Line, "%w: a key must be a string", errNotYAML)
 		}
+		if pair[0].Style == 0 && key.Value != "" && key.Value[0] >= utf8.RuneSelf {
+			if at := oddSpace.FindStringSubmatch(key.Value); at != nil {
+				return nil, errOddSpace(pair[0].Line, at[1])
+			}
+		}
 		value, err := z.value(pair[1], depth+1)
 		switch {
 		case err != nil:
@@ -153,5 +159,5 @@ func scalar(n *yaml.Node) *yaml.Node {
 			return literal(string(jsontext.AppendFloat(nil, number, 64)), n.Line)
 		}
 	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: strTag, Value: unmask(n.Value), Line: n.Line}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: strTag, Value: unmask(n.Value), Line: n.Line, Style: n.Style & yaml.LiteralStyle}
 }

@@ -29,6 +29,9 @@ func (awsProvider) Name() string { return "aws" }
 func (awsProvider) Product() release.Product {
 	return release.Product{
 		Name: "AWS provider", Module: "github.com/aws/karpenter-provider-aws", WhyNoOlder: ", whose calls the simulated AWS is known to answer",
+		Newest: []string{
+			"v1.0.14", "v1.1.10", "v1.2.8", "v1.3.8", "v1.4.4", "v1.5.8", "v1.6.8", "v1.7.6", "v1.8.8", "v1.9.4", "v1.10.2", "v1.11.3", "v1.12.2", "v1.13.1", "v1.14.4", "v1.15.3",
+		},
 		Releases: []release.Release{
 			{Version: "v1.15.0", Core: "v1.15.0"},
 			{Version: "v1.14.4", Core: "v1.14.3"},

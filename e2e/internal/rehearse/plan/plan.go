@@ -134,6 +134,9 @@ func (m *maker) noteReading(input manifest.Input) {
 		m.substitute(Subject{}, "status, uids and the other fields that a server owns are dropped")
 	}
 	for _, omission := range input.LeftOut {
+		if omission.Routine && omission.Object == "" {
+			continue
+		}
 		reason := omission.Reason
 		if reason == manifest.Unwanted {
 			reason = "its kind is not simulated"

@@ -74,7 +74,7 @@ func TestAnExportLosesWhatTheServerOwns(t *testing.T) {
 	g := NewWithT(t)
 	p := planOf(t, strings.Replace(pool("general", "", ""), "metadata: {", `status: {resources: {cpu: "8"}}, metadata: {uid: a, resourceVersion: "5", `, 1),
 		`{apiVersion: batch/v1, kind: Job, metadata: {name: sum}, spec: {parallelism: 3, completions: 2, selector: {matchLabels: {controller-uid: b}},
-  template: {metadata: {labels: {controller-uid: b, app: sum}}, spec: {restartPolicy: Never, containers: [{name: a}]}}}}`)
+  template: {metadata: {labels: {controller-uid: b, app: sum}}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`)
 	g.Expect(string(p.Pools[0].JSON)).NotTo(MatchRegexp("status|uid|resourceVersion"))
 	g.Expect(said(p.Substitutions)).To(ContainElement(HaveSuffix("that a server owns are dropped")))
 	job := as[batchv1.Job](t, p.Workloads[0].Object)
@@ -87,8 +87,8 @@ func TestEveryObjectIsRunOrListed(t *testing.T) {
 	p := planOf(t, pool("general", "", ""), strings.Replace(class(""), "name: default", "name: spare", 1),
 		deployment("web", "1", ""), deployment("web", "2", ""), deployment("idle", "0", ""),
 		`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: shop}, spec: {minReplicas: 5, maxReplicas: 9, scaleTargetRef: {kind: Deployment, name: web}}}`,
-		`{apiVersion: v1, kind: Pod, metadata: {name: over}, spec: {containers: [{name: a}]}, status: {phase: Succeeded}}`,
-		`{apiVersion: v1, kind: Service, metadata: {name: web}}`, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}`)
+		`{apiVersion: v1, kind: Pod, metadata: {name: over}, spec: {containers: [{name: a, image: a}]}, status: {phase: Succeeded}}`,
+		`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None}}`, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}`)
 	g := NewWithT(t)
 	g.Expect(p.Workloads).To(ConsistOf(And(HaveField("Replicas", 5), HaveField("ScaledDown", 3))))
 	g.Expect(said(p.LeftOut)).To(ConsistOf(

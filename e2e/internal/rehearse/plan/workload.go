@@ -175,9 +175,9 @@ func (w *Workload) job(meta metav1.ObjectMeta, spec batchv1.JobSpec, note noter)
 // addPlaceholderWorkloads gives nodes to a pool that none of the user's pods could run on, so that the drills have something to try.
 func (m *maker) addPlaceholderWorkloads() {
 	users := lo.Reject(m.Workloads, func(w *Workload, _ int) bool { return w.Sort == Daemon })
-	demands := lo.Map(users, func(w *Workload, _ int) []placement.Demand { return placement.DemandsOf(w.pod) })
+	needs := lo.Map(users, func(w *Workload, _ int) *placement.Pod { return placement.PodOf(w.pod) })
 	for _, pool := range m.Pools {
-		if pool.typed.Spec.Replicas != nil || slices.ContainsFunc(lo.Range(len(users)), func(i int) bool { return pool.offers.CanRun(users[i].pod, demands[i]) }) {
+		if pool.typed.Spec.Replicas != nil || slices.ContainsFunc(needs, pool.offers.CanRun) {
 			continue
 		}
 		nodes := cmp.Or(lo.CountBy(m.claims, func(c Claim) bool { return c.Pool == pool }), placeholderNodes)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/repository"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -20,7 +20,7 @@ var At = time.Date(2026, time.December, 29, 12, 0, 0, 0, time.UTC)
 
 // Plan takes the real CRDs of the default releases, which the first run downloads. The file is called stdin.
 func Plan(ctx context.Context, p provider.Provider, documents ...string) (*plan.Plan, error) {
-	input, err := check.Read(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
+	input, err := check.Read(repository.Source{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func Plan(ctx context.Context, p provider.Provider, documents ...string) (*plan.
 	if err != nil {
 		return nil, err
 	}
-	return plan.New(input, report.Items(), p, At)
+	return plan.New(input.Input, report.Items(), p, At)
 }
 
 // Pool returns a NodePool of the class EC2NodeClass default, with more fields for its template's spec and for its own.
