@@ -9,7 +9,7 @@ export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
 # The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
 CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process/... runner runner/worker spec/attempt)
 
-.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross bench bin/plumbline
+.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross dist bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -98,6 +98,10 @@ lint: $(ACTIONLINT) $(GOLANGCI_LINT)
 cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -ldflags=-w ./...
 	GOOS=darwin GOARCH=arm64 go test -gcflags='all=-N -l -dwarf=false' -ldflags=-w -vet=off -exec=true ./... >/dev/null
+
+## dist: the archives of a release, with their checksums; PLATFORMS narrows them, as in linux/amd64
+dist: bin/plumbline
+	hack/dist.sh bin/plumbline $(PLATFORMS)
 
 ## bench: the invariants on long histories, check on many objects, and one cluster's time to ready on local and on kind
 bench:

@@ -1,7 +1,12 @@
 name: Plumbline
-description: Run Karpenter's conformance suite against a checkout or a release of Karpenter.
+description: Run Karpenter's conformance suite against a checkout or a release of Karpenter, or check a repository's manifests.
 
 inputs:
+  check:
+    description: Files and folders of manifests, one on each line. With these the action runs plumbline check, and no specs.
+  fail-on:
+    description: With check, the least severity that fails the step, which is error, warning or note.
+    default: error
   karpenter:
     description: The path of a checkout of sigs.k8s.io/karpenter or of the AWS provider, or a version.
     default: .
@@ -18,7 +23,7 @@ inputs:
   focus:
     description: Only the specs whose id matches this regular expression.
   upgrade-from:
-    description: The older Karpenter or Kubernetes version that the upgrade specs start on.
+    description: The older Karpenter or Kubernetes version that the upgrade specs start on. With check, the Karpenter that you upgrade from.
   fail-on-skip:
     description: Whether a skipped spec fails the step.
     default: "false"
@@ -57,7 +62,18 @@ runs:
         path: ${{ runner.temp }}/${{ steps.program.outputs.key }}
         key: ${{ steps.program.outputs.key }}
 
+    - if: inputs.check != ''
+      shell: bash
+      env:
+        INPUT_CHECK: ${{ inputs.check }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_KARPENTER: ${{ inputs.karpenter }}
+        INPUT_KUBERNETES: ${{ inputs.kubernetes }}
+        INPUT_UPGRADE_FROM: ${{ inputs.upgrade-from }}
+      run: '"$GITHUB_ACTION_PATH/hack/action.sh" check'
+
     - id: wanted
+      if: inputs.check == ''
       shell: bash
       env:
         INPUT_KARPENTER: ${{ inputs.karpenter }}
@@ -67,6 +83,7 @@ runs:
         INPUT_UPGRADE_FROM: ${{ inputs.upgrade-from }}
       run: '"$GITHUB_ACTION_PATH/hack/action.sh" keys'
     - id: platform-cache
+      if: inputs.check == ''
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.wanted.outputs.platform-paths }}
@@ -78,10 +95,11 @@ runs:
         path: ${{ steps.wanted.outputs.karpenter-paths }}
         key: ${{ steps.wanted.outputs.karpenter-key }}
 
-    - if: inputs.cluster == 'kind'
+    - if: inputs.check == '' && inputs.cluster == 'kind'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/hack/prepare-kind.sh"'
     - id: run
+      if: inputs.check == ''
       shell: bash
       env:
         INPUT_KARPENTER: ${{ inputs.karpenter }}

@@ -2,6 +2,7 @@
 # The steps of action.yml that take its inputs, which come in INPUT_ variables.
 #   hack/action.sh keys   sets the outputs of hack/cache-keys.sh
 #   hack/action.sh run    runs the specs, and writes the job summary
+#   hack/action.sh check  checks manifests, and annotates the pull request
 set -euo pipefail
 # shellcheck source=hack/github.sh
 source "$(dirname "$0")/github.sh"
@@ -35,8 +36,18 @@ run)
   [[ ! -f $artifacts/summary.md ]] || append_to GITHUB_STEP_SUMMARY <"$artifacts/summary.md"
   exit "$code"
   ;;
+check)
+  flags=(--format=github)
+  # The default, the working folder, is a checkout only for the specs.
+  [[ $INPUT_KARPENTER == . ]] || add karpenter "$INPUT_KARPENTER"
+  add kubernetes "$INPUT_KUBERNETES"
+  add from "${INPUT_UPGRADE_FROM:-}"
+  add fail-on "${INPUT_FAIL_ON:-}"
+  while IFS= read -r path; do add filename "$path"; done <<<"${INPUT_CHECK:?the input check is empty}"
+  exec plumbline check "${flags[@]}"
+  ;;
 *)
-  echo "usage: hack/action.sh keys|run" >&2
+  echo "usage: hack/action.sh keys|run|check" >&2
   exit 2
   ;;
 esac

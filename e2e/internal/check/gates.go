@@ -110,7 +110,7 @@ func (p *pass) needs(f feature, s *subject, path, what, consequence, spec string
 func gatedFields(p *pass, s *subject) (findings []Finding) {
 	const reservations = "spec.capacityReservationSelectorTerms"
 	switch {
-	case s.Unserved != nil, len(s.Errors) > 0, s.pool != nil && builtInPools[s.pool.Provider] != nil:
+	case s.Unserved != nil, len(s.Errors)+len(s.Unready) > 0, s.pool != nil && builtInPools[s.pool.Provider] != nil:
 	case s.pool != nil:
 		if s.pool.spec.Replicas != nil {
 			findings = p.needs(coreGate(release.StaticCapacity), s, "spec.replicas", "spec.replicas", "the NodePool launches no node", "static/holds-replicas")

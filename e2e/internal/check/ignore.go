@@ -64,11 +64,11 @@ func ReadConfig(path string) (Config, error) {
 	}
 	config := Config{dir: filepath.Dir(path)}
 	if err := onlyKeys(file, "exclude", "ignore"); err != nil {
-		return config, err
+		return Config{}, err
 	}
 	for _, list := range []string{"exclude", "ignore"} {
 		if file.Has(list) && !strings.HasPrefix(string(file.At(list).JSON()), "[") {
-			return config, fmt.Errorf("%s: %s must be a list", file.Field(list).Position, list)
+			return Config{}, fmt.Errorf("%s: %s must be a list", file.Field(list).Position, list)
 		}
 	}
 	for _, pattern := range file.At("exclude").Parts() {
@@ -77,15 +77,15 @@ func ReadConfig(path string) (Config, error) {
 	for _, entry := range file.At("ignore").Parts() {
 		one := ignore{entry.Field("").Position, entry.Text("id"), entry.Text("file"), entry.Text("object"), entry.Text("reason")}
 		if err := onlyKeys(entry, "id", "file", "object", "reason"); err != nil {
-			return config, err
+			return Config{}, err
 		}
 		for key, value := range entry.Parts() {
 			if value.Text("") == "" && key != "reason" {
-				return config, fmt.Errorf("%s: %s must be one string", value.Field("").Position, key)
+				return Config{}, fmt.Errorf("%s: %s must be one string", value.Field("").Position, key)
 			}
 		}
 		if why := whyNotIgnorable(one.id, one.reason); why != "" {
-			return config, fmt.Errorf("%s: %s", one.Position, why)
+			return Config{}, fmt.Errorf("%s: %s", one.Position, why)
 		}
 		config.ignores = append(config.ignores, one)
 	}

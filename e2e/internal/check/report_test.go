@@ -1,6 +1,8 @@
 package check
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +16,7 @@ import (
 
 func render(g Gomega, report Report) (text, json string) {
 	var asText, asJSON strings.Builder
-	g.Expect(report.WriteText(&asText)).To(Succeed())
+	g.Expect(report.WriteText(&asText, false)).To(Succeed())
 	g.Expect(report.WriteJSON(&asJSON)).To(Succeed())
 	return asText.String(), asJSON.String()
 }
@@ -85,4 +87,23 @@ func TestTheREADMEShowsRealOutput(t *testing.T) {
 	options.Source.Paths = []string{"examples/pool.yaml"}
 	text, _ := render(g, run(t, options))
 	g.Expect(string(lo.Must(os.ReadFile("README.md")))).To(ContainSubstring("$ plumbline check -f examples/pool.yaml\n%s```", text))
+}
+
+func TestAGatesFormatsKeepUsersTextAsText(t *testing.T) {
+	report, _ := checkFolder(t, map[string]string{"::a, b%.yaml": poolWith(`"[x](y)\n::error::z": 1`), "main.tf": "karpenter.sh/v1\nkind: NodePool"})
+	var commands, sarif strings.Builder
+	g := NewWithT(t)
+	g.Expect(errors.Join(report.WriteGitHub(&commands), report.WriteSARIF(&sarif))).To(Succeed())
+	g.Expect(strings.Split(commands.String(), "\n")).To(HaveExactElements(
+		HavePrefix("::error file=%3A%3Aa%2C b%25.yaml,line=2,title=invalid-field::NodePool pool: "), HavePrefix("::notice file=main.tf,line=1,"), HavePrefix("1 object against"), ""))
+
+	var log struct {
+		Version string
+		Runs    []sarifRun
+	}
+	g.Expect(json.Unmarshal([]byte(sarif.String()), &log)).To(Succeed())
+	g.Expect(log.Version).To(Equal("2.1.0"))
+	g.Expect(log.Runs[0].Results).To(ConsistOf(And(HaveField("RuleID", "invalid-field"), HaveField("Level", Error), HaveField("Message.Text", ContainSubstring(`\[x\](y)`)),
+		HaveField("Locations", ConsistOf(And(HaveField("Physical.Artifact.URI", "./::a,%20b%25.yaml"), HaveField("Physical.Region.StartLine", 2)))))))
+	g.Expect(log.Runs[0].Invocations[0].Notifications).To(HaveLen(1))
 }

@@ -17,10 +17,11 @@ func writeManifests(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, content := range map[string]string{
-		"warning.yaml":  "{apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {maxUnavailable: ${N}, selector: {}}}",
+		"warning.yaml":  "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {maxUnavailable: ${N}, selector: {}}}",
 		"error.yaml":    "{apiVersion: batch/v1beta1, kind: CronJob}",
 		"template.yaml": "kind: Pod\n{{- end }}",
 		"values.yaml":   "replicaCount: 1",
+		"other.yaml":    "{apiVersion: example.com/v1, kind: Widget}",
 	} {
 		NewWithT(t).Expect(os.WriteFile(name, []byte(content), 0o644)).To(Succeed())
 	}
@@ -37,10 +38,22 @@ func TestCheckExitCodes(t *testing.T) {
 		"check -f warning.yaml error.yaml":        {exitFailed, "2 objects against Karpenter v1.15.2 and Kubernetes v1.37.2: 1 error, 0 warnings, 1 note", ""},
 		"check -f error.yaml --format json":       {exitFailed, `"id": "removed-api"`, ""},
 		"check -f error.yaml --kubernetes 1.38.0": {exitFailed, "notice: this Kubernetes is newer", ""},
-		"check -f .":                                  {exitBadInput, "", "template.yaml:2: unrendered-template: this is a template"},
-		"check -f template.yaml --format json":        {exitBadInput, `"id": "unrendered-template"`, "render it first"},
-		"check -f values.yaml":                        {exitBadInput, "", "there is no Kubernetes object in values.yaml"},
-		"check -f warning.yaml --timezone Asia/Seoul": {exitOK, "1 note", ""},
+		"check -f .":                                                      {exitFailed, "left out: 2 other files and 1 object of other kinds", ""},
+		"check -f . --exclude e*.yaml -v":                                 {exitOK, "template.yaml: left out: it is a template", ""},
+		"check -f template.yaml":                                          {exitBadInput, "", "template.yaml:2: unrendered-template: this is a template"},
+		"check -f other.yaml":                                             {exitBadInput, "Widget: no schema for its kind", "there is no Kubernetes object in other.yaml that can be checked"},
+		"check -f warning.yaml --set N=0 --fail-on warning":               {exitFailed, "1 warning", ""},
+		"check -f warning.yaml --fail-on warning":                         {exitOK, "1 note", ""},
+		"check -f warning.yaml --fail-on note --format github":            {exitFailed, "::notice file=warning.yaml,line=1", ""},
+		"check --values values.yaml":                                      {exitOK, "values.yaml:1: warning unknown-setting", ""},
+		"check --values values.yaml --karpenter 1.14.4 --kubernetes 1.29": {exitOK, "Karpenter v1.14.3, the AWS provider v1.14.4 and Kubernetes v1.29.0", ""},
+		"check -f warning.yaml --from 0.36":                               {exitOK, "Steps from v0.36.0 to v1.15.2", ""},
+		"check -f warning.yaml --from 0.35":                               {exitBadInput, "", "too old"},
+		"check -f warning.yaml --from 1.15 --karpenter 1.14":              {exitBadInput, "", "is newer than"},
+		"check -f warning.yaml --kubernetes 1.28":                         {exitBadInput, "", "valid choices: 1.29 to 1.37"},
+		"check -f template.yaml --format json":                            {exitBadInput, `"id": "unrendered-template"`, "render it first"},
+		"check -f values.yaml":                                            {exitBadInput, "not a Kubernetes object", "there is no Kubernetes object in values.yaml"},
+		"check -f warning.yaml --timezone Asia/Seoul":                     {exitOK, "1 note", ""},
 	} {
 		t.Run(line, func(t *testing.T) {
 			code, stdout, stderr := plumbline(t, line)

@@ -12,7 +12,10 @@
 - {apiVersion: karpenter.sh/v1, kind: Nodepool} # want unknown-api: write karpenter.sh/v1 NodePool
 - {apiVersion: karpenter.sh/v2, kind: NodePool} # want unknown-api: write karpenter.sh/v1 NodePool
 - {apiVersion: app/v1, kind: Deployment} # want unknown-api: write apps/v1 Deployment
-- {apiVersion: v1, kind: Sprocket} # want unknown-api: Kubernetes 1.37 has no v1 Sprocket
+- {apiVersion: v1, kind: Sprocket, metadata: {}} # want unknown-api: Kubernetes 1.37 has no v1 Sprocket
 - {apiVersion: karpenter.azure.com/v1beta1, kind: AKSNodeClass}
 - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicy}
 - {apiVersion: apiregistration.k8s.io/v1, kind: APIService}
+- {apiVersion: karpneter.sh/v1, kind: NodePool} # want unknown-api: write karpenter.sh/v1 NodePool
+- {apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool}
+- {apiVersion: skaffold/v4beta1, kind: Config, metadata: {name: a}}

@@ -56,7 +56,7 @@
 - apiVersion: karpenter.sh/v1
   kind: NodePool
   metadata: {name: static}
-  spec: {<<: *rest, limits: null, replicas: 2}
+  spec: {<<: *rest, limits: null, replicas: 2} # want needs-gate: StaticCapacity
 - apiVersion: karpenter.sh/v1
   kind: NodePool
   metadata: {name: static} # want duplicate-object: also defined at testdata/budgets.yaml:56

@@ -1,0 +1,17 @@
+- {apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: rollout}, spec: {replicas: 2, template: {metadata: {labels: {app: rollout}}, spec: {containers: [{name: a, image: a}]}}}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: rollout}, spec: {minAvailable: 2, selector: {matchLabels: {app: rollout}}}} # want pdb-never-allows: 2 of 2 replicas of Rollout rollout
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: referred}, spec: {replicas: 0, selector: {matchLabels: {app: referred}}, template: {metadata: {labels: {app: referred}}, spec: {containers: [{name: a, image: a}]}}}}
+- {apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: referring}, spec: {replicas: 3, workloadRef: {kind: Deployment, name: referred}}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: referred}, spec: {minAvailable: 3, selector: {matchLabels: {app: referred}}}} # want pdb-never-allows: 3 of 3
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: keda}, spec: {selector: {matchLabels: {app: keda}}, template: {metadata: {labels: {app: keda}}, spec: {containers: [{name: a, image: a}]}}}}
+- {apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: keda}, spec: {scaleTargetRef: {name: keda}, minReplicaCount: 6}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: keda}, spec: {minAvailable: 2, selector: {matchLabels: {app: keda}}}}
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: idle}, spec: {replicas: 5, selector: {matchLabels: {app: idle}}, template: {metadata: {labels: {app: idle}}, spec: {containers: [{name: a, image: a}]}}}}
+- {apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: idle}, spec: {scaleTargetRef: {name: idle}, minReplicaCount: 0}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: idle}, spec: {minAvailable: 1, selector: {matchLabels: {app: idle}}}} # want pdb-never-allows: autoscaler is at its minimum
+- {apiVersion: example.com/v1, kind: Fleet, metadata: {name: fleet}, spec: {groups: [{replicas: 1, template: {metadata: {labels: {app: fleet}}, spec: {containers: [{name: a, image: a}]}}}, {replicas: 2, template: {metadata: {labels: {app: fleet}}, spec: {containers: [{name: a, image: a}]}}}]}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: fleet}, spec: {minAvailable: 3, selector: {matchLabels: {app: fleet}}}} # want pdb-never-allows: 3 of 3
+- {apiVersion: example.com/v1, kind: Function, metadata: {name: function}, spec: {template: {metadata: {labels: {app: function}}, spec: {containers: [{name: a, image: a}]}}}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: function}, spec: {minAvailable: 1, selector: {matchLabels: {app: function}}}}
+- {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: policy}, spec: {rules: [{validate: {pattern: {spec: {replicas: 1, template: {metadata: {labels: {app: policy}}, spec: {containers: [{name: a, image: a}]}}}}}}]}}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: policy}, spec: {minAvailable: 1, selector: {matchLabels: {app: policy}}}}
