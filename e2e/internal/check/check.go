@@ -180,7 +180,7 @@ func (r *Report) admit(s *subject, t *target, named []string) bool {
 	switch {
 	case s.NoSchema:
 		omission.Reason = manifest.Unwanted
-	case s.Partial && slices.ContainsFunc(s.Errors, func(e admission.FieldError) bool { return e.Missing }):
+	case slices.ContainsFunc(s.Errors, func(e admission.FieldError) bool { return e.Missing && s.MayLack(e.Path) }):
 		omission.Reason = "it lacks required fields, and is taken for a patch or a template"
 		if crd.IsKarpenters(s.Kind.Group) {
 			t.unseen[s.Kind.Kind], r.NotChecked = true, append(r.NotChecked, printableOmission(omission))

@@ -102,6 +102,15 @@ spec:
 	NewWithT(t).Expect(found).To(ConsistOf("c/templates/class.yaml:10 ami-latest-drifts", "c/values.yaml:3 unknown-setting"))
 }
 
+func TestAChartMayLackOnlyWhatOtherValuesCouldGive(t *testing.T) {
+	const start = "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: a}\nspec:\n  limits: {cpu: 1}\n  template:\n    spec:\n      requirements: []\n"
+	_, found := checkFolder(t, map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/never.yaml": start,
+		"templates/maybe.yaml": start + "      {{- with .Values.class }}\n      nodeClassRef: {{ toJson . }}\n      {{- end }}",
+	})
+	NewWithT(t).Expect(found).To(ConsistOf("templates/never.yaml:7 invalid-field", "templates/maybe.yaml:1 not checked"))
+}
+
 func TestAConfigIgnoresWithAReason(t *testing.T) {
 	const config = `exclude: [old/]
 ignore:

@@ -35,6 +35,9 @@ type target struct {
 func targetOf(ctx context.Context, subjects []*subject, options Options, report *Report) (*target, error) {
 	t := &target{karpenter: release.Expected(options.Karpenter.Version), from: options.From, aws: options.AWS.Version}
 	t.cluster.Kubernetes = options.Kubernetes
+	if len(subjects) == 0 {
+		return t, nil
+	}
 	core, _, err := load(ctx, options.Karpenter, options.Progress, report)
 	t.cluster.Core = core
 	isOurs := func(s *subject) bool { return admission.NeedsAWS(s.Object) }

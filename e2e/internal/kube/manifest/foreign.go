@@ -34,7 +34,7 @@ func (r *Reader) markForeignPlaceholders(o *Object) {
 			}
 		}
 		// This is what a chart makes of an empty value, alone or as part of a name.
-		if o.rendered && n.Kind == yaml.ScalarNode && (isNull(n) || strings.Trim(n.Value, "-@/:") != n.Value && n.Tag == strTag || n.Value == "") {
+		if o.template != "" && n.Kind == yaml.ScalarNode && (isNull(n) || strings.Trim(n.Value, "-@/:") != n.Value && n.Tag == strTag || n.Value == "") {
 			o.mark(n, true)
 		}
 		for key, child := range children(n) {

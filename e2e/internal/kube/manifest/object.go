@@ -23,8 +23,8 @@ type Object struct {
 	Partial bool
 
 	root *yaml.Node
-	// rendered says that Helm made it.
-	rendered bool
+	// template is the text from which Helm made it, if it did.
+	template string
 	// generated has the nodes whose key or value is not the real one. It is true for those that could not be given a valid value.
 	generated map[*yaml.Node]bool
 	// patched has the file of each node that is not from File.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,10 +35,25 @@ func (o Object) Embedded() ([]Object, error) {
 }
 
 // FromTemplate says that Helm made the object, and which line of the template each of its lines came from.
-func (o Object) FromTemplate(lineOf func(int) int) Object {
-	o.rendered, o.Partial = true, true
+func (o Object) FromTemplate(template string, lineOf func(int) int) Object {
+	o.template, o.Partial = template, true
 	o.reline(lineOf)
 	return o
+}
+
+// insertion is an action that puts in whole lines, with their indentation if it gives one.
+var insertion = regexp.MustCompile(`(?m)\{\{.*\b(?:toYaml|include|template|tpl|range)\b(?:.*indent (\d+))?`)
+
+// MayLack reports whether a partial object could get a missing field from elsewhere. A chart can give it only if its template has a place for it.
+func (o Object) MayLack(path string) bool {
+	if !o.Partial || o.template == "" {
+		return o.Partial
+	}
+	indentation := 2 * (strings.Count(path, ".") + strings.Count(path, "["))
+	return strings.Contains(o.template, path[strings.LastIndex(path, ".")+1:]+":") || slices.ContainsFunc(insertion.FindAllStringSubmatch(o.template, -1), func(action []string) bool {
+		columns, _ := strconv.Atoi(action[1]) // without one, it may be anywhere
+		return columns <= indentation
+	})
 }
 
 func (o *Object) reline(lineOf func(int) int) {

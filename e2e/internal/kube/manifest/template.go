@@ -50,7 +50,7 @@ func isVerbatim(key string, n *yaml.Node) bool {
 // checkRendered spares custom kinds, which may hold templates for their own controllers, and what a renderer has made.
 func (o Object) checkRendered() error {
 	group := o.Kind.Group
-	if o.Kind.Empty() || o.rendered || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && !strings.Contains(group, "karpenter") && group != "monitoring.coreos.com" {
+	if o.Kind.Empty() || o.template != "" || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && !strings.Contains(group, "karpenter") && group != "monitoring.coreos.com" {
 		return nil
 	}
 	return checkRendered("", o.root)

@@ -133,7 +133,7 @@ func (r *reader) parseRendered(name, output, template string) ([]manifest.Object
 	}
 	lines := align(file.Content, template)
 	for i, object := range objects {
-		objects[i] = object.FromTemplate(func(line int) int { return lines[min(max(line, 1), len(lines))-1] })
+		objects[i] = object.FromTemplate(template, func(line int) int { return lines[min(max(line, 1), len(lines))-1] })
 	}
 	return r.sort(objects)
 }

@@ -173,7 +173,7 @@ func (k *kustomization) changesResources() bool {
 func whyNotBuilt(err error) error {
 	for _, known := range [][2]string{
 		{"no resource matches", "a patch names no resource that it has"}, {"failed to find unique target", "a patch names no resource that it has"},
-		{"already registered", "it has one resource twice"}, {"operation does not apply", "a JSON patch has a path that the resource lacks"},
+		{"already registered", "it has one resource twice"}, {"ID conflict", "it has one resource twice"}, {"operation does not apply", "a JSON patch has a path that the resource lacks"},
 		{"nonexistent key", "a JSON patch has a path that the resource lacks"},
 		{"nothing selected", "a replacement has no source"}, {"unable to find", "a replacement names a field that is missing"},
 	} {
