@@ -80,7 +80,7 @@ func (u *Upgrade) write(out io.Writer, to string) {
 	if len(u.Differences) > 0 {
 		fmt.Fprintf(out, "What specs see change from %s to %s:\n", u.From, to)
 		for _, d := range u.Differences {
-			fmt.Fprintf(out, "  %s\n    was  %s\n    now  %s\n", d.Spec, d.Before, d.After)
+			fmt.Fprintf(out, "  %s: %s%s%s\n", d.Spec, d.Behaviour, prefixed("\n    On "+u.From+" only: ", d.Before), prefixed("\n    On "+to+" only: ", d.After))
 		}
 		fmt.Fprintln(out)
 	}

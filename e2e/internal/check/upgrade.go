@@ -46,9 +46,11 @@ type Step struct {
 
 // Difference is what a spec sees on each side.
 type Difference struct {
-	Spec   string `json:"spec"`
-	Before string `json:"before"`
-	After  string `json:"after"`
+	Spec      string `json:"spec"`
+	Behaviour string `json:"behaviour"`
+	// Before and After are how each side departs from that, where the other does not.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
 func (t *target) crosses(c *change) bool {
@@ -124,14 +126,13 @@ func (u *Upgrade) addDifferences(t *target, isAWS bool) {
 		if spec.NotFor(from) != "" || spec.NotFor(t.karpenter) != "" || !isAWS && strings.HasPrefix(spec.ID, "aws/") {
 			continue
 		}
-		if before, after := behaviourOf(spec, from), behaviourOf(spec, t.karpenter); before != after {
-			u.Differences = append(u.Differences, Difference{spec.ID, before, after})
+		if before, after := lo.Difference(departures(spec, from), departures(spec, t.karpenter)); len(before)+len(after) > 0 {
+			u.Differences = append(u.Differences, Difference{spec.ID, spec.Title + ".", strings.Join(before, " "), strings.Join(after, " ")})
 		}
 	}
 }
 
-func behaviourOf(spec catalog.Spec, version string) string {
-	var sentences []string
+func departures(spec catalog.Spec, version string) (sentences []string) {
 	for _, difference := range spec.Differences {
 		if difference.Releases.Has(version) {
 			sentences = append(sentences, difference.Behaviour)
@@ -140,5 +141,5 @@ func behaviourOf(spec catalog.Spec, version string) string {
 	for _, issue := range spec.IssuesOf(version) {
 		sentences = append(sentences, "A bug"+when(issue.Number > 0, fmt.Sprintf(", #%d", issue.Number))+": "+issue.Summary)
 	}
-	return strings.Join(lo.Map(lo.CoalesceSliceOrEmpty(sentences, []string{spec.Title}), func(s string, _ int) string { return strings.TrimSuffix(s, ".") + "." }), " ")
+	return lo.Map(sentences, func(s string, _ int) string { return strings.TrimSuffix(s, ".") + "." })
 }

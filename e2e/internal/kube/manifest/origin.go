@@ -44,9 +44,9 @@ func (o Object) FromTemplate(template string, lineOf func(int) int) Object {
 // insertion is an action that puts in whole lines, with their indentation if it gives one.
 var insertion = regexp.MustCompile(`(?m)\{\{.*\b(?:toYaml|include|template|tpl|range)\b(?:.*indent (\d+))?`)
 
-// MayLack reports whether a partial object could get a missing field from elsewhere. A chart can give it only if its template has a place for it.
+// MayLack reports whether a partial object could get a missing field from elsewhere. A chart can give one of Karpenter's only what its template has a place for.
 func (o Object) MayLack(path string) bool {
-	if !o.Partial || o.template == "" {
+	if o.template == "" || !strings.Contains(o.Kind.Group, "karpenter") {
 		return o.Partial
 	}
 	indentation := 2 * (strings.Count(path, ".") + strings.Count(path, "["))

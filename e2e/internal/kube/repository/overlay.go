@@ -110,8 +110,8 @@ func (r *reader) reportGaps(o *overlay, kinds []string) (whole bool) {
 			r.pass(where, []string{"what this names"}, "a remote base, a chart or a plugin is neither fetched nor run")
 		}
 		for _, fault := range k.faults {
-			if len(kinds) == 0 && !strings.Contains(strings.ToLower(fault.Error()), "karpenter") || errors.Is(fault, manifest.ErrUnrendered) {
-				r.pass(fault.Position, kinds, fault.Cause.Error())
+			if len(kinds) == 0 && !k.invalid || errors.Is(fault, manifest.ErrUnrendered) {
+				r.pass(fault.Position, lo.CoalesceSliceOrEmpty(kinds, []string{"what this names"}), fault.Cause.Error())
 			} else if !slices.Contains(r.input.Broken, fault) {
 				r.input.Broken = append(r.input.Broken, fault)
 			}

@@ -160,6 +160,7 @@ configMapGenerator: [{name: a, files: [URL/f], envs: [URL/e]}]`, "URL", server.U
 func TestAnOverlayThatCannotBeBuiltSaysWhyAndQuotesNothing(t *testing.T) {
 	for kustomization, want := range map[string]string{
 		"resources: [pool.yaml, missing.yaml]": "there is no file missing.yaml",
+		"resources:\n\t- pool.yaml":            "indent with spaces",
 		"resources: [pool.yaml, .]":            "includes it in turn",
 		"resources: [pool.yaml]\npatches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2}}'}]": "a patch names no resource",
 		"resources: [pool.yaml]\npatches: [{patch: '[{op: remove, path: /spec/hunter2}]', target: {kind: NodePool}}]":                 "a path that the resource lacks",
