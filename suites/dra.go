@@ -95,6 +95,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			batch{"halves", part("8Gi").times(2), []string{gpu.TypeWith1}},
 			batch{"rounded-up", part("5Gi").times(3), []string{gpu.TypeWith2}},
 			batch{"below-the-least", append(part("1Gi").times(2), part("14Gi")), []string{gpu.TypeWith2}},
+			batch{"the-least", part("1Gi").times(8), []string{gpu.TypeWith1}},
 			batch{"no-amount", asking(gpus(1)).times(2), []string{gpu.TypeWith2}},
 			batch{"large", part("40Gi").with(fixtures.CPU("5")).times(1), []string{gpu.TypeWith4}},
 			batch{"many-cpus", part("2Gi").with(fixtures.CPU("3")).times(2), []string{gpu.TypeWith2}})

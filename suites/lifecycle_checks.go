@@ -16,7 +16,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/waits-for-ready-node",
-	Title:    "A node is not initialized while it is not Ready",
+	Title:    "A node is not initialized while it is not Ready, or has the taint with which a cloud controller has yet to take it on",
 	Takes:    10 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	AnyClock: true,
@@ -32,8 +32,14 @@ var _ = e2e.Register(e2e.Spec{
 		awaitLaterPodServed(ctx, s)
 		s.Never(ctx, claim, reconcile.True("Initialized"))
 
-		By("making it Ready")
-		s.Await(ctx, claim, reconcile.True("Initialized").After(s.Update(ctx, node, fixtures.NodeReady(true))))
+		By("making it Ready, with that taint")
+		uninitialized := corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}
+		s.Update(ctx, node, fixtures.AddTaint(uninitialized))
+		s.Await(ctx, claim, reconcile.Message("Initialized", uninitialized.Key).After(s.Update(ctx, node, fixtures.NodeReady(true))))
+		s.Never(ctx, claim, reconcile.True("Initialized"))
+
+		By("removing the taint")
+		s.Await(ctx, claim, reconcile.True("Initialized").After(s.Update(ctx, node, fixtures.RemoveTaint(uninitialized))))
 	},
 })
 

@@ -133,6 +133,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		if s.On("<=1.8") {
 			delete(says, "matchFields is not supported")
+		} else {
+			says["no valid values found in [SPOT]"] = []fixtures.PodOption{fixtures.Requiring(labelTerm(karpv1.CapacityTypeLabelKey, "SPOT"))}
 		}
 		pods := map[string]*corev1.Pod{}
 		for text, options := range says {

@@ -184,7 +184,11 @@ var _ = e2e.Register(e2e.Spec{
 			start := breakNodes(ctx, s, f.cause, f.guarded)
 
 			By(fmt.Sprintf("seeing the %s node get %s to drain, and its pods deleted", f.name, f.drainBound))
-			s.Await(ctx, f.guarded.Claim, reconcile.Deleting().After(start), repairDeadline(f.drainBound, start.Time).After(start))
+			deleted := s.Await(ctx, f.guarded.Claim, reconcile.Deleting().After(start), repairDeadline(f.drainBound, start.Time).After(start))
+			if s.On(">=1.15") {
+				// The pods will go in the end, so they count for a replacement.
+				s.ExpectOrder(s.First(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, start), reconcile.True("Initialized")), deleted)
+			}
 			if f.drainBound > 0 {
 				s.Await(ctx, f.guarded.Pod, reconcile.EvictionRefused())
 			}

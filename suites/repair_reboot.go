@@ -58,6 +58,8 @@ var _ = e2e.Register(e2e.Spec{
 		awaitRebooted(ctx, s, faulty, issued)
 		s.Await(ctx, faulty.Claim, reconcile.Normal("RebootObserved"))
 		s.AwaitMetric(ctx, rebootsSucceeded, 1)
+		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_nodes_reboot_duration_seconds_count"}, 1)
+		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_nodes_reboot_recovery_duration_seconds_count"}, 1)
 
 		By("seeing the same pod run on the same node")
 		s.Await(ctx, faulty.Claim, reconcile.True("Ready").After(issued))

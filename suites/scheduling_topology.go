@@ -176,10 +176,7 @@ var _ = e2e.Register(e2e.Spec{
 	Releases: ">=1.3",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		tainted := fixtures.NodePool("other", fixtures.TemplateTaint(corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}))
-		expectSpreadWithout(ctx, s, tainted, func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
-		})
+		expectSpreadWithout(ctx, s, fixtures.NodePool("other", fixtures.TemplateTaint(dedicated)), honouringTaints)
 	},
 })
 
@@ -190,24 +187,48 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		group := map[string]string{"group": "shared"}
-		inGroup := func(pod *corev1.PodTemplateSpec) { maps.Copy(pod.Labels, group) }
-		other := fixtures.NodePool("other", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
-		earlier := fixtures.Replicated("earlier", 2, fixtures.On(other), inGroup)
-		s.Create(ctx, other, earlier)
-		s.AwaitAllRunning(ctx, earlier)
-
-		By("spreading two more pods of the group over another NodePool")
-		own := fixtures.NodePool(twoZones, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
-		app := fixtures.Replicated("app", 2, fixtures.On(own), inGroup, fixtures.Spread(corev1.LabelTopologyZone, 1, 2))
-		app.Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = group
-		createPending(ctx, s, 2, app)
-		s.Create(ctx, own)
-		s.AwaitAllRunning(ctx, app)
-		Expect(podsPlannedIn(ctx, s, own)).To(HaveEach(1), "the pods that each NodeClaim was made for")
-		Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB), "the zones of the NodeClaims")
+		expectUncounted(ctx, s, fixtures.NodePool("other"), fixtures.Selecting(karpv1.NodePoolLabelKey, twoZones))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "scheduling/spread-counts-tolerated-nodes",
+	Title:    "With nodeTaintsPolicy: Honor, pods on nodes whose taints a pod does not tolerate do not count in its spread",
+	Takes:    15 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Releases: ">=1.3",
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		expectUncounted(ctx, s, fixtures.NodePool("other", fixtures.TemplateTaint(dedicated)), honouringTaints)
+	},
+})
+
+var dedicated = corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}
+
+func honouringTaints(pod *corev1.PodTemplateSpec) {
+	pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+}
+
+// expectUncounted runs two pods of a group in the first zone on another NodePool, and then spreads two more over [twoZones], which the option keeps them to.
+func expectUncounted(ctx context.Context, s *e2e.Scenario, other *karpv1.NodePool, keepOut fixtures.PodOption) {
+	GinkgoHelper()
+	group := map[string]string{"group": "shared"}
+	inGroup := func(pod *corev1.PodTemplateSpec) { maps.Copy(pod.Labels, group) }
+	fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone)(other)
+	earlier := fixtures.Replicated("earlier", 2, fixtures.On(other), fixtures.Tolerating(dedicated), inGroup)
+	s.Create(ctx, other, earlier)
+	s.AwaitAllRunning(ctx, earlier)
+
+	By("spreading two more pods of the group")
+	own := fixtures.NodePool(twoZones, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+	app := fixtures.Replicated("app", 2, inGroup, fixtures.Spread(corev1.LabelTopologyZone, 1, 2), keepOut)
+	app.Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = group
+	createPending(ctx, s, 2, app)
+	s.Create(ctx, own)
+	s.AwaitAllRunning(ctx, app)
+	Expect(podsPlannedIn(ctx, s, own)).To(HaveEach(1), "the pods that each NodeClaim was made for")
+	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB), "the zones of the NodeClaims")
+}
 
 const twoZones = "two-zones"
 
