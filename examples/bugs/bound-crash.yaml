@@ -1,7 +1,9 @@
 # Karpenter crashes.
 apiVersion: karpenter.sh/v1
 kind: NodePool
-metadata: {name: pool}
+metadata:
+  name: pool
+  annotations: {ignore.plumbline.test/crashes-controller: This file is there to show the crash.}
 spec:
   template:
     spec:
