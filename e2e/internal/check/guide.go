@@ -155,7 +155,7 @@ var guide = []*change{
 	{since: "v1.10", what: "Interruptible reservations have a warning of their own", do: "add its detail-type to the EventBridge rules if you use them", aws: true, spec: "aws/interruptible-reservation"},
 	{since: "v1.11", what: "Placement groups need ec2:DescribePlacementGroups, and placement-group/* among the resources of a launch", do: "update the IAM policy if you use them", aws: true, spec: "aws/placement-group"},
 	{since: "v1.12", what: "The controller needs ec2:DescribeInstanceStatus, and for zonal shift arc-zonal-shift:GetManagedResource", do: "update its IAM policy", aws: true, spec: "aws/instance-status"},
-	{since: "v1.12", what: "The cluster's CA bundle joins the EC2NodeClass's hash, and the guide says that existing nodes drift", do: "expect them to be replaced, and set your budgets for it", aws: true},
+	{since: "v1.12", what: "The cluster's CA bundle joins the EC2NodeClass's hash, and the guide says that existing nodes drift", do: "expect them to be replaced, and set your budgets for it", aws: true, spec: "aws/ca-bundle-drift"},
 	{since: "v1.14", what: "CapacityBuffers have a new CRD", do: "upgrade the CRDs"},
 	{since: "v1.14", what: "Consolidation takes nodes in another order, under every policy", do: "watch the packing and the cost, or rehearse the upgrade"},
 	{since: "v1.15", what: "The CRDs gain the reason Unhealthy, and leave spec.kubelet to the controller", do: "upgrade the CRDs, and watch each EC2NodeClass's ValidationSucceeded, as a bad kubelet setting is no longer refused when applied"},
