@@ -46,7 +46,7 @@ func (p *page) table(rows [][]string) {
 // Text is the result for a person. The verdict comes last, where a terminal leaves it in view.
 func (r *Result) Text() string {
 	p := &page{}
-	p.line(0, "Rehearsal of Karpenter %s to %s, on Kubernetes %s", r.From.Karpenter, r.To.Karpenter, r.Kubernetes)
+	p.line(0, "Rehearsal from %s to %s, on Kubernetes %s", controllerName(r.Provider, r.From), controllerName(r.Provider, r.To), r.Kubernetes)
 	if r.Clock == results.VirtualClock {
 		p.line(0, "Its times are those of the virtual clock")
 	}

@@ -94,10 +94,10 @@ func (r *Result) problemsOnBoth() (remarks []string) {
 	return remarks
 }
 
-// label names a side's release, and the side too where both are the same.
+// label names the release that ran on a side, and the side too where both are the same.
 func (r *Result) label(side Side) string {
-	name := lo.Ternary(side == From, r.From, r.To).Karpenter
-	if r.From.Karpenter == r.To.Karpenter {
+	name := lo.Ternary(side == From, r.From, r.To).Controller
+	if r.From.Controller == r.To.Controller {
 		return fmt.Sprintf("%s (--%s)", name, side)
 	}
 	return cmp.Or(name, string(side))

@@ -19,7 +19,7 @@ func calmResult(t *testing.T) *Result {
 	t.Helper()
 	p, err := plantest.Plan(t.Context(), providers.Named("aws"), plantest.Pool("general", "", ""))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	r := &Result{From: Release{Karpenter: "A"}, To: Release{Karpenter: "B"}, plan: p}
+	r := &Result{Provider: "aws", From: Release{Karpenter: "asked", Controller: "A"}, To: Release{Karpenter: "asked", Controller: "B"}, plan: p}
 	calm := func() observe.Phase {
 		fleet := observe.Fleet{Nodes: 4, HourlyCost: 1, Mix: []observe.Share{{Offering: observe.Offering{Pool: "general", CapacityType: "spot"}, Nodes: 4}}}
 		return observe.Phase{Seconds: 30, Before: fleet, After: fleet, AtOnce: 1, Workloads: []observe.Workload{{Name: "web", Replicas: 2, Lowest: 2}}}
