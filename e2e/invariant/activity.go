@@ -81,6 +81,9 @@ func (r *run) noteRestart(controller *history.Controller) {
 
 // noteFault allows as long again for Karpenter's back-off, which doubles.
 func (r *run) noteFault(fault *history.Fault) {
+	if !fault.Stale {
+		r.outageUntil = fault.Until
+	}
 	over := fault.Until.Add(fault.Until.Sub(r.now))
 	r.disturb(over)
 	r.fleetChangedAt = lo.Latest(r.fleetChangedAt, over)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,7 +25,9 @@ type teardown struct {
 	settledAt      position
 	settledVersion uint64
 	// stoppedAt is when Karpenter's process last ended or began.
-	stoppedAt   position
+	stoppedAt position
+	// outageUntil is the end of the last fault that may have failed its writes.
+	outageUntil time.Time
 	terminating map[types.UID]terminating
 }
 
@@ -68,15 +71,16 @@ func (r *run) judgeLeaks() {
 	for _, h := range r.terminating {
 		r.report(at, Leak, h.ref, goneAfterTeardown, "it was deleted and still held by the finalizer "+h.finalizer)
 	}
-	// If Karpenter dies before it has stored a provider ID, or a deletion outruns its finalizer,
+	// If a crash or an outage keeps Karpenter from storing a provider ID, or a deletion outruns its finalizer,
 	// or someone else removes that, only a provider's garbage collector could find the instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
+		outage := r.record(instance.launched).Time.Before(r.outageUntil)
 		switch m := cmp.Or(r.machines[claim], r.claimed[r.providerIDOf(instance)]); {
 		case m == nil:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
 		case !m.gone:
-		case m.claim.Status.ProviderID == "" && (r.stoppedAt > m.created || !m.claim.Metadata.deleting()), m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
+		case m.claim.Status.ProviderID == "" && (r.stoppedAt > m.created || outage || !m.claim.Metadata.deleting()), m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
 			lost.Insert(r.providerIDOf(instance))
 		default:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, fmt.Sprintf("it was the ledger entry of a running instance, whose %s was gone", m.ref))

@@ -2,6 +2,7 @@ package invariant_test
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,6 +26,11 @@ func TestLeaks(t *testing.T) {
 			w.wrote(by, "patch", m.claim)
 			w.Settle()
 		})
+	}
+	fault := func(stale bool) func(*world, *machine) {
+		return func(w *world, _ *machine) {
+			w.Add(history.Record{Fault: &history.Fault{Until: w.Now().Add(time.Minute), Stale: stale}})
+		}
 	}
 	unrecorded := func(meanwhile func(*world, *machine)) func(*world) {
 		return func(w *world) {
@@ -79,5 +85,7 @@ func TestLeaks(t *testing.T) {
 		"a launch that was not stored":            {unrecorded(func(*world, *machine) {}), "running instance"},
 		"because a deletion outran the finalizer": {build: func(w *world) { w.Remove(w.launch("").claim); w.Settle() }},
 		"because Karpenter was killed":            {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
+		"because its writes failed":               {build: unrecorded(fault(false))},
+		"while its caches were only stale":        {unrecorded(fault(true)), "running instance"},
 	})
 }
