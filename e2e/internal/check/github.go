@@ -16,7 +16,7 @@ var (
 
 // paragraph is a finding as one text, for a tool that shows it beside the line.
 func (f Finding) paragraph() string {
-	lines := []string{suffixed(f.Object, ": ") + f.Message}
+	lines := []string{asPrefix(f.Object) + f.Message}
 	for _, detail := range f.details() {
 		lines = append(lines, detail[0]+": "+detail[1])
 	}

@@ -102,7 +102,7 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 	for _, omission := range r.NotChecked {
 		invocation.Notifications = append(invocation.Notifications, resultAt(omission.Position, "", Warning, "not checked: "+omission.Object+": "+omission.Reason))
 	}
-	steps := lo.Map(lo.FromPtr(r.Upgrade).Steps, func(s Step, _ int) string { return suffixed(s.Release, ": ") + s.Change + ". To do: " + s.Action + "." })
+	steps := lo.Map(lo.FromPtr(r.Upgrade).Steps, func(s Step, _ int) string { return asPrefix(s.Release) + s.Change + ". To do: " + s.Action + "." })
 	for _, notice := range append(steps, r.Notices...) {
 		invocation.Notifications = append(invocation.Notifications, resultAt(manifest.Position{}, "", Note, notice))
 	}

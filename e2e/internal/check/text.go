@@ -32,7 +32,7 @@ func (r *Report) WriteText(w io.Writer, verbose bool) error {
 		r.Upgrade.write(out, r.Karpenter)
 	}
 	for _, f := range r.Findings {
-		fmt.Fprintf(out, "%s: %s %s: %s%s\n", f.Position, f.Severity, f.ID, suffixed(f.Object, ": "), f.Message)
+		fmt.Fprintf(out, "%s: %s %s: %s%s\n", f.Position, f.Severity, f.ID, asPrefix(f.Object), f.Message)
 		for _, detail := range f.details() {
 			fmt.Fprintf(out, "  %-5s %s\n", detail[0], detail[1])
 		}
@@ -59,14 +59,14 @@ func (r *Report) summary() string {
 func (r *Report) writeOmissions(out io.Writer, verbose bool) {
 	counted, listed := lo.FilterReject(r.LeftOut, func(o manifest.Omission, _ int) bool { return o.Routine && !verbose })
 	for _, omission := range listed {
-		fmt.Fprintf(out, "%s: left out: %s%s\n", omission.Position, suffixed(omission.Object, ": "), omission.Reason)
+		fmt.Fprintf(out, "%s: left out: %s%s\n", omission.Position, asPrefix(omission.Object), omission.Reason)
 	}
 	if len(counted) > 0 {
 		objects := lo.CountBy(counted, func(o manifest.Omission) bool { return o.Object != "" })
 		fmt.Fprintf(out, "left out: %s and %s of other kinds; --verbose lists them\n", text.Counted(len(counted)-objects, "other file"), text.Counted(objects, "object"))
 	}
 	for _, ignored := range lo.Ternary(verbose, r.Ignored, nil) {
-		fmt.Fprintf(out, "%s: ignored %s: %s%s\n", ignored.Position, ignored.ID, suffixed(ignored.Object, ": "), ignored.Reason)
+		fmt.Fprintf(out, "%s: ignored %s: %s%s\n", ignored.Position, ignored.ID, asPrefix(ignored.Object), ignored.Reason)
 	}
 	for _, omission := range r.NotChecked {
 		fmt.Fprintf(out, "%s: not checked: %s: %s\n", omission.Position, omission.Object, omission.Reason)
@@ -132,10 +132,10 @@ func rowsOf(day []budget.Period) (rows []string) {
 	return rows
 }
 
-// suffixed is empty if s is.
-func suffixed(s, suffix string) string {
+// asPrefix is empty if s is.
+func asPrefix(s string) string {
 	if s == "" {
 		return ""
 	}
-	return s + suffix
+	return s + ": "
 }

@@ -197,7 +197,7 @@ func typesMeeting(wanted scheduling.Requirements) []*ec2Type {
 // narrowest drops every requirement without which there is still no type.
 func narrowest(wanted scheduling.Requirements) string {
 	for _, key := range slices.Sorted(slices.Values(lo.Keys(wanted))) {
-		if fewer := scheduling.Requirements(lo.OmitByKeys(wanted, []string{key})); len(typesMeeting(fewer)) == 0 {
+		if fewer := lo.OmitByKeys(wanted, []string{key}); len(typesMeeting(fewer)) == 0 {
 			wanted = fewer
 		}
 	}

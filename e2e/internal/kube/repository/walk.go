@@ -30,8 +30,8 @@ func (r *reader) list(root string) (found listing, _ error) {
 		case err != nil && name == root:
 			return &manifest.Error{Position: manifest.Position{File: name}, Cause: err}
 		case err != nil:
-			r.input.Broken = append(r.input.Broken, &manifest.Error{Position: manifest.Position{File: name}, Cause: fs.ErrPermission})
-			return nil
+			r.input.Broken = append(r.input.Broken, &manifest.Error{Position: manifest.Position{File: name}, Cause: err})
+			return nil //nolint:nilerr // it is reported, and the rest is still read
 		case name == root:
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return fs.SkipDir
