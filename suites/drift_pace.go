@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -25,7 +24,10 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const nodes, betweenPasses = 4, 10 * time.Second
 		// Within one NodePool, Karpenter may plan a pod onto another node's replacement, and then rightly waits for that.
-		pools := lo.Times(nodes, func(i int) *karpv1.NodePool { return fixtures.NodePool(fmt.Sprint("pool-", i), fixtures.Budget("0")) })
+		var pools []*karpv1.NodePool
+		for i := range nodes {
+			pools = append(pools, fixtures.NodePool(fmt.Sprint("pool-", i), fixtures.Budget("0")))
+		}
 		_, old := runOneAppOnEach(ctx, s, pools)
 		for i, placement := range old {
 			s.Update(ctx, pools[i], fixtures.Drift())
