@@ -212,10 +212,12 @@ func sameHashAs(claim *karpv1.NodeClaim) reconcile.Condition {
 
 // awaitDriftCheck proves that Karpenter has compared a busy NodeClaim with the NodePool as it is now. Finding no drift leaves no trace,
 // so this edits the NodePool to make the NodeClaim Consolidatable, which the same reconcile decides.
-func awaitDriftCheck(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, claim *karpv1.NodeClaim) {
+func awaitDriftCheck(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, claims ...*karpv1.NodeClaim) {
 	GinkgoHelper()
 	edit := s.Update(ctx, pool, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
-	s.Await(ctx, claim, reconcile.True("Consolidatable").After(edit))
+	for _, claim := range claims {
+		s.Await(ctx, claim, reconcile.True("Consolidatable").After(edit))
+	}
 }
 
 var _ = e2e.Register(e2e.Spec{

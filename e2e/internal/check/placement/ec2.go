@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
 
@@ -35,6 +36,8 @@ var (
 	gibPerCPU = map[string][2]float64{"c": {1.8, 2.7}, "m": {3.7, 4}, "r": {7.5, 8}, "t": {0.25, 4}}
 	newSizes  = []string{"medium", "large", "xlarge", "2xlarge", "4xlarge", "8xlarge", "12xlarge", "16xlarge", "24xlarge", "32xlarge", "48xlarge", "96xlarge", "metal"}
 )
+
+func isEC2(group string) bool { return group == AWS || group == AutoMode }
 
 func typeNamed(name string) (*ec2Type, bool) {
 	parts := typeName.FindStringSubmatch(name)
@@ -139,7 +142,7 @@ func (t *ec2Type) meets(wanted []*scheduling.Requirement) bool {
 // WhyNoType is empty if some instance type may meet the NodePool's own requirements.
 func (p *Pool) WhyNoType() string { return p.whyNoType(nil, nil) }
 
-var everyNodeHas = []string{corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, "karpenter.sh/capacity-type"}
+var everyNodeHas = []string{corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, karpv1.CapacityTypeLabelKey}
 
 func (p *Pool) whyNoType(demand Demand, requests corev1.ResourceList) string {
 	wanted := scheduling.NewRequirements()
@@ -151,14 +154,14 @@ func (p *Pool) whyNoType(demand Demand, requests corev1.ResourceList) string {
 		} else if p.Provider != AWS && strings.HasPrefix(r.Key, AWS) {
 			continue
 		}
-		if !IsCustom(r.Key) && r.Key != "karpenter.sh/nodepool" && r.Key != awsv1.LabelNodeClass {
+		if !IsCustom(r.Key) && r.Key != karpv1.NodePoolLabelKey && r.Key != awsv1.LabelNodeClass {
 			wanted.Add(r)
 		}
 	}
 	if key, none := lo.Find(everyNodeHas, func(key string) bool { return wanted.Get(key).Len() == 0 }); none {
 		return "allows no value of " + key
 	}
-	if p.Provider != AWS && p.Provider != AutoMode {
+	if !isEC2(p.Provider) {
 		return ""
 	}
 	types := typesMeeting(wanted)
@@ -207,19 +210,19 @@ func narrowest(wanted scheduling.Requirements) string {
 // UnknownValues returns those of a requirement that no node can have, if it is on a label whose values are known.
 func (p *Pool) UnknownValues(key string, values []string) []string {
 	return lo.Filter(values, func(value string, _ int) bool {
-		switch isEC2 := p.Provider == AWS || p.Provider == AutoMode; key {
-		case "karpenter.sh/capacity-type":
+		switch key {
+		case karpv1.CapacityTypeLabelKey:
 			return !slices.Contains([]string{"spot", "on-demand", "reserved"}, value)
 		case corev1.LabelArchStable:
-			return isEC2 && value != "amd64" && value != "arm64"
+			return isEC2(p.Provider) && value != "amd64" && value != "arm64"
 		case corev1.LabelInstanceTypeStable:
-			return isEC2 && !typeName.MatchString(value)
+			return isEC2(p.Provider) && !typeName.MatchString(value)
 		case p.Provider + "/instance-family":
-			return isEC2 && !familyName.MatchString(value)
+			return isEC2(p.Provider) && !familyName.MatchString(value)
 		case p.Provider + "/instance-size":
-			return isEC2 && !typeName.MatchString("m5."+value)
+			return isEC2(p.Provider) && !typeName.MatchString("m5."+value)
 		case p.Provider + "/instance-category":
-			return isEC2 && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") != ""
+			return isEC2(p.Provider) && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") != ""
 		}
 		return false
 	})
@@ -228,7 +231,7 @@ func (p *Pool) UnknownValues(key string, values []string) []string {
 // OwnLabelFor returns the NodePool's provider's name for a label of instance types that is another provider's, and otherwise "".
 func (p *Pool) OwnLabelFor(key string) string {
 	domain, name, _ := strings.Cut(key, "/")
-	switch isEC2 := func(group string) bool { return group == AWS || group == AutoMode }; {
+	switch {
 	case domain == p.Provider || !isEC2(domain) || !strings.HasPrefix(name, "instance-"):
 	case isEC2(p.Provider):
 		return p.Provider + "/" + name

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"log"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -36,16 +37,17 @@ func (r *reader) renderChart(dir string) (objects []manifest.Object) {
 		return nil
 	}
 	templates := templatesOf(dir)
+	names := slices.Sorted(maps.Keys(templates))
 	rendered, loaded, err := renderTemplates(dir, r.Kubernetes)
 	if loaded != nil {
 		r.input.Charts = append(r.input.Charts, Chart{dir, loaded.Metadata.Dependencies})
 	}
 	if err != nil {
-		kinds := lo.Uniq(lo.FlatMap(slices.Sorted(slices.Values(lo.Keys(templates))), func(name string, _ int) []string { return karpenterKinds(templates[name]) }))
+		kinds := lo.Uniq(lo.FlatMap(names, func(name string, _ int) []string { return karpenterKinds(templates[name]) }))
 		r.pass(failedAt(dir, err), lo.CoalesceSliceOrEmpty(kinds, []string{"its templates"}), "the chart cannot be rendered with its own values; pipe helm template to check")
 		return nil
 	}
-	for _, name := range slices.Sorted(slices.Values(lo.Keys(templates))) {
+	for _, name := range names {
 		file, template := filepath.Join(dir, name), templates[name]
 		kinds := karpenterKinds(template)
 		// Other values would give other objects.
@@ -57,11 +59,11 @@ func (r *reader) renderChart(dir string) (objects []manifest.Object) {
 		}
 		output := rendered[path.Join(loaded.Name(), name)]
 		made, err := r.parseRendered(file, output, template)
-		switch where := (manifest.Position{File: file}); {
+		switch where, given := (manifest.Position{File: file}), karpenterKinds(output); {
 		case err != nil:
 			r.pass(where, kinds, "the chart's own values do not make a manifest of it; pipe helm template to check")
-		case len(karpenterKinds(output)) < len(kinds):
-			r.pass(where, lo.Without(kinds, karpenterKinds(output)...), "the chart's own values leave it out; pipe helm template to check")
+		case len(given) < len(kinds):
+			r.pass(where, lo.Without(kinds, given...), "the chart's own values leave it out; pipe helm template to check")
 		}
 		objects = append(objects, made...)
 	}
