@@ -40,7 +40,7 @@ func WorldZones() []string {
 	return []string{"test-zone-a", "test-zone-b", "test-zone-c", "test-zone-d"}
 }
 
-// SpareZone launches nothing. It seems to offer the kwok provider's types only while a controller starts, until that has asked for prices.
+// SpareZone launches nothing. It seems to offer the kwok provider's types, and those of a [Catalogue], only while a controller starts, until that has asked for prices.
 const SpareZone = "test-zone-spare"
 
 // Tags are a resource's tags.
@@ -63,8 +63,12 @@ type Account struct {
 	Impairments      []Impairment     `json:"impairments,omitempty"`
 	// ZonalShift is the cluster's, if it has one.
 	ZonalShift ZonalShift `json:"zonalShift,omitzero"`
-	// Families, such as c7g, are offered in all their sizes besides the usual types. One that the simulator cannot shape adds none.
+	// Families, such as c7g, are offered in all their sizes besides the usual types.
 	Families []string `json:"families,omitempty"`
+	// Catalogue, if there is one, takes the place of the usual types and of Families.
+	Catalogue *Catalogue `json:"catalogue,omitempty"`
+	// BootTime is how long an instance that is launched meanwhile takes to join the cluster.
+	BootTime time.Duration `json:"bootTime,omitempty"`
 	// Denied are actions, such as CreateFleet, that the controller's role may not call.
 	Denied []string `json:"denied,omitempty"`
 	// NoNodes has the instances that are launched meanwhile never join the cluster.

@@ -44,21 +44,6 @@ type Stray struct {
 	Age time.Duration `json:"age,omitempty"`
 }
 
-// InstanceType is one entry of the catalogue.
-type InstanceType struct {
-	Name string `json:"name"`
-	// Architecture is x86_64 or arm64.
-	Architecture string `json:"architecture"`
-	CPUs         int    `json:"cpus"`
-	MemoryMiB    int    `json:"memoryMiB"`
-	// Devices counts its GPUs and other accelerators.
-	Devices int      `json:"devices,omitempty"`
-	Zones   []string `json:"zones"`
-	// OnDemandPrice and SpotPrice are in dollars an hour, in every zone.
-	OnDemandPrice float64 `json:"onDemandPrice"`
-	SpotPrice     float64 `json:"spotPrice"`
-}
-
 // NoticeKind is what EventBridge has to say about an instance.
 type NoticeKind string
 

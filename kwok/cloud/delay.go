@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// RegistrationDelayAnnotation stands in for a NodeClass's spec.nodeRegistrationDelay on releases whose class has no spec.
+// RegistrationDelayAnnotation stands in for a NodeClass's spec.nodeRegistrationDelay, which older releases lack.
 const RegistrationDelayAnnotation = "plumbline.test/registration-delay"
 
 // RegistrationDelayOf reads [RegistrationDelayAnnotation]. A class without it has no delay.

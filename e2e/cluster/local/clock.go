@@ -19,6 +19,9 @@ func (c *Cluster) startClock() (err error) {
 	if c.clock, err = clock.Create(c.dir.Path(clock.File)); err != nil {
 		return err
 	}
+	if !c.clockStart.IsZero() {
+		c.clock.SetTime(c.clockStart)
+	}
 	c.supervisor.clock = c.clock
 	c.stopDriving, err = c.clock.Drive(clock.Cluster{PIDs: c.supervisor.living, AuditLog: c.AuditLog()})
 	return err

@@ -107,7 +107,8 @@ func newAuthority(name string) (ca authority, err error) {
 	if ca.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
 		return ca, err
 	}
-	if ca.cert, err = cert.NewSelfSignedCACert(cert.Config{CommonName: name, NotBefore: time.Now().Add(-time.Hour)}, ca.key); err != nil {
+	// It lasts ten years, in which a virtual clock may start anywhere.
+	if ca.cert, err = cert.NewSelfSignedCACert(cert.Config{CommonName: name, NotBefore: time.Now().AddDate(-5, 0, 0)}, ca.key); err != nil {
 		return ca, err
 	}
 	ca.pem, err = cert.EncodeCertificates(ca.cert)

@@ -2,6 +2,7 @@ package local
 
 import (
 	"cmp"
+	"time"
 
 	"sigs.k8s.io/e2e-framework/support"
 
@@ -24,6 +25,11 @@ func WithMoreMemory() support.ClusterOpts {
 // WithVirtualClock has all components follow [Cluster.Clock], which skips ahead while a wait on it is all that there is to do.
 func WithVirtualClock() support.ClusterOpts {
 	return option(func(c *Cluster) { c.virtualClock = true })
+}
+
+// WithClockAt has a virtual clock start at another time than the machine's, which may be up to four years away.
+func WithClockAt(start time.Time) support.ClusterOpts {
+	return option(func(c *Cluster) { c.clockStart = start })
 }
 
 // WithAWS runs the AWS provider against a simulated AWS. [WithKarpenter] then takes that provider's version or checkout.

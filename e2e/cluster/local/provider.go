@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
@@ -32,6 +33,7 @@ type Cluster struct {
 	provider     provider.Provider
 	retain       bool
 	virtualClock bool
+	clockStart   time.Time
 	binaries     build.Binaries
 	wrap         func(http.RoundTripper) http.RoundTripper
 	// env is what every component has besides its own.

@@ -98,8 +98,11 @@ func checkCore(s *scratch, product release.Product, version string) error {
 }
 
 // writeOwnSources puts packages from below kwok/ where their imports expect them.
+// writeOwnSources takes the underscore from a file that plumbline's own module is too old to compile.
 func writeOwnSources(s *scratch, sources fs.FS) error {
-	return eachSource(sources, func(name string, content []byte) error { return s.write("kwok/"+name, content) })
+	return eachSource(sources, func(name string, content []byte) error {
+		return s.write("kwok/"+strings.Replace(name, "/_", "/", 1), content)
+	})
 }
 
 func copyCRDs(s *scratch, source provider.Source) error {

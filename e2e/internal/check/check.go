@@ -94,6 +94,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 
 // Read is for a command that needs all of its input, and so stops at a broken manifest in a folder too. Its errors are [usererr.BadInput].
 func Read(source repository.Source) (repository.Input, error) {
+	source.Wanted = runsPods
 	input, err := read(source)
 	switch {
 	case err != nil:
@@ -107,8 +108,9 @@ func Read(source repository.Source) (repository.Input, error) {
 }
 
 func read(source repository.Source) (repository.Input, error) {
+	alsoWanted := source.Wanted
 	source.Wanted = func(o manifest.Object) bool {
-		return admission.Knows(o) || isNodeClass(o.Kind) || isAutoscaler(o) || len(customTemplates(o)) > 0 || isRollout(o) || len(installedBy(o)) > 0 || hasQueries(o)
+		return alsoWanted != nil && alsoWanted(o) || admission.Knows(o) || isNodeClass(o.Kind) || isAutoscaler(o) || len(customTemplates(o)) > 0 || isRollout(o) || len(installedBy(o)) > 0 || hasQueries(o)
 	}
 	input, err := repository.Read(source)
 	if located, ok := errors.AsType[*manifest.Error](err); ok && errors.Is(err, manifest.ErrUnrendered) {

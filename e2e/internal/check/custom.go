@@ -41,6 +41,22 @@ func customTemplates(o manifest.Object) (paths []string) {
 	return paths
 }
 
+// runsPods also takes a kind that only gives a number of instances, or what they request, as a database's does.
+func runsPods(o manifest.Object) bool {
+	if !strings.Contains(o.Kind.Group, ".") || admission.Knows(o) || len(installedBy(o)) > 0 {
+		return false
+	}
+	sized := func(at manifest.Object) bool {
+		return slices.ContainsFunc([]string{"replicas", "instances", "nodeSets", "resources.requests.cpu", "resources.requests.memory"}, at.Has)
+	}
+	for _, part := range o.At("spec").Parts() {
+		if sized(part) {
+			return true
+		}
+	}
+	return sized(o.At("spec")) || isRollout(o) || len(customTemplates(o)) > 0
+}
+
 func customWorkloads(s *subject) (workloads []*workload) {
 	for _, path := range customTemplates(s.Object) {
 		w := &workload{subject: s, podPath: path + ".", replicas: unknownReplicas, template: admission.PodTemplate(s.At(path))}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
@@ -14,20 +15,29 @@ type Item struct {
 	Typed runtime.Object
 	// Refusals are the errors for which the cluster would not store it.
 	Refusals []Finding
-	// Redefined says that a later manifest takes its place, and Owned that another of the objects makes it.
-	Redefined, Owned bool
+	// Redefined says that a later manifest takes its place.
+	Redefined bool
+	// RunsPods says that it is of another controller's kind, and looks like a workload. Templates are its pods, if it spells them out.
+	RunsPods  bool
+	Templates []Template
+}
+
+// Template is some pods of a custom kind.
+type Template struct {
+	corev1.PodTemplateSpec
+	// Replicas is negative if the object does not say.
+	Replicas int
 }
 
 // Items returns one for each of the input's objects, in their order.
 func (r *Report) Items() []Item {
-	latest := lastCopies(r.subjects)
-	kept := lo.Keyify(latest)
-	owners := ownersAmong(latest)
+	kept := lo.Keyify(lastCopies(r.subjects))
 	items := make([]Item, len(r.subjects))
 	for i, s := range r.subjects {
 		items[i] = Item{
 			Object: s.Object, Typed: s.Typed, Refusals: refusals(s),
-			Redefined: s.Unserved == nil && !lo.HasKey(kept, s), Owned: len(templatesIn(s)) > 0 && owners.own(s),
+			Redefined: s.Unserved == nil && !lo.HasKey(kept, s), RunsPods: runsPods(s.Object),
+			Templates: lo.Map(customWorkloads(s), func(w *workload, _ int) Template { return Template{w.template, w.replicas} }),
 		}
 	}
 	return items

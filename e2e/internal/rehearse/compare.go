@@ -6,10 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/trial"
 )
 
@@ -40,11 +42,13 @@ type Difference struct {
 	// From and To have a value for each trial of that side.
 	From []float64 `json:"from"`
 	To   []float64 `json:"to"`
+
+	// chancy says that it depends on which pods share a node, and priced that it is a cost.
+	chancy, priced bool
 }
 
-// drill returns the one whose trials show the difference.
-func (d Difference) drill() trial.Drill {
-	return lo.Ternary(d.Phase == upgradePhase, trial.ShowsUpgrade, trial.Drill(d.Phase))
+func (d Difference) shownBy(t Trial) bool {
+	return lo.Ternary(d.Phase == upgradePhase, t.ShowsUpgrade, d.Phase == string(t.Drill))
 }
 
 // gauge is something to count in a phase, and how to tell a difference in it from chance.
@@ -60,6 +64,8 @@ type rule int
 
 const (
 	presence rule = iota
+	// luck is presence, for what chance alone may bring about on one side several times running.
+	luck
 	anyAmount
 	doubling
 	share
@@ -67,7 +73,7 @@ const (
 
 func (r rule) apart(low, high, tolerance float64) bool {
 	switch r {
-	case presence:
+	case presence, luck:
 		return low == 0 && high > 0
 	case doubling:
 		return high > 2*low && high >= low+2
@@ -100,14 +106,29 @@ func troubles(phase observe.Phase) readings {
 		r.harm(w.Pending, "pods of %s left pending", w.Name)
 		r.harm(w.Deleted, "pods of %s deleted without an eviction", w.Name)
 		r.harm(lo.Ternary(w.Lost != "", w.Replicas, 0), "pods of %s permanently lost", w.Name)
+		if w.Lost == "" && !isPlaceholder(w) {
+			r[gauge{fmt.Sprintf("times that %s lost all its pods", w.Name), ForWorse, ForBetter, luck}] = float64(w.Outages)
+		}
 	}
 	return r
 }
 
-func readUpgrade(t Trial) readings {
+func isPlaceholder(w observe.Workload) bool { return strings.Contains(w.Name, " "+plan.Namespace+"/") }
+
+func evictions(phase observe.Phase) int {
+	return lo.SumBy(phase.Workloads, func(w observe.Workload) int { return w.Evicted + w.Deleted })
+}
+
+func spent(phase observe.Phase) float64 { return math.Round(1e4*lo.Sum(lo.Values(phase.Spent))) / 1e4 }
+
+// readUpgrade takes it that a change of manifests may mean to replace nodes, which an upgrade does not.
+func readUpgrade(t Trial, meant bool) readings {
 	r, phase := troubles(t.Upgrade), t.Upgrade
 	for _, removal := range phase.Removed {
 		g := gauge{fmt.Sprintf("nodes of NodePool %s removed as %s", removal.Pool, reasonOf(removal)), ForWorse, Changed, anyAmount}
+		if meant {
+			g.rise = Changed
+		}
 		// Consolidation is judged by what it does to the cost.
 		if removal.Reason == observe.Empty || removal.Reason == observe.Underutilized {
 			g.rise, g.rule = Changed, presence
@@ -122,6 +143,11 @@ func readUpgrade(t Trial) readings {
 
 func readDrill(t Trial) readings {
 	r, phase := troubles(t.Drilled), t.Drilled
+	if t.Drill == trial.Pass {
+		r[gauge{"cost, in dollars", ForWorse, ForBetter, share}] = spent(phase)
+		r[gauge{"pods evicted", ForWorse, ForBetter, doubling}] = float64(evictions(phase))
+		return r
+	}
 	// The expiry drill ends before the fleet is consolidated.
 	if t.Drill != trial.Expire {
 		r[gauge{"hourly cost afterwards, in dollars", ForWorse, ForBetter, share}] = phase.After.HourlyCost
@@ -152,7 +178,7 @@ func compare(phase string, trials []Trial, read func(Trial) readings, tolerance 
 		values := func(side Side) []float64 {
 			return lo.Map(bySide[side], func(r readings, _ int) float64 { return r[g] })
 		}
-		d := Difference{Phase: phase, What: g.what, Effect: g.rise, From: values(From), To: values(To)}
+		d := Difference{Phase: phase, What: g.what, Effect: g.rise, From: values(From), To: values(To), chancy: g.rule == luck, priced: g.rule == share}
 		switch {
 		case g.rule.apart(slices.Max(d.From), slices.Min(d.To), tolerance):
 			differences = append(differences, d)
@@ -167,22 +193,21 @@ func compare(phase string, trials []Trial, read func(Trial) readings, tolerance 
 }
 
 // compareTrials leaves out the trials that broke, and the phases that ran out of time or were never reached.
-func compareTrials(all []Trial) (differences, unconfirmed []Difference) {
-	trials := lo.Filter(all, func(t Trial, _ int) bool { return t.Error == "" && t.SetUp.Unsettled == "" })
+func (r *Result) compareTrials() (differences, unconfirmed []Difference) {
+	trials := lo.Filter(r.Trials, func(t Trial, _ int) bool { return t.Error == "" && t.SetUp.Unsettled == "" })
 	add := func(name string, trials []Trial, phase func(Trial) observe.Phase, read func(Trial) readings, tolerance float64) {
 		settled := lo.Filter(trials, func(t Trial, _ int) bool { return phase(t).Unsettled == "" })
 		found, doubtful := compare(name, settled, read, tolerance)
 		ended := lo.Filter(trials, func(t Trial, _ int) bool { return phase(t).Unsettled == "" || phase(t).Endless })
 		endless, _ := compare(name, ended, func(t Trial) readings {
-			r := readings{}
-			r.harm(lo.Ternary(phase(t).Endless, 1, 0), "replacing nodes without end")
-			return r
+			return readings{gauge{"replacing nodes without end", ForWorse, ForBetter, presence}: lo.Ternary(phase(t).Endless, 1.0, 0)}
 		}, 0)
 		differences, unconfirmed = slices.Concat(differences, found, endless), append(unconfirmed, doubtful...)
 	}
 	byDrill := lo.GroupBy(trials, func(t Trial) trial.Drill { return t.Drill })
-	add(upgradePhase, byDrill[trial.ShowsUpgrade], func(t Trial) observe.Phase { return t.Upgrade }, readUpgrade, leastCostChange)
-	for _, drill := range trial.Drills() {
+	add(upgradePhase, lo.Filter(trials, func(t Trial, _ int) bool { return t.ShowsUpgrade }),
+		func(t Trial) observe.Phase { return t.Upgrade }, func(t Trial) readings { return readUpgrade(t, r.changed != nil) }, leastCostChange)
+	for _, drill := range append(trial.Drills(), trial.Pass) {
 		drilled := lo.Filter(byDrill[drill], func(t Trial, _ int) bool { return t.Upgrade.Unsettled == "" })
 		add(string(drill), drilled, func(t Trial) observe.Phase { return t.Drilled }, readDrill, costTolerance(drilled))
 	}

@@ -21,7 +21,7 @@ func (r *Result) publish(ctx context.Context, folder *report.Folder, started tim
 		return err
 	}
 	run := r.asRun(started)
-	run.Rehearsal = &results.Rehearsal{Verdict: r.Summary, Text: r.Text()}
+	run.Rehearsal = &results.Rehearsal{Verdict: r.Summary, Text: r.Text(), Sections: r.sections()}
 	if err := errors.Join(folder.WriteRehearsal(content), folder.Write(run)); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (r *Result) entryOf(t Trial) results.Result {
 	if r.Clock == results.VirtualClock {
 		entry.Seconds, entry.VirtualSeconds = t.seconds, entry.Seconds
 	}
-	switch harm := r.harm(func(d Difference) bool { return d.drill() == t.Drill }); {
+	switch harm := r.harm(func(d Difference) bool { return d.shownBy(t) }); {
 	case t.Crashed != "":
 		entry.Status, entry.Reason, entry.Explanation = results.Failed, text.Line(t.Error, lineWidth), t.Error
 	case t.Error != "":

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -48,8 +49,15 @@ type Result struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
 	// Summary is the verdict in a sentence, and Remarks what is wrong on both releases.
-	Summary    string        `json:"summary"`
-	Remarks    []string      `json:"remarks,omitempty"`
+	Summary string   `json:"summary"`
+	Remarks []string `json:"remarks,omitempty"`
+	// Answers are the main figures, in sentences.
+	Answers []string `json:"answers,omitempty"`
+	// NotRehearsed and Departures qualify the verdict: workloads that did not run, and how the start differs from the export.
+	NotRehearsed []plan.Note `json:"notRehearsed,omitempty"`
+	Departures   []string    `json:"departures,omitempty"`
+	// Changes is how the manifests of --to-files differ.
+	Changes    []string      `json:"changes,omitempty"`
 	From       Release       `json:"from"`
 	To         Release       `json:"to"`
 	Provider   string        `json:"provider"`
@@ -70,7 +78,8 @@ type Result struct {
 	Reserved int     `json:"reserved,omitempty"`
 	Trials   []Trial `json:"trials"`
 
-	plan *plan.Plan
+	// changed is nil unless other manifests are applied on the side To.
+	plan, changed *plan.Plan
 }
 
 // Release is one side's controller.
@@ -94,6 +103,8 @@ type Trial struct {
 	Drill trial.Drill `json:"drill"`
 	// Attempt counts from 1. Later ones are made to confirm a difference.
 	Attempt int `json:"attempt"`
+	// ShowsUpgrade says that the upgrade is judged by it.
+	ShowsUpgrade bool `json:"showsUpgrade,omitempty"`
 	// Folder holds the evidence, and is relative to rehearsal.json.
 	Folder string `json:"folder"`
 	// Error says why the trial has no phases. It also has none after one that did not settle.
@@ -121,6 +132,24 @@ func (t Trial) doubt() string {
 		}
 	}
 	return ""
+}
+
+// phaseOf returns what a trial shows of a drill, or with [trial.None] of the upgrade.
+func (t Trial) phaseOf(drill trial.Drill) (_ observe.Phase, shown bool) {
+	phase := lo.Ternary(drill == trial.None, t.Upgrade, t.Drilled)
+	return phase, phase.Seconds > 0 && lo.Ternary(drill == trial.None, t.ShowsUpgrade, t.Drill == drill)
+}
+
+// phases returns that of each attempt on a side.
+func (r *Result) phases(side Side, drill trial.Drill) []observe.Phase {
+	return lo.FilterMap(r.Trials, func(t Trial, _ int) (observe.Phase, bool) {
+		phase, shown := t.phaseOf(drill)
+		return phase, shown && t.Side == side
+	})
+}
+
+func (r *Result) planOf(side Side) *plan.Plan {
+	return cmp.Or(lo.Ternary(side == To, r.changed, nil), r.plan)
 }
 
 func (r *Result) marshal() ([]byte, error) {

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// attempts is how often a drill that shows a difference is made on each side.
-	attempts = 3
+	// attempts is how often a drill that shows a difference is made on each side, and attemptsForChance how often if chance decides much of it.
+	attempts, attemptsForChance = 3, 5
 	// podsPerCore is what the clusters that run at a time may have between them, unless the user says how many may.
 	podsPerCore = 3000
 )
@@ -31,11 +31,23 @@ func folderOf(drill trial.Drill, side Side, attempt int) string {
 	return fmt.Sprintf("%s/%s-%d", drill, side, attempt)
 }
 
+// drills has first the one whose trials show the upgrade.
+func (r *Rehearsal) drills() []trial.Drill {
+	chosen := lo.Filter([]trial.Drill{trial.ScaleDown, trial.Drift, trial.Expire}, func(drill trial.Drill, _ int) bool { return slices.Contains(r.Drills, drill) })
+	if len(chosen) == 0 {
+		chosen = []trial.Drill{trial.None}
+	}
+	if r.Duration > 0 {
+		chosen = append(chosen, trial.Pass)
+	}
+	return chosen
+}
+
 // Layout is what [Rehearsal.Run] may write into its folder.
 func (r *Rehearsal) Layout() report.Layout {
 	layout := report.Layout{Logs: cluster.LogNames(r.controllers[To].Provider)}
-	for _, drill := range trial.Drills() {
-		for i := range attempts {
+	for _, drill := range r.drills() {
+		for i := range attemptsForChance {
 			layout.Folders = append(layout.Folders, folderOf(drill, From, i+1), folderOf(drill, To, i+1))
 		}
 	}
@@ -61,15 +73,12 @@ type runner struct {
 	folder  *report.Folder
 	built   map[Side]*environment.Environment
 	started time.Time
-
-	mu sync.Mutex
-	// heard says that a trial has ended.
-	heard bool
+	mu      sync.Mutex
 }
 
 func (r *runner) run(ctx context.Context) (err error) {
 	r.started = time.Now()
-	first := r.addTrials(trial.Drills(), 1, 1)
+	first := r.addTrials(r.drills(), 1)
 	if r.built, err = r.build(ctx); err != nil {
 		for _, t := range first {
 			t.stopped = t != first[0]
@@ -78,29 +87,31 @@ func (r *runner) run(ctx context.Context) (err error) {
 		return err
 	}
 	r.started = time.Now()
-	if err := r.perform(ctx, first); err != nil {
-		return err
+	for attempt, due := 1, first; len(due) > 0; attempt++ {
+		if err := r.perform(ctx, due); err != nil {
+			return err
+		}
+		differences, _ := r.result.compareTrials()
+		doubtful := lo.Filter(r.drills(), func(drill trial.Drill, i int) bool {
+			return slices.ContainsFunc(differences, func(d Difference) bool {
+				return d.shownBy(Trial{Drill: drill, ShowsUpgrade: i == 0}) && attempt < lo.Ternary(d.chancy && drill != trial.Pass, attemptsForChance, attempts)
+			})
+		})
+		if due = r.addTrials(doubtful, attempt+1); len(due) > 0 {
+			fmt.Fprintf(r.Progress, "the sides differ in the trials %v; making those again, to tell it from chance\n", doubtful)
+		}
 	}
-	differences, _ := compareTrials(r.result.Trials)
-	doubtful := lo.Filter(trial.Drills(), func(drill trial.Drill, _ int) bool {
-		return slices.ContainsFunc(differences, func(d Difference) bool { return d.drill() == drill })
-	})
-	if len(doubtful) > 0 {
-		fmt.Fprintf(r.Progress, "the releases differ in %v; making that again, to tell it from chance\n", doubtful)
-	}
-	return r.perform(ctx, r.addTrials(doubtful, 2, attempts))
+	return nil
 }
 
 // addTrials adds trials to the result, and saves that, so that even a run that is killed says what it had not finished.
-func (r *runner) addTrials(drills []trial.Drill, firstAttempt, lastAttempt int) []*Trial {
+func (r *runner) addTrials(drills []trial.Drill, attempt int) []*Trial {
 	earlier := len(r.result.Trials)
 	for _, drill := range drills {
-		for attempt := firstAttempt; attempt <= lastAttempt; attempt++ {
-			for _, side := range []Side{From, To} {
-				t := Trial{Side: side, Drill: drill, Attempt: attempt, Error: "it was not finished"}
-				t.Folder = folderOf(drill, side, attempt)
-				r.result.Trials = append(r.result.Trials, t)
-			}
+		for _, side := range []Side{From, To} {
+			r.result.Trials = append(r.result.Trials, Trial{
+				Side: side, Drill: drill, Attempt: attempt, ShowsUpgrade: drill == r.drills()[0], Folder: folderOf(drill, side, attempt), Error: "it was not finished",
+			})
 		}
 	}
 	_ = r.folder.Write(r.result.asRun(r.started)) // the last write reports what is wrong with the folder
@@ -112,16 +123,14 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(r.clusters())
 	boots := make(chan struct{}, runtime.GOMAXPROCS(0))
-	// Those with the longest set-up start first.
-	longest, others := lo.FilterReject(trials, func(t *Trial, _ int) bool { return t.Drill == trial.ShowsUpgrade })
-	slices.Reverse(others)
+	longest, others := lo.FilterReject(trials, func(t *Trial, _ int) bool { return t.Drill == trial.Pass })
 	for _, t := range append(longest, others...) {
 		boots <- struct{}{}
 		group.Go(func() error {
 			began := time.Now()
 			outcome, err := trial.Run(running, trial.Config{
-				Plan: r.result.plan, Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.side(t.Side).Settings.Environment(),
-				Drill: t.Drill, Timeout: r.Timeout,
+				Plan: r.result.plan, Changed: lo.Ternary(t.Side == To, r.result.changed, nil), Env: r.built[t.Side], FromSettings: r.result.From.Settings, ToSettings: r.side(t.Side).Settings.Environment(),
+				Drill: t.Drill, ShowsUpgrade: t.ShowsUpgrade, Duration: r.Duration, Timeout: r.timeout(),
 				Booted: func() { <-boots }, Evidence: report.Evidence{Artifacts: r.folder.Path, Folder: t.Folder}, Progress: func(doing string) { r.say(t, doing) },
 			})
 			t.seconds = results.Seconds(time.Since(began))
@@ -147,7 +156,8 @@ func (r *runner) clusters() int {
 	if r.Parallel > 0 {
 		return r.Parallel
 	}
-	return min(r.Env.Clusters, max(2, podsPerCore*runtime.GOMAXPROCS(0)/max(r.result.plan.Pods(), 1)))
+	// Trials come in pairs that take about as long.
+	return min(r.Env.Clusters+r.Env.Clusters%2, max(2, podsPerCore*runtime.GOMAXPROCS(0)/max(r.result.plan.Pods(), 1)))
 }
 
 func (r *runner) take(t *Trial, outcome trial.Outcome) {
@@ -155,13 +165,16 @@ func (r *runner) take(t *Trial, outcome trial.Outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.Error, t.SetUp, t.Upgrade, t.Drilled = "", outcome.SetUp, outcome.Upgrade, outcome.Drill
-	// Every trial applies the same objects to the same release.
-	if !r.heard {
-		r.heard, r.result.Reserved = true, outcome.Reserved
-		r.result.Substitutions = append(r.result.Substitutions, outcome.Substitutions...)
-		for _, note := range outcome.Refused {
-			r.result.Refused = append(r.result.Refused, Refusal{note, []Side{From, To}})
-		}
+	result := r.result
+	result.Reserved, result.Departures = max(result.Reserved, outcome.Reserved), lo.Union(result.Departures, outcome.Departures)
+	result.Substitutions = lo.Union(result.Substitutions, outcome.Substitutions)
+	// Every trial begins with the same objects on the same release.
+	for _, note := range outcome.Refused {
+		result.refuse(note, From)
+		result.refuse(note, To)
+	}
+	for _, note := range outcome.RefusedLater {
+		result.refuse(note, t.Side)
 	}
 }
 

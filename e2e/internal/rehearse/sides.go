@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	"golang.org/x/mod/semver"
@@ -19,26 +20,28 @@ import (
 type SideOptions struct {
 	// Karpenter is a release or a checkout, of the core or of a provider.
 	Karpenter provider.Controller
-	Settings  *settings.Settings
+	// AnyPatch says that only a minor version was given.
+	AnyPatch bool
+	Settings *settings.Settings
 }
 
 // ParseRelease reads a version of Karpenter, or the path of a checkout of the core or of a provider.
-func ParseRelease(input string) (_ provider.Controller, first error) {
+func ParseRelease(input string) (_ SideOptions, first error) {
 	for _, p := range providers.All() {
 		controller, err := providers.Parse(p, input)
 		if err == nil {
-			return controller, nil
+			return SideOptions{Karpenter: controller, AnyPatch: strings.Count(input, ".") == 1}, nil
 		}
 		first = cmp.Or(first, err)
 	}
-	return provider.Controller{}, first
+	return SideOptions{}, first
 }
 
 // chooseControllers runs the provider that was asked for, or that a checkout is of. Otherwise it runs the manifests' own if that
 // has both releases, and the default if not, for which a release of the manifests' provider stands for its core.
-func chooseControllers(from, to provider.Controller, asked string, needsAWS bool) (a, b provider.Controller, _ error) {
+func chooseControllers(from, to SideOptions, asked string, needsAWS bool) (a, b provider.Controller, _ error) {
 	cloud, core := awsprovider.Provider, providers.Default()
-	checkedOut, _ := lo.Find([]provider.Provider{from.Provider, to.Provider}, func(p provider.Provider) bool { return p != core })
+	checkedOut, _ := lo.Find([]provider.Provider{from.Karpenter.Provider, to.Karpenter.Provider}, func(p provider.Provider) bool { return p != core })
 	_, fromErr := controllerOf(cloud, from)
 	_, toErr := controllerOf(cloud, to)
 	var chosen provider.Provider
@@ -50,28 +53,23 @@ func chooseControllers(from, to provider.Controller, asked string, needsAWS bool
 	case needsAWS && fromErr == nil && toErr == nil:
 		chosen = cloud
 	default:
-		return coreIn(cloud, from), coreIn(cloud, to), nil
+		return coreIn(cloud, from.Karpenter), coreIn(cloud, to.Karpenter), nil
 	}
 	a, fromErr = controllerOf(chosen, from)
 	b, toErr = controllerOf(chosen, to)
-	if err := cmp.Or(fromErr, toErr); err != nil || a != b || from == to {
-		return a, b, err
-	}
-	return a, b, fmt.Errorf("the %s %s would run for both %s and %s, so nothing would be upgraded; --provider %s runs the two cores",
-		chosen.Product().Name, a, from, to, core.Name())
+	return a, b, cmp.Or(fromErr, toErr)
 }
 
-// controllerOf returns a provider's controller for a side. A known release of the core goes by its minor
-// version. Any other number is taken for the provider's own, which is what its users know.
-func controllerOf(p provider.Provider, requested provider.Controller) (provider.Controller, error) {
-	product, version := p.Product(), requested.Version
+// controllerOf returns a provider's controller for a side. A version is the provider's own, which is what its users know.
+func controllerOf(p provider.Provider, side SideOptions) (provider.Controller, error) {
+	product, requested, version := p.Product(), side.Karpenter, side.Karpenter.Version
 	switch {
 	case requested.Checkout != "" && requested.Provider != p:
 		return requested, fmt.Errorf("--provider %s cannot run the checkout %s, which is of %s", p.Name(), requested, requested.Provider.Product().Module)
 	case requested.Checkout != "":
 		return requested, nil
-	case product.EmbedsCore() && slices.Contains(release.Core().Versions(), version):
-		version = product.ForCore(version)
+	case side.AnyPatch:
+		version = product.OfMinor(version)
 	}
 	controller, err := providers.Parse(p, version)
 	if err != nil {

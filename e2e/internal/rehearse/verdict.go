@@ -19,22 +19,23 @@ func (r *Result) judge() {
 	for _, refusal := range r.Refused {
 		if len(refusal.By) == 1 {
 			count := func(side Side) []float64 { return []float64{lo.Ternary(refusal.By[0] == side, 1.0, 0)} }
-			r.Differences = append(r.Differences, Difference{applyPhase, refusal.Object + " refused", lo.Ternary(refusal.By[0] == To, ForWorse, ForBetter), count(From), count(To)})
+			r.Differences = append(r.Differences, Difference{
+				Phase: applyPhase, What: refusal.Object + " refused", Effect: lo.Ternary(refusal.By[0] == To, ForWorse, ForBetter), From: count(From), To: count(To),
+			})
 		}
 	}
-	found, unconfirmed := compareTrials(r.Trials)
+	found, unconfirmed := r.compareTrials()
 	// One trial on each side cannot tell a difference from chance.
 	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) > 1 })
 	r.Differences, r.Unconfirmed = append(lo.UniqBy(r.Differences, func(d Difference) string { return d.What }), confirmed...), slices.Concat(unconfirmed, single)
 	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
 	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && !t.stopped })
-	from, to := r.label(From), r.label(To)
 	crash, crashed := lo.Find(r.Trials, func(t Trial) bool { return t.Crashed != "" })
 	switch {
 	case crashed:
 		r.Verdict, r.Summary = Crashed, fmt.Sprintf("%s crashed in %s", crash.Crashed, crash.Folder)
 	case worse > 0:
-		r.Verdict, r.Summary = Worse, fmt.Sprintf("%s is worse than %s in %s", to, from, text.Counted(worse, "way"))
+		r.Verdict, r.Summary = Worse, r.sentence("%[2]s is worse than %[1]s", "is for the worse")+" in "+text.Counted(worse, "way")
 	case inDoubt:
 		r.Verdict, r.Summary = Inconclusive, fmt.Sprintf("no verdict, as %s %s", doubtful.Folder, doubtful.doubt())
 	case len(r.plan.Pools) == 0:
@@ -42,11 +43,48 @@ func (r *Result) judge() {
 	case !slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.SetUp.After.Nodes > 0 }):
 		r.Verdict, r.Summary = NothingRan, "no NodePool got a node, so nothing was rehearsed"
 	case len(r.Differences) > 0:
-		r.Verdict, r.Summary = Different, fmt.Sprintf("%s differs from %s in %s, none for the worse", to, from, text.Counted(len(r.Differences), "way"))
+		r.Verdict, r.Summary = Different, r.sentence("%[2]s differs from %[1]s", "makes a difference")+" in "+text.Counted(len(r.Differences), "way")+", none for the worse"
 	default:
-		r.Verdict, r.Summary = Same, fmt.Sprintf("no difference between %s and %s", from, to)
+		r.Verdict, r.Summary = Same, r.sentence("no difference between %s and %s", "makes no difference")
 	}
-	r.Remarks = r.problemsOnBoth()
+	r.Remarks, r.Answers = r.problemsOnBoth(), r.answers()
+	r.qualify()
+}
+
+// sentence takes the words for two releases, and those for a change of manifests.
+func (r *Result) sentence(ofReleases, ofChange string) string {
+	switch {
+	case r.changed == nil:
+		return fmt.Sprintf(ofReleases, r.label(From), r.label(To))
+	case r.From.Controller == r.To.Controller:
+		return fmt.Sprintf("on %s, the change %s", r.To.Controller, ofChange)
+	}
+	return fmt.Sprintf("with the upgrade from %s to %s, the change %s", r.From.Controller, r.To.Controller, ofChange)
+}
+
+// qualify has the summary say what it does not speak for.
+func (r *Result) qualify() {
+	ran := map[string]bool{}
+	for _, t := range r.Trials {
+		for _, w := range slices.Concat(t.SetUp.Workloads, t.Upgrade.Workloads, t.Drilled.Workloads) {
+			ran[w.Name] = ran[w.Name] || w.Ready > 0 || w.Pending == 0
+		}
+	}
+	for _, w := range r.plan.Workloads {
+		if got, applied := ran[w.Object.Object]; applied && !got && !isPlaceholder(observe.Workload{Name: w.Object.Object}) {
+			r.NotRehearsed = append(r.NotRehearsed, plan.Note{Subject: w.Subject, Text: "none of its pods got a node"})
+		}
+	}
+	var buts []string
+	if count := len(r.NotRehearsed); count > 0 {
+		buts = append(buts, text.Counted(count, "workload")+lo.Ternary(count == 1, " was", " were")+" not rehearsed")
+	}
+	if len(r.Departures) > 0 {
+		buts = append(buts, "the start departs from the export")
+	}
+	if len(buts) > 0 && slices.Contains([]Verdict{Same, Different, Worse}, r.Verdict) {
+		r.Summary += lo.Ternary(r.Verdict == Worse, ", and ", ", but ") + strings.Join(buts, " and ")
+	}
 }
 
 // problemsOnBoth keeps "no difference" from being read as "all is well".
@@ -76,13 +114,13 @@ func (r *Result) problemsOnBoth() (remarks []string) {
 	})
 	onBoth("on both, pods stay pending: %s", workloads(func(w observe.Workload) bool { return w.Pending > 0 }))
 	onBoth("on both, a drain permanently loses: %s", workloads(func(w observe.Workload) bool { return w.Lost != "" }))
-	onBoth("on both, a drill leaves no pod available of %s", workloads(func(w observe.Workload) bool {
-		return w.Lowest == 0 && w.Replicas > 1 && w.Evicted+w.Deleted > 0 && !strings.Contains(w.Name, " "+plan.Namespace+"/")
+	onBoth("on both, no pod is available for a while of %s", workloads(func(w observe.Workload) bool {
+		return w.Outages > 0 && w.Replicas > 1 && !isPlaceholder(w)
 	}))
 	onBoth("on both, %s got no node, and went untried", func(t Trial, _ observe.Phase) (idle []string) {
-		nodes := t.SetUp.After.Count(func(o observe.Offering) string { return o.Pool })
+		nodes := lo.Assign(t.SetUp.Spent, t.Upgrade.Spent, t.Drilled.Spent)
 		for _, pool := range r.plan.Pools {
-			if nodes[pool.Name] == 0 {
+			if !lo.HasKey(nodes, pool.Name) && t.SetUp.After.Count(poolOf)[pool.Name] == 0 {
 				idle = append(idle, pool.Object.Object)
 			}
 		}
@@ -97,6 +135,9 @@ func (r *Result) problemsOnBoth() (remarks []string) {
 // label names the release that ran on a side, and the side too where both are the same.
 func (r *Result) label(side Side) string {
 	name := lo.Ternary(side == From, r.From, r.To).Controller
+	if r.changed != nil {
+		return lo.Ternary(side == From, "old", "new") + " (" + name + ")"
+	}
 	if r.From.Controller == r.To.Controller {
 		return fmt.Sprintf("%s (--%s)", name, side)
 	}

@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -37,4 +38,22 @@ func Counted(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Duration is like "45s", "1h30m" or "3d12h". It keeps the two largest units.
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	large, small, format := day, time.Hour, "%dd%dh"
+	switch d = d.Round(time.Second); {
+	case d < time.Minute:
+		return d.String()
+	case d < time.Hour:
+		large, small, format = time.Minute, time.Second, "%dm%ds"
+	case d < 2*day:
+		large, small, format = time.Hour, time.Minute, "%dh%dm"
+	}
+	if d = d.Round(small); d%large == 0 {
+		return fmt.Sprintf(format[:3], d/large)
+	}
+	return fmt.Sprintf(format, d/large, d%large/small)
 }

@@ -83,6 +83,16 @@ func changes(budgets []karpv1.Budget, from, to time.Time) iter.Seq[time.Time] {
 	}
 }
 
+// NextAllowing returns the first moment before a limit at which a reason may disrupt more than so many of a NodePool's nodes, or else the zero time.
+func NextAllowing(budgets []karpv1.Budget, from, to time.Time, nodes, more int, reason karpv1.DisruptionReason) time.Time {
+	for at := range changes(budgets, from, to) {
+		if Allowed(budgets, at, nodes, reason) > more {
+			return at
+		}
+	}
+	return time.Time{}
+}
+
 // everAllows reports whether, at some moment, a reason is allowed a number of nodes that matches.
 // The year is fixed, so that no answer depends on today's date.
 func everAllows(budgets []karpv1.Budget, reason karpv1.DisruptionReason, matches func(nodes int) bool) bool {

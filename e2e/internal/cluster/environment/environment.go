@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -47,6 +48,8 @@ type Options struct {
 	Cover bool
 	// VirtualClock asks for one. Build turns it off if the components cannot follow it.
 	VirtualClock bool
+	// ClockStart is when a virtual clock starts, unless it is zero.
+	ClockStart time.Time
 	// RealClockToo says that some clusters will have the real clock all the same.
 	RealClockToo bool
 }

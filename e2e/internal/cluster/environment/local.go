@@ -144,7 +144,7 @@ func (l *Local) open(ctx context.Context, e *Environment, name string, needs []c
 		options = append(options, local.WithMoreMemory())
 	}
 	if e.VirtualClock {
-		options = append(options, local.WithVirtualClock())
+		options = append(options, local.WithVirtualClock(), local.WithClockAt(e.ClockStart))
 	}
 	if e.HasProxy(needs) {
 		mutant, err := fault.FindMutant(cmp.Or(e.Mutant, fault.NoMutant))

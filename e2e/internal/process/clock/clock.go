@@ -20,7 +20,7 @@ type page struct {
 	// realFrom is the kernel's time from which the clock keeps its pace. Before that it is slower, by a factor of 2^slowdown.
 	realFrom atomic.Int64
 	// epoch turns the clock's monotonic time into the time of day.
-	epoch    int64
+	epoch    atomic.Int64
 	slowdown uint32
 	skips    atomic.Uint32
 }
@@ -60,7 +60,7 @@ func Create(path string) (*Clock, error) {
 	c.page.slowdown = slowdown
 	c.page.realFrom.Store(math.MaxInt64)
 	c.page.offset.Store(kernelTime() + int64(headStart))
-	c.page.epoch = time.Now().UnixNano() - c.nanotime()
+	c.SetTime(time.Now())
 	return c, nil
 }
 
@@ -106,8 +106,11 @@ func (c *Clock) Now() time.Time {
 	if c == nil {
 		return time.Now()
 	}
-	return time.Unix(0, c.page.epoch+c.nanotime())
+	return time.Unix(0, c.page.epoch.Load()+c.nanotime())
 }
+
+// SetTime sets the time of day, as after a machine's sleep: every timestamp ages, and no program's timer comes any nearer.
+func (c *Clock) SetTime(now time.Time) { c.page.epoch.Store(now.UnixNano() - c.nanotime()) }
 
 // Since is [time.Since] on this clock.
 func (c *Clock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }

@@ -52,23 +52,28 @@ type Blocker struct {
 type Goal struct {
 	// Replicas has each workload that was applied.
 	Replicas map[string]int
-	// Repack asks why a node that is not empty stays. Frozen says that plumbline itself blocks all disruption.
-	Repack, Frozen bool
+	// Repack asks why a node that is not empty stays.
+	Repack bool
+	// Frozen says that plumbline itself blocks all disruption, and Paused that it has the pools consolidate only empty nodes.
+	Frozen, Paused bool
 }
 
 // blockedNodes returns what keeps each node that should go, and those that stay for no reason that can be seen.
-func (s *State) blockedNodes(goal Goal) (blocked []BlockedNode, unexplained []machine) {
-	onNode := lo.GroupBy(lo.Values(s.pods), func(p pod) string { return p.node })
+func (s *State) blockedNodes(goal Goal, now time.Time) (blocked []BlockedNode, unexplained []machine) {
+	onNode := s.podsByNode()
 	machines := s.sortedMachines()
-	pools := lo.KeyBy(s.plan.Pools, func(p *plan.Pool) string { return p.Name })
 	ofPool := lo.GroupBy(machines, func(m machine) string { return m.Pool })
 	for _, m := range machines {
-		pool, pods := pools[m.Pool], onNode[m.node]
-		if pool == nil || m.node == "" {
+		pool, pods := s.plan.Pool(m.Pool), onNode[m.node]
+		if pool == nil && !m.deleting || m.node == "" || !s.lasts(m) {
 			continue
 		}
-		budgets := func(reason karpv1.DisruptionReason) []Blocker { return s.budgetBlockers(pool, ofPool[m.Pool], reason) }
-		from, blockers, due := Consolidated, s.podBlockers(pods), true
+		budgets := func(reason karpv1.DisruptionReason) []Blocker {
+			return s.budgetBlockers(pool, ofPool[m.Pool], reason, now)
+		}
+		from, due := Consolidated, true
+		// A CronJob's pod is in the way only for a while.
+		blockers := s.podBlockers(lo.Reject(pods, func(p pod, _ int) bool { return p.brief }), now)
 		empty := lo.EveryBy(pods, func(p pod) bool { return p.daemon })
 		switch {
 		case m.deleting:
@@ -98,29 +103,41 @@ func (s *State) blockedNodes(goal Goal) (blocked []BlockedNode, unexplained []ma
 	return blocked, unexplained
 }
 
+func (s *State) podsByNode() map[string][]pod {
+	return lo.GroupBy(lo.Values(s.pods), func(p pod) string { return p.node })
+}
+
 func (s *State) nodeBlockers(m machine) []Blocker {
 	return lo.Ternary(s.nodes[m.node].protected, []Blocker{{ByAnnotation, "do-not-disrupt on the node"}}, nil)
 }
 
-func (s *State) podBlockers(pods []pod) (blockers []Blocker) {
+func (p pod) isProtected(now time.Time) bool {
+	return p.protected && !p.terminating && (p.protectedUntil.IsZero() || p.protectedUntil.After(now))
+}
+
+// pdbsAgainst returns those that keep a pod from being evicted: one that allows nothing, or several that select it.
+func (s *State) pdbsAgainst(p pod) []pdb {
+	if p.terminating || p.daemon || p.tolerant {
+		return nil
+	}
+	set, _ := labels.ConvertSelectorToLabelsMap(p.labels) // the server has validated them
+	selecting := lo.Filter(lo.Values(s.pdbs), func(b pdb, _ int) bool { return b.ref.Namespace == p.ref.Namespace && b.selector.Matches(set) })
+	if len(selecting) == 1 && (selecting[0].status.allowed > 0 || selecting[0].sparesUnready && !p.ready) {
+		return nil
+	}
+	return selecting
+}
+
+func (b pdb) String() string { return "PodDisruptionBudget " + b.ref.Namespace + "/" + b.ref.Name }
+
+func (s *State) podBlockers(pods []pod, now time.Time) (blockers []Blocker) {
 	for _, p := range pods {
-		if p.terminating {
-			continue
-		}
-		if p.protected {
+		if p.isProtected(now) {
 			blockers = append(blockers, Blocker{ByAnnotation, "do-not-disrupt on " + p.workload})
 		}
-		set, _ := labels.ConvertSelectorToLabelsMap(p.labels) // the server has validated them
-		selecting := lo.Filter(lo.Values(s.pdbs), func(b pdb, _ int) bool {
-			return !p.daemon && b.ref.Namespace == p.ref.Namespace && b.selector.Matches(set)
-		})
-		for _, b := range selecting {
-			name := "PodDisruptionBudget " + b.ref.Namespace + "/" + b.ref.Name
-			if len(selecting) > 1 {
-				blockers = append(blockers, Blocker{ByPDB, name + ", as it shares pods with another"})
-			} else if b.closed {
-				blockers = append(blockers, Blocker{ByPDB, name})
-			}
+		against := s.pdbsAgainst(p)
+		for _, b := range against {
+			blockers = append(blockers, Blocker{ByPDB, b.String() + lo.Ternary(len(against) > 1, ", as it shares pods with another", "")})
 		}
 	}
 	slices.SortFunc(blockers, func(a, b Blocker) int { return strings.Compare(a.Name, b.Name) })
@@ -128,9 +145,9 @@ func (s *State) podBlockers(pods []pod) (blockers []Blocker) {
 }
 
 // budgetBlockers names a closed budget only once Karpenter has said that it had a node to disrupt and no budget for it.
-func (s *State) budgetBlockers(pool *plan.Pool, machines []machine, reason karpv1.DisruptionReason) (blockers []Blocker) {
-	allowed := func(budgets ...karpv1.Budget) int { return budget.Allowed(budgets, time.Now(), len(machines), reason) }
-	lowest, draining := allowed(pool.BudgetsApplied()...), lo.CountBy(machines, func(m machine) bool { return m.deleting })
+func (s *State) budgetBlockers(pool *plan.Pool, machines []machine, reason karpv1.DisruptionReason, now time.Time) (blockers []Blocker) {
+	allowed := func(budgets ...karpv1.Budget) int { return budget.Allowed(budgets, now, len(machines), reason) }
+	lowest, draining := allowed(pool.Spec().Disruption.Budgets...), lo.CountBy(machines, func(m machine) bool { return m.deleting })
 	if lowest > draining || lowest == 0 && s.lastEvent[eventKey{s.pools[pool.Name], "DisruptionBlocked" + string(reason)}] == "" {
 		return nil
 	}
@@ -155,7 +172,7 @@ func (s *State) otherBlockers(m machine, from string) []Blocker {
 }
 
 // AwaitingGrace names the NodeClaims whose drain is blocked, and whose terminationGracePeriod will end that.
-func (s *State) AwaitingGrace(goal Goal) []string {
-	blocked, _ := s.blockedNodes(goal)
+func (s *State) AwaitingGrace(goal Goal, now time.Time) []string {
+	blocked, _ := s.blockedNodes(goal, now)
 	return lo.Uniq(lo.FilterMap(blocked, func(h BlockedNode, _ int) (string, bool) { return h.Node, h.Until != "" }))
 }

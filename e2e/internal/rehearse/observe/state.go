@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,7 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,51 +32,19 @@ type State struct {
 	unready map[string]string
 	pools   map[string]types.UID
 	failed  map[string]bool
+	// used has the nodes that have had a pod which is neither a daemon's nor a CronJob's.
+	used map[string]bool
+	// passing says that a node which is not used comes and goes with CronJobs, and so is no part of the fleet.
+	passing bool
 	// lastEvent has the last message of each event that Karpenter gave about an object.
 	lastEvent map[eventKey]string
 
-	// Changes counts those that show the cluster to be at work. A status that is only written again is none.
+	// Changes counts those that show the cluster to be at work. A status that is only written again is none, and nor is a CronJob's run.
 	Changes int
 	// Removals counts the NodeClaims that have gone.
 	Removals int
 	applied  map[types.UID]*history.Change
 	err      error
-}
-
-// machine is a NodeClaim.
-type machine struct {
-	ref  history.Ref
-	node string
-	Offering
-	initialized, consolidatable, deleting bool
-	// ended says that it has drained and its instance is going, after which it counts against no budget.
-	ended     bool
-	driftedBy string
-	// expires is zero for one that never does. grace is its terminationGracePeriod, or empty.
-	expires time.Time
-	grace   string
-}
-
-type node struct{ tainted, protected bool }
-
-type pod struct {
-	ref            history.Ref
-	workload, node string
-	// labels are as a selector would write them, so that pods can be compared.
-	labels                        string
-	ready, terminating, protected bool
-	daemon                        bool
-	// tried says that the scheduler has placed it or failed to, before which Karpenter ignores it.
-	tried bool
-}
-
-func (p pod) pending() bool   { return p.node == "" && !p.terminating && !p.daemon }
-func (p pod) available() bool { return p.ready && !p.terminating }
-
-type pdb struct {
-	ref      history.Ref
-	selector labels.Selector
-	closed   bool
 }
 
 type eventKey struct {
@@ -90,9 +56,18 @@ type eventKey struct {
 // NewState returns an empty cluster.
 func NewState(p *plan.Plan) *State {
 	return &State{
-		plan: p, machines: map[types.UID]machine{}, nodes: map[string]node{}, pods: map[types.UID]pod{}, pdbs: map[types.UID]pdb{},
+		plan: p, used: map[string]bool{}, passing: p.Has(plan.Scheduled), machines: map[types.UID]machine{}, nodes: map[string]node{}, pods: map[types.UID]pod{}, pdbs: map[types.UID]pdb{},
 		unready: map[string]string{}, pools: map[string]types.UID{}, failed: map[string]bool{}, lastEvent: map[eventKey]string{}, applied: map[types.UID]*history.Change{},
 	}
+}
+
+// Follow has the state go by the plan that is applied from now on.
+func (s *State) Follow(p *plan.Plan) { s.plan, s.passing = p, s.passing || p.Has(plan.Scheduled) }
+
+// lasts is false for a node that only CronJobs have used.
+func (s *State) lasts(m machine) bool {
+	pool := s.plan.Pool(m.Pool)
+	return !s.passing || s.used[m.node] || s.plan.HasClaim(m.ref.Name) || pool != nil && pool.Spec().Replicas != nil
 }
 
 var followedKinds = []string{"EC2NodeClass", "KWOKNodeClass", "NodePool", "NodeClaim", "Node", "Pod", "PodDisruptionBudget", "Job", "Event"}
@@ -116,95 +91,73 @@ func decoded[T client.Object](s *State, change *history.Change) T {
 	return object
 }
 
-// put counts an object that came and went between two looks as a change too.
-func put[K, V comparable](s *State, into map[K]V, key K, value V, change *history.Change) {
-	if earlier, had := into[key]; change.Gone() || !had || earlier != value {
-		s.Changes++
-	}
+// put reports a change, which an object that came and went between two looks is too.
+func put[K, V comparable](into map[K]V, key K, value V, gone bool) (changed bool) {
+	earlier, had := into[key]
 	into[key] = value
-	if change.Gone() {
+	if gone {
 		delete(into, key)
 	}
+	return gone || !had || earlier != value
 }
+
+func (s *State) count(changed bool) { s.Changes += lo.Ternary(changed, 1, 0) }
+
+func (s *State) staysUp(node string) bool {
+	return !s.passing || lo.SomeBy(lo.Values(s.machines), func(m machine) bool { return m.node == node && s.lasts(m) })
+}
+
+// comesAndGoes is true of a CronJob's pod, and of a daemon on a node that is there for such pods.
+func (s *State) comesAndGoes(p pod) bool { return p.brief || p.daemon && !s.staysUp(p.node) }
 
 func (s *State) apply(change *history.Change) {
 	ref := change.Ref
 	switch ref.Kind {
 	case "NodeClaim":
-		s.Removals += lo.Ternary(change.Gone(), 1, 0)
-		put(s, s.machines, ref.UID, machineOf(ref, decoded[*karpv1.NodeClaim](s, change), change.Common().Status.Conditions), change)
+		m := machineOf(ref, decoded[*karpv1.NodeClaim](s, change), change.Common().Status.Conditions)
+		s.Removals += lo.Ternary(change.Gone() && s.lasts(m), 1, 0)
+		if earlier, had := s.machines[ref.UID]; had {
+			earlier.rest = m.rest
+			s.machines[ref.UID] = earlier
+		}
+		s.count(put(s.machines, ref.UID, m, change.Gone()) && s.lasts(m))
 	case "Node":
 		n := decoded[*corev1.Node](s, change)
 		tainted := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == karpv1.DisruptedTaintKey })
-		put(s, s.nodes, ref.Name, node{tainted, n.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true"}, change)
+		seen := node{tainted, n.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true", amountsOf(n.Status.Allocatable)}
+		s.count(put(s.nodes, ref.Name, seen, change.Gone()) && s.staysUp(ref.Name))
 	case "Pod":
-		if p := podOf(ref, decoded[*corev1.Pod](s, change)); p.workload != "" {
-			put(s, s.pods, ref.UID, p, change)
+		typed := decoded[*corev1.Pod](s, change)
+		if p := podOf(ref, typed); p.workload != "" {
+			if p.node != "" && !p.brief && !p.daemon {
+				s.used[p.node] = true
+			}
+			ended := change.Gone() || typed.Status.Phase == corev1.PodSucceeded || typed.Status.Phase == corev1.PodFailed
+			s.count(put(s.pods, ref.UID, p, ended) && !s.comesAndGoes(p))
 		}
 	case "PodDisruptionBudget":
 		typed := decoded[*policyv1.PodDisruptionBudget](s, change)
 		if selector, err := metav1.LabelSelectorAsSelector(typed.Spec.Selector); err == nil {
-			s.pdbs[ref.UID] = pdb{ref, selector, typed.Status.DisruptionsAllowed == 0}
+			status := pdbStatus{typed.Status.DisruptionsAllowed, typed.Status.CurrentHealthy, typed.Status.DesiredHealthy, typed.Status.ExpectedPods}
+			s.pdbs[ref.UID] = pdb{ref, selector, status, lo.FromPtr(typed.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow}
+		}
+		if change.Gone() {
+			delete(s.pdbs, ref.UID)
 		}
 	case "Job":
-		job := decoded[*batchv1.Job](s, change)
-		put(s, s.failed, job.Spec.Template.Annotations[plan.WorkloadAnnotation], meta.IsStatusConditionTrue(change.Common().Status.Conditions, string(batchv1.JobFailed)), change)
+		if annotations := decoded[*batchv1.Job](s, change).Spec.Template.Annotations; !lo.HasKey(annotations, plan.RunTimeAnnotation) {
+			s.count(put(s.failed, annotations[plan.WorkloadAnnotation], meta.IsStatusConditionTrue(change.Common().Status.Conditions, string(batchv1.JobFailed)), change.Gone()))
+		}
 	case "NodePool":
 		s.pools[ref.Name] = ref.UID
 		fallthrough
 	case "EC2NodeClass", "KWOKNodeClass":
-		put(s, s.unready, ref.String(), whyUnready(change), change)
+		s.count(put(s.unready, ref.String(), whyUnready(change), change.Gone()))
 	case "Event":
 		if !change.Gone() && bytes.Contains(change.JSON(), []byte(`"karpenter"`)) {
 			s.noteEvent(decoded[*corev1.Event](s, change))
 		}
 	}
-}
-
-func machineOf(ref history.Ref, claim *karpv1.NodeClaim, conditions []metav1.Condition) machine {
-	m := machine{
-		ref: ref, node: claim.Status.NodeName, deleting: claim.DeletionTimestamp != nil,
-		Offering: Offering{
-			claim.Labels[karpv1.NodePoolLabelKey], claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone], claim.Labels[karpv1.CapacityTypeLabelKey],
-		},
-		initialized:    meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeInitialized),
-		ended:          meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeInstanceTerminating),
-		consolidatable: meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeConsolidatable),
-	}
-	if meta.IsStatusConditionTrue(conditions, karpv1.ConditionTypeDrifted) {
-		m.driftedBy = meta.FindStatusCondition(conditions, karpv1.ConditionTypeDrifted).Reason
-	}
-	if life := claim.Spec.ExpireAfter.Duration; life != nil {
-		m.expires = claim.CreationTimestamp.Add(*life)
-	}
-	if grace := claim.Spec.TerminationGracePeriod; grace != nil {
-		m.grace = strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(grace.Duration.String())
-	}
-	return m
-}
-
-func podOf(ref history.Ref, typed *corev1.Pod) pod {
-	// Newer releases also take a duration.
-	annotation := typed.Annotations[karpv1.DoNotDisruptAnnotationKey]
-	limited, _ := time.ParseDuration(annotation)
-	return pod{
-		ref: ref, workload: typed.Annotations[plan.WorkloadAnnotation], node: typed.Spec.NodeName, labels: labels.Set(typed.Labels).String(),
-		ready:       slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }),
-		terminating: typed.DeletionTimestamp != nil, protected: annotation == "true" || limited > 0,
-		tried:  typed.Spec.NodeName != "" || slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }),
-		daemon: lo.FromPtr(metav1.GetControllerOfNoCopy(typed)).Kind == "DaemonSet",
-	}
-}
-
-func whyUnready(change *history.Change) string {
-	conditions := change.Common().Status.Conditions
-	if meta.IsStatusConditionTrue(conditions, "Ready") {
-		return ""
-	}
-	if cause, found := lo.Find(conditions, func(c metav1.Condition) bool { return c.Type != "Ready" && c.Status == metav1.ConditionFalse }); found {
-		return cause.Type + ": " + cause.Message
-	}
-	return "Karpenter has not found it ready"
 }
 
 func (s *State) noteEvent(event *corev1.Event) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -36,6 +37,7 @@ var implementedAlias = regexp.MustCompile(`^(al2023@(latest|v\d{8})|bottlerocket
 func (m *maker) fitEC2Class(c *class) {
 	d, written := m.open(*c.given), read[ec2Class](m, *c.given)
 	has := func(field string) bool { return c.given.Field("spec." + field).Given }
+	given := d.JSON
 	m.substitute(c.Subject, "the simulated account gets subnets, security groups and images that its selectors match")
 	m.seedSubnets(c, written.Spec.SubnetSelectorTerms, written.Status.Subnets)
 	m.seedSecurityGroups(written.Spec.SecurityGroupSelectorTerms)
@@ -61,6 +63,19 @@ func (m *maker) fitEC2Class(c *class) {
 		}
 	}
 	c.JSON = d.JSON
+	// The patch that would undo all this has what was dropped.
+	dropped, err := jsonpatch.CreateMergePatch(c.JSON, given)
+	m.fail(c.Subject, err)
+	m.target().revise(m, c, m.revision(c.Object.Object, string(dropped)))
+	m.addSpareSubnet(c, written.Spec.SubnetSelectorTerms)
+}
+
+// addSpareSubnet lets the simulator keep the controller from caching wrong prices as it starts.
+func (m *maker) addSpareSubnet(c *class, terms []awsv1.SubnetSelectorTerm) {
+	d, spare := &document{c.Object, m}, aws.Subnet{ID: aws.SubnetID(aws.SpareZone), Zone: aws.SpareZone}
+	aws.PutSubnet(spare)(&m.account)
+	set(d, "spec.subnetSelectorTerms", append(slices.Clip(terms), awsv1.SubnetSelectorTerm{ID: spare.ID}))
+	c.JSON = d.JSON
 }
 
 var wildcards = strings.NewReplacer("*", "x", "?", "x", `\`, "")
@@ -83,6 +98,9 @@ func (m *maker) seedSubnets(c *class, terms []awsv1.SubnetSelectorTerm, resolved
 	zones := slices.Concat(wanted, others)
 	for i, term := range terms {
 		if term.ID != "" {
+			if slices.ContainsFunc(m.account.Subnets, func(s aws.Subnet) bool { return s.ID == term.ID }) {
+				continue
+			}
 			subnet := aws.Subnet{ID: term.ID, Zone: zones[i%len(zones)]}
 			if known, found := lo.Find(resolved, func(s awsv1.Subnet) bool { return s.ID == term.ID }); found {
 				subnet.Zone = m.words.zone(known.Zone)

@@ -9,7 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
-	"github.com/plumbline/plumbline/kwok/aws"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // classRef is how the user's pools name a class.
@@ -25,7 +25,8 @@ type class struct {
 	pools []*Pool
 	// reserves are the class's selectors of reservations.
 	reserves []awsv1.CapacityReservationSelectorTerm
-	steered  string
+	// steered is the config of the kwok provider's cloud.
+	steered cloud.Config
 }
 
 func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[classRef]check.Item) *class {
@@ -49,8 +50,6 @@ func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[
 
 // finishClasses needs the pools, as a class's subnets and images must suit them.
 func (m *maker) finishClasses(given []check.Item) {
-	m.account = aws.NewAccount()
-	m.account.Subnets, m.account.SecurityGroups = nil, nil
 	for _, c := range m.classes {
 		if c.given != nil && c.given.Kind.GroupKind() == ec2ClassKind {
 			c.reserves = read[ec2Class](m, *c.given).Spec.CapacityReservationSelectorTerms
@@ -62,6 +61,9 @@ func (m *maker) finishClasses(given []check.Item) {
 		m.substitute(c.Subject, "a plain %s takes its place, %s", c.ref.Kind,
 			lo.Ternary(c.written.kind == c.ref.Kind, "as the input has none of that name to apply", "as its own provider is not run"))
 		m.target().plainClass(m, c)
+		if c.given != nil {
+			m.target().revise(m, c, m.revision(c.Object.Object, canonical(c.given.At("spec").JSON())))
+		}
 	}
 	for _, item := range given {
 		if !slices.ContainsFunc(m.classes, func(c *class) bool { return c.written == classRef{item.Kind.Kind, item.Name()} }) {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,4 +76,11 @@ func (m *maker) fail(subject Subject, err error) {
 func encode(subject Subject, object client.Object) Object {
 	object.GetObjectKind().SetGroupVersionKind(lo.Must(apiutil.GVKForObject(object, scheme.Scheme)))
 	return Object{subject, lo.Must(json.Marshal(object))}
+}
+
+// canonical has the same keys in the same order, however they were written.
+func canonical(content []byte) string {
+	value := jsontext.Value(content)
+	_ = value.Canonicalize() // the reader has made it, so it is valid
+	return string(value)
 }

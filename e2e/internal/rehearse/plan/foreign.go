@@ -84,8 +84,6 @@ func toKWOK(t term) term {
 	case domainOf(t.key) == admission.AWSGroup, t.key == awsv1.LabelTopologyZoneID,
 		t.key == corev1.LabelInstanceTypeStable && slices.ContainsFunc(t.values, func(name string) bool { return strings.Contains(name, ".") }):
 		return term{}
-	case t.key == "topology.ebs.csi.aws.com/zone":
-		return term{corev1.LabelTopologyZone, t.values}
 	}
 	return t
 }

@@ -19,7 +19,7 @@ import (
 var (
 	overlayKind     = schema.GroupKind{Group: poolKind.Group, Kind: "NodeOverlay"}
 	foundationKinds = []schema.GroupKind{
-		{Kind: "Namespace"}, {Group: "scheduling.k8s.io", Kind: "PriorityClass"}, {Kind: "LimitRange"}, {Group: "policy", Kind: "PodDisruptionBudget"}, overlayKind,
+		{Kind: "Namespace"}, {Group: "scheduling.k8s.io", Kind: "PriorityClass"}, {Kind: "LimitRange"}, pdbKind, overlayKind,
 	}
 	builtInNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
 )
@@ -55,7 +55,7 @@ func (m *maker) addFoundations(items []check.Item) {
 			m.Foundations = append(m.Foundations, encode(subject, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 		}
 	}
-	m.Foundations = append(m.Foundations, given...)
+	m.Foundations = slices.Concat(m.Foundations, given, m.storage.objects)
 }
 
 func (m *maker) foundation(item check.Item) (_ Object, kept bool) {
@@ -80,6 +80,10 @@ func (m *maker) foundation(item check.Item) (_ Object, kept bool) {
 	case *corev1.LimitRange:
 		return encode(subject, &corev1.LimitRange{ObjectMeta: namespaced(), Spec: typed.Spec}), true
 	case *policyv1.PodDisruptionBudget:
+		subject.Object = keyOf(item)
+		if item.Has("status.disruptionsAllowed") {
+			m.Allowed[subject.Object] = int32(countOf(item, "status.disruptionsAllowed", 0))
+		}
 		return encode(subject, &policyv1.PodDisruptionBudget{ObjectMeta: namespaced(), Spec: typed.Spec}), true
 	case nil:
 		if item.Kind.GroupKind() == overlayKind {
@@ -99,6 +103,6 @@ func (m *maker) overlay(item check.Item) Object {
 			Requirements []karpv1.NodeSelectorRequirementWithMinValues
 		}
 	}](m, item)
-	set(d, "spec.requirements", m.words.requirements(written.Spec.Requirements, func(format string, args ...any) { m.substitute(d.Subject, format, args...) }))
+	set(d, "spec.requirements", m.words.requirements(written.Spec.Requirements, m.noter(d.Subject)))
 	return d.Object
 }

@@ -5,15 +5,21 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e/internal/check"
 	"github.com/plumbline/plumbline/e2e/internal/check/admission"
 	"github.com/plumbline/plumbline/e2e/internal/kube/manifest"
+	"github.com/plumbline/plumbline/e2e/internal/kube/repository"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
 )
@@ -27,23 +33,72 @@ const (
 	maxNodes = 2_000
 )
 
-// Plan is what every cluster of a rehearsal gets. It is only read once it is made.
-type Plan struct {
+// Options say how manifests are fitted to a simulated cluster.
+type Options struct {
 	Provider provider.Provider
 	// At is the moment whose budget windows and node ages are rehearsed.
-	At time.Time
-	// Foundations are what pods and pools rest on: namespaces first, then priority classes, limit ranges, PDBs and overlays.
+	At     time.Time
+	Timing Timing
+	// ShortCuts shortens the user's timers, which the real clock cannot wait out.
+	ShortCuts bool
+	// Snapshot says that the cluster is only to be looked at, so that no pod is added to it and none ends.
+	Snapshot bool
+	Region   Region
+	Schedule []Step
+}
+
+// Timing is how long the simulated world takes over what no manifest says.
+type Timing struct {
+	// Boot is from a launch to a ready Node, and Taints from then until its startup taints lift.
+	Boot, Taints time.Duration
+	// Ready is from a pod's start until it is ready, and Job how long a CronJob's pod runs.
+	Ready, Job time.Duration
+	// Attach is what a volume takes to attach, and to detach.
+	Attach time.Duration
+}
+
+// Plan is what a cluster of a rehearsal gets. It is only read once it is made, and so is any that follows it.
+type Plan struct {
+	Options
+	// Foundations are what pods and pools rest on: namespaces first, then priority classes, limit ranges, PDBs, overlays and storage.
 	Foundations []Object
 	Pools       []*Pool
 	Workloads   []*Workload
-	// Families are the instance families that the simulated AWS must offer besides its usual ones.
-	Families []string
+	// OtherNodes are those of an export that Karpenter does not manage.
+	OtherNodes []*corev1.Node
+	// Unlaunched are the exported NodeClaims that are left out.
+	Unlaunched []Claim
+	// Allowed is how many disruptions each exported PDB allowed.
+	Allowed map[string]int32
 
 	Substitutions, LeftOut []Note
+	// NotRehearsed are those of LeftOut that have pods, or may have.
+	NotRehearsed []Note
+	// Changes says how its manifests differ from those of the plan that it follows.
+	Changes []string
 
+	*lineage
+	items   []check.Item
 	classes []*class
 	claims  []Claim
 	account aws.Account
+}
+
+// lineage is what a plan shares with the one that follows it, so that both mean the same cloud.
+type lineage struct {
+	words *vocabulary
+	// revisions numbers the versions of what is dropped from objects. A change to it then still is one, and none of it is applied.
+	revisions map[string]int
+	allPools  []*Pool
+}
+
+func (l *lineage) revision(object, dropped string) string {
+	key := object + "\n" + dropped
+	if l.revisions[key] == 0 {
+		l.revisions[object]++
+		l.revisions[key] = l.revisions[object]
+	}
+	return strconv.Itoa(l.revisions[key])
 }
 
 // Subject names an object of the input, or a placeholder for something that it lacks.
@@ -68,25 +123,35 @@ type Object struct {
 // maker holds what is needed only while a plan is made.
 type maker struct {
 	*Plan
-	words *vocabulary
+	// before is the plan that this one follows, if any.
+	before *Plan
 	// namespaces and priorities have each name that is used, and whether the input defines it.
 	namespaces, priorities map[string]bool
+	storage                storage
+	nodes                  map[string]check.Item
+	pdbs                   []check.Item
 	errs                   []error
 }
 
 // New plans the items that the first release of the rehearsal accepts.
-func New(input manifest.Input, items []check.Item, p provider.Provider, at time.Time) (*Plan, error) {
-	if targets[p] == nil {
-		return nil, usererr.BadInput(fmt.Errorf("rehearse does not implement --provider %s", p.Name()))
+func New(input repository.Input, items []check.Item, options Options) (*Plan, error) {
+	if targets[options.Provider] == nil {
+		return nil, usererr.BadInput(fmt.Errorf("rehearse does not implement --provider %s", options.Provider.Name()))
 	}
-	m := &maker{Plan: &Plan{Provider: p, At: at}, namespaces: map[string]bool{}, priorities: map[string]bool{}}
+	if options.ShortCuts {
+		options.Timing = Timing{}
+	}
+	m := &maker{Plan: &Plan{Options: options, lineage: &lineage{revisions: map[string]int{}}, account: aws.NewAccount()}}
+	m.words = newVocabulary(m.target(), len(options.Region.Described) > 0)
+	m.account.Subnets, m.account.SecurityGroups, m.account.BootTime = nil, nil, options.Timing.Boot
 	m.noteReading(input)
-	items = slices.DeleteFunc(slices.Clone(items), m.passOver)
-	m.words = newVocabulary(m.target(), items)
-	byKind := map[schema.GroupKind][]check.Item{}
-	for _, item := range items {
-		byKind[item.Kind.GroupKind()] = append(byKind[item.Kind.GroupKind()], item)
-	}
+	return m.make(slices.DeleteFunc(slices.Clone(items), m.passOver))
+}
+
+func (m *maker) make(items []check.Item) (*Plan, error) {
+	m.items, m.namespaces, m.priorities, m.Allowed = items, map[string]bool{}, map[string]bool{}, map[string]int32{}
+	m.words.learn(items)
+	byKind := lo.GroupBy(items, func(item check.Item) schema.GroupKind { return item.Kind.GroupKind() })
 	take := func(kinds ...schema.GroupKind) (taken []check.Item) {
 		for _, kind := range kinds {
 			taken = append(taken, byKind[kind]...)
@@ -94,26 +159,47 @@ func New(input manifest.Input, items []check.Item, p provider.Provider, at time.
 		}
 		return taken
 	}
+	takeAll := func(wanted func(check.Item) bool) []check.Item {
+		return take(lo.Uniq(lo.FilterMap(items, func(item check.Item, _ int) (schema.GroupKind, bool) { return item.Kind.GroupKind(), wanted(item) }))...)
+	}
+	m.pdbs = byKind[pdbKind]
 	m.addPools(take(poolKind), take(ec2ClassKind, kwokClassKind))
-	m.addClaims(take(claimKind))
-	m.addWorkloads(take(workloadKinds...), take(autoscalerKind))
+	m.addFleet(take(claimKind), take(nodeKind))
+	m.readStorage(take(storageKinds...))
+	autoscalers := takeAll(func(item check.Item) bool { return item.Has(scaleTarget + ".name") })
+	m.addWorkloads(append(take(workloadKinds...), takeAll(func(item check.Item) bool { return item.RunsPods })...), autoscalers)
 	m.addPlaceholderWorkloads()
 	m.addFoundations(take(foundationKinds...))
 	for _, item := range items {
 		if byKind[item.Kind.GroupKind()] != nil {
-			m.leaveOut(subjectOf(item), "its kind is not simulated")
+			m.leaveOut(subjectOf(item), notSimulated)
 		}
 	}
+	m.noteTiming()
 	if err := cmp.Or(append(m.errs, m.checkSize())...); err != nil {
 		return nil, err
 	}
-	m.Families = m.words.families()
 	return m.Plan, nil
+}
+
+const notSimulated = "its kind is not simulated"
+
+func (m *maker) noteTiming() {
+	switch t := m.Timing; {
+	case len(m.Pools) == 0:
+	case m.ShortCuts:
+		m.substitute(Subject{}, "no container runs, and on the real clock nodes and pods are ready at once, startup taints lift at once, and a pod takes at most %ds to end", shortGraceSeconds)
+	default:
+		m.substitute(Subject{}, "no container runs: a node takes %s to boot, its startup taints lift %s later, and a pod takes %s to turn ready and all of its grace period to end",
+			text.Duration(t.Boot), text.Duration(t.Taints), text.Duration(t.Ready))
+	}
 }
 
 var (
 	poolKind      = schema.GroupKind{Group: admission.CoreGroup, Kind: "NodePool"}
 	claimKind     = schema.GroupKind{Group: admission.CoreGroup, Kind: "NodeClaim"}
+	nodeKind      = schema.GroupKind{Kind: "Node"}
+	pdbKind       = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
 	ec2ClassKind  = aws.NodeClassKind().GroupKind()
 	kwokClassKind = schema.GroupKind{Group: "karpenter.kwok.sh", Kind: "KWOKNodeClass"}
 )
@@ -126,7 +212,7 @@ func NeedsAWS(input manifest.Input) bool {
 	})
 }
 
-func (m *maker) noteReading(input manifest.Input) {
+func (m *maker) noteReading(input repository.Input) {
 	for _, placeholder := range input.Placeholders {
 		m.substitute(Subject{Position: placeholder.Position}, "%s is not set, so the placeholder value %q is used", placeholder.Name, placeholder.Value)
 	}
@@ -137,11 +223,17 @@ func (m *maker) noteReading(input manifest.Input) {
 		if omission.Routine && omission.Object == "" {
 			continue
 		}
-		reason := omission.Reason
-		if reason == manifest.Unwanted {
-			reason = "its kind is not simulated"
+		subject := Subject{omission.Position, omission.Object}
+		switch kind, _, _ := strings.Cut(omission.Object, " "); {
+		case slices.Contains(input.NotChecked, omission):
+			m.doNotRehearse(subject, omission.Reason)
+		case omission.Reason != manifest.Unwanted:
+			m.leaveOut(subject, omission.Reason)
+		case slices.Contains([]string{"HelmRelease", "Application", "ApplicationSet"}, kind):
+			m.doNotRehearse(subject, "what it installs is not in the input")
+		default:
+			m.leaveOut(subject, notSimulated)
 		}
-		m.leaveOut(Subject{omission.Position, omission.Object}, reason)
 	}
 }
 
@@ -150,10 +242,11 @@ func (m *maker) passOver(item check.Item) bool {
 	_, isPool := item.Typed.(*karpv1.NodePool)
 	switch {
 	case len(item.Refusals) > 0:
+		if slices.Contains(workloadKinds, item.Kind.GroupKind()) {
+			m.NotRehearsed = append(m.NotRehearsed, Note{subjectOf(item), "it is refused"})
+		}
 	case item.Redefined:
 		m.leaveOut(subjectOf(item), "a later manifest defines it again")
-	case item.Owned:
-		m.leaveOut(subjectOf(item), "its owner is in the input, and makes its own")
 	case item.Kind.Version == "v1beta1" && slices.Contains([]schema.GroupKind{poolKind, claimKind, ec2ClassKind}, item.Kind.GroupKind()):
 		m.leaveOut(subjectOf(item), "only v1 is run, as Karpenter's conversion webhook is off")
 	case item.Kind.GroupKind() == poolKind && !isPool:
@@ -167,7 +260,7 @@ func (m *maker) passOver(item check.Item) bool {
 func (m *maker) checkSize() error {
 	pods, nodes := 0, len(m.claims)
 	for _, workload := range m.Workloads {
-		if pods += workload.Replicas; pods > maxPods {
+		if pods += workload.most(); pods > maxPods {
 			return usererr.BadInput(fmt.Errorf("%s: with %s the input has more than the limit of %d pods for a rehearsal", workload.Position, workload.Object.Object, maxPods))
 		}
 	}
@@ -179,7 +272,7 @@ func (m *maker) checkSize() error {
 	return nil
 }
 
-// Pods is how many the workloads ask for, daemons apart.
+// Pods is how many the workloads ask for at first, daemons apart.
 func (p *Plan) Pods() (pods int) {
 	for _, workload := range p.Workloads {
 		pods += workload.Replicas
@@ -203,6 +296,15 @@ func (p *Plan) substitute(subject Subject, format string, args ...any) {
 	p.Substitutions = append(p.Substitutions, note)
 }
 
+func (p *Plan) noter(subject Subject) noter {
+	return func(format string, args ...any) { p.substitute(subject, format, args...) }
+}
+
 func (p *Plan) leaveOut(subject Subject, reason string) {
 	p.LeftOut = append(p.LeftOut, Note{subject, reason})
+}
+
+func (p *Plan) doNotRehearse(subject Subject, reason string) {
+	p.leaveOut(subject, reason)
+	p.NotRehearsed = append(p.NotRehearsed, Note{subject, reason})
 }

@@ -1,44 +1,84 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/plumbline/plumbline/kwok/stages"
 )
 
-// WorkloadAnnotation names a pod's workload.
-const WorkloadAnnotation = "plumbline.test/workload"
+const (
+	// WorkloadAnnotation names a pod's workload.
+	WorkloadAnnotation = "plumbline.test/workload"
+	// RunTimeAnnotation is how long a CronJob's pod runs.
+	RunTimeAnnotation = "plumbline.test/run-time"
+	revisionKey       = "plumbline.test/revision"
+)
 
-// graceSeconds bounds a pod's grace period, all of which a simulated pod would use.
-const graceSeconds = 5
-
-const noVolumes = "its persistent volumes are dropped, so no volume ties its pods to a zone or slows a drain"
+// shortGraceSeconds bounds a pod's grace period where there are short cuts, as a simulated pod uses all of it.
+const shortGraceSeconds = 5
 
 // advertised are the resources that a simulated node can have.
-var advertised = []corev1.ResourceName{
-	corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage,
-	awsv1.ResourceNVIDIAGPU, awsv1.ResourceAMDGPU, awsv1.ResourceAWSNeuron, awsv1.ResourceAWSNeuronCore,
+func (m *maker) advertised() []corev1.ResourceName {
+	return append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, awsv1.ResourceNVIDIAGPU}, m.target().devices()...)
+}
+
+func keptAnnotations(written map[string]string) map[string]string {
+	return lo.PickBy(written, func(key, _ string) bool { return domainOf(key) == poolKind.Group || key == corev1.PodDeletionCost })
+}
+
+func (m *maker) durationIn(subject Subject, annotations map[string]string, key string, otherwise time.Duration) time.Duration {
+	written, given := annotations[key]
+	length, err := time.ParseDuration(written)
+	if given && (err != nil || length < 0) {
+		m.fail(subject, fmt.Errorf("its annotation %s is %q, and not a duration such as 90s", key, written))
+	}
+	return lo.Ternary(given, length, otherwise)
+}
+
+// annotate notes how the pod starts, and a revision that changes with what it runs, so that a new image still rolls it.
+func (m *maker) annotate(w *Workload, written map[string]string, pod *corev1.PodSpec) map[string]string {
+	runs, ready := fmt.Sprint(lo.PickBy(written, func(key, _ string) bool { return strings.Contains(key, "checksum") })), m.Timing.Ready
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		runs += fmt.Sprintf("%q", slices.Concat([]string{c.Image}, c.Command, c.Args, lo.Map(c.Env, func(v corev1.EnvVar, _ int) string { return v.Name + "=" + v.Value })))
+		ready = max(ready, time.Duration(lo.FromPtr(c.StartupProbe).InitialDelaySeconds)*time.Second, time.Duration(lo.FromPtr(c.ReadinessProbe).InitialDelaySeconds)*time.Second)
+	}
+	annotations := lo.Assign(keptAnnotations(written), map[string]string{WorkloadAnnotation: w.Object.Object})
+	if w.Sort == Scheduled {
+		annotations[RunTimeAnnotation] = written[RunTimeAnnotation]
+	}
+	// A Job's template cannot change.
+	if w.Sort != Batch {
+		annotations[revisionKey] = m.revision(w.Object.Object, runs)
+	}
+	if !m.ShortCuts {
+		w.ReadyAfter = m.durationIn(w.Subject, written, stages.ReadyAfterAnnotation, ready+lo.Ternary(w.Volumes, m.Timing.Attach, 0))
+		annotations[stages.ReadyAfterAnnotation] = w.ReadyAfter.String()
+	}
+	return annotations
 }
 
 // simulatePod builds a pod anew from the fields that place it. So no image, command or environment variable of the user's reaches the cluster.
-func (m *maker) simulatePod(subject Subject, meta *metav1.ObjectMeta, pod *corev1.PodSpec) {
-	note := func(format string, args ...any) { m.substitute(subject, format, args...) }
+func (m *maker) simulatePod(w *Workload, namespace string, meta *metav1.ObjectMeta, pod *corev1.PodSpec) {
+	note := m.noter(w.Subject)
 	noteDropped(pod, note)
-	annotations := lo.PickBy(meta.Annotations, func(key, _ string) bool {
-		return strings.HasPrefix(key, "karpenter.sh/") || key == corev1.PodDeletionCost
-	})
-	annotations[WorkloadAnnotation] = subject.Object
-	*meta = metav1.ObjectMeta{Name: meta.Name, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: annotations}
+	volumes, grace := m.volumesOf(w, namespace, pod.Volumes), pod.TerminationGracePeriodSeconds
+	if m.ShortCuts {
+		grace = new(min(lo.FromPtrOr(grace, shortGraceSeconds), shortGraceSeconds))
+	}
+	*meta = metav1.ObjectMeta{Name: meta.Name, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: m.annotate(w, meta.Annotations, pod)}
 	containers := func(written []corev1.Container) []corev1.Container {
 		return lo.Map(written, func(c corev1.Container, _ int) corev1.Container {
-			return corev1.Container{Name: c.Name, Image: stages.Image, Ports: c.Ports, RestartPolicy: c.RestartPolicy, Resources: simulatedResources(c.Resources, note)}
+			return corev1.Container{Name: c.Name, Image: stages.Image, Ports: c.Ports, RestartPolicy: c.RestartPolicy, Resources: m.simulatedResources(c.Resources, note)}
 		})
 	}
 	*pod = corev1.PodSpec{
@@ -46,7 +86,7 @@ func (m *maker) simulatePod(subject Subject, meta *metav1.ObjectMeta, pod *corev
 		NodeSelector: m.words.labels(pod.NodeSelector, note), Affinity: pod.Affinity, Tolerations: pod.Tolerations,
 		TopologySpreadConstraints: pod.TopologySpreadConstraints, PriorityClassName: pod.PriorityClassName,
 		HostNetwork: pod.HostNetwork, RestartPolicy: pod.RestartPolicy, AutomountServiceAccountToken: new(false),
-		TerminationGracePeriodSeconds: new(min(lo.FromPtrOr(pod.TerminationGracePeriodSeconds, graceSeconds), graceSeconds)),
+		TerminationGracePeriodSeconds: grace, Volumes: volumes,
 	}
 	if affinity := lo.FromPtr(pod.Affinity).NodeAffinity; affinity != nil {
 		required := lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
@@ -64,9 +104,6 @@ func (m *maker) simulatePod(subject Subject, meta *metav1.ObjectMeta, pod *corev
 
 // noteDropped lists the fields that would have had a say in where a pod runs.
 func noteDropped(pod *corev1.PodSpec, note noter) {
-	if slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
-		note(noVolumes)
-	}
 	given := map[string]bool{
 		"nodeName": pod.NodeName != "", "runtimeClassName": pod.RuntimeClassName != nil, "schedulingGates": len(pod.SchedulingGates) > 0,
 		"schedulerName": pod.SchedulerName != "" && pod.SchedulerName != corev1.DefaultSchedulerName, "resourceClaims": len(pod.ResourceClaims) > 0,
@@ -78,9 +115,16 @@ func noteDropped(pod *corev1.PodSpec, note noter) {
 	}
 }
 
-func simulatedResources(written corev1.ResourceRequirements, note noter) corev1.ResourceRequirements {
+func (m *maker) simulatedResources(written corev1.ResourceRequirements, note noter) corev1.ResourceRequirements {
+	advertised := m.advertised()
 	for _, name := range slices.Sorted(maps.Keys(lo.OmitByKeys(lo.Assign(written.Requests, written.Limits), advertised))) {
 		note("its request for %s is dropped, as no simulated node has any", name)
 	}
 	return corev1.ResourceRequirements{Requests: lo.PickByKeys(written.Requests, advertised), Limits: lo.PickByKeys(written.Limits, advertised)}
+}
+
+// requestsOf takes a limit for a request that is not given, as the API server does.
+func requestsOf(pod *corev1.PodSpec) corev1.ResourceList {
+	whole := &corev1.Pod{Spec: *pod}
+	return lo.Assign(resourcehelper.PodLimits(whole, resourcehelper.PodResourcesOptions{}), resourcehelper.PodRequests(whole, resourcehelper.PodResourcesOptions{}))
 }

@@ -2,21 +2,22 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strconv"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/aws"
-	"github.com/plumbline/plumbline/kwok/cloud"
 	"github.com/plumbline/plumbline/kwok/gpu"
 )
 
@@ -25,34 +26,61 @@ const reservedNodes, reservedCPUs = 2, 4
 
 // Stock is the part of a plan that depends on the instance types which a cloud offers.
 type Stock struct {
+	Catalogue []aws.InstanceType
 	// Account is the simulated AWS's. On the kwok provider only its reservations count, and the classes carry them.
 	Account       aws.Account
 	Classes       []Object
 	Claims        []Claim
 	Substitutions []Note
+
+	// reserved has what each class's selectors find.
+	reserved map[string][]aws.Reservation
 }
 
 // Stock fits the plan to a catalogue.
 func (p *Plan) Stock(catalogue []aws.InstanceType) (Stock, error) {
 	zone := p.target().zones()[0]
-	catalogue = lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return slices.Contains(t.Zones, zone) })
-	m := &maker{Plan: &Plan{Provider: p.Provider}}
-	stock := Stock{Account: p.account}
-	stock.Account.Families = p.Families
-	for _, claim := range p.claims {
-		stock.Claims = append(stock.Claims, m.offered(claim, catalogue))
+	m := &maker{Plan: &Plan{Options: p.Options}}
+	stock := Stock{Catalogue: lo.Filter(catalogue, func(t aws.InstanceType, _ int) bool { return slices.Contains(t.Zones, zone) })}
+	if len(stock.Catalogue) == 0 {
+		return stock, usererr.BadInput(errors.New("no type of --instance-types has a known price"))
 	}
+	for _, claim := range p.claims {
+		stock.Claims = append(stock.Claims, m.offered(claim, stock.Catalogue))
+	}
+	unpriced := lo.Without(lo.Map(p.Region.Described, func(info ec2types.InstanceTypeInfo, _ int) string { return typeNameOf(info) }),
+		lo.Map(catalogue, func(t aws.InstanceType, _ int) string { return t.Name })...)
+	for _, name := range unpriced {
+		m.substitute(Subject{Object: name}, "it is not offered, as it has no known price on demand")
+	}
+	own := p.catalogue()
+	// The controller refuses an empty catalogue, so the first type stays.
+	own.Without = lo.FilterMap(stock.Catalogue[1:], func(t aws.InstanceType, _ int) (string, bool) {
+		return t.Name, !lo.SomeBy(p.allPools, func(pool *Pool) bool { return pool.allows(t) }) && !lo.SomeBy(stock.Claims, func(c Claim) bool { return c.InstanceType == t.Name })
+	})
+	stock.Account.Catalogue, stock.Substitutions = &own, m.Substitutions
+	return p.restock(stock)
+}
+
+// restock keeps the fleet, and the reservations of the selectors that stay the same.
+func (p *Plan) restock(before Stock) (Stock, error) {
+	m := &maker{Plan: &Plan{Options: p.Options, Substitutions: slices.Clone(before.Substitutions)}}
+	stock := Stock{Catalogue: before.Catalogue, Claims: before.Claims, Account: p.account, reserved: lo.Assign(before.reserved)}
+	stock.Account.Catalogue, stock.Account.Reservations = before.Account.Catalogue, slices.Clone(before.Account.Reservations)
 	for _, pool := range p.Pools {
-		if !slices.ContainsFunc(catalogue, pool.allows) {
+		if !slices.ContainsFunc(stock.Catalogue, pool.allows) {
 			m.substitute(pool.Subject, "the simulated cloud has no instance type that it allows")
 		}
 	}
 	for _, c := range p.classes {
-		reservations := m.reservationsOf(c, stock.Claims, catalogue, len(stock.Account.Reservations))
-		for _, reservation := range reservations {
-			aws.Reserve(reservation)(&stock.Account)
+		key := fmt.Sprint(c.ref.Name, c.reserves)
+		if !lo.HasKey(stock.reserved, key) {
+			stock.reserved[key] = m.reservationsOf(c, stock.Claims, stock.Catalogue, len(stock.Account.Reservations))
+			for _, reservation := range stock.reserved[key] {
+				aws.Reserve(reservation)(&stock.Account)
+			}
 		}
-		stock.Classes = append(stock.Classes, m.steered(c, reservations))
+		stock.Classes = append(stock.Classes, p.target().steer(m, c, stock.reserved[key]))
 	}
 	stock.Substitutions = m.Substitutions
 	return stock, cmp.Or(m.errs...)
@@ -63,7 +91,7 @@ func (m *maker) offered(claim Claim, catalogue []aws.InstanceType) Claim {
 	if !slices.ContainsFunc(catalogue, func(t aws.InstanceType) bool { return t.Name == claim.InstanceType }) {
 		claim.InstanceType = lo.MinBy(catalogue, func(a, b aws.InstanceType) bool { return claim.distanceTo(a) < claim.distanceTo(b) }).Name
 	}
-	if written := claim.exported.Labels[corev1.LabelInstanceTypeStable]; written != claim.InstanceType {
+	if written := claim.Exported.InstanceType; written != claim.InstanceType {
 		m.substitute(claim.Subject, "%s takes the place of %s", claim.InstanceType, written)
 	}
 	if claim.CapacityType == karpv1.CapacityTypeReserved && len(claim.Pool.class.reserves) == 0 {
@@ -91,7 +119,7 @@ func (c Claim) distanceTo(t aws.InstanceType) float64 {
 }
 
 var (
-	ec2Name  = regexp.MustCompile(`^(([a-z]+)(\d+)[^.]*)\.(.+)$`)
+	ec2Name  = regexp.MustCompile(`^(([a-z]+)(?:-\d+tb)?(\d+)[^.]*)\.(.+)$`)
 	kwokName = regexp.MustCompile(`^([a-z])-`)
 )
 
@@ -148,13 +176,4 @@ func (m *maker) invent(reservation *aws.Reservation, c *class, catalogue []aws.I
 	})
 	reservation.InstanceType, reservation.Zone, reservation.Count = best.Name, zone, reservedNodes
 	return true
-}
-
-// steered returns the class to apply. On the kwok provider, that carries its reservations.
-func (m *maker) steered(c *class, reservations []aws.Reservation) Object {
-	d, config := &document{c.Object, m}, cmp.Or(m.target().configFor(reservations), c.steered)
-	if config != "" {
-		set(d, "metadata", metav1.ObjectMeta{Name: c.ref.Name, Annotations: map[string]string{cloud.ConfigAnnotation: config}})
-	}
-	return d.Object
 }

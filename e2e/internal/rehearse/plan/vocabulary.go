@@ -17,6 +17,8 @@ import (
 // noter lists a substitution for the object at hand.
 type noter func(format string, args ...any)
 
+func unsaid(string, ...any) {}
+
 // vocabulary rewrites node labels into those that the simulated cloud has. One name gets one translation in every object.
 type vocabulary struct {
 	target target
@@ -24,23 +26,21 @@ type vocabulary struct {
 	groups sets.Set[string]
 	// zones and zoneIDs give each of the user's the number of a simulated one.
 	zones, zoneIDs map[string]int
-	named          sets.Set[string]
+	// described says that the user has given EC2's descriptions of the instance types.
+	described bool
 }
 
-// usualFamilies let a pool that asks only for a category or a generation find a type.
-var usualFamilies = []string{"c7g", "c8g", "m7g", "m8g", "r7g", "r8g", "t3", "t4g", "i4i", "g4dn", "g5", "g6"}
+func newVocabulary(target target, described bool) *vocabulary {
+	return &vocabulary{target: target, groups: sets.New[string](), zones: map[string]int{}, zoneIDs: map[string]int{}, described: described}
+}
 
-func newVocabulary(target target, items []check.Item) *vocabulary {
-	v := &vocabulary{target: target, groups: sets.New[string](), zones: map[string]int{}, zoneIDs: map[string]int{}, named: sets.New(usualFamilies...)}
+func (v *vocabulary) learn(items []check.Item) {
 	for _, item := range items {
 		if item.Kind.GroupKind() == poolKind {
 			v.groups.Insert(item.Field("spec.template.spec.nodeClassRef.group").Text)
 		}
 	}
-	return v
 }
-
-func (v *vocabulary) families() []string { return sets.List(v.named) }
 
 // term is a label with some values. Its key is empty once it has been dropped.
 type term struct {
@@ -57,13 +57,10 @@ func (t term) String() string { return strings.TrimSpace(t.key + " " + strings.J
 
 func (v *vocabulary) translate(written term, note noter) term {
 	t := v.target.relabel(v.located(v.fromForeign(written)))
-	for _, value := range t.values {
-		if t.key == awsv1.LabelInstanceFamily || t.key == corev1.LabelInstanceTypeStable {
-			family, _, _ := strings.Cut(value, ".")
-			v.named.Insert(family)
-		}
-	}
 	switch {
+	case !v.described && (t.key == awsv1.LabelInstanceEBSBandwidth || t.key == awsv1.LabelInstanceCPUSustainedClockSpeedMhz):
+		note("the label %s is dropped, as only --instance-types tells it", written.key)
+		return term{}
 	case t.key == "":
 		note("the label %s is dropped, as the simulated cloud has no equivalent", written.key)
 	case t.key != written.key && slices.Equal(t.values, written.values):
@@ -77,7 +74,8 @@ func (v *vocabulary) translate(written term, note noter) term {
 func (v *vocabulary) located(t term) term {
 	switch t.key {
 	case corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone":
-		return t.mapped(t.key, v.zone)
+		// A simulated node has only the usual label.
+		return t.mapped(corev1.LabelTopologyZone, v.zone)
 	case awsv1.LabelTopologyZoneID:
 		return t.mapped(t.key, func(id string) string { return []string{"use1-az1", "use1-az2", "use1-az3"}[assign(v.zoneIDs, id, 3)] })
 	}
@@ -94,6 +92,17 @@ func (v *vocabulary) zone(name string) string {
 		v.zones[name] = slices.Index(zones, name)
 	}
 	return zones[assign(v.zones, name, len(zones))]
+}
+
+// OwnZones returns the user's name for each simulated zone that stands for only one.
+func (p *Plan) OwnZones() map[string]string {
+	own := map[string]string{}
+	for place, names := range lo.GroupBy(lo.Keys(p.words.zones), func(name string) int { return p.words.zones[name] }) {
+		if len(names) == 1 {
+			own[p.target().zones()[place]] = names[0]
+		}
+	}
+	return own
 }
 
 // assign keeps a name's last letter or digit where that place is free, and shares a place only when none is.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,7 +20,10 @@ import (
 )
 
 const (
-	lookInterval     = time.Second
+	lookInterval = time.Second
+	longestLook  = 5 * time.Second
+	// validation is longer than Karpenter waits before it acts on a decision.
+	validation       = 20 * time.Second
 	progressInterval = time.Minute
 	// patience is how long a quiet cluster may show pending changes. It outlasts the two minutes for which Karpenter repeats no event.
 	patience = 130 * time.Second
@@ -35,16 +39,29 @@ type watch struct {
 	// nudged says that Karpenter has been made to look again, and passesDue is the count at which it has.
 	nudged    bool
 	passesDue float64
+	// waited has the timers that have run out with nothing to show for it, and skipped the time that was not waited for.
+	waited  map[string]bool
+	skipped time.Duration
 }
 
-// settle returns once Karpenter's timers have run out in a quiet cluster, and a whole disruption pass has then found nothing to do.
+func (t *trial) newWatch() *watch {
+	return &watch{trial: t, quietSince: t.Clock.Now(), waited: map[string]bool{}}
+}
+
+// patience also allows for the slowest start of a node and a pod.
+func (t *trial) patience() time.Duration {
+	slowest := lo.Max(lo.Map(t.plan.Workloads, func(w *plan.Workload, _ int) time.Duration { return w.ReadyAfter }))
+	return patience + t.plan.Timing.Boot + t.plan.Timing.Taints + slowest
+}
+
+// settle returns once the timers have run out in a quiet cluster, and a whole disruption pass has then found nothing to do.
 func (t *trial) settle(ctx context.Context, span *observe.Span) error {
-	w := &watch{trial: t, quietSince: t.Clock.Now()}
+	w := t.newWatch()
 	// A node that was nominated for a pod is left alone for two batches.
-	timers := max(2*settings.BatchMax(t.settings), 2*plan.ConsolidateAfter) + lookInterval
+	calm := max(2*settings.BatchMax(t.settings), validation) + lookInterval
 	removed, peak := t.state.Removals, 0
-	for reported := time.Now(); t.Clock.Since(span.From) < t.Timeout; {
-		if err := w.look(ctx); err != nil {
+	for reported := time.Now(); t.Clock.Since(span.From)-w.skipped < t.Timeout; {
+		if err := w.look(ctx, min(max(t.Clock.Since(w.quietSince)/4, lookInterval), longestLook)); err != nil {
 			return err
 		}
 		if t.over != nil && t.over() {
@@ -59,16 +76,16 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 		}
 		if time.Since(reported) > progressInterval {
 			reported = time.Now()
-			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.state.PendingChange(t.goal), "waiting for Karpenter's next pass")))
+			t.Progress(fmt.Sprintf("nodes %d, pods %d: %s", nodes, pods, cmp.Or(t.pendingChange(), "waiting for Karpenter's next pass")))
 		}
-		if quiet := t.Clock.Since(w.quietSince); quiet < timers || quiet < patience && t.state.PendingChange(t.goal) != "" {
+		if quiet := t.Clock.Since(w.quietSince); quiet < calm || quiet < t.patience() && t.pendingChange() != "" {
 			continue
 		}
 		if done, err := w.conclude(ctx, span); done || err != nil {
 			return err
 		}
 	}
-	span.Unsettled = cmp.Or(t.state.PendingChange(t.goal), "Karpenter is still at work")
+	span.Unsettled = cmp.Or(t.pendingChange(), "Karpenter is still at work")
 	if span.Endless {
 		span.Unsettled = fmt.Sprintf("Karpenter keeps replacing nodes: %d have gone from a fleet of at most %d", t.state.Removals-removed, peak)
 	}
@@ -76,23 +93,34 @@ func (t *trial) settle(ctx context.Context, span *observe.Span) error {
 	return err
 }
 
+func (t *trial) pendingChange() string { return t.state.PendingChange(t.goal, t.Clock.Now()) }
+
 // conclude takes the next step in a cluster that is quiet.
 func (w *watch) conclude(ctx context.Context, span *observe.Span) (done bool, _ error) {
-	blocked := w.state.AwaitingGrace(w.goal)
-	if len(blocked) == 0 {
-		if passed, err := w.hasPassed(ctx); !passed || err != nil {
-			return false, err
-		}
+	if passed, err := w.hasPassed(ctx); !passed || err != nil {
+		return false, err
 	}
 	if changed, err := w.sync(ctx); changed || err != nil {
 		return false, err
 	}
-	if len(blocked) == 0 {
+	if w.plan.Snapshot {
 		return true, nil
 	}
-	span.Stalls = append(span.Stalls, w.Clock.Now())
-	w.restart()
-	return false, w.endGrace(ctx, blocked)
+	now := w.Clock.Now()
+	blocked := w.state.AwaitingGrace(w.goal, now)
+	timers := lo.OmitByKeys(w.state.Timers(w.goal, now, span.From.Add(horizon)), lo.Keys(w.waited))
+	if len(blocked) > 0 {
+		span.Stalls = append(span.Stalls, now)
+	}
+	defer w.restart()
+	switch next := lo.MinBy(lo.Entries(timers), func(a, b lo.Entry[string, time.Time]) bool { return a.Value.Before(b.Value) }); {
+	case next.Key != "" && (w.Clock != nil || next.Value.Sub(now) < patience):
+		w.waited[next.Key] = true
+		return false, w.waitFor(ctx, next.Key, next.Value)
+	case len(blocked) > 0:
+		return false, w.endGrace(ctx, blocked)
+	}
+	return true, nil
 }
 
 // hasPassed reports whether a disruption pass has begun and ended since the nudge, which it gives first.
@@ -132,8 +160,8 @@ func (w *watch) restart() {
 }
 
 // look waits a moment, and takes in what has been recorded.
-func (w *watch) look(ctx context.Context) error {
-	if err := w.Clock.Sleep(ctx, lookInterval); err != nil {
+func (w *watch) look(ctx context.Context, after time.Duration) error {
+	if err := w.Clock.Sleep(ctx, after); err != nil {
 		return err
 	}
 	_, err := w.takeIn(ctx)
@@ -155,6 +183,7 @@ func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
 	})
 	if changed = w.state.Changes != w.changes; changed {
 		w.restart()
+		clear(w.waited)
 	}
 	return changed, cmp.Or(waitErr, err)
 }
@@ -162,10 +191,10 @@ func (w *watch) takeIn(ctx context.Context) (changed bool, err error) {
 // await waits for a step of the set-up. One that does not come about in a quiet cluster is not an error: the results show what came of it.
 // It does not sync, which a cluster that is making thousands of pods may not answer in time.
 func (t *trial) await(ctx context.Context, done func() bool) error {
-	w, began := &watch{trial: t, quietSince: t.Clock.Now()}, t.Clock.Now()
+	w, began := t.newWatch(), t.Clock.Now()
 	_, err := w.takeIn(ctx)
-	for err == nil && !done() && t.Clock.Since(w.quietSince) < patience/2 && t.Clock.Since(began) < t.Timeout {
-		err = w.look(ctx)
+	for err == nil && !done() && t.Clock.Since(w.quietSince) < t.patience()-patience/2 && t.Clock.Since(began) < t.Timeout {
+		err = w.look(ctx, lookInterval)
 	}
 	return err
 }

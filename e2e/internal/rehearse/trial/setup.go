@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,9 +22,11 @@ import (
 // setUp applies the pools last, so that Karpenter sees all pods in one batch and every trial gets much the same fleet.
 // An exported fleet must be there before the pods instead, or Karpenter would launch another.
 func (t *trial) setUp(ctx context.Context) error {
-	steps := []func(context.Context) error{t.applyFoundations, t.applyWorkloads, t.applyPools, t.pauseRepacking}
-	if t.goal.Frozen = len(t.stock.Claims) > 0; t.goal.Frozen {
-		steps = []func(context.Context) error{t.applyFoundations, t.applyPools, t.pauseRepacking, t.launchFleet, t.applyWorkloads}
+	// The fleet is to meet the upgrade as it was exported, so until then no node may go.
+	t.goal.Frozen, t.goal.Paused = t.plan.Exported(), !t.ShowsUpgrade && t.Drill != Pass
+	steps := []func(context.Context) error{t.applyFoundations, t.applyAllWorkloads, t.applyPools}
+	if t.plan.Exported() {
+		steps = []func(context.Context) error{t.applyFoundations, t.applyPools, t.launchFleet, t.placePods}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -68,13 +71,17 @@ func (t *trial) applyAll(ctx context.Context, objects []plan.Object) error {
 }
 
 func (t *trial) applyFoundations(ctx context.Context) error {
-	if err := t.applyAll(ctx, t.Plan.Foundations); err != nil {
+	if err := t.applyAll(ctx, t.plan.Foundations); err != nil {
 		return err
 	}
 	if err := t.applyAll(ctx, t.stock.Classes); err != nil {
 		return err
 	}
-	// A namespace admits no pod until the controller manager has made its account.
+	return t.awaitAccounts(ctx)
+}
+
+// awaitAccounts is needed as a namespace admits no pod until the controller manager has made its account.
+func (t *trial) awaitAccounts(ctx context.Context) error {
 	return kube.Poll(ctx, "the namespaces' service accounts", 5*time.Minute, func(ctx context.Context) error {
 		namespaces, err := kube.ListMetadata(ctx, t.API, corev1.SchemeGroupVersion.WithKind("Namespace"))
 		if err != nil {
@@ -88,58 +95,64 @@ func (t *trial) applyFoundations(ctx context.Context) error {
 	})
 }
 
-func (t *trial) applyWorkloads(ctx context.Context) error {
-	for _, workload := range t.Plan.Workloads {
+func (t *trial) applyWorkloads(ctx context.Context, workloads ...*plan.Workload) error {
+	for _, workload := range workloads {
 		if stored, err := t.apply(ctx, workload.Object); err != nil {
 			return err
 		} else if stored {
 			t.goal.Replicas[workload.Object.Object] = workload.Replicas
 		}
 	}
-	return t.await(ctx, func() bool { return t.state.Miscounted(t.goal) == "" && t.state.Tried() })
+	return nil
 }
+
+func (t *trial) applyAllWorkloads(ctx context.Context) error {
+	if err := t.applyWorkloads(ctx, t.plan.Workloads...); err != nil {
+		return err
+	}
+	return t.await(ctx, t.allTried)
+}
+
+func (t *trial) allTried() bool { return t.state.Miscounted(t.goal) == "" && t.state.Tried() }
 
 func (t *trial) applyPools(ctx context.Context) error {
 	ready := func() bool { return len(t.state.Unready()) == 0 }
 	if err := t.awaitApplied(ctx, ready); err != nil {
 		return err
 	}
-	if err := t.applyAll(ctx, lo.Map(t.Plan.Pools, func(p *plan.Pool, _ int) plan.Object { return p.Object })); err != nil || !t.goal.Frozen {
-		return err
+	for _, pool := range t.plan.Pools {
+		object := pool.Object
+		// A static pool would launch nodes of its own beside the exported ones.
+		if pool.Spec().Replicas != nil && t.plan.Exported() {
+			object.JSON = lo.Must(jsonpatch.MergePatch(object.JSON, []byte(`{"spec":{"replicas":0}}`)))
+		}
+		if _, err := t.apply(ctx, object); err != nil {
+			return err
+		}
 	}
-	// The fleet is to meet the upgrade as it was exported, so until then no node may go.
-	if err := t.setBudgets(ctx, func(*plan.Pool) []karpv1.Budget { return []karpv1.Budget{{Nodes: "0"}} }); err != nil {
+	if err := t.setDisruption(ctx); err != nil || !t.plan.Exported() {
 		return err
 	}
 	return t.awaitApplied(ctx, ready)
 }
 
-func (t *trial) setBudgets(ctx context.Context, of func(*plan.Pool) []karpv1.Budget) error {
-	for _, pool := range t.Plan.Pools {
-		if err := patch(ctx, t.API, poolNamed(pool.Name), append([]karpv1.Budget{}, of(pool)...), "spec", "disruption", "budgets"); err != nil {
+// setDisruption gives each pool its own budgets and policy, unless the goal holds them back.
+func (t *trial) setDisruption(ctx context.Context) error {
+	type settings struct {
+		Budgets []karpv1.Budget            `json:"budgets"`
+		Policy  karpv1.ConsolidationPolicy `json:"consolidationPolicy,omitempty"`
+	}
+	for _, pool := range t.plan.Pools {
+		wanted := settings{append([]karpv1.Budget{}, pool.Spec().Disruption.Budgets...), pool.Spec().Disruption.ConsolidationPolicy}
+		if t.goal.Frozen {
+			wanted.Budgets = []karpv1.Budget{{Nodes: "0"}}
+		}
+		if t.goal.Paused && pool.Repacks {
+			wanted.Policy = karpv1.ConsolidationPolicyWhenEmpty
+		}
+		if err := patch(ctx, t.API, poolNamed(pool.Name), wanted, "spec", "disruption"); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (t *trial) launchFleet(ctx context.Context) error {
-	for _, claim := range t.stock.Claims {
-		pool := poolNamed(claim.Pool.Name)
-		err := kube.Poll(ctx, "Karpenter to hash "+claim.Pool.Object.Object, patience, func(ctx context.Context) error {
-			err := t.API.Get(ctx, client.ObjectKeyFromObject(pool), pool)
-			if err == nil && pool.Annotations[karpv1.NodePoolHashAnnotationKey] == "" {
-				return fmt.Errorf("it lacks the annotation %s", karpv1.NodePoolHashAnnotationKey)
-			}
-			return client.IgnoreNotFound(err)
-		})
-		// A pool that was refused has been listed.
-		if err == nil && pool.UID != "" {
-			_, err = t.answered(claim.Subject, t.API.Create(ctx, claim.NodeClaim(pool)))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return t.awaitApplied(ctx, func() bool { return !t.state.Booting() })
 }

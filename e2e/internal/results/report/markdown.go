@@ -51,10 +51,8 @@ func prose(s string) string { return text.Markdown(s, proseWidth) }
 
 func (d digest) markdown() []byte {
 	var s summary
-	if r := d.Rehearsal; r != nil {
-		s.add("%s\n# Plumbline: %s\n\n", summarySignature, prose(r.Verdict))
-		s.add("%s", text.CodeBlock(r.Text))
-		return s.content.Bytes()
+	if d.Rehearsal != nil {
+		return rehearsalMarkdown(d.Rehearsal)
 	}
 	s.add("%s\n# Plumbline: %s\n\n%s\n", summarySignature, d.Headline(), prose(strings.Join(d.Setting(), " · ")))
 	for _, remark := range d.Remarks() {

@@ -31,6 +31,10 @@ var (
 	pageStyle string
 	//go:embed page/timeline.css
 	timelineStyle string
+	//go:embed page/rehearsal.html
+	rehearsalTemplate string
+	//go:embed page/rehearsal.css
+	rehearsalStyle string
 	//go:embed page/page.js
 	pageScript string
 	//go:embed page/timeline.js
@@ -58,10 +62,10 @@ func (a assets) Policy() string {
 
 // page is report.html.
 func (d digest) page() ([]byte, error) {
-	return renderPage(template.New(pageFile), pageTemplate, struct {
+	return renderPage(template.New(pageFile).Funcs(template.FuncMap{"plot": plot}), pageTemplate+rehearsalTemplate, struct {
 		digest
 		assets
-	}{d, assets{template.CSS(pageStyle + timelineStyle), template.JS(timelineScript + pageScript)}})
+	}{d, assets{template.CSS(pageStyle + timelineStyle + rehearsalStyle), template.JS(timelineScript + pageScript)}})
 }
 
 // page is grid.html for a folder.

@@ -119,10 +119,13 @@ func (w *world) readOverrides(f form) (overrides []override, _ *fault) {
 func (w *world) rank(fleet *aws.Fleet, overrides []override) {
 	price := func(o override) float64 {
 		t := w.offered[o.instanceType]
-		return lo.Ternary(fleet.CapacityType == spot, t.SpotPrice, t.OnDemandPrice)
+		return lo.Ternary(fleet.CapacityType == spot, t.SpotPriceIn(o.zone), t.OnDemandPrice)
 	}
 	prioritized := strings.HasSuffix(fleet.Strategy, "prioritized")
 	slices.SortStableFunc(overrides, func(a, b override) int {
+		if spare := a.zone == aws.SpareZone; spare != (b.zone == aws.SpareZone) {
+			return lo.Ternary(spare, 1, -1)
+		}
 		return cmp.Or(
 			lo.Ternary(prioritized, cmp.Compare(a.priority, b.priority), 0), cmp.Compare(price(a), price(b)),
 			cmp.Compare(a.instanceType, b.instanceType), cmp.Compare(a.zone, b.zone))

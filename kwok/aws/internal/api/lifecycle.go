@@ -43,7 +43,7 @@ func (w *world) admit(i instance) *instance {
 // start boots all of these instances or none.
 func (w *world) start(ctx context.Context, instances []*instance) error {
 	for n, i := range instances {
-		boot := Boot{Instance: i.Instance, NoNode: w.account.NoNodes, NoDevicePlugin: w.account.NoDevicePlugin}
+		boot := Boot{Instance: i.Instance, Type: w.offered[i.Type], NoNode: w.account.NoNodes, NoDevicePlugin: w.account.NoDevicePlugin, Time: w.account.BootTime}
 		if err := w.inCluster(ctx, func(ctx context.Context) error { return w.machines.Start(ctx, boot) }); err != nil {
 			w.instances = lo.Without(w.instances, instances...)
 			// The one that failed may have got part of the way.

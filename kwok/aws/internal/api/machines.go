@@ -3,15 +3,19 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/plumbline/plumbline/kwok/aws"
+	"github.com/plumbline/plumbline/kwok/aws/internal/catalogue"
 )
 
 // Boot is how an instance is to start.
 type Boot struct {
 	Instance aws.Instance
-	// NoNode and NoDevicePlugin are the account's at the launch.
+	Type     catalogue.Type
+	// NoNode, NoDevicePlugin and Time are the account's at the launch.
 	NoNode, NoDevicePlugin bool
+	Time                   time.Duration
 }
 
 // Machines stands for what instances do in the cluster.

@@ -19,7 +19,7 @@ import (
 	"github.com/plumbline/plumbline/kwok/aws/internal/catalogue"
 )
 
-const maxRequestBytes = 8 << 20
+const maxRequestBytes = 32 << 20
 
 // Server implements EC2, IAM, SSM, EKS, Pricing, SQS and ARC zonal shift, and is steered below [aws.ControlPath]. It never dials.
 type Server struct {

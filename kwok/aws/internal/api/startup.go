@@ -13,7 +13,7 @@ const priceWait = 15 * time.Second
 // startup follows a controller from its first call, to keep its start from being a race.
 //
 // The controller caches a type's offerings under the type's zones. If it computes them before it has begun to fetch prices, it
-// uses its built-in ones, which lack the kwok provider's types, and such a type then stays unavailable for minutes. So a
+// uses its built-in ones for minutes. Those have spot as dear as on-demand, and lack the kwok provider's types. So a
 // listing of offerings waits until prices have been asked for. From 1.8 one listing comes before any controller runs, and
 // cannot wait: that has [aws.SpareZone] too, so that nothing which is cached from it is used once the next has come.
 type startup struct {
@@ -58,7 +58,7 @@ func (w *world) offeringsToList(r *request) []offering {
 	case settled:
 	case hydrating:
 		for _, t := range w.types {
-			if slices.Equal(t.Zones, aws.WorldZones()) {
+			if w.account.Catalogue != nil || slices.Equal(t.Zones, aws.WorldZones()) {
 				offerings = append(offerings, offering{t.Name, aws.SpareZone})
 			}
 		}

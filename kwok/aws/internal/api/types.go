@@ -141,7 +141,7 @@ func (w *world) describeSpotPrices(r *request) ([]byte, *fault) {
 		Items []item `xml:"spotPriceHistorySet>item"`
 		Next  string `xml:"nextToken,omitempty"`
 	}{lo.Map(found, func(o offering, _ int) item {
-		return item{o.instanceType, o.zone, linux, dollars(w.offered[o.instanceType].SpotPrice), since}
+		return item{o.instanceType, o.zone, linux, dollars(w.offered[o.instanceType].SpotPriceIn(o.zone)), since}
 	}), next})
 }
 

@@ -23,8 +23,13 @@ func (w *world) validate(a aws.Account) error {
 		validateIDs("Reservations", "cr-", a.Reservations, func(r aws.Reservation) string { return r.ID }),
 		validateIDs("PlacementGroups", "pg-", a.PlacementGroups, placementGroups.key),
 		validateShift(a.ZonalShift),
+		require(a.BootTime >= 0, "BootTime is %s, but must not be negative", a.BootTime),
 		require(al2023Version.MatchString(a.LatestAL2023), "LatestAL2023 is %q, but must be like %s", a.LatestAL2023, aws.FirstAL2023),
 		require(bottlerocketVersion.MatchString(a.LatestBottlerocket), "LatestBottlerocket is %q, but must be like %s", a.LatestBottlerocket, aws.FirstBottlerocket),
+	}
+	for _, info := range lo.FromPtr(a.Catalogue).Described {
+		err := aws.CheckDescription(info)
+		problems = append(problems, require(err == nil, "in Catalogue.Described, %v", err))
 	}
 	for _, s := range a.Subnets {
 		problems = append(problems, validateZone("Subnets["+s.ID+"].Zone", s.Zone))

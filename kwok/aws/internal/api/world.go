@@ -53,9 +53,7 @@ func newWorld(types []catalogue.Type, machines Machines, log *log.Logger) *world
 
 func (w *world) setAccount(account aws.Account) {
 	w.account = account
-	w.types = lo.Filter(w.known, func(t catalogue.Type, _ int) bool {
-		return t.OnRequest == "" || slices.Contains(account.Families, t.OnRequest)
-	})
+	w.types = catalogue.Offered(w.known, account)
 	w.offered = lo.KeyBy(w.types, typeName)
 	w.publishLatest()
 }

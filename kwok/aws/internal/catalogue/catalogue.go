@@ -7,12 +7,10 @@ import (
 	"slices"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/kwok/aws"
 )
-
-// spotShareOfPrice is the kwok provider's too.
-const spotShareOfPrice = 0.7
 
 // Type is an instance type as specs see it, and as EC2 describes it. Types share parts of their Info, so it is only to be read.
 type Type struct {
@@ -28,8 +26,7 @@ func Types(ctx context.Context) ([]Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	usual := ec2Types(described)
-	types := slices.Concat(usual, onRequest(described[model], usual), worldTypes(described[model]))
+	types := slices.Concat(ec2Types(described), worldTypes(described[model]))
 	slices.SortFunc(types, func(a, b Type) int { return cmp.Compare(a.Name, b.Name) })
 	return types, nil
 }
@@ -37,12 +34,12 @@ func Types(ctx context.Context) ([]Type, error) {
 func offered(info ec2types.InstanceTypeInfo, price float64, zones []string) Type {
 	t := Type{Info: info, InstanceType: aws.InstanceType{
 		Name:          string(info.InstanceType),
-		Architecture:  string(info.ProcessorInfo.SupportedArchitectures[0]),
+		Architecture:  string(lo.LastOrEmpty(info.ProcessorInfo.SupportedArchitectures)),
 		CPUs:          int(*info.VCpuInfo.DefaultVCpus),
 		MemoryMiB:     int(*info.MemoryInfo.SizeInMiB),
 		Zones:         zones,
 		OnDemandPrice: price,
-		SpotPrice:     price * spotShareOfPrice,
+		SpotPrice:     price * aws.SpotShare,
 	}}
 	if info.GpuInfo != nil {
 		for _, device := range info.GpuInfo.Gpus {

@@ -3,11 +3,12 @@ package catalogue
 import (
 	"context"
 	"fmt"
-	"maps"
+	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/karpenter-provider-aws/pkg/fake"
+	"github.com/aws/karpenter-provider-aws/pkg/providers/instancetype"
 	"github.com/aws/karpenter-provider-aws/pkg/providers/pricing"
 
 	"github.com/plumbline/plumbline/kwok/aws"
@@ -31,35 +32,36 @@ func describedByProvider(ctx context.Context) (descriptions, error) {
 	return described, nil
 }
 
-// ec2Types returns the described types and the scaled ones. A name without a price, such as c5.8xlarge, is not on sale.
-func ec2Types(described descriptions) []Type {
-	all := scaled(described[model])
-	maps.Copy(all, described)
-	var types []Type
-	for name, info := range all {
-		if price := pricing.InitialOnDemandPricesAWS[aws.Region][name]; price > 0 {
-			types = append(types, offered(info, price, aws.Zones()))
+// usualNames are enough c, m and r types that a launch must leave some out, as it names 60 at most.
+var usualNames = regexp.MustCompile(`^[cmr](5|5a|6a|6g|6i|7i)\.(large|(2|4|8|12)?xlarge)$`)
+
+// ec2Types returns every type for which the provider's module has a price and the limits of its network.
+func ec2Types(described descriptions) (types []Type) {
+	prices, sizes := pricing.InitialOnDemandPricesAWS[aws.Region], map[string][]string{}
+	for name := range prices {
+		n := parseName(string(name))
+		sizes[n.family] = append(sizes[n.family], n.size)
+	}
+	for name, price := range prices {
+		n := parseName(string(name))
+		info, usual := described[name]
+		if !usual {
+			limits, cpus := instancetype.Limits[string(name)], n.cpus(sizes[n.family])
+			if limits == nil || n.memoryMiB(cpus) == 0 {
+				continue
+			}
+			info = shape{string(name), n.processor(), cpus, n.memoryMiB(cpus), *limits}.like(described[model])
+			info.NetworkInfo.EncryptionInTransitSupported = new(n.encryptsInTransit())
+			if gb := n.nvmeGB(cpus); gb > 0 {
+				info.InstanceStorageInfo = &ec2types.InstanceStorageInfo{NvmeSupport: ec2types.EphemeralNvmeSupportRequired, TotalSizeInGB: &gb}
+			}
+			addDevices(&info, n)
 		}
+		t := offered(info, price, aws.Zones())
+		if !usual && !usualNames.MatchString(t.Name) {
+			t.OnRequest = n.family
+		}
+		types = append(types, t)
 	}
 	return types
-}
-
-// scaled derives enough c, m and r types that a launch must leave some out, as it names 60 at most.
-func scaled(from ec2types.InstanceTypeInfo) descriptions {
-	gibPerCPU := map[string]int32{"c": 2, "m": 4, "r": 8}
-	generations := map[string]processor{"5": intel, "5a": amd, "6a": amd, "6g": graviton, "6i": intel, "7i": intel}
-	derived := descriptions{}
-	for category, gib := range gibPerCPU {
-		for generation, processor := range generations {
-			for _, size := range []string{"large", "xlarge", "2xlarge", "4xlarge", "8xlarge", "12xlarge"} {
-				cpus := cpusOf(size)
-				info := shape{
-					name:      category + generation + "." + size,
-					processor: processor, cpus: cpus, memoryGiB: cpus * gib, network: networkOf(cpus, int64(cpus*gib)<<10),
-				}.like(from)
-				derived[info.InstanceType] = info
-			}
-		}
-	}
-	return derived
 }

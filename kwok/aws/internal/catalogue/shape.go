@@ -2,18 +2,20 @@ package catalogue
 
 import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/karpenter-provider-aws/pkg/providers/instancetype"
 	"github.com/samber/lo"
 )
 
-// model is the type from which a shape takes all that it does not say itself.
+// model is the type from which a shape takes what all types have in common, such as the ways to buy and to place it.
 const model ec2types.InstanceType = "m5.large"
 
-// shape is a type that the provider's data does not describe.
+// shape is a type that the provider's data does not describe in full.
 type shape struct {
-	name            string
-	processor       processor
-	cpus, memoryGiB int32
-	network         network
+	name      string
+	processor processor
+	cpus      int32
+	memoryMiB int64
+	network   instancetype.VPCLimits
 }
 
 type processor struct {
@@ -27,29 +29,26 @@ var (
 	graviton = processor{"AWS", ec2types.ArchitectureTypeArm64}
 )
 
-// network has room for interfaces x (addressesEach - 1) + 2 pods.
-type network struct{ interfaces, addressesEach int32 }
-
+// like leaves out the bandwidth to EBS and the clock speed, which nothing tells.
 func (s shape) like(info ec2types.InstanceTypeInfo) ec2types.InstanceTypeInfo {
 	cores := s.cpus
 	if s.processor != graviton {
 		cores = max(1, s.cpus/2)
 	}
-	info.InstanceType = ec2types.InstanceType(s.name)
+	info.InstanceType, info.EbsInfo = ec2types.InstanceType(s.name), nil
+	info.BareMetal, info.Hypervisor = &s.network.IsBareMetal, ec2types.InstanceTypeHypervisor(s.network.Hypervisor)
 	info.VCpuInfo = &ec2types.VCpuInfo{DefaultVCpus: &s.cpus, DefaultCores: &cores}
-	info.MemoryInfo = &ec2types.MemoryInfo{SizeInMiB: lo.ToPtr(int64(s.memoryGiB) << 10)}
-	info.ProcessorInfo = &ec2types.ProcessorInfo{
-		Manufacturer:             &s.processor.manufacturer,
-		SupportedArchitectures:   []ec2types.ArchitectureType{s.processor.architecture},
-		SustainedClockSpeedInGhz: info.ProcessorInfo.SustainedClockSpeedInGhz,
-	}
-	card := lo.ToPtr[int32](0)
+	info.MemoryInfo = &ec2types.MemoryInfo{SizeInMiB: &s.memoryMiB}
+	info.ProcessorInfo = &ec2types.ProcessorInfo{Manufacturer: &s.processor.manufacturer, SupportedArchitectures: []ec2types.ArchitectureType{s.processor.architecture}}
+	cards := lo.Map(s.network.NetworkCards, func(card instancetype.NetworkCard, _ int) ec2types.NetworkCardInfo {
+		return ec2types.NetworkCardInfo{NetworkCardIndex: new(int32(card.NetworkCardIndex)), MaximumNetworkInterfaces: new(int32(card.MaximumNetworkInterfaces))}
+	})
 	info.NetworkInfo = &ec2types.NetworkInfo{
-		MaximumNetworkInterfaces:     &s.network.interfaces,
-		Ipv4AddressesPerInterface:    &s.network.addressesEach,
-		EncryptionInTransitSupported: info.NetworkInfo.EncryptionInTransitSupported,
-		DefaultNetworkCardIndex:      card,
-		NetworkCards:                 []ec2types.NetworkCardInfo{{NetworkCardIndex: card, MaximumNetworkInterfaces: &s.network.interfaces}},
+		MaximumNetworkInterfaces:     new(lo.SumBy(cards, func(card ec2types.NetworkCardInfo) int32 { return *card.MaximumNetworkInterfaces })),
+		Ipv4AddressesPerInterface:    new(int32(s.network.IPv4PerInterface)),
+		EncryptionInTransitSupported: new(false),
+		DefaultNetworkCardIndex:      new(int32(s.network.DefaultNetworkCardIndex)),
+		NetworkCards:                 cards,
 	}
 	return info
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/karpenter-provider-aws/pkg/providers/instancetype"
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/kwok/aws"
@@ -26,9 +27,9 @@ func worldTypes(from ec2types.InstanceTypeInfo) []Type {
 			for _, cpus := range []int32{1, 2, 4, 8, 16, 32, 48, 64} {
 				s := shape{
 					name:      fmt.Sprintf("%s-%dx-%s-linux", family, cpus, architecture),
-					processor: processor, cpus: cpus, memoryGiB: cpus * gibPerCPU, network: roomFor(cpus * podsPerCPU),
+					processor: processor, cpus: cpus, memoryMiB: int64(cpus*gibPerCPU) << 10, network: roomFor(cpus * podsPerCPU),
 				}
-				price := pricePerCPU*float64(s.cpus) + pricePerGiB*float64(s.memoryGiB)
+				price := pricePerCPU*float64(s.cpus) + pricePerGiB*float64(cpus*gibPerCPU)
 				types = append(types, offered(withoutOverhead(s.like(from)), price, aws.WorldZones()))
 			}
 		}
@@ -40,7 +41,7 @@ func worldTypes(from ec2types.InstanceTypeInfo) []Type {
 }
 
 func withGPUs(t gpu.Type, from ec2types.InstanceTypeInfo) ec2types.InstanceTypeInfo {
-	info := shape{name: t.Name, processor: intel, cpus: int32(t.CPUs), memoryGiB: int32(t.MemoryGiB), network: roomFor(podsPerGPUNode)}.like(from)
+	info := shape{name: t.Name, processor: intel, cpus: int32(t.CPUs), memoryMiB: int64(t.MemoryGiB) << 10, network: roomFor(podsPerGPUNode)}.like(from)
 	info.GpuInfo = &ec2types.GpuInfo{Gpus: []ec2types.GpuDeviceInfo{{
 		Name: lo.ToPtr("Simulated"), Manufacturer: lo.ToPtr("NVIDIA"), Count: lo.ToPtr(int32(t.GPUs)),
 		MemoryInfo: &ec2types.GpuDeviceMemoryInfo{SizeInMiB: lo.ToPtr[int32](16 << 10)},
@@ -49,4 +50,6 @@ func withGPUs(t gpu.Type, from ec2types.InstanceTypeInfo) ec2types.InstanceTypeI
 }
 
 // roomFor is exact for an even number of pods.
-func roomFor(pods int32) network { return network{interfaces: 2, addressesEach: pods / 2} }
+func roomFor(pods int32) instancetype.VPCLimits {
+	return instancetype.VPCLimits{IPv4PerInterface: int(pods / 2), NetworkCards: []instancetype.NetworkCard{{MaximumNetworkInterfaces: 2}}, Hypervisor: string(ec2types.InstanceTypeHypervisorNitro)}
+}

@@ -3,6 +3,7 @@ package machines
 import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	"github.com/aws/karpenter-provider-aws/pkg/providers/instancetype"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -22,6 +23,9 @@ func devicesOf(info ec2types.InstanceTypeInfo) corev1.ResourceList {
 	for _, neuron := range lo.FromPtr(info.NeuronInfo).NeuronDevices {
 		add(awsv1.ResourceAWSNeuron, *neuron.Count)
 		add(awsv1.ResourceAWSNeuronCore, *neuron.Count**neuron.CoreInfo.Count)
+	}
+	if limits := instancetype.Limits[string(info.InstanceType)]; limits != nil && limits.IsTrunkingCompatible {
+		add(awsv1.ResourceAWSPodENI, int32(limits.BranchInterface))
 	}
 	add(awsv1.ResourceEFA, lo.FromPtr(lo.FromPtr(info.NetworkInfo.EfaInfo).MaximumEfaInterfaces))
 	return devices

@@ -87,10 +87,10 @@ func (m *machine) launch() error {
 }
 
 // boot creates the Node once Karpenter has noted the launch, as no real machine is quicker, or has long failed to.
-func (m *machine) boot(claims *claims) {
+func (m *machine) boot(claims *claims, takes time.Duration) {
 	booted, delay := m.plan, time.Duration(0)
 	if !m.stray {
-		booted.NodeClaim, delay = claims.await(m.running, booted.ProviderID), bootDelay
+		booted.NodeClaim, delay = claims.await(m.running, booted.ProviderID), max(takes, bootDelay)
 	}
 	booted.BootsAt, booted.Booted = time.Now().Add(delay), true
 	m.writeAfter(m.running, delay, "creating the Node", func(ctx context.Context) error {

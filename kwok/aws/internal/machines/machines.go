@@ -6,20 +6,17 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/kwok/aws"
 	"github.com/plumbline/plumbline/kwok/aws/internal/api"
-	"github.com/plumbline/plumbline/kwok/aws/internal/catalogue"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 // Machines implements [api.Machines]. It is safe for concurrent use.
 type Machines struct {
 	cluster client.Client
-	types   map[string]catalogue.Type
 	claims  *claims
 
 	mu   sync.Mutex
@@ -27,7 +24,7 @@ type Machines struct {
 }
 
 // New makes no request, so the cluster need not be up yet.
-func New(config *rest.Config, types []catalogue.Type) (*Machines, error) {
+func New(config *rest.Config) (*Machines, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS, config.WarningHandler = cloud.UserAgent, -1, rest.NoWarnings{}
 	cluster, err := client.New(config, client.Options{})
@@ -36,7 +33,6 @@ func New(config *rest.Config, types []catalogue.Type) (*Machines, error) {
 	}
 	return &Machines{
 		cluster: cluster,
-		types:   lo.KeyBy(types, func(t catalogue.Type) string { return t.Name }),
 		claims:  &claims{cluster: cluster},
 		byID:    map[string]*machine{},
 	}, nil
@@ -45,11 +41,7 @@ func New(config *rest.Config, types []catalogue.Type) (*Machines, error) {
 // Start enters the instance in the ledger. Its Node follows in the background.
 func (ms *Machines) Start(_ context.Context, boot api.Boot) error {
 	instance := boot.Instance
-	t, found := ms.types[instance.Type]
-	if !found {
-		return fmt.Errorf("the catalogue has no instance type %q", instance.Type)
-	}
-	p, err := planFor(boot, t)
+	p, err := planFor(boot)
 	if err != nil {
 		return err
 	}
@@ -61,7 +53,7 @@ func (ms *Machines) Start(_ context.Context, boot api.Boot) error {
 		return fmt.Errorf("entering %s in the ledger: %w", instance.ID, err)
 	}
 	if !boot.NoNode {
-		go m.boot(ms.claims)
+		go m.boot(ms.claims, boot.Time)
 	}
 	return nil
 }

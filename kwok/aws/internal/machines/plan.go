@@ -10,7 +10,6 @@ import (
 
 	"github.com/plumbline/plumbline/kwok/aws"
 	"github.com/plumbline/plumbline/kwok/aws/internal/api"
-	"github.com/plumbline/plumbline/kwok/aws/internal/catalogue"
 	"github.com/plumbline/plumbline/kwok/aws/internal/userdata"
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
@@ -22,8 +21,8 @@ type plan struct {
 	taints      []corev1.Taint
 }
 
-func planFor(boot api.Boot, t catalogue.Type) (plan, error) {
-	instance := boot.Instance
+func planFor(boot api.Boot) (plan, error) {
+	instance, t := boot.Instance, boot.Type
 	kubelet, err := userdata.Parse(instance.Template.UserData)
 	if err != nil {
 		return plan{}, fmt.Errorf("the user data of %s: %w", instance.ID, err)

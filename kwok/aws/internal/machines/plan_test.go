@@ -34,7 +34,8 @@ func planned(t *testing.T, boot api.Boot) plan {
 	g.Expect(err).NotTo(HaveOccurred())
 	it, found := lo.Find(types, func(it catalogue.Type) bool { return it.Name == boot.Instance.Type })
 	g.Expect(found).To(BeTrue())
-	p, err := planFor(boot, it)
+	boot.Type = it
+	p, err := planFor(boot)
 	g.Expect(err).NotTo(HaveOccurred())
 	return p
 }

@@ -51,7 +51,7 @@ func serve(address, kubeconfig string) error {
 	if err != nil {
 		return err
 	}
-	instances, err := machines.New(config, types)
+	instances, err := machines.New(config)
 	if err != nil {
 		return err
 	}

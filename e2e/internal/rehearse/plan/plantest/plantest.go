@@ -18,19 +18,34 @@ import (
 // At is the moment of every plan: noon on a Tuesday.
 var At = time.Date(2026, time.December, 29, 12, 0, 0, 0, time.UTC)
 
-// Plan takes the real CRDs of the default releases, which the first run downloads. The file is called stdin.
+// Timing is that of every plan.
+var Timing = plan.Timing{Boot: time.Minute, Taints: 30 * time.Second, Ready: 15 * time.Second, Job: 5 * time.Minute, Attach: 10 * time.Second}
+
+// Plan is [PlanWith] for the virtual clock.
 func Plan(ctx context.Context, p provider.Provider, documents ...string) (*plan.Plan, error) {
-	input, err := check.Read(repository.Source{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
+	return PlanWith(ctx, plan.Options{Provider: p}, documents...)
+}
+
+// PlanWith fills in the moment and the timing.
+func PlanWith(ctx context.Context, options plan.Options, documents ...string) (*plan.Plan, error) {
+	input, items, err := Read(ctx, documents...)
 	if err != nil {
 		return nil, err
+	}
+	options.At, options.Timing = At, Timing
+	return plan.New(input, items, options)
+}
+
+// Read takes the real CRDs of the default releases, which the first run downloads. The file is called stdin.
+func Read(ctx context.Context, documents ...string) (repository.Input, []check.Item, error) {
+	input, err := check.Read(repository.Source{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
+	if err != nil {
+		return input, nil, err
 	}
 	report, err := check.Judge(ctx, input, check.Options{
 		Karpenter: provider.ControllerOf(providers.Default(), release.DefaultKarpenter), Kubernetes: release.DefaultKubernetes, Now: At, Nodes: 1, Progress: io.Discard,
 	})
-	if err != nil {
-		return nil, err
-	}
-	return plan.New(input.Input, report.Items(), p, At)
+	return input, report.Items(), err
 }
 
 // Pool returns a NodePool of the class EC2NodeClass default, with more fields for its template's spec and for its own.

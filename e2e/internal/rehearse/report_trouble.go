@@ -19,23 +19,24 @@ func (t trouble) String() string {
 	return strings.Join(lo.Compact([]string{t.sentence, t.detail}), ": ")
 }
 
-// writeTroubles gives one that both sides have a single line.
-func (r *Result) writeTroubles(p *page, from, to []trouble) {
+// troubleLines gives one that both sides have a single line.
+func (r *Result) troubleLines(from, to []trouble) (lines []string) {
 	for _, t := range from {
 		i := slices.IndexFunc(to, func(other trouble) bool { return other.sentence == t.sentence })
 		if i < 0 {
-			p.line(1, "on %s, %s", r.label(From), t)
+			lines = append(lines, fmt.Sprintf("on %s, %s", r.label(From), t))
 			continue
 		}
 		if t != to[i] {
 			t.detail += " | " + to[i].detail
 		}
 		to = slices.Delete(to, i, i+1)
-		p.line(1, "on both, %s", t)
+		lines = append(lines, "on both, "+t.String())
 	}
 	for _, t := range to {
-		p.line(1, "on %s, %s", r.label(To), t)
+		lines = append(lines, fmt.Sprintf("on %s, %s", r.label(To), t))
 	}
+	return lines
 }
 
 func troublesOf(phase observe.Phase) (troubles []trouble) {
