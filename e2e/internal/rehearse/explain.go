@@ -73,7 +73,7 @@ func (r *Rehearsal) look(ctx context.Context) (outcome trial.Outcome, _ error) {
 		return outcome, err
 	}
 	outcome, err = trial.Run(ctx, trial.Config{
-		Plan: r.result.plan, Env: built[From], FromSettings: r.result.From.Settings, ToSettings: r.result.From.Settings, Drill: trial.None, ShowsUpgrade: true, Timeout: r.timeout(),
+		Plan: r.result.plan, Env: built[From], FromSettings: r.result.From.Settings, Drill: trial.None, ShowsUpgrade: true, Timeout: r.timeout(),
 		Booted: func() {}, Progress: func(doing string) { fmt.Fprintln(r.Progress, text.Line(doing, lineWidth)) },
 	})
 	if err == nil && outcome.SetUp.Unsettled != "" {

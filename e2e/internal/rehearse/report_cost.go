@@ -48,6 +48,9 @@ func (r *Result) prices(drill trial.Drill) string {
 	if slices.ContainsFunc(phases, func(p observe.Phase) bool { return reservedIn(p.Before)+reservedIn(p.After) > 0 }) {
 		words = append(words, "reserved nodes free")
 	}
+	if slices.ContainsFunc(phases, func(p observe.Phase) bool { return slices.ContainsFunc(p.Workloads, isPlaceholder) }) {
+		words = append(words, "with nodes for placeholders")
+	}
 	return strings.Join(words, ", ")
 }
 

@@ -8,19 +8,23 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
+	"github.com/plumbline/plumbline/e2e/internal/results"
 )
 
-func TestALongTableKeepsTheWorkloadsThatWereWorstOff(t *testing.T) {
+func TestWorkloadsThatFaredAlikeShareARowAndTheWorstOffComeFirst(t *testing.T) {
 	g := NewWithT(t)
-	whole := func(i int) observe.Workload { return observe.Workload{Name: strconv.Itoa(i), Replicas: 4, Lowest: 4} }
-	from, to := lo.Times(workloadsShown+5, whole), lo.Times(workloadsShown+5, whole)
-	from[26].Lowest, to[28].Lowest = 2, 0
+	moved := func(i int) observe.Workload {
+		return observe.Workload{Name: strconv.Itoa(i), Replicas: 4, Lowest: 3, Evicted: 1}
+	}
+	from, to := lo.Times(6, moved), lo.Times(6, moved)
+	to[4].Lowest, from[5], to[5] = 0, observe.Workload{Name: "5"}, observe.Workload{Name: "5"}
+	rows, _ := workloadRows(from, to, false)
+	g.Expect(rows).To(Equal([]results.Row{
+		{Name: "4", From: "1 evicted, at least 3 of 4 up", To: "1 evicted, at least 0 of 4 up"}, {Name: "0, 1 and 2 more, each", From: "1 evicted, at least 3 of 4 up"},
+	}))
 
-	rows, omitted := availabilities(from, to, true)
+	many := lo.Times(workloadsShown+5, func(i int) observe.Workload { return observe.Workload{Name: strconv.Itoa(i), Evicted: i + 1} })
+	rows, omitted := workloadRows(many, many, true)
 	g.Expect(omitted).To(Equal(5))
-	g.Expect(rows[:2]).To(Equal([][]string{{"28", "at least 4 of 4 up", "at least 0 of 4 up"}, {"26", "at least 2 of 4 up", "at least 4 of 4 up"}}))
-
-	rows, omitted = availabilities(from, to, false)
-	g.Expect(omitted).To(BeZero())
-	g.Expect(rows).To(HaveExactElements(ContainElement("26"), ContainElement("28")))
+	g.Expect(rows[0].From).To(Equal("30 evicted"))
 }

@@ -123,8 +123,7 @@ func (r *runner) perform(ctx context.Context, trials []*Trial) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(r.clusters())
 	boots := make(chan struct{}, runtime.GOMAXPROCS(0))
-	longest, others := lo.FilterReject(trials, func(t *Trial, _ int) bool { return t.Drill == trial.Pass })
-	for _, t := range append(longest, others...) {
+	for _, t := range trials {
 		boots <- struct{}{}
 		group.Go(func() error {
 			began := time.Now()

@@ -27,10 +27,12 @@ type SideOptions struct {
 
 // ParseRelease reads a version of Karpenter, or the path of a checkout of the core or of a provider.
 func ParseRelease(input string) (_ SideOptions, first error) {
+	minor := "v" + strings.TrimPrefix(input, "v")
+	anyPatch := semver.MajorMinor(minor) == minor
 	for _, p := range providers.All() {
-		controller, err := providers.Parse(p, input)
+		controller, err := providers.Parse(p, cmp.Or(lo.Ternary(anyPatch, p.Product().OfMinor(minor), ""), input))
 		if err == nil {
-			return SideOptions{Karpenter: controller, AnyPatch: strings.Count(input, ".") == 1}, nil
+			return SideOptions{Karpenter: controller, AnyPatch: anyPatch}, nil
 		}
 		first = cmp.Or(first, err)
 	}

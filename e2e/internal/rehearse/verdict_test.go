@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
-	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/observe"
 	"github.com/plumbline/plumbline/e2e/internal/rehearse/plan"
@@ -27,7 +27,7 @@ func calmResult(t *testing.T) *Result {
 	for _, drill := range trial.Drills() {
 		for attempt := 1; attempt <= attempts; attempt++ {
 			for _, side := range []Side{From, To} {
-				r.Trials = append(r.Trials, Trial{Side: side, Drill: drill, Attempt: attempt, Folder: fmt.Sprint(drill, "/", side, "-", attempt), SetUp: calm(), Upgrade: calm(), Drilled: calm()})
+				r.Trials = append(r.Trials, Trial{Side: side, Drill: drill, Attempt: attempt, ShowsUpgrade: drill == trial.ScaleDown, Folder: fmt.Sprint(drill, "/", side, "-", attempt), SetUp: calm(), Upgrade: calm(), Drilled: calm()})
 			}
 		}
 	}
@@ -58,29 +58,32 @@ func TestVerdicts(t *testing.T) {
 		verdict Verdict
 		text    string
 	}{
-		"calm":                     {onBoth, func(*Trial) {}, Same, "Verdict: no difference between A and B\n"},
-		"the upgrade drifts nodes": {onTo, removed(observe.Drifted), Worse, "worse, in upgrade: nodes of NodePool general removed as Drifted: 0 on A, 1 on B"},
-		"so does a restart":        {onBoth, removed(observe.Drifted), Same, "1 Drifted"},
-		"the upgrade consolidates": {onTo, removed(observe.Underutilized), Different, "changed, in upgrade"},
-		"pods stay pending":        {drifts, pending, Worse, "worse, in drift: pods of web left pending: 0 on A, 1 on B"},
-		"they did before":          {onFrom, pending, Different, "better, in drift"},
-		"they do in one trial":     {once, pending, Same, "Seen in some trials only"},
-		"a new blocker":            {drifts, blocked, Worse, "nodes kept from draining by PDB x"},
-		"an old blocker":           {onBoth, blocked, Same, "on both, nodes are blocked by PDB x"},
-		"a dearer fleet":           {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
-		"a slightly dearer fleet":  {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.000 -> $1.050"},
-		"drift goes unnoticed":     {drifts, func(t *Trial) { t.Drilled.Stayed = 4 }, Worse, "nodes not replaced: 0 on A, 4 on B"},
-		"all nodes at once":        {drifts, func(t *Trial) { t.Drilled.AtOnce = 4 }, Worse, "nodes going at once: 1 on A, 4 on B"},
-		"one more at once":         {drifts, func(t *Trial) { t.Drilled.AtOnce = 2 }, Same, "2 of 4"},
-		"replacements never end":   {drifts, endless, Worse, "worse, in drift: replacing nodes without end: 0 on A, 1 on B"},
-		"they never did":           {onBoth, endless, Inconclusive, "no verdict, as expire/from-1 did not settle: it goes on"},
-		"a trial broke":            {once, func(t *Trial) { t.Error = "etcd died" }, Inconclusive, "drift/to-1 broke\n  etcd died"},
-		"a trial ran out of time":  {once, func(t *Trial) { t.Drilled.Unsettled = "a is draining" }, Inconclusive, "a is draining; a longer --timeout may do"},
+		"calm":                          {onBoth, func(*Trial) {}, Same, "Verdict: no difference between A and B\n"},
+		"the upgrade drifts nodes":      {onTo, removed(observe.Drifted), Worse, "worse, in upgrade: nodes of NodePool general removed as Drifted: 0 on A, 1 on B"},
+		"so does a restart":             {onBoth, removed(observe.Drifted), Same, "1 Drifted"},
+		"the upgrade consolidates":      {onTo, removed(observe.Underutilized), Different, "changed, in upgrade"},
+		"pods stay pending":             {drifts, pending, Worse, "worse, in drift: pods of web left pending: 0 on A, 1 on B"},
+		"they did before":               {onFrom, pending, Different, "better, in drift"},
+		"they do in one trial":          {once, pending, Same, "Seen in some trials only"},
+		"a workload loses all its pods": {drifts, func(t *Trial) { t.Drilled.Workloads[0].Outages = 1 }, Worse, "worse, in drift: times that web lost all its pods: 0 on A, 1 on B"},
+		"it does on both":               {onBoth, func(t *Trial) { t.Drilled.Workloads[0].Outages = 1 }, Same, "on both, no pod is available for a while of web"},
+		"spot has no price":             {onBoth, func(t *Trial) { t.Upgrade.Assumed = true }, Same, "a month, and $0 without the upgrade (us-east-1 list prices, spot assumed at 70%)"},
+		"a new blocker":                 {drifts, blocked, Worse, "nodes kept from draining by PDB x"},
+		"an old blocker":                {onBoth, blocked, Same, "on both, nodes are blocked by PDB x"},
+		"a dearer fleet":                {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
+		"a slightly dearer fleet":       {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.00 -> $1.05"},
+		"drift goes unnoticed":          {drifts, func(t *Trial) { t.Drilled.Stayed = 4 }, Worse, "nodes not replaced: 0 on A, 4 on B"},
+		"all nodes at once":             {drifts, func(t *Trial) { t.Drilled.AtOnce = 4 }, Worse, "nodes going at once: 1 on A, 4 on B"},
+		"one more at once":              {drifts, func(t *Trial) { t.Drilled.AtOnce = 2 }, Same, "at once"},
+		"replacements never end":        {drifts, endless, Worse, "worse, in drift: replacing nodes without end: 0 on A, 1 on B"},
+		"they never did":                {onBoth, endless, Inconclusive, "no verdict, as expire/from-1 did not settle: it goes on"},
+		"a trial broke":                 {once, func(t *Trial) { t.Error = "etcd died" }, Inconclusive, "drift/to-1 broke\n  etcd died"},
+		"a trial ran out of time":       {once, func(t *Trial) { t.Drilled.Unsettled = "a is draining" }, Inconclusive, "a is draining; a longer --timeout may do"},
 		"the set-up ran out of time": {onBoth, func(t *Trial) {
 			t.SetUp.Unsettled, t.Upgrade, t.Drilled = "a is starting", observe.Phase{}, observe.Phase{}
 		}, Inconclusive, "a is starting"},
 		"no node was ever launched":   {onBoth, func(t *Trial) { t.SetUp.After = observe.Fleet{} }, NothingRan, "NodePool general got no node"},
-		"a name with control symbols": {onBoth, func(t *Trial) { t.Drilled.Workloads[0].Name = "a\x1b[2Jb" }, Same, "[2Jb"},
+		"a name with control symbols": {onBoth, func(t *Trial) { t.Drilled.Workloads[0] = observe.Workload{Name: "a\x1b[2Jb", Evicted: 1} }, Same, "[2Jb"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, g := calmResult(t), NewWithT(t)
@@ -107,6 +110,27 @@ func TestARefusalByOneReleaseDecides(t *testing.T) {
 	}
 }
 
+func TestTheVerdictSaysWhatItDoesNotSpeakFor(t *testing.T) {
+	r := calmResult(t)
+	r.NotRehearsed, r.Departures = []plan.Note{{Subject: plan.Subject{Object: "Kafka shop/bus"}, Text: "why"}}, []string{"NodeClaim a did not start"}
+	r.judge()
+	NewWithT(t).Expect(r.Text()).To(MatchRegexp(
+		"(?s)^Verdict: no difference between A and B, but 1 workload was not rehearsed and the start departs from the export\n.*Kafka shop/bus: why.*a did not start.*Drill: .*What ran"))
+}
+
+func TestAChangeMayMeanToReplaceNodes(t *testing.T) {
+	r := calmResult(t)
+	r.changed = r.plan
+	for i := range r.Trials {
+		if r.Trials[i].Side == To {
+			r.Trials[i].Upgrade.Removed, r.Trials[i].Upgrade.Took = []observe.Removal{{Reason: observe.Drifted}}, 5400
+			r.Trials[i].Upgrade.Workloads[0].Evicted = 2
+		}
+	}
+	r.judge()
+	NewWithT(t).Expect(r).To(And(HaveField("Verdict", Different), HaveField("Answers", ContainElement("the change removes 1 node of a fleet of 4 within 1h30m, and evicts 2 pods, of web"))))
+}
+
 func TestControllersFollowTheManifests(t *testing.T) {
 	for _, c := range []struct {
 		from, to string
@@ -114,7 +138,10 @@ func TestControllersFollowTheManifests(t *testing.T) {
 		needsAWS bool
 		want     string
 	}{
-		{"1.14.3", "1.15.2", "", true, "aws v1.14.4 v1.15.0"},
+		{"1.14.3", "1.15.2", "", true, "aws v1.14.3 v1.15.2"},
+		{"1.14", "v1.15", "", true, "aws v1.14.4 v1.15.0"},
+		{"1.9", "1.13", "", true, "aws v1.9.4 v1.13.1"},
+		{"1.13", "1.14", "", false, "kwok v1.13.0 v1.14.3"},
 		{"1.14.3", "1.15.2", "", false, "kwok v1.14.3 v1.15.2"},
 		{"1.14.4", "1.15.0", "", true, "aws v1.14.4 v1.15.0"},
 		{"1.14.3", "1.15.2", "kwok", true, "kwok v1.14.3 v1.15.2"},
@@ -122,10 +149,10 @@ func TestControllersFollowTheManifests(t *testing.T) {
 		{"1.5.5", "1.6.2", "", true, "kwok v1.5.5 v1.6.1"},
 		{"1.5.5", "1.6.2", "kwok", true, "kwok v1.5.5 v1.6.2"},
 		{"1.5.5", "1.6.4", "aws", true, "cannot run for v1.5.5"},
-		{"1.15.0", "1.15.2", "", true, "nothing would be upgraded"},
+		{"1.15.0", "1.15.2", "", true, "aws v1.15.0 v1.15.2"},
 	} {
 		t.Run(c.from+" to "+c.to+" gives "+c.want, func(t *testing.T) {
-			from, to, err := chooseControllers(provider.ControllerOf(providers.Default(), "v"+c.from), provider.ControllerOf(providers.Default(), "v"+c.to), c.asked, c.needsAWS)
+			from, to, err := chooseControllers(lo.Must(ParseRelease(c.from)), lo.Must(ParseRelease(c.to)), c.asked, c.needsAWS)
 			got := fmt.Sprint(err)
 			if err == nil {
 				got = fmt.Sprint(from.Provider.Name(), " ", from.Version, " ", to.Version)

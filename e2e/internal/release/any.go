@@ -9,7 +9,7 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// This file is for commands that start no cluster, and so can take releases that plumbline does not run.
+// This file is for commands that run no specs, and so can take releases that plumbline has not measured.
 
 // OfMinor returns the product's usual release of the same minor version: the measured one, or else the newest. It is empty for one that is not known.
 func (p Product) OfMinor(version string) string {

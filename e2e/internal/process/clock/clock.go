@@ -37,6 +37,9 @@ type Clock struct {
 	// page is never unmapped, as the time may be read after the cluster has gone.
 	page *page
 
+	// coarse has the driver take longer steps.
+	coarse atomic.Bool
+
 	mu        sync.Mutex
 	deadlines map[*deadline]struct{}
 	logged    chan struct{}
@@ -111,6 +114,13 @@ func (c *Clock) Now() time.Time {
 
 // SetTime sets the time of day, as after a machine's sleep: every timestamp ages, and no program's timer comes any nearer.
 func (c *Clock) SetTime(now time.Time) { c.page.epoch.Store(now.UnixNano() - c.nanotime()) }
+
+// Coarsen has the clock skip in longer steps, for a user to whom half a second does not matter.
+func (c *Clock) Coarsen() {
+	if c != nil {
+		c.coarse.Store(true)
+	}
+}
 
 // Since is [time.Since] on this clock.
 func (c *Clock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }

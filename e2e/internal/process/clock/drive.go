@@ -16,6 +16,8 @@ const (
 	stepsPerRest = 64
 	// longestStride is for the depth of a long rest. Two of them fit into the 50 s for which a Node may miss its heartbeat.
 	longestStride = 20 * time.Second
+	// coarseness is how much longer the steps of a coarse clock are, up to the same limits.
+	coarseness = 5
 	// shortestTick is the step of a clock that keeps pace with work.
 	shortestTick = 20 * time.Millisecond
 )
@@ -92,7 +94,11 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 	idle = idle && !expired
 	switch took := time.Since(began); {
 	case idle && left > 0:
-		d.skip(step(d.Since(d.written), left))
+		quiet := d.Since(d.written)
+		if d.coarse.Load() {
+			quiet = coarseness * max(quiet, stepsPerRest*shortestStep)
+		}
+		d.skip(step(quiet, left))
 		d.owed = 0
 		d.expire()
 		return shortestNap

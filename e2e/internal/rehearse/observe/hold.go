@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,9 +44,12 @@ type Hold struct {
 func Explain(h *history.History, stock plan.Stock, span Span, podNames map[string]string) ([]Explanation, error) {
 	m := newReplayer(h, stock, span.Plan)
 	m.begin(Span{})
+	// What the controller said before its last start was about a fleet that was half made.
+	started, _, _ := lo.FindLastIndexOf(m.records, func(record history.Record) bool { return record.Controller != nil })
+	m.replayUntil(started.Time)
+	clear(m.lastEvent)
 	m.replayUntil(span.From)
 	m.begin(span)
-	clear(m.lastEvent)
 	machines, onNode := lo.KeyBy(lo.Values(m.machines), func(each machine) string { return each.ref.Name }), m.podsByNode()
 	nodes := lo.Map(stock.Claims, func(claim plan.Claim, _ int) *heldNode {
 		n := &heldNode{State: m.State, claim: claim, machine: machines[claim.Name], pods: onNode[machines[claim.Name].node], podNames: podNames}
@@ -196,6 +200,8 @@ func (n *heldNode) holdByBudgets(siblings []plan.Claim, reason karpv1.Disruption
 	}
 }
 
+var podName = regexp.MustCompile(`/[a-z0-9.-]+`)
+
 // hear adds what only Karpenter can tell: that the pods have nowhere to go, or that there is nothing to gain.
 func (n *heldNode) hear() {
 	if n.Removed != "" {
@@ -204,7 +210,9 @@ func (n *heldNode) hear() {
 		return
 	}
 	for _, reason := range []string{"DisruptionBlocked", "Unconsolidatable", "FailedDraining"} {
-		n.Says = lo.Compact(append(n.Says, n.lastEvent[eventKey{n.machine.ref.UID, reason}]))
+		n.Says = lo.Compact(append(n.Says, podName.ReplaceAllStringFunc(n.lastEvent[eventKey{n.machine.ref.UID, reason}], func(name string) string {
+			return "/" + cmp.Or(n.podNames[name[1:]], name[1:])
+		})))
 	}
 	pool := n.poolAt("spec.template.spec.requirements")
 	for _, said := range n.Says {
@@ -218,7 +226,9 @@ func (n *heldNode) hear() {
 			n.hold(pool, "allow more instance types, or lower minValues", "it allows too few types that are cheaper; %s", n.load)
 		case strings.Contains(lower, "cheaper node"), strings.Contains(lower, "can't remove without creating"):
 			n.hold(pool, "lower the pods' requests, or allow smaller or cheaper types", "there is nothing to gain: its pods fit on no other node, and it allows no cheaper one for them; %s", n.load)
-		case len(n.Holds) == 0 && !strings.Contains(lower, "nominated"):
+		case strings.Contains(lower, "nominated") && len(n.Holds) == 0:
+			n.hold(n.claim.Object, "free the pods that are pending, or the drain that is blocked", "Karpenter keeps its room for pods that are yet to move")
+		case len(n.Holds) == 0:
 			n.hold(n.claim.Object, "see what Karpenter says", "Karpenter declines to disrupt it")
 		}
 	}

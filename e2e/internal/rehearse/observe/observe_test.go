@@ -1,11 +1,13 @@
 package observe
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,9 +34,9 @@ type cluster struct {
 	span   Span
 }
 
-func newCluster(t *testing.T, budgets string) *cluster {
+func newCluster(t *testing.T, budgets string, more ...string) *cluster {
 	t.Helper()
-	p, err := plantest.Plan(t.Context(), providers.Named("aws"), plantest.Pool("general", "", "disruption: {consolidateAfter: 1m, budgets: "+budgets+"}"), plantest.Deployment("web", "2", ""))
+	p, err := plantest.Plan(t.Context(), providers.Named("aws"), append(more, plantest.Pool("general", "", "disruption: {consolidateAfter: 1m, budgets: "+budgets+"}"), plantest.Deployment("web", "2", ""))...)
 	c := &cluster{WithT: NewWithT(t), Builder: historytest.New(), plan: p, claims: map[string]*karpv1.NodeClaim{}, pods: map[string]*corev1.Pod{}}
 	c.Expect(err).NotTo(HaveOccurred())
 	c.pool = &karpv1.NodePool{ObjectMeta: historytest.Meta("general")}
@@ -44,7 +46,7 @@ func newCluster(t *testing.T, budgets string) *cluster {
 		c.launch(name, karpv1.CapacityTypeOnDemand)
 		c.run(name, name)
 	}
-	c.span = Span{Goal: Goal{Replicas: map[string]int{web: 2}}, From: c.Now()}
+	c.span = Span{Goal: Goal{Replicas: map[string]int{web: 2}}, Plan: p, From: c.Now()}
 	return c
 }
 
@@ -94,7 +96,7 @@ func (c *cluster) putPDB(name string, allowed int32) {
 
 func (c *cluster) phase() Phase {
 	c.span.To = c.Now()
-	phases, err := Measure(c.History, c.plan, []aws.InstanceType{{Name: "m5.large", OnDemandPrice: 0.1, SpotPrice: 0.07}}, []Span{c.span})
+	phases, err := Measure(c.History, plan.Stock{Catalogue: []aws.InstanceType{{Name: "m5.large", OnDemandPrice: 0.1, SpotPrice: 0.07}}}, []Span{c.span})
 	c.Expect(err).NotTo(HaveOccurred())
 	return phases[0]
 }
@@ -105,7 +107,7 @@ func (c *cluster) state() *State {
 	return state
 }
 
-func (c *cluster) pendingChange() string { return c.state().PendingChange(c.span.Goal) }
+func (c *cluster) pendingChange() string { return c.state().PendingChange(c.span.Goal, c.Now()) }
 
 func TestAReplacementIsMeasured(t *testing.T) {
 	c := newCluster(t, "[]")
@@ -127,8 +129,8 @@ func TestAReplacementIsMeasured(t *testing.T) {
 	c.Expect(phase.Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 2, Evicted: 1, LongestPending: 7}}))
 	c.Expect(phase).To(And(HaveField("AtOnce", 1), HaveField("Stayed", 1), HaveField("Before.HourlyCost", 0.2), HaveField("After.HourlyCost", 0.17), HaveField("Blocked", BeEmpty())))
 	c.Expect(c.pendingChange()).To(BeEmpty())
-	c.Expect(c.state().Replaced([]string{"a"}, c.span.Goal)).To(BeTrue())
-	c.Expect(c.state().Replaced([]string{"a", "b"}, c.span.Goal)).To(BeFalse())
+	c.Expect(c.state().Replaced([]string{"a"}, c.span.Goal, c.Now())).To(BeTrue())
+	c.Expect(c.state().Replaced([]string{"a", "b"}, c.span.Goal, c.Now())).To(BeFalse())
 	c.Expect(c.state().Removals).To(Equal(1))
 }
 
@@ -151,7 +153,7 @@ func TestABlockedDrainNamesItsBlockerAndItsEnd(t *testing.T) {
 
 	c.putPDB("web", 0)
 	c.Expect(c.pendingChange()).To(BeEmpty())
-	c.Expect(c.state().AwaitingGrace(c.span.Goal)).To(ConsistOf("a"))
+	c.Expect(c.state().AwaitingGrace(c.span.Goal, c.Now())).To(ConsistOf("a"))
 	c.span.Stalls = []time.Time{c.Now()}
 	c.Wait(time.Second)
 	c.Wrote(history.KarpenterUser, "delete", c.pods["a"])
@@ -196,4 +198,59 @@ func TestAPendingPodIsAPendingChangeUntilKarpenterHasGivenUp(t *testing.T) {
 	c.Event(c.pods["c"], history.KarpenterUser, "FailedScheduling", "limits exceeded")
 	c.Expect(c.pendingChange()).To(BeEmpty())
 	c.Expect(c.phase().Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 1, Pending: 1, LongestPending: 2, Why: "limits exceeded"}}))
+}
+
+func TestCostIsCountedFromLaunchToEndAndAnOutageOnlyIfKarpenterCausedIt(t *testing.T) {
+	c := newCluster(t, "[]")
+	c.Remove(c.pods["a"])
+	c.Evict(c.pods["b"], history.KarpenterUser, http.StatusCreated)
+	c.Remove(c.pods["b"])
+	c.Wait(time.Hour)
+	c.Remove(c.claims["a"])
+	c.launch("c", karpv1.CapacityTypeSpot)
+	c.run("c", "c")
+	c.Remove(c.pods["c"])
+	c.Wait(time.Hour)
+	phase := c.phase()
+	c.Expect(phase.Spent).To(HaveKeyWithValue("general", BeNumerically("~", 0.2+0.17, 0.001)))
+	c.Expect(phase).To(And(HaveField("Assumed", true), HaveField("Took", BeNumerically("~", 3600, 10)), HaveField("Workloads", ConsistOf(HaveField("Outages", 1)))))
+	c.Expect(lo.Map(phase.Samples, func(s Sample, _ int) string { return fmt.Sprint(s.Nodes, " ", s.Available) })).To(Equal([]string{"2 100", "2 50", "2 0", "1 0", "2 0", "2 50", "2 0"}))
+}
+
+func TestThinningKeepsADipAndTheRecovery(t *testing.T) {
+	samples := lo.Times(10*mostSamples, func(i int) Sample {
+		return Sample{Second: float64(i), Nodes: i, Available: lo.Ternary(i == 1234, 3.0, 100)}
+	})
+	NewWithT(t).Expect(thinned(samples)).To(And(ContainElements(samples[0], samples[1234], samples[len(samples)-1]), WithTransform(func(kept []Sample) int { return len(kept) }, BeNumerically("<=", mostSamples+1))))
+}
+
+func TestACronJobsRunAndItsNodeAreNoChange(t *testing.T) {
+	c := newCluster(t, "[]", `{apiVersion: batch/v1, kind: CronJob, metadata: {name: tick}, spec: {schedule: "* * * * *", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}}`)
+	state := c.state()
+	before := state.Changes
+	c.launch("c", karpv1.CapacityTypeOnDemand)
+	tick := &corev1.Pod{ObjectMeta: historytest.Meta("tick"), Spec: corev1.PodSpec{NodeName: "c"}}
+	tick.Annotations = map[string]string{plan.WorkloadAnnotation: "CronJob default/tick", plan.RunTimeAnnotation: "30s"}
+	c.Put(tick)
+	c.edit("a", func(claim *karpv1.NodeClaim) { claim.Status.LastPodEventTime = metav1.NewTime(c.Now()) })
+	c.Expect(state.CatchUp(c.History)).To(Succeed())
+	c.Expect(state.Changes).To(Equal(before))
+	c.Expect(c.pendingChange()).To(BeEmpty())
+	c.Expect(c.phase().After.Nodes).To(Equal(2))
+
+	c.span.Running = true
+	c.Expect(c.phase().After.Nodes).To(Equal(3), "a duration pays for it")
+}
+
+func TestTimersAreWhenKarpenterMayActAgain(t *testing.T) {
+	c := newCluster(t, `[{nodes: "0", schedule: "0 9 * * *", duration: 8h, reasons: [Drifted]}]`)
+	c.edit("a", drifted)
+	c.edit("b", func(claim *karpv1.NodeClaim) { claim.Status.LastPodEventTime = metav1.NewTime(plantest.At) })
+	timers := func(goal Goal) map[string]time.Time {
+		return c.state().Timers(goal, plantest.At, plantest.At.AddDate(0, 0, 8))
+	}
+	window := HaveKeyWithValue("a budget of NodePool general to open for Drifted", BeTemporally("==", plantest.At.Add(5*time.Hour)))
+	c.Expect(timers(Goal{})).To(And(HaveLen(2), window, HaveKeyWithValue("consolidateAfter to pass on NodeClaim b", BeTemporally("==", plantest.At.Add(time.Minute)))))
+	c.Expect(timers(Goal{Paused: true})).To(And(HaveLen(1), window))
+	c.Expect(timers(Goal{Frozen: true})).To(BeEmpty())
 }

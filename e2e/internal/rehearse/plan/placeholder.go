@@ -20,7 +20,7 @@ const placeholderNodes = 3
 // addPlaceholderWorkloads gives nodes to a pool that none of the user's pods could run on, so that the drills have something to try.
 // A plan that follows another has just the same ones, which would otherwise be part of the change.
 func (m *maker) addPlaceholderWorkloads() {
-	users := lo.Reject(m.Workloads, func(w *Workload, _ int) bool { return w.Sort == Daemon || w.most() == 0 })
+	users := lo.Reject(m.Workloads, func(w *Workload, _ int) bool { return w.Sort == Daemon })
 	needs := lo.Map(users, func(w *Workload, _ int) *placement.Pod { return placement.PodOf(w.pod) })
 	// An export that has its pods shows what its nodes really hold.
 	complete := m.Snapshot || lo.SomeBy(m.Workloads, func(w *Workload) bool { return len(w.Homes) > 0 })

@@ -40,6 +40,14 @@ func planOf(t *testing.T, documents ...string) *plan.Plan {
 	return planOn(t, providers.Named("aws"), documents...)
 }
 
+func planWith(t *testing.T, options plan.Options, documents ...string) *plan.Plan {
+	t.Helper()
+	options.Provider = providers.Named("aws")
+	p, err := plantest.PlanWith(t.Context(), options, documents...)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return p
+}
+
 func as[T any](t *testing.T, object plan.Object) (typed T) {
 	t.Helper()
 	NewWithT(t).Expect(json.Unmarshal(object.JSON, &typed)).To(Succeed())
@@ -91,9 +99,10 @@ func TestEveryObjectIsRunOrListed(t *testing.T) {
 		`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None}}`, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}`)
 	g := NewWithT(t)
 	g.Expect(p.Workloads).To(ConsistOf(And(HaveField("Replicas", 5), HaveField("ScaledDown", 3))))
+	g.Expect(p.NotRehearsed).To(BeEmpty())
 	g.Expect(said(p.LeftOut)).To(ConsistOf(
 		"Widget w: its kind is not simulated", "Service web: its kind is not simulated", "Deployment shop/web: a later manifest defines it again",
-		"EC2NodeClass spare: no NodePool that is run names it", HavePrefix("HorizontalPodAutoscaler shop/web"), "Deployment shop/idle: it has no pods",
+		"EC2NodeClass spare: no NodePool that is run names it", "Deployment shop/idle: it has no pods",
 		"Pod default/over: it has ended, or is suspended"))
 	g.Expect(said(p.Substitutions)).To(ContainElements(HavePrefix("Namespace shop: it is created"), HavePrefix("EC2NodeClass default: a plain EC2NodeClass takes its place")))
 }
@@ -106,19 +115,30 @@ func TestAPoolThatNoWorkloadFitsGetsOne(t *testing.T) {
 		HaveField("NodeSelector", HaveKeyWithValue(karpv1.NodePoolLabelKey, "tainted")), HaveField("Tolerations", ConsistOf(HaveField("Key", "gpu")))))
 }
 
-func TestBudgetsStayAsTheyAreAtThePlansMoment(t *testing.T) {
+func TestOnTheRealClockBudgetsStayAsTheyAreAtThePlansMoment(t *testing.T) {
 	for schedule, want := range map[string]int{"0 11 * * tue": 2, "0 11 * * wed": budget.Unlimited, "0 11 * * sat-sun": 0} {
 		t.Run(schedule, func(t *testing.T) {
-			p := planOf(t, pool("general", "", fmt.Sprintf(`disruption: {consolidateAfter: 5m, budgets: [{nodes: "2", schedule: %q, duration: 2h}]}`, schedule)))
+			p := planWith(t, plan.Options{ShortCuts: true}, pool("general", "", fmt.Sprintf(`disruption: {consolidateAfter: 5m, budgets: [{nodes: "2", schedule: %q, duration: 2h}]}`, schedule)))
 			applied := as[karpv1.NodePool](t, p.Pools[0].Object).Spec.Disruption
 			g := NewWithT(t)
 			for hours := range 48 {
 				g.Expect(budget.Allowed(applied.Budgets, time.Now().Add(time.Duration(hours)*time.Hour), 10, karpv1.DisruptionReasonDrifted)).To(Equal(want), schedule)
 			}
 			g.Expect(p.Pools[0].Budgets[0].Written).To(ContainSubstring("schedule %q (stdin:1)", schedule))
-			g.Expect(*applied.ConsolidateAfter.Duration).To(Equal(plan.ConsolidateAfter))
+			g.Expect(*applied.ConsolidateAfter.Duration).To(Equal(10 * time.Second))
 		})
 	}
+}
+
+func TestTheUsersTimersStay(t *testing.T) {
+	g := NewWithT(t)
+	p := planOf(t, pool("general", "startupTaints: [{key: cni, effect: NoExecute}]", `disruption: {consolidateAfter: 3h, budgets: [{nodes: "0", schedule: "0 9 * * mon-fri", duration: 8h}]}`),
+		deployment("web", "1", "terminationGracePeriodSeconds: 600, containers: [{name: a, image: a, readinessProbe: {initialDelaySeconds: 40, tcpSocket: {port: 80}}}]"))
+	g.Expect(as[karpv1.NodePool](t, p.Pools[0].Object).Spec).To(And(
+		HaveField("Disruption.ConsolidateAfter.Duration", HaveValue(Equal(3*time.Hour))), HaveField("Template.Spec.StartupTaints", HaveLen(1)),
+		HaveField("Disruption.Budgets", ConsistOf(HaveField("Schedule", HaveValue(Equal("0 9 * * mon-fri")))))))
+	g.Expect(as[appsv1.Deployment](t, p.Workloads[0].Object).Spec.Template).To(And(
+		HaveField("Spec.TerminationGracePeriodSeconds", HaveValue(BeEquivalentTo(600))), HaveField("Annotations", HaveKeyWithValue(stages.ReadyAfterAnnotation, "40s"))))
 }
 
 func TestOtherProvidersLabelsAreMappedOrDroppedAndListed(t *testing.T) {

@@ -2,6 +2,8 @@ package plan_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +55,7 @@ func TestTheAccountHasWhatTheSelectorsAskFor(t *testing.T) {
 	account := stockOf(t, planOf(t, pool("general", "", ""), class(`amiFamily: AL2023, amiSelectorTerms: [{name: "golden-*"}],
   subnetSelectorTerms: [{tags: {tier: "priv*"}}, {id: subnet-0abc}], securityGroupSelectorTerms: [{name: nodes}], capacityReservationSelectorTerms: [{tags: {for: a}}]`))).Account
 	g := NewWithT(t)
-	g.Expect(account.Subnets).To(And(HaveLen(len(aws.Zones())+1), ContainElements(HaveField("ID", "subnet-0abc"), HaveField("Tags", HaveKeyWithValue("tier", "privx")))))
+	g.Expect(account.Subnets).To(And(HaveLen(len(aws.Zones())+2), ContainElements(HaveField("Zone", aws.SpareZone), HaveField("ID", "subnet-0abc"), HaveField("Tags", HaveKeyWithValue("tier", "privx")))))
 	g.Expect(account.SecurityGroups).To(ConsistOf(HaveField("Name", "nodes")))
 	g.Expect(account.Images).To(And(HaveLen(2), HaveEach(HaveField("Name", "golden-x"))))
 	g.Expect(account.Reservations).To(ConsistOf(And(HaveField("InstanceType", "m5.xlarge"), HaveField("Tags", HaveKeyWithValue("for", "a")))))
@@ -68,7 +70,7 @@ func TestTheFleetFollowsExportedClaims(t *testing.T) {
 		claim("unlaunched", "", "spot", ""))
 	stock, g := stockOf(t, p), NewWithT(t)
 	g.Expect(lo.Map(stock.Claims, func(c plan.Claim, _ int) string {
-		return fmt.Sprintf("%s %s %s %s drifted=%t overdue=%t", c.Name, c.InstanceType, c.Zone, c.CapacityType, c.Drifted, c.Overdue)
+		return fmt.Sprintf("%s %s %s %s drifted=%t overdue=%t", c.Name, c.InstanceType, c.Zone, c.CapacityType, c.Exported.Drifted, c.Overdue)
 	})).To(Equal([]string{
 		"plain m5.large us-east-1b spot drifted=false overdue=false",
 		"drifted m5.large us-east-1b on-demand drifted=true overdue=false",
@@ -85,4 +87,39 @@ func TestTheFleetFollowsExportedClaims(t *testing.T) {
 		HaveField("Annotations", HaveKeyWithValue(karpv1.NodePoolHashAnnotationKey, "now")),
 		HaveField("Spec.Requirements", ContainElement(And(HaveField("Key", corev1.LabelInstanceTypeStable), HaveField("Values", ConsistOf("m5.large")))))))
 	g.Expect(stock.Claims[1].NodeClaim(stored).Annotations).To(HaveKeyWithValue(karpv1.NodePoolHashAnnotationKey, Not(Equal("now"))))
+}
+
+func TestOnlyTheTypesThatCouldBeLaunchedAreOffered(t *testing.T) {
+	p := planOf(t, pool("general", "requirements: [{key: karpenter.k8s.aws/instance-size, operator: In, values: [large]}]", ""), claim("old", "m5.4xlarge", "spot", ""))
+	NewWithT(t).Expect(stockOf(t, p).Account.Catalogue.Without).To(ConsistOf("m5.xlarge"))
+}
+
+func fileWith(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	NewWithT(t).Expect(os.WriteFile(path, []byte(content), 0o600)).To(Succeed())
+	return path
+}
+
+func TestTheLatestSpotPriceForLinuxGoesToTheZoneThatStandsForItsOwn(t *testing.T) {
+	g, entry := NewWithT(t), func(zone, product, price, day string) string {
+		return fmt.Sprintf(`{"AvailabilityZone": %q, "InstanceType": "m5.large", "ProductDescription": %q, "SpotPrice": %q, "Timestamp": "2026-12-%sT10:00:00+00:00"}`, zone, product, price, day)
+	}
+	var region plan.Region
+	g.Expect(region.ReadSpotPrices(fileWith(t, "\ufeff"+`{"SpotPriceHistory": [`+strings.Join([]string{
+		entry("eu-west-1f", "Linux/UNIX", "0.04", "28"), entry("eu-west-1f", "Linux/UNIX", "0.05", "27"), entry("eu-west-1f", "Windows", "0.2", "29"), entry("eu-west-1a", "Linux/UNIX", "0.03", "28"),
+	}, ",\r\n")+"]}"))).To(Succeed())
+	p := planWith(t, plan.Options{Region: region}, pool("general", "requirements: [{key: topology.kubernetes.io/zone, operator: In, values: [eu-west-1f]}]", ""))
+	g.Expect(stockOf(t, p).Account.Catalogue.SpotPrices).To(Equal(map[string]map[string]float64{"m5.large": {"us-east-1a": 0.04, "us-east-1b": 0.03}}))
+}
+
+func TestOutputThatIsNotTheCLIsIsRefused(t *testing.T) {
+	for content, cause := range map[string]string{
+		"INSTANCETYPES\tTrue":                                        "is not the output of `aws ec2 describe-instance-types --output json`: line 1",
+		`{"SpotPriceHistory": []}`:                                   "has no InstanceTypes",
+		`{"InstanceTypes": [{"InstanceType": "m5.large"}]}`:          "m5.large lacks VCpuInfo.DefaultVCpus",
+		`{"InstanceTypes": [{"VCpuInfo": {"DefaultVCpus": "two"}}]}`: "field InstanceTypes.0.VCpuInfo.DefaultVCpus",
+	} {
+		NewWithT(t).Expect(new(plan.Region).ReadInstanceTypes(fileWith(t, content))).To(MatchError(ContainSubstring(cause)))
+	}
 }

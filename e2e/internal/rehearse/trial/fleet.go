@@ -167,11 +167,8 @@ func (t *trial) bindPending(ctx context.Context, free map[string][]plan.Home) (b
 	return bound, nil
 }
 
-// thaw gives the exported nodes their past, while no controller runs.
+// thaw gives the exported nodes their past.
 func (t *trial) thaw(ctx context.Context) error {
-	if err := t.StopKarpenter(ctx); err != nil {
-		return err
-	}
 	shift := t.Clock.Since(t.plan.At)
 	for _, claim := range t.stock.Claims {
 		exported := claim.Exported

@@ -33,9 +33,8 @@ func (w *watch) waitFor(ctx context.Context, what string, until time.Time) error
 	now := w.Clock.Now()
 	busy := slices.ContainsFunc(w.plan.Workloads, func(job *plan.Workload) bool { return job.Schedule != nil && job.Schedule.Next(now).Before(until) })
 	if left := until.Sub(now); w.Clock != nil && (left > longestBusyWait || left > longestWait && !busy) {
-		w.Recorder.Add(history.Record{Time: now, Step: fmt.Sprintf("skipping %s, for %s", text.Duration(left), what)})
 		w.skipped += left
-		return w.skipTo(ctx, until)
+		return w.skipTo(ctx, until, what)
 	}
 	for changes := w.changes; w.changes == changes && w.Clock.Now().Before(until); {
 		if err := w.look(ctx, min(-w.Clock.Since(until), time.Minute)); err != nil {
@@ -46,11 +45,14 @@ func (w *watch) waitFor(ctx context.Context, what string, until time.Time) error
 }
 
 // skipTo sets the time of day forward, on the virtual clock. As no program's timer sees that, it then touches what a timer would have had looked at.
-func (t *trial) skipTo(ctx context.Context, moment time.Time) error {
+func (t *trial) skipTo(ctx context.Context, moment time.Time, what string) error {
 	if t.Clock == nil || !moment.After(t.Clock.Now()) {
 		return nil
 	}
+	now := t.Clock.Now()
+	t.Recorder.Add(history.Record{Time: now, Step: fmt.Sprintf("skipping %s to %s, for %s", text.Duration(moment.Sub(now)), moment.UTC().Format("Mon 2 Jan 15:04:05"), what)})
 	t.Clock.SetTime(moment)
+	t.skips = append(t.skips, skip{now, moment})
 	kinds := []schema.GroupVersionKind{batchv1.SchemeGroupVersion.WithKind("CronJob"), corev1.SchemeGroupVersion.WithKind("Pod"), {Group: "karpenter.sh", Version: "v1", Kind: "NodeClaim"}}
 	for _, kind := range kinds {
 		objects, err := kube.ListMetadata(ctx, t.API, kind)
@@ -67,6 +69,24 @@ func (t *trial) skipTo(ctx context.Context, moment time.Time) error {
 		}
 	}
 	return nil
+}
+
+type skip struct{ from, to time.Time }
+
+// withoutSkips closes the gaps in a history, beside which all else in its timeline would vanish.
+func (t *trial) withoutSkips(h *history.History) *history.History {
+	closed := history.New(h.Start)
+	closed.Virtual, closed.Release, closed.UpgradedFrom = h.Virtual, h.Release, h.UpgradedFrom
+	for _, record := range h.Records() {
+		at := record.Time
+		for _, s := range t.skips {
+			if !at.Before(s.to) {
+				record.Time = record.Time.Add(s.from.Sub(s.to))
+			}
+		}
+		closed.Append(record)
+	}
+	return closed
 }
 
 // endGrace brings forward the deadline that Karpenter has noted on each claim, where that cannot be waited for.

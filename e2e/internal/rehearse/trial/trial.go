@@ -76,6 +76,7 @@ type trial struct {
 	// claimsChange says that the CRD lets the spec of a NodeClaim change.
 	claimsChange bool
 	spans        []observe.Span
+	skips        []skip
 	refused      []plan.Note
 	// podNames has the exported name of each pod that was put back on its node.
 	podNames map[string]string
@@ -174,6 +175,7 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 	if err := t.Connect(ctx); err != nil {
 		return err
 	}
+	t.Clock.Coarsen()
 	if t.stock, err = t.Plan.Seed(ctx, t.Cluster.Cloud()); err != nil {
 		return fmt.Errorf("seeding the simulated cloud: %w", err)
 	}
@@ -202,6 +204,9 @@ func (t *trial) perform(ctx context.Context) error {
 		return err
 	}
 	t.outcome.Refused, t.refused, t.outcome.Departures = t.refused, nil, t.departures()
+	if t.Plan.Snapshot {
+		return t.phase(ctx, "letting the controller act", t.Plan.At, t.release, t.settle)
+	}
 	// What the trial is to show begins at the plan's moment. A drill after that begins at the same time of a later week.
 	if err := t.phase(ctx, upgrade, t.Plan.At.Add(lo.Ternary(t.ShowsUpgrade, 0, -2*week)), t.upgrade, t.settle); err != nil || t.Drill == None {
 		return err
@@ -218,7 +223,7 @@ func (t *trial) phase(ctx context.Context, doing string, begins time.Time, act f
 	if lo.LastOrEmpty(t.spans).Unsettled != "" {
 		return nil
 	}
-	err := t.skipTo(ctx, begins)
+	err := t.skipTo(ctx, begins, "the next phase")
 	span := observe.Span{From: t.Clock.Now()}
 	t.step(doing)
 	if err == nil {
@@ -248,7 +253,7 @@ func (t *trial) saveEvidence(h *history.History) error {
 	}
 	_, err := cluster.LogsOf(t.Cluster).Save(t.Evidence.Write, cluster.AuditLog)
 	if h != nil {
-		err = errors.Join(err, t.Evidence.WriteHistory(h))
+		err = errors.Join(err, t.Evidence.WriteHistory(t.withoutSkips(h)))
 	}
 	if err != nil {
 		return fmt.Errorf("saving the evidence: %w", err)

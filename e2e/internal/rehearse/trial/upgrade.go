@@ -20,6 +20,9 @@ import (
 
 func (t *trial) upgrade(ctx context.Context) error {
 	if t.goal.Frozen {
+		if err := t.StopKarpenter(ctx); err != nil {
+			return err
+		}
 		if err := t.thaw(ctx); err != nil {
 			return err
 		}
@@ -34,6 +37,19 @@ func (t *trial) upgrade(ctx context.Context) error {
 			return err
 		}
 	}
+	return t.setDisruption(ctx)
+}
+
+// release lets the controller of a snapshot act. A restart would start consolidateAfter anew on every node that has a pod.
+func (t *trial) release(ctx context.Context) error {
+	if err := t.thaw(ctx); err != nil {
+		return err
+	}
+	// Karpenter takes a moment to see which nodes have rested.
+	if err := t.Clock.Sleep(ctx, catchUp); err != nil {
+		return err
+	}
+	t.goal.Frozen = false
 	return t.setDisruption(ctx)
 }
 

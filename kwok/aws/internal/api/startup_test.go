@@ -53,3 +53,12 @@ func TestWhatAControllerListsBeforeItHasPricesIsOutdatedOnceItHas(t *testing.T) 
 		g.expectOfferingsFollowPrices()
 	}
 }
+
+func TestSoIsWhatItListsOfAnAccountsOwnCatalogue(t *testing.T) {
+	g := newRig(t)
+	g.steer(func(a *aws.Account) { a.Catalogue = &aws.Catalogue{} })
+	g.Expect(g.offeredZones()).To(ConsistOf(aws.Zones()))
+	g.startController()
+	g.listTypes()
+	g.Expect(g.offeredZones()).To(ConsistOf(append(aws.Zones(), aws.SpareZone)))
+}

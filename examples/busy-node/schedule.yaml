@@ -1,0 +1,2 @@
+- {workload: cache, after: 5m, replicas: 1}
+- {workload: import, after: 10m, replicas: 0}
