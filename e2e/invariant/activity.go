@@ -82,7 +82,7 @@ func (r *run) noteRestart(controller *history.Controller) {
 // noteFault allows as long again for Karpenter's back-off, which doubles.
 func (r *run) noteFault(fault *history.Fault) {
 	if !fault.Stale {
-		r.outageUntil = fault.Until
+		r.interruptions = append(r.interruptions, interruption{r.at, fault.Until})
 	}
 	over := fault.Until.Add(fault.Until.Sub(r.now))
 	r.disturb(over)

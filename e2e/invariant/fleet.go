@@ -47,11 +47,11 @@ type machine struct {
 	ref  history.Ref
 	pool *pool
 	// claim is the last version, even once it is gone. node is nil unless it exists.
-	claim                *claimObject
-	change               *history.Change
-	node                 *nodeObject
-	gone                 bool
-	created, initialized position
+	claim                       *claimObject
+	change                      *history.Change
+	node                        *nodeObject
+	gone                        bool
+	created, initialized, ended position
 	// deadline is when the drain must end, if repair or a user has set that.
 	deadline time.Time
 	// ownDeadline is one that Karpenter has set otherwise. It counts if the AWS provider has found the instance impaired.
@@ -110,6 +110,9 @@ func (r *run) claimChanged(change *history.Change, claim *claimObject) {
 	}
 	before := m.claim
 	m.claim, m.change, m.gone = claim, change, change.Gone()
+	if m.gone {
+		m.ended = r.at
+	}
 	r.live[m.ref.Name] = m
 	if m.gone {
 		delete(r.live, m.ref.Name)

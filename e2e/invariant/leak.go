@@ -24,11 +24,22 @@ type teardown struct {
 	// settledAt is 0 if it never settled, or has been judged.
 	settledAt      position
 	settledVersion uint64
-	// stoppedAt is when Karpenter's process last ended or began.
-	stoppedAt position
-	// outageUntil is the end of the last fault that may have failed its writes.
-	outageUntil time.Time
-	terminating map[types.UID]terminating
+	// interruptions are the crashes and the faults that may have failed Karpenter's writes.
+	interruptions []interruption
+	terminating   map[types.UID]terminating
+}
+
+// interruption has no length if it is a crash.
+type interruption struct {
+	began position
+	until time.Time
+}
+
+// wasInterrupted reports whether one began while a NodeClaim existed, or was under way when that was made.
+func (r *run) wasInterrupted(m *machine) bool {
+	return slices.ContainsFunc(r.interruptions, func(i interruption) bool {
+		return i.began < m.ended && (i.began > m.created || r.record(m.created).Time.Before(i.until))
+	})
 }
 
 // terminating is a deleted object that a finalizer of Karpenter's keeps.
@@ -75,12 +86,11 @@ func (r *run) judgeLeaks() {
 	// or someone else removes that, only a provider's garbage collector could find the instance.
 	lost := sets.New[string]()
 	for claim, instance := range r.instances {
-		outage := r.record(instance.launched).Time.Before(r.outageUntil)
 		switch m := cmp.Or(r.machines[claim], r.claimed[r.providerIDOf(instance)]); {
 		case m == nil:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, "it was the ledger entry of a running instance that had no NodeClaim")
 		case !m.gone:
-		case m.claim.Status.ProviderID == "" && (r.stoppedAt > m.created || outage || !m.claim.Metadata.deleting()), m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
+		case m.claim.Status.ProviderID == "" && (r.wasInterrupted(m) || !m.claim.Metadata.deleting()), m.lastEditor != "" && m.lastEditor != history.KarpenterUser:
 			lost.Insert(r.providerIDOf(instance))
 		default:
 			r.report(at, Leak, instance.ref, goneAfterTeardown, fmt.Sprintf("it was the ledger entry of a running instance, whose %s was gone", m.ref))

@@ -50,6 +50,7 @@ func TestLeaks(t *testing.T) {
 			w.Settle()
 		})
 	}
+	outage := func(w *world) { w.Add(history.Record{Fault: &history.Fault{Until: w.Now().Add(time.Second)}}) }
 	judge(t, invariant.Leak, map[string]testCase{
 		"all gone":      {build: deleted(func(w *world, m *machine) { w.finish(m); w.Settle() })},
 		"never settled": {build: deleted(func(w *world, _ *machine) { w.Add(history.Record{Teardown: &history.Teardown{Version: 1}}) })},
@@ -84,8 +85,20 @@ func TestLeaks(t *testing.T) {
 		}},
 		"a launch that was not stored":            {unrecorded(func(*world, *machine) {}), "running instance"},
 		"because a deletion outran the finalizer": {build: func(w *world) { w.Remove(w.launch("").claim); w.Settle() }},
-		"because Karpenter was killed":            {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
-		"because its writes failed":               {build: unrecorded(fault(false))},
-		"while its caches were only stale":        {unrecorded(fault(true)), "running instance"},
+		"because of an outage":                    {build: unrecorded(func(w *world, _ *machine) { outage(w) })},
+		"or of one that was under way":            {build: func(w *world) { outage(w); unrecorded(func(*world, *machine) {})(w) }},
+		"but not of one that was over":            {func(w *world) { outage(w); w.Wait(time.Minute); unrecorded(func(*world, *machine) {})(w) }, "running instance"},
+		"nor of one that came after": {func(w *world) {
+			claim := w.launch("").claim
+			claim.DeletionTimestamp = w.stamp(0)
+			w.Put(claim)
+			w.Remove(claim)
+			outage(w)
+			w.restart("")
+			w.Settle()
+		}, "running instance"},
+		"because Karpenter was killed":     {build: unrecorded(func(w *world, m *machine) { w.boot(m); w.restart("") })},
+		"because its writes failed":        {build: unrecorded(fault(false))},
+		"while its caches were only stale": {unrecorded(fault(true)), "running instance"},
 	})
 }

@@ -185,7 +185,7 @@ func (r *run) change(change *history.Change) {
 
 func (r *run) restarted(controller *history.Controller) {
 	r.forgetCommands()
-	r.stoppedAt = r.at
+	r.interruptions = append(r.interruptions, interruption{began: r.at})
 	if !controller.Running {
 		return
 	}

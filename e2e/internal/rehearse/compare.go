@@ -47,6 +47,14 @@ type Difference struct {
 	chancy, priced bool
 }
 
+// attempts is how many trials on each side must show it. A duration is long, so it is repeated only to be sure of a harm.
+func (d Difference) attempts() int {
+	if d.Phase == string(trial.Pass) {
+		return lo.Ternary(d.Effect == ForWorse, attempts, 1)
+	}
+	return lo.Ternary(d.chancy, attemptsForChance, attempts)
+}
+
 func (d Difference) shownBy(t Trial) bool {
 	return lo.Ternary(d.Phase == upgradePhase, t.ShowsUpgrade, d.Phase == string(t.Drill))
 }

@@ -94,7 +94,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 		differences, _ := r.result.compareTrials()
 		doubtful := lo.Filter(r.drills(), func(drill trial.Drill, i int) bool {
 			return slices.ContainsFunc(differences, func(d Difference) bool {
-				return d.shownBy(Trial{Drill: drill, ShowsUpgrade: i == 0}) && attempt < lo.Ternary(d.chancy && drill != trial.Pass, attemptsForChance, attempts)
+				return d.shownBy(Trial{Drill: drill, ShowsUpgrade: i == 0}) && attempt < d.attempts()
 			})
 		})
 		if due = r.addTrials(doubtful, attempt+1); len(due) > 0 {

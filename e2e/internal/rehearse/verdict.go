@@ -26,7 +26,7 @@ func (r *Result) judge() {
 	}
 	found, unconfirmed := r.compareTrials()
 	// One trial on each side cannot tell a difference from chance.
-	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) > 1 })
+	confirmed, single := lo.FilterReject(found, func(d Difference, _ int) bool { return min(len(d.From), len(d.To)) >= min(d.attempts(), 2) })
 	r.Differences, r.Unconfirmed = append(lo.UniqBy(r.Differences, func(d Difference) string { return d.What }), confirmed...), slices.Concat(unconfirmed, single)
 	worse := lo.CountBy(r.Differences, func(d Difference) bool { return d.Effect == ForWorse })
 	doubtful, inDoubt := lo.Find(r.Trials, func(t Trial) bool { return t.doubt() != "" && !t.stopped })

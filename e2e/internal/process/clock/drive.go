@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // A timer fires up to one step late. Steps are short after a write, and grow to a share of the quiet time since.
@@ -94,11 +96,7 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 	idle = idle && !expired
 	switch took := time.Since(began); {
 	case idle && left > 0:
-		quiet := d.Since(d.written)
-		if d.coarse.Load() {
-			quiet = coarseness * max(quiet, stepsPerRest*shortestStep)
-		}
-		d.skip(step(quiet, left))
+		d.skip(step(d.Since(d.written), left, d.coarse.Load()))
 		d.owed = 0
 		d.expire()
 		return shortestNap
@@ -122,9 +120,10 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 }
 
 // step is how far to skip after so long a quiet, with so long to go until a deadline.
-func step(quiet, left time.Duration) time.Duration {
-	stride := min(min(quiet, left)/(2*stepsPerRest), longestStride)
-	return min(left, max(shortestStep, min(quiet/stepsPerRest, longestStep), stride))
+func step(quiet, left time.Duration, coarse bool) time.Duration {
+	scaled := func(d time.Duration) time.Duration { return lo.Ternary(coarse, coarseness*d, d) }
+	stride := min(scaled(min(quiet, left)/(2*stepsPerRest)), longestStride)
+	return min(left, max(scaled(shortestStep), min(scaled(quiet/stepsPerRest), longestStep), stride))
 }
 
 // auditedWrite finds each write, and what it is to. Only the length of a step depends on it.

@@ -18,8 +18,9 @@ func TestStep(t *testing.T) {
 		"never beyond the deadline":  {day, time.Second, time.Second},
 		"nor beyond one that is due": {0, time.Millisecond, time.Millisecond},
 	} {
-		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(step(test.quiet, test.left)).To(Equal(test.want)) })
+		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(step(test.quiet, test.left, false)).To(Equal(test.want)) })
 	}
+	NewWithT(t).Expect([]time.Duration{step(0, day, true), step(10*time.Minute, day, true)}).To(Equal([]time.Duration{coarseness * shortestStep, longestStride}), "on a coarse clock")
 }
 
 func TestOnlyNewsEndsARest(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 // passInterval is how long a new node may go without its real expireAfter.
-const passInterval = 10 * time.Minute
+const passInterval = time.Hour
 
 // pass lets the whole duration go by, with nothing skipped. Workloads are scaled when their schedules say, and nodes expire.
 func (t *trial) pass(ctx context.Context, span *observe.Span) error {
