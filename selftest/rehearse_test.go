@@ -44,7 +44,7 @@ func TestARehearsalFindsTheBlockersAndKeepsSecrets(t *testing.T) {
 	})).To(Succeed())
 }
 
-func (m *machine) onTestdata(args ...string) string {
+func (m *machine) onTestdata(code int, args ...string) string {
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "testdata/") {
 			args[i] = lo.Must(filepath.Abs(arg))
@@ -52,13 +52,14 @@ func (m *machine) onTestdata(args ...string) string {
 	}
 	session := m.start(append(args, "--at", "2026-12-29T12:00:00Z")...)
 	m.Eventually(session.Exited).WithTimeout(3 * patience).Should(BeClosed())
-	stdout, _ := m.finish(session, 0)
+	stdout, _ := m.finish(session, code)
 	return stdout
 }
 
 func TestARehearsedChangeWaitsForItsWindowAndKeepsAVolumeInItsZone(t *testing.T) {
 	m := newMachineForAWS(t)
-	stdout := m.onTestdata("rehearse", "-f", "testdata/change/old.yaml", "--to-files", "testdata/change/new.yaml", "--spot-prices", "testdata/change/spot.json", "--duration", "20m", "--artifacts", "artifacts")
+	stdout := m.onTestdata(1, "rehearse", "-f", "testdata/change/old.yaml", "--to-files", "testdata/change/new.yaml", "--spot-prices", "testdata/change/spot.json", "--duration", "20m", "--artifacts", "artifacts")
+	m.Expect(stdout).To(ContainSubstring("worse, in the change: times that StatefulSet own/db lost all its pods"))
 	// The window opens at 17:00. The replacement then boots, loses its startup taint, and takes a pod that needs a minute to end and 10 s to detach.
 	m.Expect(stdout).To(MatchRegexp(`the change removes 1 node of a fleet of 1 within 5h[23]m, and evicts 1 pod, of StatefulSet own/db\n`))
 	m.Expect(stdout).To(ContainSubstring("the fleet then costs $14,600 a month, and $14,600 without the change (us-east-1 list prices, your spot prices)"),
@@ -69,7 +70,7 @@ func TestARehearsedChangeWaitsForItsWindowAndKeepsAVolumeInItsZone(t *testing.T)
 
 func TestExplainNamesWhatHoldsEachNode(t *testing.T) {
 	m := newMachineForAWS(t)
-	stdout := m.onTestdata("explain", "-f", "testdata/export.yaml")
+	stdout := m.onTestdata(0, "explain", "-f", "testdata/export.yaml")
 	for node, hold := range map[string]string{
 		"unready":   `PodDisruptionBudget shop/web: .* 1 of 2 pods are ready(?s:.*?)Karpenter says: .*shop/web`,
 		"annotated": `Pod shop/report-x7k2p: it has the annotation`,

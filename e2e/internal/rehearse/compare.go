@@ -152,6 +152,9 @@ func readUpgrade(t Trial, meant bool) readings {
 func readDrill(t Trial) readings {
 	r, phase := troubles(t.Drilled), t.Drilled
 	if t.Drill == trial.Pass {
+		// Which workload it hits is chance, and a duration is too long to repeat until that is ruled out.
+		maps.DeleteFunc(r, func(g gauge, _ float64) bool { return g.rule == luck })
+		r.harm(lo.SumBy(phase.Workloads, func(w observe.Workload) int { return lo.Ternary(isPlaceholder(w), 0, w.Outages) }), "times that a workload lost all its pods")
 		r[gauge{"cost, in dollars", ForWorse, ForBetter, share}] = spent(phase)
 		r[gauge{"pods evicted", ForWorse, ForBetter, doubling}] = float64(evictions(phase))
 		return r
@@ -215,6 +218,12 @@ func (r *Result) compareTrials() (differences, unconfirmed []Difference) {
 	byDrill := lo.GroupBy(trials, func(t Trial) trial.Drill { return t.Drill })
 	add(upgradePhase, lo.Filter(trials, func(t Trial, _ int) bool { return t.ShowsUpgrade }),
 		func(t Trial) observe.Phase { return t.Upgrade }, func(t Trial) readings { return readUpgrade(t, r.changed != nil) }, leastCostChange)
+	// It is no luck that a side which removes no node keeps its pods.
+	if lo.EveryBy(r.phases(From, trial.None), func(p observe.Phase) bool { return len(p.Removed) == 0 }) {
+		for i := range differences {
+			differences[i].chancy = false
+		}
+	}
 	for _, drill := range append(trial.Drills(), trial.Pass) {
 		drilled := lo.Filter(byDrill[drill], func(t Trial, _ int) bool { return t.Upgrade.Unsettled == "" })
 		add(string(drill), drilled, func(t Trial) observe.Phase { return t.Drilled }, readDrill, costTolerance(drilled))

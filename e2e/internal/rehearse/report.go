@@ -67,9 +67,9 @@ func (r *Result) changeLines() []string {
 	}
 	lines := lo.CoalesceSliceOrEmpty(slices.Clone(r.Changes), []string{"nothing: the manifests are the same"})
 	if slices.ContainsFunc(r.Changes, func(change string) bool {
-		return strings.Contains(change, "NodeClass ") && strings.HasSuffix(change, "changed")
+		return strings.HasPrefix(change, "EC2NodeClass ")
 	}) {
-		lines = append(lines, "a selector that is changed is taken to find other subnets, security groups or images than before")
+		lines = append(lines, "if a selector is changed, it is taken to find other subnets, security groups or images than before")
 	}
 	return lines
 }

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -59,13 +58,16 @@ func (c *course) note(at time.Time, available map[string]int) {
 	}
 }
 
-// thinned keeps the worst and the last of each run of samples, so that neither a dip nor the recovery from it is lost.
-func thinned(samples []Sample) (kept []Sample) {
+// thinned keeps the extremes and the last sample of each slice of time, so that neither a dip nor the recovery from it is lost.
+func thinned(samples []Sample) []Sample {
 	if len(samples) <= mostSamples {
 		return samples
 	}
-	for run := range slices.Chunk(samples[1:], 2*len(samples)/mostSamples+1) {
-		kept = append(kept, lo.MinBy(run, func(a, b Sample) bool { return a.Available < b.Available }), run[len(run)-1])
+	width := max(samples[len(samples)-1].Second, 1) / (mostSamples / 3)
+	kept := samples[:1:1]
+	for _, slice := range lo.PartitionBy(samples[1:], func(s Sample) int { return int(s.Second / width) }) {
+		lowest, dearest := lo.MinBy(slice, func(a, b Sample) bool { return a.Available < b.Available }), lo.MaxBy(slice, func(a, b Sample) bool { return a.HourlyCost > b.HourlyCost })
+		kept = append(kept, lo.Filter(slice, func(s Sample, i int) bool { return s == lowest || s == dearest || i == len(slice)-1 })...)
 	}
-	return slices.Compact(append(samples[:1:1], kept...))
+	return kept
 }

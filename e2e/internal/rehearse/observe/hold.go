@@ -209,7 +209,7 @@ func (n *heldNode) hear() {
 		n.Holds = lo.Ternary(n.claim.Exported.Starting != "" || len(n.claim.Exported.Ending) > 0, n.Holds, nil)
 		return
 	}
-	for _, reason := range []string{"DisruptionBlocked", "Unconsolidatable", "FailedDraining"} {
+	for _, reason := range []string{"DisruptionBlocked", "Unconsolidatable", "FailedDraining", nominated} {
 		n.Says = lo.Compact(append(n.Says, podName.ReplaceAllStringFunc(n.lastEvent[eventKey{n.machine.ref.UID, reason}], func(name string) string {
 			return "/" + cmp.Or(n.podNames[name[1:]], name[1:])
 		})))
@@ -226,7 +226,7 @@ func (n *heldNode) hear() {
 			n.hold(pool, "allow more instance types, or lower minValues", "it allows too few types that are cheaper; %s", n.load)
 		case strings.Contains(lower, "cheaper node"), strings.Contains(lower, "can't remove without creating"):
 			n.hold(pool, "lower the pods' requests, or allow smaller or cheaper types", "there is nothing to gain: its pods fit on no other node, and it allows no cheaper one for them; %s", n.load)
-		case strings.Contains(lower, "nominated") && len(n.Holds) == 0:
+		case strings.Contains(lower, "is nominated") && len(n.Holds) == 0:
 			n.hold(n.claim.Object, "free the pods that are pending, or the drain that is blocked", "Karpenter keeps its room for pods that are yet to move")
 		case len(n.Holds) == 0:
 			n.hold(n.claim.Object, "see what Karpenter says", "Karpenter declines to disrupt it")

@@ -109,7 +109,7 @@ func (m *replayer) measure(span Span) Phase {
 }
 
 func (m *replayer) blockedWithoutCause(stuck machine) BlockedNode {
-	lastEvent := m.lastEvent[eventKey{stuck.ref.UID, "DisruptionBlocked"}]
+	lastEvent := cmp.Or(m.lastEvent[eventKey{stuck.ref.UID, nominated}], m.lastEvent[eventKey{stuck.ref.UID, "DisruptionBlocked"}])
 	return BlockedNode{
 		Node: stuck.ref.Name, Pool: stuck.Pool, From: lo.Ternary(stuck.deleting, Draining, Replacement),
 		Blocker: Blocker{ByOther, cmp.Or(lastEvent, "no cause that plumbline can see; karpenter.log may tell")},

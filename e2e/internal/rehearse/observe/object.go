@@ -61,7 +61,7 @@ type pod struct {
 	ready, terminating, protected bool
 	// brief says that it is a CronJob's, and unwell that it was exported unready, and stays so.
 	daemon, brief, unwell bool
-	// protectedUntil is zero unless its protection ends. ends is when a terminating one will have gone.
+	// protectedUntil is zero unless its protection ends. ends is when one that is terminating or brief will have gone.
 	protectedUntil, ends time.Time
 	grace                time.Duration
 	requests             amounts
@@ -123,6 +123,9 @@ func podOf(ref history.Ref, typed *corev1.Pod) pod {
 		requests: amountsOf(resourcehelper.PodRequests(typed, resourcehelper.PodResourcesOptions{})), tolerant: placement.Tolerates(&typed.Spec, &karpv1.DisruptedNoScheduleTaint),
 		tried:  typed.Spec.NodeName != "" || slices.ContainsFunc(typed.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }),
 		daemon: lo.FromPtr(metav1.GetControllerOfNoCopy(typed)).Kind == "DaemonSet",
+	}
+	if runs, err := time.ParseDuration(typed.Annotations[plan.RunTimeAnnotation]); err == nil && !p.terminating && typed.Status.StartTime != nil {
+		p.ends = typed.Status.StartTime.Add(runs + time.Second)
 	}
 	if limited > 0 && typed.Status.StartTime != nil {
 		p.protectedUntil = typed.Status.StartTime.Add(limited)

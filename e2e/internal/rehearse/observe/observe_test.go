@@ -217,11 +217,14 @@ func TestCostIsCountedFromLaunchToEndAndAnOutageOnlyIfKarpenterCausedIt(t *testi
 	c.Expect(lo.Map(phase.Samples, func(s Sample, _ int) string { return fmt.Sprint(s.Nodes, " ", s.Available) })).To(Equal([]string{"2 100", "2 50", "2 0", "1 0", "2 0", "2 50", "2 0"}))
 }
 
-func TestThinningKeepsADipAndTheRecovery(t *testing.T) {
-	samples := lo.Times(10*mostSamples, func(i int) Sample {
-		return Sample{Second: float64(i), Nodes: i, Available: lo.Ternary(i == 1234, 3.0, 100)}
+func TestThinningKeepsADipAndWhatLastsThroughAQuietTime(t *testing.T) {
+	const burst = 5 * mostSamples
+	samples := lo.Times(2*burst, func(i int) Sample {
+		return Sample{Second: float64(i + 86400*(i/(burst+7))), Nodes: i, Available: lo.Ternary(i == 1234, 3.0, 100)}
 	})
-	NewWithT(t).Expect(thinned(samples)).To(And(ContainElements(samples[0], samples[1234], samples[len(samples)-1]), WithTransform(func(kept []Sample) int { return len(kept) }, BeNumerically("<=", mostSamples+1))))
+	g, kept := NewWithT(t), thinned(samples)
+	g.Expect(kept).To(ContainElements(samples[0], samples[1234], samples[burst+6], samples[len(samples)-1]))
+	g.Expect(len(kept)).To(BeNumerically("<=", mostSamples))
 }
 
 func TestACronJobsRunAndItsNodeAreNoChange(t *testing.T) {

@@ -47,6 +47,8 @@ type State struct {
 	err      error
 }
 
+const nominated = "Nominated"
+
 type eventKey struct {
 	about types.UID
 	// reason is the event's, and for one about a budget also the disruption's.
@@ -167,6 +169,10 @@ func (s *State) noteEvent(event *corev1.Event) {
 	key := eventKey{event.InvolvedObject.UID, event.Reason}
 	if strings.Contains(event.Message, "blocking budget") {
 		key.reason += reasonIn(event.Message)
+	}
+	// A nomination comes and goes, and would hide a cause that lasts.
+	if strings.Contains(event.Message, "is nominated") {
+		key.reason = nominated
 	}
 	s.lastEvent[key] = event.Message
 }

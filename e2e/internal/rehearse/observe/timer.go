@@ -20,6 +20,8 @@ func (s *State) Timers(goal Goal, now, limit time.Time) map[string]time.Time {
 			switch {
 			case p.terminating:
 				timers[name+" to end"] = p.ends
+			case p.brief && (p.protected || len(s.pdbsAgainst(p)) > 0):
+				timers["a run of "+p.workload+" to end on NodeClaim "+m.ref.Name] = p.ends
 			case m.deleting && !m.deadline.IsZero():
 				// Karpenter deletes a pod in time for its own grace period.
 				timers["the terminationGracePeriod to end "+name] = m.deadline.Add(-p.grace)

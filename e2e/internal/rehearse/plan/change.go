@@ -28,7 +28,7 @@ func (p *Plan) Then(input repository.Input, items []check.Item) (*Plan, error) {
 		switch {
 		case replaced:
 			if merged = append(merged, item); differs(old, item) {
-				m.Changes = append(m.Changes, item.String()+" is changed")
+				m.Changes = append(m.Changes, item.String()+lo.Ternary(isExported(old) && !isExported(item), " is applied over the export", " is changed"))
 			}
 		// One that is refused leaves the old one in place, and a class is kept while a pool names it.
 		case lo.HasKey(named, keyOf(old)), isExported(old), !lo.HasKey(covered, isKarpenters(old)), old.Kind.GroupKind() == ec2ClassKind, old.Kind.GroupKind() == kwokClassKind:
