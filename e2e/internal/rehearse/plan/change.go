@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -18,7 +19,7 @@ func (p *Plan) Then(input repository.Input, items []check.Item) (*Plan, error) {
 	m := &maker{before: p, Plan: &Plan{Options: p.Options, lineage: p.lineage, account: p.account}}
 	m.account.Subnets, m.account.SecurityGroups, m.account.Images = slices.Clone(p.account.Subnets), slices.Clone(p.account.SecurityGroups), slices.Clone(p.account.Images)
 	m.noteReading(input)
-	isKarpenters := func(item check.Item) bool { return crd.IsKarpenters(item.Kind.Group) }
+	isKarpenters := func(item check.Item) bool { return crd.IsKarpenters(item.Kind.Group) || isClass(item) }
 	named, covered := lo.KeyBy(items, keyOf), lo.KeyBy(items, isKarpenters)
 	accepted := slices.DeleteFunc(slices.Clone(items), m.passOver)
 	applied, earlier := lo.KeyBy(accepted, keyOf), lo.KeyBy(p.items, keyOf)
@@ -31,7 +32,7 @@ func (p *Plan) Then(input repository.Input, items []check.Item) (*Plan, error) {
 				m.Changes = append(m.Changes, item.String()+lo.Ternary(isExported(old) && !isExported(item), " is applied over the export", " is changed"))
 			}
 		// One that is refused leaves the old one in place, and a class is kept while a pool names it.
-		case lo.HasKey(named, keyOf(old)), isExported(old), !lo.HasKey(covered, isKarpenters(old)), old.Kind.GroupKind() == ec2ClassKind, old.Kind.GroupKind() == kwokClassKind:
+		case lo.HasKey(named, keyOf(old)), isExported(old), !lo.HasKey(covered, isKarpenters(old)), isClass(old):
 			merged = append(merged, old)
 		default:
 			m.Changes = append(m.Changes, old.String()+" is deleted")
@@ -42,7 +43,13 @@ func (p *Plan) Then(input repository.Input, items []check.Item) (*Plan, error) {
 			merged, m.Changes = append(merged, item), append(m.Changes, item.String()+" is added")
 		}
 	}
-	return m.make(merged)
+	after, err := m.make(merged)
+	for i, change := range m.Changes {
+		if slices.ContainsFunc(m.LeftOut, func(n Note) bool { return n.Text == notSimulated && strings.HasPrefix(change, n.Object+" is ") }) {
+			m.Changes[i] += ", but " + notSimulated
+		}
+	}
+	return after, err
 }
 
 func isExported(item check.Item) bool {

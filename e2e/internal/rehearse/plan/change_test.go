@@ -53,3 +53,17 @@ func TestAChangeKeepsTheReplicasThatItDoesNotGiveAndAddsNoPlaceholder(t *testing
 	after := then(t, before, pool("general", "", ""), pool("gpu", "taints: [{key: a, effect: NoSchedule}]", ""), strings.Replace(deployment("web", "1", ""), "replicas: 1,", "", 1))
 	NewWithT(t).Expect(sizes(after)).To(Equal(map[string]int{"Deployment shop/web": 12}))
 }
+
+func TestAChangeToAnotherProvidersClassDriftsItsPlaceholder(t *testing.T) {
+	input := func(disk string) []string {
+		return []string{
+			pool("general", "nodeClassRef: {group: karpenter.azure.com, kind: AKSNodeClass, name: a}", ""),
+			"{apiVersion: karpenter.azure.com/v1beta1, kind: AKSNodeClass, metadata: {name: a}, spec: {osDiskSizeGB: " + disk + "}}",
+			"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: " + disk + "}]}}",
+		}
+	}
+	g, before := NewWithT(t), planOf(t, input("64")...)
+	after := then(t, before, input("128")...)
+	g.Expect(stockOf(t, after).Classes[0].JSON).NotTo(MatchJSON(stockOf(t, before).Classes[0].JSON))
+	g.Expect(after.Changes).To(Equal([]string{"AKSNodeClass a is changed", "Service web is changed, but its kind is not simulated"}))
+}

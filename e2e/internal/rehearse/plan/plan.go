@@ -163,7 +163,7 @@ func (m *maker) make(items []check.Item) (*Plan, error) {
 		return take(lo.Uniq(lo.FilterMap(items, func(item check.Item, _ int) (schema.GroupKind, bool) { return item.Kind.GroupKind(), wanted(item) }))...)
 	}
 	m.pdbs = byKind[pdbKind]
-	m.addPools(take(poolKind), take(ec2ClassKind, kwokClassKind))
+	m.addPools(take(poolKind), takeAll(isClass))
 	m.addFleet(take(claimKind), take(nodeKind))
 	m.readStorage(take(storageKinds...))
 	autoscalers := takeAll(func(item check.Item) bool { return item.Has(scaleTarget + ".name") })
@@ -203,6 +203,9 @@ var (
 	ec2ClassKind  = aws.NodeClassKind().GroupKind()
 	kwokClassKind = schema.GroupKind{Group: "karpenter.kwok.sh", Kind: "KWOKNodeClass"}
 )
+
+// isClass is true of any provider's.
+func isClass(item check.Item) bool { return strings.HasSuffix(item.Kind.Kind, "NodeClass") }
 
 // NeedsAWS reports whether some pool is for a real cloud, whose labels only the simulated AWS implements.
 func NeedsAWS(input manifest.Input) bool {

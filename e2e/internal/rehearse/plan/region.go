@@ -55,6 +55,11 @@ func (r *Region) ReadInstanceTypes(path string) error {
 		return fmt.Errorf("%s has no InstanceTypes", path)
 	}
 	for _, info := range output.InstanceTypes {
+		// An older CLI knows of no cards.
+		if network := info.NetworkInfo; network != nil && network.NetworkCards == nil {
+			network.DefaultNetworkCardIndex = new(int32(0))
+			network.NetworkCards = []ec2types.NetworkCardInfo{{NetworkCardIndex: new(int32(0)), MaximumNetworkInterfaces: network.MaximumNetworkInterfaces}}
+		}
 		if err := aws.CheckDescription(info); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}

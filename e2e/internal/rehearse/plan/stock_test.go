@@ -113,6 +113,13 @@ func TestTheLatestSpotPriceForLinuxGoesToTheZoneThatStandsForItsOwn(t *testing.T
 	g.Expect(stockOf(t, p).Account.Catalogue.SpotPrices).To(Equal(map[string]map[string]float64{"m5.large": {"us-east-1a": 0.04, "us-east-1b": 0.03}}))
 }
 
+func TestTheTypesOfAnOlderCLIHaveOneNetworkCard(t *testing.T) {
+	var region plan.Region
+	NewWithT(t).Expect(region.ReadInstanceTypes(fileWith(t, `{"InstanceTypes": [{"InstanceType": "t3.medium", "SupportedUsageClasses": ["spot"], "VCpuInfo": {"DefaultVCpus": 2}, "MemoryInfo": {"SizeInMiB": 4096},
+  "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]}, "NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 6}}]}`))).To(Succeed())
+	NewWithT(t).Expect(region.Described).To(ConsistOf(HaveField("NetworkInfo.NetworkCards", ConsistOf(HaveField("MaximumNetworkInterfaces", HaveValue(BeEquivalentTo(3)))))))
+}
+
 func TestOutputThatIsNotTheCLIsIsRefused(t *testing.T) {
 	for content, cause := range map[string]string{
 		"INSTANCETYPES\tTrue":                                        "is not the output of `aws ec2 describe-instance-types --output json`: line 1",
