@@ -158,7 +158,7 @@ linters:
           files: ["**/e2e/internal/rehearse/**", "!$test"]
           list-mode: lax
           deny: *harness
-          allow: [&rehearse github.com/plumbline/plumbline/e2e/internal/rehearse, *build, *check, *cluster, *kube, *provider, *release, *results, *text]
+          allow: [&rehearse github.com/plumbline/plumbline/e2e/internal/rehearse, *build, *check, *cluster, *kube, *process, *provider, *release, *results, *text]
         only-the-list-names-the-providers:
           # The others offer AWS's own API, or read its kinds from users' manifests.
           files:

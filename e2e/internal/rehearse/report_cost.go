@@ -88,8 +88,8 @@ func (r *Result) costSection() results.Section {
 	if len(pools) != 1 {
 		add("all", lo.Sum(lo.Values(a)), lo.Sum(lo.Values(b)))
 	}
-	section.Lines = []string{fmt.Sprintf("a month is %d hours %s, for instances alone", hoursInMonth,
-		lo.Ternary(drill == trial.Pass, "at the rate of the "+lengthOf(to[0].Seconds)+" that passed", "of the fleet that is left after the "+r.event()))}
+	section.Note = fmt.Sprintf("a month is %d hours %s, for instances alone", hoursInMonth,
+		lo.Ternary(drill == trial.Pass, "at the rate of the "+lengthOf(to[0].Seconds)+" that passed", "of the fleet that is left after the "+r.event()))
 	return section
 }
 

@@ -27,14 +27,12 @@ func (r *Result) phaseSection(drill trial.Drill) results.Section {
 	if from.Seconds == 0 || to.Seconds == 0 {
 		return results.Section{}
 	}
-	section := results.Section{Title: "Drill: " + drill.Doing(), Columns: r.columns(), Rows: r.fleetRows(from, to, drill), Charts: chartsOf(from, to, drill)}
-	if drill == trial.None {
-		section.Title = "The " + r.event() + ", beside a cluster that only restarts Karpenter"
-	} else if drill == trial.Pass {
-		section.Title = lengthOf(to.Seconds) + " of running"
-	}
+	title := map[trial.Drill]string{trial.None: "The " + r.event() + ", beside a cluster that only restarts Karpenter", trial.Pass: lengthOf(to.Seconds) + " of running"}[drill]
 	workloads, omitted := workloadRows(from.Workloads, to.Workloads, drill == trial.Pass)
-	section.Rows = append(section.Rows, workloads...)
+	section := results.Section{
+		Title: cmp.Or(title, "Drill: "+drill.Doing()), Columns: r.columns(), Charts: chartsOf(from, to, drill),
+		Rows: slices.Concat(r.fleetRows(from, to, drill), workloads, []results.Row{costRow(from, to, drill)}), Note: "at " + r.prices(drill),
+	}
 	if omitted > 0 {
 		section.Lines = append(section.Lines, fmt.Sprintf("%s, none of them worse off, in %s", text.Counted(omitted, "more workload"), results.RehearsalFile))
 	}
@@ -52,11 +50,6 @@ func (r *Result) fleetRows(from, to observe.Phase, drill trial.Drill) (rows []re
 		}
 	}
 	some := func(count int) string { return lo.Ternary(count == 0, "", strconv.Itoa(count)) }
-	fleets := func(describe func(observe.Fleet) string) func(observe.Phase) string {
-		return func(phase observe.Phase) string {
-			return strings.Join(slices.Compact([]string{describe(phase.Before), describe(phase.After)}), " -> ")
-		}
-	}
 	types := func(fleet observe.Fleet) map[string]int {
 		return fleet.Count(func(o observe.Offering) string { return o.InstanceType })
 	}
@@ -84,12 +77,21 @@ func (r *Result) fleetRows(from, to observe.Phase, drill trial.Drill) (rows []re
 	if r.Reserved > 0 {
 		row("reservations used", fleets(func(f observe.Fleet) string { return fmt.Sprintf("%d of %d", reservedIn(f), r.Reserved) }))
 	}
-	if drill == trial.Pass {
-		row("cost ("+r.prices(drill)+")", func(phase observe.Phase) string { return dollars(spent(phase)) })
-	} else {
-		row("hourly cost ("+r.prices(drill)+")", fleets(func(f observe.Fleet) string { return dollars(f.HourlyCost) }))
-	}
 	return rows
+}
+
+func fleets(describe func(observe.Fleet) string) func(observe.Phase) string {
+	return func(phase observe.Phase) string {
+		return strings.Join(slices.Compact([]string{describe(phase.Before), describe(phase.After)}), " -> ")
+	}
+}
+
+func costRow(from, to observe.Phase, drill trial.Drill) results.Row {
+	if drill == trial.Pass {
+		return rowOf("cost", dollars(spent(from)), dollars(spent(to)))
+	}
+	hourly := fleets(func(f observe.Fleet) string { return dollars(f.HourlyCost) })
+	return rowOf("hourly cost", hourly(from), hourly(to))
 }
 
 // chartsOf has none for a phase in which nothing happened. It leaves out most of the quiet at the end of one.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/samber/lo"
+
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
@@ -36,7 +38,7 @@ func (r *Result) Text() string {
 			row(each.Name, each.From, cmp.Or(each.To, "same"))
 		}
 		_ = table.Flush() // a builder takes everything
-		for _, line := range section.Lines {
+		for _, line := range lo.Compact(append([]string{lo.Ternary(section.Note == "", "", "("+section.Note+")")}, section.Lines...)) {
 			fmt.Fprintf(&page, "  %s\n", text.Line(line, lineWidth))
 		}
 	}

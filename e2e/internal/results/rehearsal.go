@@ -22,8 +22,10 @@ type Section struct {
 	Folded  bool     `json:"folded,omitempty"`
 	Columns []string `json:"columns,omitempty"`
 	Rows    []Row    `json:"rows,omitempty"`
-	Charts  []Chart  `json:"charts,omitempty"`
-	Lines   []string `json:"lines,omitempty"`
+	// Note goes right below the table.
+	Note   string   `json:"note,omitempty"`
+	Charts []Chart  `json:"charts,omitempty"`
+	Lines  []string `json:"lines,omitempty"`
 }
 
 // Row has a value for each side. To is empty where they are the same.

@@ -24,10 +24,10 @@ func custom(kind, name, spec string) string {
 	return fmt.Sprintf("{apiVersion: %s/v1, kind: %s, metadata: {name: %s, namespace: shop}, spec: {%s}}", group, kind, name, spec)
 }
 
-func exportedPod(name, owner, node, spec string) string {
+func exportedPod(name, owner, node string) string {
 	kind, ownerName, _ := strings.Cut(owner, " ")
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: shop, labels: {pod-template-hash: 5d},
-  ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: "1", controller: true}]}, spec: {nodeName: %s, containers: [{name: a, image: a}], %s}}`, name, kind, ownerName, node, spec)
+  ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: "1", controller: true}]}, spec: {nodeName: %s, containers: [{name: a, image: a}]}}`, name, kind, ownerName, node)
 }
 
 func sizes(p *plan.Plan) map[string]int {
@@ -40,7 +40,7 @@ func TestOtherControllersWorkloadsRunOrQualifyTheVerdict(t *testing.T) {
 		deployment("lent", "0", ""), custom("Rollout", "borrower", "replicas: 3, workloadRef: {kind: Deployment, name: lent}"),
 		deployment("queue", "0", ""), custom("ScaledObject", "queue", "minReplicaCount: 2, scaleTargetRef: {name: queue}"),
 		custom("Kafka", "bus", "kafka: {replicas: 3}"), custom("ScaledJob", "batch", "jobTargetRef: {"+template+"}"), custom("HelmRelease", "shop", "chart: {}"),
-		custom("Database", "db", "instances: 2"), exportedPod("db-1", "Database db", "a", ""), exportedPod("db-2", "Database db", "b", ""))
+		custom("Database", "db", "instances: 2"), exportedPod("db-1", "Database db", "a"), exportedPod("db-2", "Database db", "b"))
 	g.Expect(sizes(p)).To(Equal(map[string]int{"Rollout shop/canary": 4, "Rollout shop/borrower": 3, "Deployment shop/queue": 2, "Database shop/db": 2}))
 	g.Expect(said(p.NotRehearsed)).To(ConsistOf(HavePrefix("Kafka shop/bus"), HavePrefix("ScaledJob shop/batch"), HavePrefix("HelmRelease shop/shop")))
 }
@@ -48,9 +48,9 @@ func TestOtherControllersWorkloadsRunOrQualifyTheVerdict(t *testing.T) {
 func TestExportedPodsKeepTheirNodes(t *testing.T) {
 	g := NewWithT(t)
 	p := planOf(t, pool("general", "", ""), pool("unused", "taints: [{key: a, effect: NoSchedule}]", ""), claim("one", "m5.large", "spot", "nodeName: ip-1"), deployment("web", "2", ""),
-		exportedPod("web-5d-a", "ReplicaSet web-5d", "ip-1", ""),
-		strings.TrimSuffix(exportedPod("web-5d-b", "ReplicaSet web-5d", "managed", ""), "}")+`, status: {conditions: [{type: Ready, status: "False"}]}}`,
-		exportedPod("proxy", "Node ip-1", "ip-1", ""))
+		exportedPod("web-5d-a", "ReplicaSet web-5d", "ip-1"),
+		strings.TrimSuffix(exportedPod("web-5d-b", "ReplicaSet web-5d", "managed"), "}")+`, status: {conditions: [{type: Ready, status: "False"}]}}`,
+		exportedPod("proxy", "Node ip-1", "ip-1"))
 	g.Expect(p.Workloads).To(HaveLen(1), "an export with pods needs no placeholder")
 	g.Expect(p.Workloads[0].Homes).To(Equal([]plan.Home{
 		{Pod: "web-5d-a", Claim: "one", Node: "ip-1", Annotations: map[string]string{}},

@@ -32,6 +32,9 @@ func rehearsalMarkdown(r *results.Rehearsal) []byte {
 		for _, row := range section.Rows {
 			fmt.Fprintf(&body, "| %s | %s | %s |\n", prose(row.Name), prose(row.From), lo.Ternary(row.To == "", "same", "**"+prose(row.To)+"**"))
 		}
+		if section.Note != "" {
+			fmt.Fprintf(&body, "\n(%s)\n", prose(section.Note))
+		}
 		for i, line := range section.Lines {
 			fmt.Fprintf(&body, "%s- %s\n", lo.Ternary(i == 0, "\n", ""), prose(line))
 		}

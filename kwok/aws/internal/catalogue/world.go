@@ -41,7 +41,7 @@ func worldTypes(from ec2types.InstanceTypeInfo) []Type {
 }
 
 func withGPUs(t gpu.Type, from ec2types.InstanceTypeInfo) ec2types.InstanceTypeInfo {
-	info := shape{name: t.Name, processor: intel, cpus: int32(t.CPUs), memoryMiB: int64(t.MemoryGiB) << 10, network: roomFor(podsPerGPUNode)}.like(from)
+	info := shape{name: t.Name, processor: intel, cpus: int32(t.CPUs), memoryMiB: t.MemoryGiB << 10, network: roomFor(podsPerGPUNode)}.like(from)
 	info.GpuInfo = &ec2types.GpuInfo{Gpus: []ec2types.GpuDeviceInfo{{
 		Name: lo.ToPtr("Simulated"), Manufacturer: lo.ToPtr("NVIDIA"), Count: lo.ToPtr(int32(t.GPUs)),
 		MemoryInfo: &ec2types.GpuDeviceMemoryInfo{SizeInMiB: lo.ToPtr[int32](16 << 10)},
