@@ -139,6 +139,11 @@ linters:
           list-mode: lax
           deny: *harness
           allow: [&results github.com/plumbline/plumbline/e2e/internal/results, *kube, *provider, *release, *spec, *text]
+        conformance:
+          files: ["**/e2e/internal/conformance/**", "!$test"]
+          list-mode: lax
+          deny: *harness
+          allow: [&conformance github.com/plumbline/plumbline/e2e/internal/conformance, *build, *cluster, *results, *spec, *text]
         explore:
           files: ["**/e2e/internal/explore/**", "!$test"]
           list-mode: lax

@@ -90,6 +90,11 @@ func (s *Scenario) UpdateStatus[T client.Object](ctx context.Context, object T, 
 	ginkgo.GinkgoHelper()
 	// A real kubelet or provider would put the status back.
 	s.require(SimulatedWorld)
+	return s.forge(ctx, object, edits...)
+}
+
+func (s *Scenario) forge[T client.Object](ctx context.Context, object T, edits ...func(T)) history.Mark {
+	ginkgo.GinkgoHelper()
 	mark := s.edit(ctx, object, edits, func(edited T, patch client.Patch) error { return s.attempt.API.Status().Patch(ctx, edited, patch) })
 	s.attempt.Recorder.Add(history.Record{Time: mark.Time, Forgery: &history.Forgery{Object: history.RefOf(object), Version: mark.Version}})
 	return mark

@@ -41,6 +41,21 @@ const (
 	KarpenterUpgrade = capability.KarpenterUpgrade
 	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes]. It takes local.
 	KubernetesUpgrade = capability.KubernetesUpgrade
+
+	// InstanceTypes is for [Scenario.Small] and [Scenario.Large]. An existing cluster has it, and those below, from --cloud.
+	InstanceTypes = capability.InstanceTypes
+	// GPUs is for [Scenario.GPU].
+	GPUs = capability.GPUs
+	// Zones is for [Scenario.Zone].
+	Zones = capability.Zones
+	// Spot is for a NodePool that allows spot capacity, which is then the cheapest.
+	Spot = capability.Spot
+	// ClassDrift is for [Scenario.DriftClass].
+	ClassDrift = capability.ClassDrift
+	// Reservation is for [Scenario.Reserve].
+	Reservation = capability.Reservation
+	// NodeFault is for [Scenario.BreakNode]. On a simulated cloud it takes the virtual clock.
+	NodeFault = capability.NodeFault
 )
 
 // requireWorldFor skips a spec whose object asks a simulated node or pod for something that a real one would ignore.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -65,6 +67,9 @@ func (s *Scenario) RestartKarpenter(ctx context.Context, settings ...Setting) hi
 func (s *Scenario) KarpenterLog(ctx context.Context, containing string) []string {
 	ginkgo.GinkgoHelper()
 	s.require(KarpenterControl)
+	if s.attempt.Isolation.Shared() {
+		s.must(fmt.Errorf("%w: it reads Karpenter's log, which tells of the cluster's own objects", cluster.ErrNeedsDedicated))
+	}
 	log, err := s.attempt.Config.Logs.Karpenter(ctx)
 	s.must(err)
 	return slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool { return line == "" || !strings.Contains(line, containing) })

@@ -59,11 +59,11 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "budgets/zero-blocks-all",
 	Title:    "A zero budget that names no reason blocks the disruption of empty, underutilized and drifted nodes alike",
 	Takes:    105 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.NoOtherPools, e2e.InstanceTypes, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		empty := fixtures.NodePool("empty", fixtures.Budget("0"), fixtures.ConsolidateAfter(0))
-		oversized := fixtures.NodePool("oversized", fixtures.Budget("0"), onlyLargeNodes())
+		oversized := fixtures.NodePool("oversized", fixtures.Budget("0"), onlyLargeNodes(s))
 		drifted := fixtures.NodePool("drifted", fixtures.Budget("0"))
 		pools := []*karpv1.NodePool{empty, oversized, drifted}
 		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonDrifted}
@@ -73,7 +73,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Delete(ctx, apps[0])
 		s.Await(ctx, blocked[0].Pod, reconcile.Deleted())
 		s.Await(ctx, blocked[0].Claim, reconcile.True("Consolidatable"))
-		s.Update(ctx, oversized, smallNodesToo(), fixtures.ConsolidateAfter(0))
+		s.Update(ctx, oversized, smallNodesToo(s), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, blocked[1].Claim, reconcile.True("Consolidatable"))
 		s.Update(ctx, drifted, fixtures.Drift())
 		s.Await(ctx, blocked[2].Claim, reconcile.True("Drifted"))

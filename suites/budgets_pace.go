@@ -37,7 +37,7 @@ var _ = e2e.Register(e2e.Spec{
 		pods := runOnlyDaemons(ctx, s, size, idle)
 		pods = slices.Concat(pods, podsPlaced(s.AwaitAllRunning(ctx, movers)), podsPlaced(s.AwaitAllRunning(ctx, loners)))
 		old := s.AwaitCount[*karpv1.NodeClaim](ctx, size*len(pools))
-		_, haven := runOneAppOn(ctx, s, fixtures.NodePool("haven", movable, onlyLargeNodes()))
+		_, haven := runOneAppOn(ctx, s, fixtures.NodePool("haven", movable, onlyLargeNodes(s)))
 		drains := slowDownDrains(ctx, s, pods)
 
 		By("drifting five nodes in each NodePool")

@@ -31,7 +31,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{InstanceType: fixtures.TypeWith2CPUs}))
 		const replicas = 4
-		pool := staticPool("pool", replicas)
+		pool := staticPool(s, "pool", replicas)
 		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool)), reconcile.Deleted())
 		s.Advance(ctx, 15*time.Second)
 		// A back-off that doubles from a second tries 5 times.
@@ -115,7 +115,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/not-before-initialized",
 	Title:    "An empty node is not consolidated until it is initialized, even with consolidateAfter: 0s",
 	Takes:    60 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics},
+	Needs:    []e2e.Capability{e2e.Metrics},
 	Caveat:   "Upstream's #2922 says otherwise of a simulated API server.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {

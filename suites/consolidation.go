@@ -70,10 +70,10 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/deletes-underutilized",
 	Title:    "When the pods of two nodes fit on one of them, the other is deleted and nothing is launched",
 	Takes:    40 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
 		s.Create(ctx, pool)
 		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(pool)), fixtures.Deployment("second", fixtures.On(pool))}
 		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
@@ -96,10 +96,10 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/replaces-with-cheaper",
 	Title:    "An oversized node is replaced by a cheaper one, on spot if the NodePool allows it, and is then left alone",
 	Takes:    75 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.InstanceTypes, e2e.Spot, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		onDemand, either := fixtures.NodePool("on-demand", onlyLargeNodes()), fixtures.NodePool("either", onlyLargeNodes())
+		onDemand, either := fixtures.NodePool("on-demand", onlyLargeNodes(s)), fixtures.NodePool("either", onlyLargeNodes(s))
 		pools := []*karpv1.NodePool{onDemand, either}
 		outcomes := []struct{ capacityType, whyStable string }{
 			{karpv1.CapacityTypeOnDemand, "Can't replace with a cheaper node"},
@@ -108,8 +108,8 @@ var _ = e2e.Register(e2e.Spec{
 		apps, old := runOneAppOnEach(ctx, s, pools)
 
 		By("allowing consolidation and a smaller type, and in one NodePool spot")
-		prepareConsolidation(ctx, s, onDemand, old[:1], smallNodesToo())
-		prepareConsolidation(ctx, s, either, old[1:], smallNodesToo(), fixtures.CapacityTypes(karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
+		prepareConsolidation(ctx, s, onDemand, old[:1], smallNodesToo(s))
+		prepareConsolidation(ctx, s, either, old[1:], smallNodesToo(s), fixtures.CapacityTypes(karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
 		startConsolidating(ctx, s, old...)
 
 		By("seeing a cheaper node initialize before each old one is deleted")
@@ -119,7 +119,7 @@ var _ = e2e.Register(e2e.Spec{
 			now := s.AwaitRunning(ctx, apps[i])
 			s.ExpectOrder(s.First(ctx, now.Claim, reconcile.True("Initialized")), s.First(ctx, old[i].Claim, reconcile.Deleting()))
 			s.Await(ctx, now.Claim, reconcile.True("Consolidatable"))
-			s.Expect(ctx, now.Claim, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU),
+			s.Expect(ctx, now.Claim, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name),
 				reconcile.PinnedTo(karpv1.CapacityTypeLabelKey, outcome.capacityType))
 			cheaper = append(cheaper, now)
 		}
@@ -140,10 +140,10 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/multi-node",
 	Title:    "Several oversized nodes are replaced by one cheaper node in a single decision",
 	Takes:    45 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.InstanceTypes, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
 		s.Create(ctx, pool)
 		var apps []*appsv1.Deployment
 		for _, name := range []string{"first", "second", "third"} {
@@ -152,7 +152,7 @@ var _ = e2e.Register(e2e.Spec{
 		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
 
 		By("allowing consolidation and a smaller type")
-		prepareConsolidation(ctx, s, pool, old, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, old, smallNodesToo(s))
 		start := startConsolidating(ctx, s, old...)
 
 		By("seeing one small node take the place of all three")
@@ -160,7 +160,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(start))
 		}
 		replacement := s.AwaitCount[*karpv1.NodeClaim](ctx, 1)[0]
-		s.Expect(ctx, replacement, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
+		s.Expect(ctx, replacement, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
 		Expect(awaitEachRunning(ctx, s, apps...)).To(HaveEach(HaveField("Claim.Name", replacement.Name)))
 		s.AwaitMetric(ctx, consolidationDecisions("replace", "underutilized").With("consolidation_type", "multi"), 1)
 	},
@@ -170,7 +170,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/prefers-cheap-pods",
 	Title: "Of two nodes that could go, consolidation removes the one whose pod has the lower deletion cost",
 	Takes: 55 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs: []e2e.Capability{e2e.InstanceTypes, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: ">=1.15", Behaviour: "The annotation karpenter.sh/disruption-cost counts as well as controller.kubernetes.io/pod-deletion-cost"},
 	},
@@ -186,7 +186,7 @@ var _ = e2e.Register(e2e.Spec{
 		for _, annotation := range annotations {
 			for dear, age := range []string{"older", "newer"} {
 				name := path.Base(annotation) + "-" + age
-				pool := fixtures.NodePool(name, onlyLargeNodes())
+				pool := fixtures.NodePool(name, onlyLargeNodes(s))
 				s.Create(ctx, pool)
 				pair := []*appsv1.Deployment{fixtures.Deployment(name+"-1", fixtures.On(pool)), fixtures.Deployment(name+"-2", fixtures.On(pool))}
 				fixtures.PodAnnotation(annotation, "1000000000")(&pair[dear].Spec.Template)

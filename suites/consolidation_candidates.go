@@ -78,15 +78,15 @@ var _ = e2e.Register(e2e.Spec{
 	Area:  "consolidation",
 	Title: "Consolidation moves no pod onto a node that is still within its NodePool's consolidateAfter",
 	Takes: 55 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs: []e2e.Capability{e2e.InstanceTypes, e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "consolidateAfter applies only to the node that is removed, and not to the one that takes its pods"},
 	},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		shared := fixtures.TemplateLabel("team", "shared")
-		source := fixtures.NodePool("source", shared, fixtures.InstanceTypes(fixtures.TypeWith1CPU))
-		destination := fixtures.NodePool("destination", shared, fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.ConsolidateAfter(time.Hour))
+		source := fixtures.NodePool("source", shared, fixtures.InstanceTypes(s.Small().Name))
+		destination := fixtures.NodePool("destination", shared, fixtures.InstanceTypes(s.Large().Name), fixtures.ConsolidateAfter(time.Hour))
 		app := fixtures.Deployment("app", fixtures.Selecting("team", "shared"))
 		s.Create(ctx, source, app)
 		old := s.AwaitRunning(ctx, app)

@@ -22,17 +22,17 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/when-empty-spares-busy",
 	Title: "The policy WhenEmpty leaves a node that runs a pod, however oversized it is",
 	Takes: 50 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs: []e2e.Capability{e2e.Metrics, e2e.InstanceTypes, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.13", Behaviour: "The event says that non-empty consolidation is disabled, and does not name the policy."},
 	},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.ConsolidateWhenEmpty())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s), fixtures.ConsolidateWhenEmpty())
 		app, busy := runApp(ctx, s, pool)
 
 		By("allowing consolidation and a smaller type")
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{busy}, smallNodesToo(s))
 		start := startConsolidating(ctx, s, busy)
 
 		By("seeing Karpenter consider the node, and decline")
@@ -49,7 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 		release := startConsolidating(ctx, s, busy)
 		s.Await(ctx, busy.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		s.Await(ctx, busy.Pod, reconcile.Deleting())
-		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
 	},
 })
 
@@ -105,15 +105,15 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/validation-aborts",
 	Title:    "A planned consolidation is dropped if a pod on the node gets do-not-disrupt during the 15 seconds of validation",
 	Takes:    50 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.InstanceTypes, e2e.KarpenterControl},
 	Releases: ">=1.9",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
 		_, oversized := runApp(ctx, s, pool)
 
 		By("having Karpenter plan to replace the node")
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo(s))
 		startConsolidating(ctx, s, oversized)
 		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate"))
 
@@ -246,11 +246,11 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/keeps-full-nodes",
 	Title:    "Two nodes stay while their pods do not fit on one, and one goes when they have shrunk",
 	Takes:    60 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.KarpenterControl, e2e.Metrics},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
-		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.CPU("1"))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.Small().Name))
+		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)))
 		s.Create(ctx, pool, app)
 		nodes := s.AwaitAllRunning(ctx, app)
 		prepareConsolidation(ctx, s, pool, nodes)
@@ -262,7 +262,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, nodes...)
 
 		By("shrinking both pods")
-		shrunk := s.Update(ctx, app, func(app *appsv1.Deployment) { fixtures.CPU("500m")(&app.Spec.Template) })
+		shrunk := s.Update(ctx, app, func(app *appsv1.Deployment) { fixtures.CPU(s.Small().CPU(30))(&app.Spec.Template) })
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.Deleting().After(shrunk))
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the NodeClaims")
 	},
@@ -272,10 +272,10 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/respects-selectors",
 	Title:    "A node stays while its pod selects a label that the node with room for it lacks, and goes once that node has it",
 	Takes:    60 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.Metrics, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.KarpenterControl, e2e.Metrics, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		smallest := fixtures.InstanceTypes(fixtures.TypeWith1CPU)
+		smallest := fixtures.InstanceTypes(s.Small().Name)
 		other := fixtures.NodePool("other", smallest)
 		_, roomy := runApp(ctx, s, other)
 		pool, app := fixtures.NodePool("pool", smallest, fixtures.TemplateLabel(tier, "1")), fixtures.Deployment("choosy", fixtures.Selecting(tier, "1"))

@@ -60,16 +60,16 @@ func undoAndAwaitDeletion(ctx context.Context, s *e2e.Scenario, node e2e.Placeme
 func validationSpec(id, title string, run func(context.Context, *e2e.Scenario)) e2e.Spec {
 	return e2e.Spec{
 		ID: "consolidation/validation-" + id, Title: title, Takes: 50 * time.Second, Releases: ">=1.9",
-		Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl, e2e.NoOtherPools}, AnyClock: true, Run: run,
+		Needs: []e2e.Capability{e2e.InstanceTypes, e2e.KarpenterControl, e2e.NoOtherPools}, AnyClock: true, Run: run,
 	}
 }
 
 // replacementDropped is for a NodePool's edit that stands in the way of replacing its oversized node.
 func replacementDropped(reason string, edit, undo fixtures.PoolOption) func(context.Context, *e2e.Scenario) {
 	return func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
 		_, node := runApp(ctx, s, pool)
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{node}, smallNodesToo())
+		prepareConsolidation(ctx, s, pool, []e2e.Placement{node}, smallNodesToo(s))
 		expectPlanDropped(ctx, s, node, changeOfMind{reason, func() { s.Update(ctx, pool, edit) }, func() { s.Update(ctx, pool, undo) }})
 	}
 }
@@ -78,9 +78,11 @@ var (
 	_ = e2e.Register(validationSpec("rechecks-budget", "A planned consolidation is dropped if the NodePool's budget closes during validation",
 		replacementDropped("budget", fixtures.Budget("0"), fixtures.Budget("1"))))
 	_ = e2e.Register(validationSpec("rechecks-limits", "A planned consolidation is dropped if a limit leaves no room for the replacement by the end of validation",
-		replacementDropped("scheduling", fixtures.Limit(corev1.ResourceCPU, "0"), fixtures.Limit(corev1.ResourceCPU, "100"))))
+		replacementDropped("scheduling", fixtures.Limit(corev1.ResourceCPU, "0"), fixtures.Limit(corev1.ResourceCPU, "1000"))))
 	_ = e2e.Register(validationSpec("rechecks-types", "A planned consolidation is dropped if the NodePool stops allowing the replacement's type during validation",
-		replacementDropped("scheduling", onlyLargeNodes(), smallNodesToo())))
+		func(ctx context.Context, s *e2e.Scenario) {
+			replacementDropped("scheduling", onlyLargeNodes(s), smallNodesToo(s))(ctx, s)
+		}))
 )
 
 // deletionDropped is for a plan with no replacement, which no event announces. Only the virtual clock is sure to be halfway through its validation.
@@ -102,7 +104,7 @@ func deletionDropped(id, title string, prepare func(context.Context, *e2e.Scenar
 		s.Never(ctx, node.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint), reconcile.Deleting())
 		undoAndAwaitDeletion(ctx, s, node, change.undo)
 	})
-	spec.Needs = append(spec.Needs, e2e.VirtualClock, e2e.Metrics)
+	spec.Needs = append(spec.Needs, e2e.SimulatedWorld, e2e.VirtualClock, e2e.Metrics)
 	return spec
 }
 

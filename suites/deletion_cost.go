@@ -36,10 +36,10 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The older pod is on the larger node, and by default a ReplicaSet deletes the younger.
-		pool := fixtures.NodePool("pool", onlyLargeNodes())
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
 		app, large := runApp(ctx, s, pool, fixtures.OnePerNode())
 		s.Advance(ctx, 10*time.Second)
-		s.Update(ctx, pool, smallNodesToo())
+		s.Update(ctx, pool, smallNodesToo(s))
 		s.Update(ctx, app, fixtures.Replicas(2))
 		small := s.AwaitAllRunning(ctx, app)[1]
 
@@ -100,7 +100,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// A limit leaves the drifted node without a replacement, so it stays.
-		leaving, drifted, dear := fixtures.NodePool("leaving"), fixtures.NodePool("drifted"), fixtures.NodePool("dear", onlyLargeNodes())
+		leaving, drifted, dear := fixtures.NodePool("leaving"), fixtures.NodePool("drifted"), fixtures.NodePool("dear", onlyLargeNodes(s))
 		_, placed := runOneAppOnEach(ctx, s, []*karpv1.NodePool{leaving, drifted, dear})
 		s.Update(ctx, placed[0].Pod, fixtures.ForbidDisruption)
 		s.Delete(ctx, placed[0].Claim)
@@ -148,9 +148,9 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// At its limit of nodes, the static NodePool cannot replace them.
-		static, dynamic := staticPool("static", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("100%")), fixtures.NodePool("dynamic", onlyLargeNodes())
+		static, dynamic := staticPool(s, "static", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("100%")), fixtures.NodePool("dynamic", onlyLargeNodes(s))
 		slow := fixtures.KWOKNodeClass("slow", fixtures.RegistrationDelay(10*time.Minute))
-		s.Create(ctx, slow, staticPool("starting", 1, fixtures.NodeClass(slow.Name)))
+		s.Create(ctx, slow, staticPool(s, "starting", 1, fixtures.NodeClass(slow.Name)))
 		_, placed := runOneAppOnEach(ctx, s, []*karpv1.NodePool{static, dynamic})
 		driftAndAwait(ctx, s, static, placed[0].Claim)
 		s.RestartKarpenter(ctx)

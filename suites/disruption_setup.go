@@ -110,10 +110,12 @@ func runOnNodesOfTheirOwn(ctx context.Context, s *e2e.Scenario, groups ...[]*app
 }
 
 // onlyLargeNodes makes a NodePool's nodes far too large for a small pod, which shows once [smallNodesToo] offers a choice.
-func onlyLargeNodes() fixtures.PoolOption { return fixtures.InstanceTypes(fixtures.TypeWith8CPUs) }
+func onlyLargeNodes(s *e2e.Scenario) fixtures.PoolOption {
+	return fixtures.InstanceTypes(s.Large().Name)
+}
 
-func smallNodesToo() fixtures.PoolOption {
-	return fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith8CPUs)
+func smallNodesToo(s *e2e.Scenario) fixtures.PoolOption {
+	return fixtures.InstanceTypes(s.Small().Name, s.Large().Name)
 }
 
 // editAndRestart edits NodePools while Karpenter is stopped, and returns the mark of its start. Its first pass then comes at once,

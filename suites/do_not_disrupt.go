@@ -20,7 +20,7 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		driftingPool, roomyPool := fixtures.NodePool("drifting"), fixtures.NodePool("roomy", onlyLargeNodes())
+		driftingPool, roomyPool := fixtures.NodePool("drifting"), fixtures.NodePool("roomy", onlyLargeNodes(s))
 		job := fixtures.Job("job", fixtures.On(driftingPool), fixtures.DoNotDisrupt())
 		free := fixtures.Deployment("free", fixtures.On(driftingPool), fixtures.ApartFrom(job))
 		// A new node does not make kube-scheduler retry a pod that only another pod's anti-affinity kept out.
@@ -32,7 +32,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("drifting one NodePool, and offering the other a smaller type")
 		edit := s.Update(ctx, driftingPool, fixtures.Drift())
-		s.Update(ctx, roomyPool, smallNodesToo(), fixtures.ConsolidateAfter(0))
+		s.Update(ctx, roomyPool, smallNodesToo(s), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, drifted.Claim, reconcile.True("Drifted").After(edit))
 		s.Await(ctx, oversized.Claim, reconcile.True("Consolidatable").After(edit))
 

@@ -251,7 +251,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "drain/admits-tolerating-pods",
 	Title:    "A pod that tolerates the karpenter.sh/disrupted taint may land on a draining node, and stays there while the drain lasts",
 	Takes:    50 * time.Second,
-	Needs:    []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.AuditLog},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		_, held := runApp(ctx, s, fixtures.NodePool("pool"), fixtures.DoNotDisrupt())

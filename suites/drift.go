@@ -72,15 +72,15 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "drift/requirements",
 	Title:    "Changing a NodePool's requirements drifts only the nodes that no longer meet them, and leaves its hash alone",
 	Takes:    40 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.SimulatedWorld, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.Zones, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, s.Zone(0)))
 		app, old := runApp(ctx, s, pool)
 		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
 
 		By("allowing a second zone")
-		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)))
 
 		By("seeing Karpenter compare the node, and leave it")
 		awaitDriftCheck(ctx, s, pool, old.Claim)
@@ -91,10 +91,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, old)
 
 		By("excluding the node's zone")
-		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
+		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(1)))
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(release), reconcile.Reason("Drifted", "RequirementsDrifted").After(release))
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(release))
-		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelTopologyZone, s.Zone(1)))
 		s.Never(ctx, pool, reconcile.Not(sameHashAs(old.Claim)).After(hashed))
 	},
 })
@@ -149,6 +149,33 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(replacement.Status.ImageID).To(Equal("v2"), "the replacement's image")
 		s.Never(ctx, replacement, reconcile.True("Drifted"))
 		s.Never(ctx, pool, reconcile.Not(sameHashAs(old.Claim)).After(hashed))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "drift/class-edit",
+	Title:    "An edit of a NodeClass that its provider takes for drift replaces its node once, with no change to the NodePool",
+	Takes:    45 * time.Second,
+	Needs:    []e2e.Capability{e2e.ClassDrift},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		app, old := runApp(ctx, s, pool)
+		hashed := s.Await(ctx, pool, sameHashAs(old.Claim))
+
+		By("editing the NodeClass")
+		edit := s.DriftClass(ctx)
+		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(edit))
+		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted().After(edit))
+
+		By("seeing Karpenter compare the replacement, and leave it")
+		replacement := s.AwaitRunning(ctx, app).Claim
+		awaitDriftCheck(ctx, s, pool, replacement)
+		s.Never(ctx, replacement, reconcile.True("Drifted"))
+		s.Never(ctx, pool, reconcile.Not(sameHashAs(old.Claim)).After(hashed))
+
+		By("changing the template")
+		s.Await(ctx, replacement, reconcile.True("Drifted").After(s.Update(ctx, pool, fixtures.Drift())))
 	},
 })
 

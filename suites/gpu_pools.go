@@ -25,11 +25,12 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "gpu/quota",
 	Title:    "A pod beyond its namespace's GPU quota is refused by the API server, so no node is launched for it",
 	Takes:    10 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.GPUs},
 	Caveat:   gpuCaveat,
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const requested = corev1.DefaultResourceRequestsPrefix + gpu.Resource
+		each := s.GPU().GPUs
 		uses := func(count int64) reconcile.Condition {
 			return reconcile.That(fmt.Sprintf("to count %d GPUs as used", count), func(quota *corev1.ResourceQuota) error {
 				switch used, counted := quota.Status.Used[requested]; {
@@ -43,15 +44,15 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		quota := &corev1.ResourceQuota{
 			ObjectMeta: metav1.ObjectMeta{Name: "gpus"},
-			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{requested: resource.MustParse("2")}},
+			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{requested: resource.MustParse(fmt.Sprint(2 * each))}},
 		}
 		s.Create(ctx, quota)
 		s.Await(ctx, quota, uses(0))
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(gpu.TypeWith1))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.GPU().Name))
 		createPoolsUntilReady(ctx, s, pool)
-		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(1)) }
+		pod := func(name string) *corev1.Pod { return fixtures.Pod(name, fixtures.On(pool), fixtures.GPUs(each)) }
 
-		By("creating three pods of one GPU each")
+		By("creating three pods that each take a node's GPUs")
 		first, second := pod("first"), pod("second")
 		s.Create(ctx, first, second)
 		refusal := s.TryCreate(ctx, pod("third"))
@@ -59,11 +60,11 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(apierrors.ReasonForError(refusal)).To(Equal(metav1.StatusReasonForbidden), "the answer to the third pod")
 		s.AwaitRunning(ctx, first)
 		s.AwaitRunning(ctx, second)
-		s.Expect(ctx, quota, uses(2))
+		s.Expect(ctx, quota, uses(2*each))
 
 		By("deleting one")
 		release := s.Delete(ctx, first)
-		s.Await(ctx, quota, uses(1).After(release))
+		s.Await(ctx, quota, uses(each).After(release))
 		s.Await(ctx, first, reconcile.Deleted())
 
 		By("seeing Karpenter serve a pod that needs no GPU, and nothing more")
@@ -74,6 +75,31 @@ var _ = e2e.Register(e2e.Spec{
 		third := pod("third")
 		Expect(s.TryCreate(ctx, third)).To(Succeed(), "the answer to the third pod")
 		s.AwaitRunning(ctx, third)
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "gpu/only-when-asked",
+	Title:    "A NodePool that allows a GPU type launches it only for a pod that asks for GPUs, and the node advertises as many as the provider promised",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.GPUs},
+	Caveat:   gpuCaveat,
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.Small().Name, s.GPU().Name))
+		_, web := runApp(ctx, s, pool)
+		s.Expect(ctx, web.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
+
+		By("running a pod that needs all the GPUs of a node")
+		training := createAndAwait(ctx, s, fixtures.Deployment("training", fixtures.On(pool), fixtures.GPUs(s.GPU().GPUs)))
+		s.Expect(ctx, training.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, s.GPU().Name))
+		s.Expect(ctx, training.Node, reconcile.Advertises(gpu.Resource, s.GPU().GPUs))
+		s.Await(ctx, pool, reconcile.That("to count the node's GPUs in status.resources", func(pool *karpv1.NodePool) error {
+			if counted := pool.Status.Resources[gpu.Resource]; counted.Value() != s.GPU().GPUs {
+				return fmt.Errorf("it counts %s", &counted)
+			}
+			return nil
+		}))
 	},
 })
 

@@ -21,17 +21,17 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/standalone-claim",
 	Title:    "A NodeClaim without a NodePool gets a Node with its labels, annotations and taints, and deleting either removes both",
 	Takes:    10 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Both types fit the requests, since it is the provider that picks one.
-		types := []string{fixtures.TypeWith4CPUs, fixtures.TypeWith8CPUs}
+		types := []string{s.Small().Name, s.Large().Name}
 		taint := corev1.Taint{Key: "plumbline.test/dedicated", Effect: corev1.TaintEffectNoSchedule}
 		var claims []*karpv1.NodeClaim
 		for _, name := range []string{"loses-claim", "loses-node"} {
 			claim := fixtures.NodeClaim(name, fixtures.InstanceTypes(types...),
 				fixtures.TemplateLabel("team", name), fixtures.TemplateAnnotation("plumbline.test/owner", name), fixtures.TemplateTaint(taint))
-			claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("3"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+			claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(s.Small().CPU(60)), corev1.ResourceMemory: resource.MustParse("256Mi")}
 			s.Create(ctx, claim)
 			claims = append(claims, claim)
 		}

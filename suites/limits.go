@@ -27,14 +27,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "limits/cpu-caps-pool",
 	Title:    "A NodePool launches no node that would take it past its CPU limit, and further pods wait until the limit is raised",
 	Takes:    25 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "8"))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.Large().Name), fixtures.Limit(corev1.ResourceCPU, s.Large().CPU(200)))
 		createPoolsUntilReady(ctx, s, pool)
 
 		By("creating three pods that each need a node")
-		// They request far less than 8 CPUs, so the limit binds only if it counts the nodes' capacity.
+		// They request far less than that, so the limit binds only if it counts the nodes' capacity.
 		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.OnePerNode())
 		s.Create(ctx, app)
 		s.AwaitCount[*corev1.Pod](ctx, 2, reconcile.Scheduled())
@@ -42,11 +42,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter decline the third")
 		third := awaitUnschedulablePods(ctx, s, 1)[0]
 		s.Await(ctx, third, reconcile.Event("FailedScheduling", "all available instance types exceed limits for nodepool"))
-		s.Await(ctx, pool, countsCPUs(8))
+		s.Await(ctx, pool, countsCPUs(2*s.Large().CPUs))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("raising the limit")
-		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, "12"))
+		release := s.Update(ctx, pool, fixtures.Limit(corev1.ResourceCPU, s.Large().CPU(300)))
 		s.Expect(ctx, s.AwaitRunning(ctx, third).Claim, reconcile.InPool(pool).After(release))
 	},
 })
@@ -125,14 +125,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "limits/replacement-overshoots",
 	Title:    "A NodePool at its limit still replaces a drifted node, and is over the limit until the old node is gone",
 	Takes:    20 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith4CPUs), fixtures.Limit(corev1.ResourceCPU, "4"))
-		app, old := runApp(ctx, s, pool, fixtures.CPU("3"))
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.Small().Name), fixtures.Limit(corev1.ResourceCPU, s.Small().CPU(100)))
+		app, old := runApp(ctx, s, pool, fixtures.CPU(s.Small().CPU(60)))
 
 		By("seeing the limit keep out another pod")
-		extra := fixtures.Pod("extra", fixtures.On(pool), fixtures.CPU("3"))
+		extra := fixtures.Pod("extra", fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)))
 		s.Create(ctx, extra)
 		s.Await(ctx, extra, reconcile.Event("FailedScheduling", "exceed limits"))
 		s.Delete(ctx, extra)
@@ -141,14 +141,14 @@ var _ = e2e.Register(e2e.Spec{
 		drift := s.Update(ctx, pool, fixtures.Drift())
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, drift)
 		s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Launched")), s.First(ctx, old.Claim, reconcile.Deleting()))
-		_, most := s.AtOnce[*corev1.Node](ctx, drift, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
-		Expect(most).To(Equal(2), "the most Nodes of 4 CPUs at once")
+		_, most := s.AtOnce[*corev1.Node](ctx, drift, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
+		Expect(most).To(Equal(2), "the most Nodes at once")
 
 		By("seeing the NodePool return to its limit")
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the pod's NodeClaim")
 		s.AwaitCount[*corev1.Node](ctx, 1)
-		s.Await(ctx, pool, countsCPUs(4))
+		s.Await(ctx, pool, countsCPUs(s.Small().CPUs))
 	},
 })
 

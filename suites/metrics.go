@@ -25,11 +25,11 @@ var _ = e2e.Register(e2e.Spec{
 		{Releases: "<=1.14", Behaviour: "karpenter_nodepools_allowed_disruptions has Drifted, Empty and Underutilized"},
 		{Releases: "<=1.1.4", Behaviour: "karpenter_nodeclaims_disrupted_total has Drifted, Empty and Underutilized, but expired"},
 	},
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.QuickNodes, e2e.Metrics, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		drifted, empty := fixtures.NodePool("drifted"), fixtures.NodePool("empty")
-		oversized := fixtures.NodePool("oversized", fixtures.InstanceTypes(fixtures.TypeWith4CPUs))
+		oversized := fixtures.NodePool("oversized", fixtures.InstanceTypes(s.Large().Name))
 		moving, leaving := fixtures.Deployment("moving", fixtures.On(drifted)), fixtures.Deployment("leaving", fixtures.On(empty))
 		small := fixtures.Deployment("small", fixtures.On(oversized))
 		s.Create(ctx, drifted, empty, oversized, moving, leaving, small)
@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Delete(ctx, leaving)
 		s.Update(ctx, drifted, fixtures.Drift())
 		s.Update(ctx, empty, fixtures.ConsolidateAfter(0))
-		s.Update(ctx, oversized, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith4CPUs), fixtures.ConsolidateAfter(0))
+		s.Update(ctx, oversized, fixtures.InstanceTypes(s.Small().Name, s.Large().Name), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, emptied.Pod, reconcile.Deleted())
 		s.StartKarpenter(ctx)
 		expiring := fixtures.NodePool("expiring", fixtures.ExpireAfter(30*time.Second))

@@ -20,14 +20,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "preferences/respected-then-relaxed",
 	Title:    "A pod's preference is treated as a requirement, even at the cost of more nodes, and is dropped only if it cannot be met",
 	Takes:    25 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Zones},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		hosts, everywhere := fixtures.NodePool("hosts"), fixtures.NodePool("everywhere")
-		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneB))
-		preferZoneD := fixtures.Preferring(labelTerm(corev1.LabelTopologyZone, fixtures.ZoneD))
+		oneZone := fixtures.NodePool("one-zone", fixtures.Require(corev1.LabelTopologyZone, s.Zone(1)))
+		preferOther := fixtures.Preferring(labelTerm(corev1.LabelTopologyZone, s.Zone(2)))
 		shy := fixtures.Replicated("shy", 3, fixtures.On(hosts), preferOwnNode)
-		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferZoneD), fixtures.Pod("denied", fixtures.On(oneZone), preferZoneD)
+		granted, denied := fixtures.Pod("granted", fixtures.On(everywhere), preferOther), fixtures.Pod("denied", fixtures.On(oneZone), preferOther)
 		createPending(ctx, s, 5, shy, granted, denied)
 		s.Create(ctx, hosts, everywhere, oneZone)
 
@@ -36,8 +36,8 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(podsPlannedIn(ctx, s, hosts)).To(ConsistOf(1, 1, 1), "the pods that each NodeClaim was made for")
 
 		By("seeing a preferred zone granted where the NodePool has it, and dropped where it does not")
-		s.Expect(ctx, s.AwaitRunning(ctx, granted).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneD))
-		s.Expect(ctx, s.AwaitRunning(ctx, denied).Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
+		s.Expect(ctx, s.AwaitRunning(ctx, granted).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, s.Zone(2)))
+		s.Expect(ctx, s.AwaitRunning(ctx, denied).Node, reconcile.HasLabel(corev1.LabelTopologyZone, s.Zone(1)))
 	},
 })
 
@@ -117,7 +117,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "preferences/each-kind-gives-way",
 	Title:    "A pod gets a node although its preferred affinity, anti-affinity or spread cannot be met, or its NodePool has a PreferNoSchedule taint",
 	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Zones},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		preferring := func(term corev1.PodAffinityTerm) []corev1.WeightedPodAffinityTerm {
@@ -141,11 +141,11 @@ var _ = e2e.Register(e2e.Spec{
 		var apps []*appsv1.Deployment
 		for name, wish := range wishes {
 			// Each pod needs a node of its own, in the one zone.
-			pool := fixtures.NodePool(name, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+			pool := fixtures.NodePool(name, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0)), fixtures.InstanceTypes(s.Small().Name))
 			if name == "taint" {
 				fixtures.TemplateTaint(corev1.Taint{Key: "example.com/reluctant", Effect: corev1.TaintEffectPreferNoSchedule})(pool)
 			}
-			apps = append(apps, fixtures.Replicated(name, 2, fixtures.On(pool), fixtures.CPU("600m"), wish))
+			apps = append(apps, fixtures.Replicated(name, 2, fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)), wish))
 			s.Create(ctx, pool, apps[len(apps)-1])
 		}
 		for _, app := range apps {

@@ -105,14 +105,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "provisioning/reuses-in-flight-node",
 	Title:    "A pod that fits on a node that is still starting waits for it, and gets no node of its own",
 	Takes:    20 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith8CPUs), fixtures.TemplateStartupTaint())
+		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(s.Large().Name), fixtures.TemplateStartupTaint())
 		// The small pod fits beside either of the others, so two nodes do wherever kube-scheduler puts it.
-		first := fixtures.Pod("first", fixtures.On(pool), fixtures.CPU("3"))
-		small := fixtures.Pod("small", fixtures.On(pool), fixtures.CPU("500m"))
-		large := fixtures.Pod("large", fixtures.On(pool), fixtures.CPU("6"))
+		first := fixtures.Pod("first", fixtures.On(pool), fixtures.CPU(s.Large().CPU(55)))
+		small := fixtures.Pod("small", fixtures.On(pool), fixtures.CPU(s.Large().CPU(5)))
+		large := fixtures.Pod("large", fixtures.On(pool), fixtures.CPU(s.Large().CPU(55)))
 		starting := s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, first))
 
 		By("adding a pod that fits on the starting node")

@@ -19,7 +19,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/no-type-fits",
 	Title: "No node is launched for a pod that no instance type fits, or from a NodePool that matches no type, and an event says which it is",
 	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.NoOtherPools},
+	Needs: []e2e.Capability{e2e.InstanceTypes, e2e.Metrics, e2e.NoOtherPools},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.1", Behaviour: "A NodePool that matches no type gets no event."},
 		{Releases: "1.0", Behaviour: "No metric counts the pods that cannot be scheduled."},
@@ -59,7 +59,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(narrow))).To(BeEmpty(), "NodeClaims of the NodePool that matches no type")
 
 		By("widening the NodePool")
-		release := s.Update(ctx, narrow, fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		release := s.Update(ctx, narrow, fixtures.InstanceTypes(s.Small().Name))
 		s.Expect(ctx, s.AwaitRunning(ctx, stranded).Claim, reconcile.InPool(narrow).After(release))
 	},
 })

@@ -21,13 +21,13 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "provisioning/no-runaway",
 	Title:    "When something taints every new node, Karpenter launches one node at a time and removes the useless ones, so they do not pile up",
 	Takes:    170 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.QuickNodes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const runaway, enough = 35, 5
 		poison := corev1.Taint{Key: "example.com/poison", Effect: corev1.TaintEffectNoExecute}
 		// The startup taint lets the spec taint each node before the pod can reach it, however slow the spec is.
-		small, startupTaint := fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateStartupTaint()
+		small, startupTaint := fixtures.InstanceTypes(s.Small().Name), fixtures.TemplateStartupTaint()
 		eager := fixtures.NodePool("eager", small, startupTaint, fixtures.ConsolidateAfter(0))
 		patient := fixtures.NodePool("patient", small, startupTaint, fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(30*time.Second))
 		pools := []*karpv1.NodePool{eager, patient}

@@ -146,21 +146,21 @@ var _ = e2e.Register(e2e.Spec{
 	Area:  "provisioning",
 	Title: "A node has room for a DaemonSet that selects the label which Karpenter adds on initialization, or on registration",
 	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.InstanceTypes},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2161, Releases: "<=1.13", Summary: "A DaemonSet that selects karpenter.sh/initialized or karpenter.sh/registered is not counted",
-		Symptom: `^expected Node \S+ to have the label node.kubernetes.io/instance-type=c-8x-amd64-linux, but it has \S+=c-2x`,
+		Symptom: `^expected Node \S+ to have the label node.kubernetes.io/instance-type=\S+, but it has node.kubernetes.io/instance-type=`,
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		for _, label := range []string{karpv1.NodeInitializedLabelKey, karpv1.NodeRegisteredLabelKey} {
-			By("running a pod of one CPU beside a DaemonSet of two that selects " + label)
-			pool := fixtures.NodePool(path.Base(label), fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
-			daemon := fixtures.DaemonSet(pool.Name+"-daemon", fixtures.On(pool), fixtures.CPU("2"), fixtures.Selecting(label, "true"))
+			By("running a pod that fits the small type only without a DaemonSet that selects " + label)
+			pool := fixtures.NodePool(path.Base(label), fixtures.InstanceTypes(s.Small().Name, s.Large().Name))
+			daemon := fixtures.DaemonSet(pool.Name+"-daemon", fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)), fixtures.Selecting(label, "true"))
 			s.Create(ctx, daemon)
 			createPoolsUntilReady(ctx, s, pool)
-			running := createAndAwait(ctx, s, podOfOneCPU(pool))
-			s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith8CPUs))
+			running := createAndAwait(ctx, s, fixtures.Pod(pool.Name, fixtures.On(pool), fixtures.CPU(s.Small().CPU(50))))
+			s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Large().Name))
 			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
 		}
 	},

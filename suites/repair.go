@@ -46,6 +46,31 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
+	ID:       "repair/waits-out-toleration",
+	Title:    "With repair on, a node with a fault that its provider knows is replaced once the provider's toleration has passed, and no sooner",
+	Takes:    2 * time.Minute,
+	Releases: ">=1.5",
+	Gates:    []e2e.Gate{e2e.NodeRepair},
+	Needs:    []e2e.Capability{e2e.NodeFault},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		app, broken := runApp(ctx, s, fixtures.NodePool("pool"), stayOnBrokenNode)
+
+		By("breaking the node")
+		fault, toleration := s.BreakNode(ctx, broken.Node)
+		deleted := s.Await(ctx, broken.Claim, reconcile.Deleting().After(fault).Within(toleration+reconcile.TimeoutOf(ctx)))
+		// A condition's time has whole seconds.
+		Expect(deleted.Time).To(BeTemporally(">=", fault.Time.Truncate(time.Second).Add(toleration)), "the deletion of %s", broken.Claim.Name)
+
+		By("seeing the pod run on a new node")
+		s.Await(ctx, broken.Node, reconcile.Deleted())
+		s.Await(ctx, broken.Pod, reconcile.Deleting())
+		Expect(s.AwaitRunning(ctx, app).Claim.Name).NotTo(Equal(broken.Claim.Name), "the pod's NodeClaim")
+		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/replaces-unhealthy",
 	Title:    "With repair on, a node that stays NotReady or unreachable for longer than the provider tolerates gets a replacement, and is then deleted",
 	Takes:    95 * time.Second,

@@ -20,24 +20,23 @@ var _ = e2e.Register(e2e.Spec{
 	Title:    "A reservation with room is chosen over spot and on-demand",
 	Smoke:    true,
 	Takes:    5 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Reservation, e2e.Spot},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the pod needs, so that nothing but the reservation speaks for it.
-		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
-		s.Steer(ctx, cloud.Reserve(reservation))
+		reservation := s.Reserve(ctx)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
 		_, running := runApp(ctx, s, pool)
 
 		By("seeing that the choice was Karpenter's, not the provider's")
 		s.Expect(ctx, running.Claim,
 			reconcile.PinnedTo(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved),
-			reconcile.PinnedToReservation(reservation.ID))
+			reconcile.PinnedToReservation(reservation))
 		s.Expect(ctx, running.Node,
 			reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved),
-			reconcile.InReservation(reservation.ID))
+			reconcile.InReservation(reservation))
 	},
 })
 
@@ -82,14 +81,13 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/on-demand-selector-skips",
 	Title:    "A pod that selects on-demand capacity leaves a reservation unused, and nothing warns of it",
 	Takes:    10 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Reservation},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		reservation := cloud.Reservation{ID: "cr-idle", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
-		s.Steer(ctx, cloud.Reserve(reservation))
-		pinned := reconcile.PinnedToReservation(reservation.ID)
+		reservation := s.Reserve(ctx)
+		pinned := reconcile.PinnedToReservation(reservation)
 		pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		createPoolsUntilReady(ctx, s, pool)
 
@@ -140,14 +138,13 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/consolidates-into",
 	Title:    "Consolidation moves pods from an on-demand node into a reservation that has room",
 	Takes:    50 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Reservation},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The type is larger than the node that it replaces, so only the reservation makes it cheaper.
-		reservation := cloud.Reservation{ID: "cr-roomy", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 2}
-		s.Steer(ctx, cloud.Reserve(reservation))
+		reservation := s.Reserve(ctx)
 		pool := fixtures.NodePool("pool")
 		app, old := runApp(ctx, s, pool)
 		s.Expect(ctx, old.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
@@ -156,7 +153,7 @@ var _ = e2e.Register(e2e.Spec{
 		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, fixtures.CapacityTypes(karpv1.CapacityTypeReserved, karpv1.CapacityTypeOnDemand))
 		edit := s.Update(ctx, old.Node, fixtures.AllowDisruption)
 		replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, edit)
-		s.Expect(ctx, replacement, reconcile.PinnedToReservation(reservation.ID))
+		s.Expect(ctx, replacement, reconcile.PinnedToReservation(reservation))
 
 		By("seeing the old node go once the reserved one has initialized")
 		s.ExpectOrder(s.First(ctx, replacement, reconcile.True("Initialized")), s.First(ctx, old.Claim, reconcile.Deleting()))

@@ -112,18 +112,18 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/zone-anti-affinity",
 	Title:    "Pods that must be in separate zones get a node in each, and no node once the NodePool's zones are used up",
 	Takes:    35 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.Zones, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), onePerZone)
 		s.Create(ctx, pool, app)
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveLen(2), "the pods by zone")
 
 		By("adding a third pod, and then a third zone")
 		addPodThatIsDeclined(ctx, s, app, pool)
-		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
-		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
+		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1), s.Zone(2)))
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), reconcile.PinnedTo(corev1.LabelTopologyZone, s.Zone(2)))
 		s.AwaitAllRunning(ctx, app)
 	},
 })
@@ -132,19 +132,19 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/spread-min-domains",
 	Title:    "A spread that wants three zones stops at one pod in each of two, until the NodePool has a third",
 	Takes:    25 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.Zones, e2e.NoOtherPools},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)))
 		app := fixtures.Replicated("app", 2, fixtures.On(pool), fixtures.Spread(corev1.LabelTopologyZone, 1, 3))
 		s.Create(ctx, pool, app)
 		s.AwaitAllRunning(ctx, app)
 
 		By("adding a third pod, and then a third zone")
 		addPodThatIsDeclined(ctx, s, app, pool)
-		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC))
+		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1), s.Zone(2)))
 		s.AwaitAllRunning(ctx, app)
-		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC), "the zones of the NodeClaims")
+		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(s.Zone(0), s.Zone(1), s.Zone(2)), "the zones of the NodeClaims")
 	},
 })
 
@@ -152,14 +152,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/spread-by-revision",
 	Title:    "With matchLabelKeys, a spread counts only the pods of the same revision, so a new one goes to the zone of an old one",
 	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Zones, e2e.NoOtherPools},
 	Releases: ">=1.5",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const revision = "revision"
-		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)), fixtures.InstanceTypes(s.Small().Name))
 		podOf := func(name, number string) *corev1.Pod {
-			pod := fixtures.Pod(name, fixtures.On(pool), fixtures.CPU("600m"))
+			pod := fixtures.Pod(name, fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)))
 			pod.Labels = map[string]string{fixtures.AppLabel: "app", revision: number}
 			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 				TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule,
@@ -170,7 +170,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, pool)
 		for _, name := range []string{"old-1", "old-2"} {
 			old := podOf(name, "1")
-			old.Spec.NodeSelector[corev1.LabelTopologyZone] = fixtures.Zone
+			old.Spec.NodeSelector[corev1.LabelTopologyZone] = s.Zone(0)
 			createAndAwait(ctx, s, old)
 		}
 
@@ -203,14 +203,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/spread-ignores-affinity",
 	Title:    "With nodeAffinityPolicy: Ignore, Karpenter still leaves a zone that a pod may not use out of its spread, and launches a node that kube-scheduler refuses",
 	Takes:    20 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Zones, e2e.NoOtherPools},
 	Releases: ">=1.5",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
-		runApp(ctx, s, pool, inAnyOfZones(fixtures.ZoneB))
+		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)), fixtures.InstanceTypes(s.Small().Name))
+		runApp(ctx, s, pool, inAnyOfZones(s.Zone(1)))
 		spreading := func(name string, policy corev1.NodeInclusionPolicy) *appsv1.Deployment {
-			app := fixtures.Deployment(name, fixtures.On(pool), fixtures.CPU("600m"), inAnyOfZones(fixtures.Zone), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
+			app := fixtures.Deployment(name, fixtures.On(pool), fixtures.CPU(s.Small().CPU(60)), inAnyOfZones(s.Zone(0)), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
 			app.Spec.Template.Spec.TopologySpreadConstraints[0].NodeAffinityPolicy = &policy
 			createAndAwait(ctx, s, app)
 			return app
@@ -219,7 +219,7 @@ var _ = e2e.Register(e2e.Spec{
 		ignoring := spreading("ignoring", corev1.NodeInclusionPolicyIgnore)
 		scaled := s.Update(ctx, ignoring, fixtures.Replicas(2))
 		refused := s.AwaitNew[*corev1.Pod](ctx, scaled)
-		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, scaled), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.Zone), reconcile.True("Ready"))
+		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, scaled), reconcile.PinnedTo(corev1.LabelTopologyZone, s.Zone(0)), reconcile.True("Ready"))
 		s.Await(ctx, refused, reconcile.Message("PodScheduled", "pod topology spread constraints").WithoutGeneration())
 
 		By("doing the same with Honor")

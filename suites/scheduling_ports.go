@@ -21,7 +21,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/host-ports",
 	Title: "Pods that want the same host port get separate nodes, and a pod avoids an instance type whose DaemonSet has its port",
 	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.InstanceTypes},
 	Differences: []e2e.Difference{
 		{Releases: "1.5 - 1.13", Behaviour: "A port that a DaemonSet has on any of a NodePool's types rules out the whole NodePool."},
 		{Releases: "<=1.4", Behaviour: "The host ports of DaemonSets are ignored."},
@@ -37,11 +37,11 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(1, 1), "the pods that each NodeClaim was made for")
 
 		By("asking for the port that a daemon has on the cheaper of two types")
-		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(s.Small().Name, s.Large().Name))
 		daemon := func(name, instanceType string, port int32) *appsv1.DaemonSet {
 			return fixtures.DaemonSet(name, fixtures.On(mixed), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType), fixtures.HostPort(port))
 		}
-		onCheap, onExpensive := daemon("on-cheap", fixtures.TypeWith2CPUs, 9000), daemon("on-dear", fixtures.TypeWith4CPUs, 9001)
+		onCheap, onExpensive := daemon("on-cheap", s.Small().Name, 9000), daemon("on-dear", s.Large().Name, 9001)
 		// Before 1.14 a second daemon may hide the first one's port: see known/second-daemon-hides-port.
 		s.Create(ctx, onCheap)
 		if s.On(">=1.14") {
@@ -53,7 +53,7 @@ var _ = e2e.Register(e2e.Spec{
 		switch {
 		case s.On(">=1.14"):
 			running := s.AwaitRunning(ctx, pod)
-			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs))
+			s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelInstanceTypeStable, s.Large().Name))
 			awaitDaemonRunningOn(ctx, s, onExpensive, running.Node)
 		case s.On(">=1.5"):
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling"))
@@ -61,7 +61,7 @@ var _ = e2e.Register(e2e.Spec{
 			s.Delete(ctx, onCheap)
 			s.AwaitRunning(ctx, pod)
 		default:
-			s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, pending), offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+			s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, pending), offersProvider(corev1.LabelInstanceTypeStable, s.Small().Name, s.Large().Name))
 		}
 	},
 })

@@ -23,19 +23,20 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/topology-spread",
 	Title:    "Pods that must spread over zones or hosts get a node in each",
 	Takes:    35 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Zones},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(fixtures.TypeWith1CPU)), fixtures.NodePool("hosts")
+		zones := []string{s.Zone(0), s.Zone(1), s.Zone(2)}
+		zonal, hosts := fixtures.NodePool("zonal", fixtures.InstanceTypes(s.Small().Name), fixtures.Require(corev1.LabelTopologyZone, zones...)), fixtures.NodePool("hosts")
 		// kube-scheduler knows only the zones that have a Node, and would put all of these on the first if they fitted.
-		byZone := fixtures.Replicated("by-zone", 4, fixtures.On(zonal), fixtures.CPU("600m"), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
+		byZone := fixtures.Replicated("by-zone", 3, fixtures.On(zonal), fixtures.CPU(s.Small().CPU(60)), fixtures.Spread(corev1.LabelTopologyZone, 1, 1))
 		byHost := fixtures.Replicated("by-host", 4, fixtures.On(hosts), fixtures.Spread(corev1.LabelHostname, 1, 4))
-		createPending(ctx, s, 8, byZone, byHost)
+		createPending(ctx, s, 7, byZone, byHost)
 		s.Create(ctx, zonal, hosts)
 
 		By("seeing one NodeClaim and one pod in each zone")
 		running := s.AwaitAllRunning(ctx, byZone)
-		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB, fixtures.ZoneC, fixtures.ZoneD), "the zones of the NodeClaims")
+		Expect(zonesPinnedIn(ctx, s, zonal)).To(ConsistOf(zones), "the zones of the NodeClaims")
 		Expect(podsByNodeLabel(running, corev1.LabelTopologyZone)).To(HaveEach(1), "pods in each zone")
 
 		By("seeing one NodeClaim and one pod for each host")
@@ -48,12 +49,12 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/pod-affinity",
 	Title:    "Pods with required anti-affinity get a node each, and a pod with required zone affinity gets a node in the zone of its peer",
 	Takes:    30 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Zones},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(fixtures.TypeWith2CPUs))
+		separate, together := fixtures.NodePool("separate"), fixtures.NodePool("together", fixtures.InstanceTypes(s.Small().Name))
 		loners := fixtures.Replicated("loners", 3, fixtures.On(separate), fixtures.OnePerNode())
-		peer := fixtures.Pod("peer", fixtures.On(together), fixtures.CPU("1500m"), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneC))
+		peer := fixtures.Pod("peer", fixtures.On(together), fixtures.CPU(s.Small().CPU(60)), fixtures.Selecting(corev1.LabelTopologyZone, s.Zone(2)))
 		createPending(ctx, s, 4, loners, peer)
 		s.Create(ctx, separate, together)
 
@@ -63,12 +64,12 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("adding a pod that must share its peer's zone, and is too large to share its node")
 		s.AwaitRunning(ctx, peer)
-		follower := fixtures.Pod("follower", fixtures.On(together), fixtures.CPU("1500m"))
+		follower := fixtures.Pod("follower", fixtures.On(together), fixtures.CPU(s.Small().CPU(60)))
 		follower.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
 			{TopologyKey: corev1.LabelTopologyZone, LabelSelector: metav1.SetAsLabelSelector(peer.Labels)},
 		}}}
 		added := s.Create(ctx, follower)
-		s.Expect(ctx, s.AwaitRunning(ctx, follower).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(added))
+		s.Expect(ctx, s.AwaitRunning(ctx, follower).Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, s.Zone(2)).After(added))
 	},
 })
 
@@ -156,7 +157,7 @@ var _ = e2e.Register(e2e.Spec{
 	Area:  "scheduling",
 	Title: "A zone that only another NodePool offers does not count in the spread of pods that select their NodePool",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.InstanceTypes, e2e.Zones},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 2671, Releases: "<=1.10 || >=1.11.1", Symptom: `^expected the zones of the NodeClaims .*len:2`,
 		Summary: "Another NodePool's zone counts as empty, so the spread stops at one pod in each zone. The fix in 1.11.0 was reverted",
@@ -171,7 +172,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "scheduling/spread-honours-taints",
 	Title: "With nodeTaintsPolicy: Honor, a zone that only a tainted NodePool offers does not count in a spread",
 	Takes: 15 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Needs: []e2e.Capability{e2e.InstanceTypes, e2e.Zones},
 	// Karpenter does not read the field before.
 	Releases: ">=1.3",
 	AnyClock: true,
@@ -184,7 +185,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/spread-counts-matching-nodes",
 	Title:    "Pods on nodes that a pod's selector rules out do not count in its spread",
 	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Zones},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		expectUncounted(ctx, s, fixtures.NodePool("other"), fixtures.Selecting(karpv1.NodePoolLabelKey, twoZones))
@@ -195,7 +196,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/spread-counts-tolerated-nodes",
 	Title:    "With nodeTaintsPolicy: Honor, pods on nodes whose taints a pod does not tolerate do not count in its spread",
 	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Zones},
 	Releases: ">=1.3",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -214,20 +215,20 @@ func expectUncounted(ctx context.Context, s *e2e.Scenario, other *karpv1.NodePoo
 	GinkgoHelper()
 	group := map[string]string{"group": "shared"}
 	inGroup := func(pod *corev1.PodTemplateSpec) { maps.Copy(pod.Labels, group) }
-	fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone)(other)
+	fixtures.Require(corev1.LabelTopologyZone, s.Zone(0))(other)
 	earlier := fixtures.Replicated("earlier", 2, fixtures.On(other), fixtures.Tolerating(dedicated), inGroup)
 	s.Create(ctx, other, earlier)
 	s.AwaitAllRunning(ctx, earlier)
 
 	By("spreading two more pods of the group")
-	own := fixtures.NodePool(twoZones, fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+	own := fixtures.NodePool(twoZones, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)))
 	app := fixtures.Replicated("app", 2, inGroup, fixtures.Spread(corev1.LabelTopologyZone, 1, 2), keepOut)
 	app.Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = group
 	createPending(ctx, s, 2, app)
 	s.Create(ctx, own)
 	s.AwaitAllRunning(ctx, app)
 	Expect(podsPlannedIn(ctx, s, own)).To(HaveEach(1), "the pods that each NodeClaim was made for")
-	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.ZoneB), "the zones of the NodeClaims")
+	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(s.Zone(0), s.Zone(1)), "the zones of the NodeClaims")
 }
 
 const twoZones = "two-zones"
@@ -235,15 +236,15 @@ const twoZones = "two-zones"
 // expectSpreadWithout spreads four pods that each fill a node over the NodePool [twoZones], beside another NodePool in a third zone which the option keeps them from.
 func expectSpreadWithout(ctx context.Context, s *e2e.Scenario, other *karpv1.NodePool, keepOut fixtures.PodOption) {
 	GinkgoHelper()
-	fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC)(other)
-	own := fixtures.NodePool(twoZones, fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
-	app := fixtures.Replicated("app", 4, fixtures.CPU("600m"), fixtures.Spread(corev1.LabelTopologyZone, 1, 1), keepOut)
+	fixtures.Require(corev1.LabelTopologyZone, s.Zone(2))(other)
+	own := fixtures.NodePool(twoZones, fixtures.InstanceTypes(s.Small().Name), fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1)))
+	app := fixtures.Replicated("app", 4, fixtures.CPU(s.Small().CPU(60)), fixtures.Spread(corev1.LabelTopologyZone, 1, 1), keepOut)
 	createPoolsUntilReady(ctx, s, other)
 	createPending(ctx, s, 4, app)
 
 	By("creating the pods' NodePool, and seeing one pass plan two nodes for each of its zones")
 	s.Create(ctx, own)
 	s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(own), reconcile.True("Initialized"))
-	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(fixtures.Zone, fixtures.Zone, fixtures.ZoneB, fixtures.ZoneB), "the zones of the NodeClaims")
+	Expect(zonesPinnedIn(ctx, s, own)).To(ConsistOf(s.Zone(0), s.Zone(0), s.Zone(1), s.Zone(1)), "the zones of the NodeClaims")
 	Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveEach(2), "pods in each zone")
 }

@@ -22,7 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "spot/preferred",
 	Title:    "Where a NodePool allows spot and on-demand, Karpenter offers the provider both, and the node is spot",
 	Takes:    5 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Spot},
 	Caveat:   "The last choice is the provider's, and the simulated one takes the cheapest offering.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {

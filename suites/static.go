@@ -21,14 +21,14 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "static/holds-replicas",
 	Title:    "A static NodePool keeps exactly as many nodes as its replicas say, even if they are empty",
 	Takes:    50 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.InstanceTypes},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "dedicated", Value: "batch", Effect: corev1.TaintEffectNoSchedule}
-		pool := staticPool("pool", 2, fixtures.ConsolidateAfter(0), fixtures.TemplateLabel("team", "batch"), fixtures.TemplateTaint(taint))
-		doomed := staticPool("doomed", 2)
+		pool := staticPool(s, "pool", 2, fixtures.ConsolidateAfter(0), fixtures.TemplateLabel("team", "batch"), fixtures.TemplateTaint(taint))
+		doomed := staticPool(s, "doomed", 2)
 		dynamic := fixtures.NodePool("dynamic", fixtures.ConsolidateAfter(0))
 		visitor := fixtures.Deployment("visitor", fixtures.On(dynamic))
 		s.Create(ctx, pool, doomed, dynamic, visitor)
@@ -76,13 +76,13 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "static/node-limit",
 	Title:    "A static NodePool never exceeds limits.nodes, however its replicas change, and takes no weight and no other limit",
 	Takes:    70 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.Metrics, e2e.KarpenterControl},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	Caveat:   "A NodeClaim that is deleted the moment it is made can count against the limit until Karpenter restarts, so the spec restarts it after the quick changes.",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool, dynamic := staticPool("pool", 5, fixtures.Limit("nodes", "3")), fixtures.NodePool("dynamic")
+		pool, dynamic := staticPool(s, "pool", 5, fixtures.Limit("nodes", "3")), fixtures.NodePool("dynamic")
 		start := s.Create(ctx, pool, dynamic)
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, servingIn(pool)...)
 
@@ -131,12 +131,12 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "static/scale-down-order",
 	Title:    "A static NodePool scales down whatever its budget: empty nodes first, then the least busy, and those with do-not-disrupt pods last",
 	Takes:    30 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.AuditLog},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.AuditLog},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := staticPool("pool", 4, fixtures.Budget("0"))
+		pool := staticPool(s, "pool", 4, fixtures.Budget("0"))
 		s.Create(ctx, pool)
 		machines := awaitStaticSize(ctx, s, pool, 4)
 		// The order of leaving is neither that of creation nor its reverse.
@@ -183,19 +183,19 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "static/beside-dynamic",
 	Title:    "Pods use a static NodePool's nodes where they fit, and otherwise get a node from a dynamic NodePool, never from the static one",
 	Takes:    10 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.StaticCapacity},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// The static NodePool has a type for the large pod, and by its name it would be tried first.
-		static := staticPool("static", 1, fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
+		static := staticPool(s, "static", 1, fixtures.InstanceTypes(s.Small().Name, s.Large().Name))
 		dynamic := fixtures.NodePool("dynamic")
 		s.Create(ctx, static, dynamic)
 		existing := awaitStaticSize(ctx, s, static, 1)[0]
 
 		By("creating a pod that fits the static node, and one that does not")
-		small, large := fixtures.Deployment("small", fixtures.CPU("1")), fixtures.Deployment("large", fixtures.CPU("4"))
+		small, large := fixtures.Deployment("small", fixtures.CPU(s.Small().CPU(50))), fixtures.Deployment("large", fixtures.CPU(s.Small().CPU(120)))
 		s.Create(ctx, small, large)
 		Expect(s.AwaitRunning(ctx, small).Node.Name).To(Equal(existing.Node.Name), "the small pod's node")
 		s.Expect(ctx, s.AwaitRunning(ctx, large).Claim, reconcile.InPool(dynamic))
@@ -205,8 +205,8 @@ var _ = e2e.Register(e2e.Spec{
 	},
 })
 
-func staticPool(name string, replicas int64, options ...fixtures.PoolOption) *karpv1.NodePool {
-	return fixtures.NodePool(name, append([]fixtures.PoolOption{fixtures.Static(replicas), fixtures.InstanceTypes(fixtures.TypeWith2CPUs)}, options...)...)
+func staticPool(s *e2e.Scenario, name string, replicas int64, options ...fixtures.PoolOption) *karpv1.NodePool {
+	return fixtures.NodePool(name, append([]fixtures.PoolOption{fixtures.Static(replicas), fixtures.InstanceTypes(s.Small().Name)}, options...)...)
 }
 
 // servingIn wants a NodeClaim of the NodePool to be Ready, and not on its way out.

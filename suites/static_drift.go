@@ -32,10 +32,10 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// Once their limits are raised, the limit paces the first NodePool and the budget the second. The third stays at its limit.
-		tight := staticPool("tight", 2, fixtures.Limit("nodes", "2"))
-		paced := staticPool("paced", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("1"))
-		capped := staticPool("capped", 1, fixtures.Limit("nodes", "1"))
-		ailing := staticPool("ailing", 1, fixtures.Limit("nodes", "1"))
+		tight := staticPool(s, "tight", 2, fixtures.Limit("nodes", "2"))
+		paced := staticPool(s, "paced", 2, fixtures.Limit("nodes", "2"), fixtures.Budget("1"))
+		capped := staticPool(s, "capped", 1, fixtures.Limit("nodes", "1"))
+		ailing := staticPool(s, "ailing", 1, fixtures.Limit("nodes", "1"))
 		s.Create(ctx, tight, paced, capped, ailing)
 		rolling := slices.Concat(awaitClaimsWithNodes(ctx, s, tight, 2), awaitClaimsWithNodes(ctx, s, paced, 2))
 		stuck, unhealthy := awaitClaimsWithNodes(ctx, s, capped, 1)[0], awaitClaimsWithNodes(ctx, s, ailing, 1)[0]

@@ -155,15 +155,15 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "tgp/not-for-consolidation",
 	Title:    "A termination grace period does not let consolidation pass a do-not-disrupt pod",
 	Takes:    50 * time.Second,
-	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.SimulatedWorld},
+	Needs:    []e2e.Capability{e2e.Metrics, e2e.KarpenterControl, e2e.InstanceTypes},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool := fixtures.NodePool("pool", onlyLargeNodes(), fixtures.TerminationGracePeriod(30*time.Second))
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s), fixtures.TerminationGracePeriod(30*time.Second))
 		app, blocked := runApp(ctx, s, pool, fixtures.DoNotDisrupt())
 		forgetEarlyEvents(ctx, s)
 
 		By("offering a smaller type")
-		edit := s.Update(ctx, pool, smallNodesToo(), fixtures.ConsolidateAfter(0))
+		edit := s.Update(ctx, pool, smallNodesToo(s), fixtures.ConsolidateAfter(0))
 		s.Await(ctx, blocked.Claim, reconcile.True("Consolidatable").After(edit))
 
 		By("seeing Karpenter consider the node, and decline")
@@ -174,7 +174,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("removing the annotation")
 		release := s.Update(ctx, blocked.Pod, fixtures.AllowDisruption)
 		s.Await(ctx, blocked.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(release))
-		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU))
+		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
 	},
 })
 

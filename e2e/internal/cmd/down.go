@@ -21,7 +21,7 @@ func downCommand() *cobra.Command {
 		Use:   "down [NAME...]",
 		Short: "End the clusters that up, run --keep or a killed run left running",
 		Long: "Down ends the named clusters, or all that up, run --keep or a killed run left running. It never touches those of a run in progress.\n\n" +
-			"With --kubeconfig it ends no cluster, but removes from that one all that any plumbline run has created there.",
+			"With --kubeconfig it ends no cluster, but removes from that one all that any plumbline run has created there, and puts back Karpenter's settings.",
 		RunE: func(command *cobra.Command, names []string) error {
 			switch flags := command.Flags(); {
 			case !flags.Changed("kubeconfig") && !flags.Changed("context"):
@@ -70,7 +70,10 @@ func removeLeftovers(ctx context.Context, kubeconfig, kubeContext string, out io
 	if err != nil {
 		return badInput(err)
 	}
-	deleted, err := access.RemoveLeftovers(ctx)
+	restored, deleted, err := access.RemoveLeftovers(ctx)
+	for _, deployment := range restored {
+		fmt.Fprintln(out, "put back the settings of Deployment", deployment)
+	}
 	for _, object := range deleted {
 		fmt.Fprintln(out, "deleted", object)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/conformance"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
@@ -49,6 +50,9 @@ func providerFlag(flags *pflag.FlagSet, value *string) {
 type selectionFlags struct {
 	flags                     *pflag.FlagSet
 	suite, focus, labelFilter string
+	profileNames              []string
+	// profiles are those named, once the specs have been selected.
+	profiles []conformance.Profile
 }
 
 func (s *selectionFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
@@ -62,6 +66,9 @@ func (s *selectionFlags) declare(flags *pflag.FlagSet, defaultSuite string) {
 func (s *selectionFlags) narrowed() bool { return s.focus != "" || s.labelFilter != "" }
 
 func (s *selectionFlags) specs(provider string) ([]catalog.Spec, error) {
+	if s.flags.Changed("profile") {
+		return s.profileSpecs()
+	}
 	if !s.narrowed() || s.flags.Changed("suite") {
 		return s.selectIn(provider, s.suite)
 	}

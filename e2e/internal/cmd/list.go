@@ -40,10 +40,11 @@ func listCommand() *cobra.Command {
 		},
 	}
 	selection.declare(command.Flags(), catalog.SuiteAll)
+	selection.declareProfile(command.Flags())
 	providerFlag(command.Flags(), &provider)
 	command.Flags().StringVar(&format, "format", "text", "text or json")
 	command.Flags().BoolVar(&mutants, "mutants", false, "list the seeded faults that --mutant takes, instead of specs")
-	for _, selecting := range []string{"suite", "focus", "label-filter", "provider"} {
+	for _, selecting := range []string{"suite", "focus", "label-filter", "profile", "provider"} {
 		command.MarkFlagsMutuallyExclusive("mutants", selecting)
 	}
 	return command

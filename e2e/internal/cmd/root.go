@@ -37,7 +37,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), checkCommand(), rehearseCommand(), explainCommand(), exploreCommand(), matrixCommand(), listCommand(), diffCommand(), reportCommand(), upCommand(), advanceCommand(), downCommand(), cacheCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(runCommand(), checkCommand(), rehearseCommand(), explainCommand(), exploreCommand(), matrixCommand(), sonobuoyCommand(), sonobuoyRunCommand(), listCommand(), diffCommand(), reportCommand(), upCommand(), advanceCommand(), downCommand(), cacheCommand(), doctorCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/plumbline/plumbline/e2e/internal/conformance"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner"
@@ -117,7 +118,7 @@ func runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run specs against the real Karpenter",
 		Long: "Run builds what is not cached, starts clusters, and runs specs against the real Karpenter.\n\n" +
-			"Exit codes: 0 all passed, 1 a spec failed, 2 bad input, 3 the environment broke or the run was interrupted.",
+			"Exit codes: 0 all passed, 1 a spec failed or a profile is partial, 2 bad input, 3 the environment broke or the run was interrupted.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := flags.config()
@@ -126,16 +127,25 @@ func runCommand() *cobra.Command {
 				err = probe(command.Context(), &config)
 			}
 			if err == nil {
-				config.Artifacts, err = openArtifacts(flags.artifacts, config.Layout())
+				layout := config.Layout()
+				if len(flags.profiles) > 0 {
+					layout.Files = append(layout.Files, conformance.ReportFile, conformance.BadgeFile)
+				}
+				config.Artifacts, err = openArtifacts(flags.artifacts, layout)
 			}
 			if err != nil {
 				return badInput(err)
 			}
 			defer config.Artifacts.Close()
-			return flags.outcomeOf(flags.perform(command.Context(), config, command.OutOrStdout()))
+			run, broken := flags.perform(command.Context(), config, command.OutOrStdout())
+			if len(flags.profiles) > 0 {
+				return flags.publishProfiles(config.Env, run, broken, command.OutOrStdout())
+			}
+			return flags.outcomeOf(run, broken)
 		},
 	}
 	flags.declare(command.Flags(), catalog.SuiteSmoke)
+	flags.declareProfile(command.Flags())
 	flags.target.declareCover(command.Flags(), false, "local: build Karpenter with Go's coverage, and write cover.out among the artifacts, for go tool cover")
 	return command
 }

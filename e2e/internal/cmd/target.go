@@ -103,6 +103,8 @@ func (t *targetFlags) declareExisting(f *pflag.FlagSet) {
 	f.StringVar(&o.Context, "context", "", "existing: the kubeconfig's `context` (default: its current one)")
 	f.StringVar(&o.NodeClassFile, "node-class", "", "existing: a `file` with the provider's NodeClass, which each spec gets a copy of")
 	f.StringVar(&o.NodePoolFile, "node-pool", "", "existing: a `file` with a NodePool, whose requirements, taints, labels and limits each NodePool gets")
+	f.StringVar(&o.CloudFile, "cloud", "", "existing: a `file` that describes the cloud's instance types, zones and features, and its release of the core")
+	f.StringVar(&o.Deployment, "karpenter-deployment", "", "existing: the `NAMESPACE/NAME` of Karpenter's Deployment, which specs may then restart and set gates on")
 	f.StringVar(&o.AuditLog, "audit-log", "", "existing: the `file` that the API server writes its audit log to")
 	f.StringVar(&o.MetricsURL, "metrics-url", "", "existing: the `URL` of Karpenter's metrics (default: its leading pod's)")
 	f.StringSliceVar(&o.Declared, "capability", nil, fmt.Sprintf("existing: `names` of what the cluster offers but cannot be seen to: %s", existing.Declarable()))
@@ -241,10 +243,8 @@ func (t *targetFlags) environmentFlags(env *environment.Environment, further ...
 	}
 	words = append(words, further...)
 	for _, flag := range t.given() {
-		value := flag.Value.String()
-		if list, isList := flag.Value.(pflag.SliceValue); isList {
-			value = strings.Join(list.GetSlice(), ",")
-		} else if address, err := url.Parse(value); flag.Name == "metrics-url" && err == nil {
+		value := valueOf(flag)
+		if address, err := url.Parse(value); flag.Name == "metrics-url" && err == nil {
 			address.User = nil
 			value = address.String()
 		}

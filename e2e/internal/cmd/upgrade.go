@@ -14,7 +14,7 @@ const upgradeArea = "upgrade/"
 
 // planUpgrade gives the environment the releases in --upgrade-from, and returns the specs to run.
 func (f *runFlags) planUpgrade(env *environment.Environment) ([]catalog.Spec, error) {
-	if f.upgradeFrom == "" {
+	if f.upgradeFrom == "" || f.flags.Changed("profile") {
 		return f.specs(env.Provider)
 	}
 	from, err := env.Product().ParseOrigin(f.upgradeFrom)

@@ -20,12 +20,8 @@ func versionCommand() *cobra.Command {
 		Short: "Print plumbline's version, and the versions that it can run, the default first",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			version := "(devel)"
-			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-				version = info.Main.Version
-			}
 			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
-			fmt.Fprintf(table, "plumbline\t%s, %s, %s/%s\nKarpenter\t%s\nKubernetes\t%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH,
+			fmt.Fprintf(table, "plumbline\t%s, %s, %s/%s\nKarpenter\t%s\nKubernetes\t%s\n", ownVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH,
 				strings.Join(release.Core().Versions(), ", "), strings.Join(release.KubernetesVersions(), ", "))
 			for _, p := range providers.All() {
 				if product := p.Product(); product.EmbedsCore() {
@@ -37,4 +33,11 @@ func versionCommand() *cobra.Command {
 			return brokenEnvironment(table.Flush())
 		},
 	}
+}
+
+func ownVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

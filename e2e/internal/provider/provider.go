@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -29,6 +30,8 @@ type Provider interface {
 	NodeClassKind() schema.GroupVersionKind
 	// NodeClass returns the one for the NodePools of a spec with these needs.
 	NodeClass(name string, needs []capability.Capability) client.Object
+	// Roles says what plays them with that NodeClass.
+	Roles(needs []capability.Capability) role.Cloud
 
 	// Config points the controller at its cluster and its cloud.
 	Config(apiServerURL, simulatorURL string) Config

@@ -25,6 +25,9 @@ func (r Run) Cloud() string {
 // Both are empty for a provider whose numbers are the core's.
 func (r Run) Cores() (older, core string) {
 	product := r.Product()
+	if r.Shared() {
+		return "", r.Core
+	}
 	core = cmp.Or(r.Core, product.KnownCore(r.Karpenter))
 	if core == "" || !product.EmbedsCore() {
 		return "", ""

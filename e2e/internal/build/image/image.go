@@ -2,6 +2,7 @@
 package image
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 // Image is some files, on top of a root file system or of nothing.
 type Image struct {
 	Tag string
+	// Architecture is this program's by default.
+	Architecture string
 	// Base is the tar file of a root file system.
 	Base    string
 	Entries []Entry
@@ -61,7 +64,7 @@ func (i Image) assemble(layerFile string) (v1.Image, error) {
 	}
 	i.Config.Env = append([]string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}, i.Config.Env...)
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, Config: i.Config, RootFS: v1.RootFS{Type: "layers"},
+		OS: "linux", Architecture: cmp.Or(i.Architecture, runtime.GOARCH), Config: i.Config, RootFS: v1.RootFS{Type: "layers"},
 	})
 	for _, path := range []string{i.Base, layerFile} {
 		if path == "" || err != nil {

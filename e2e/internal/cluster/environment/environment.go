@@ -95,8 +95,16 @@ const waitsTooLong = "on the real clock it would wait too long"
 // OnRealClock returns a copy whose clusters have the real clock.
 func (e *Environment) OnRealClock() *Environment {
 	copied := *e
-	copied.VirtualClock, copied.Lacks = false, lo.Assign(e.Lacks, capability.Lacks{capability.VirtualClock: waitsTooLong})
+	copied.VirtualClock, copied.Lacks = false, lo.Assign(e.Lacks)
+	copied.lackLongWaits()
 	return &copied
+}
+
+func (e *Environment) lackLongWaits() {
+	e.Lacks[capability.VirtualClock] = waitsTooLong
+	if !e.Shared {
+		e.Lacks[capability.NodeFault] = waitsTooLong
+	}
 }
 
 // Probe finds out what the environment is and can do, without building or changing anything. It marks the errors that are [usererr.BadInput].
@@ -104,7 +112,7 @@ func (e *Environment) Probe(ctx context.Context, progress io.Writer) error {
 	err := e.Driver.probe(ctx, e, progress)
 	e.Lacks = lo.Assign(e.Lacks, providers.Lacks(e.provider()))
 	if !e.VirtualClock {
-		e.Lacks[capability.VirtualClock] = waitsTooLong
+		e.lackLongWaits()
 	}
 	if e.Cluster != TypeLocal {
 		e.Lacks[capability.Faults] = "only on --cluster local can plumbline come between Karpenter and the API server"

@@ -33,7 +33,7 @@ func (x *Existing) probe(ctx context.Context, e *Environment, _ io.Writer) error
 	// Karpenter's disruption loop is cluster-wide and serial, so two specs never share it.
 	e.Info = Info{
 		Cluster: TypeExisting, Provider: p.Provider, Karpenter: p.Karpenter, Kubernetes: p.Kubernetes,
-		Shared: true, Lacks: p.Lacks, Clusters: 1, WaitLimit: p.WaitLimit,
+		Shared: true, Described: p.Described, Core: p.Described.Core, Lacks: p.Lacks, Clusters: 1, WaitLimit: p.WaitLimit,
 	}
 	return err
 }

@@ -11,9 +11,11 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 )
@@ -30,6 +32,8 @@ type Info struct {
 	UpgradeFrom release.Pair
 	// Shared says that the cluster is someone else's. Its versions are then what it reports, and not what was asked for.
 	Shared bool
+	// Described is what the user says of a shared cluster's cloud.
+	Described existing.Description
 	// Mutant names the fault that Karpenter is given, if there is one.
 	Mutant string
 	Lacks  capability.Lacks
@@ -49,12 +53,22 @@ func (i *Info) Product() release.Product { return i.provider().Product() }
 func (i *Info) Release() string {
 	known := slices.ContainsFunc(providers.All(), func(p provider.Provider) bool { return p.Name() == i.Provider || p.NodeClassKind().Group == i.Provider })
 	switch {
+	case i.Described.Core != "":
+		return i.Described.Core
 	case !known:
 		return ""
 	case i.Product().EmbedsCore():
 		return release.Tagged(cmp.Or(i.Core, i.Product().KnownCore(i.Karpenter), release.Numbered(i.Karpenter)))
 	}
 	return release.Numbered(i.Karpenter)
+}
+
+// Roles says what plays them for a spec with these needs.
+func (i *Info) Roles(needs []capability.Capability) role.Cloud {
+	if i.Shared {
+		return i.Described.Roles
+	}
+	return i.provider().Roles(needs)
 }
 
 // olderRelease is [Info.Release] before an upgrade.

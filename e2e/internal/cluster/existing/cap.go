@@ -2,11 +2,14 @@ package existing
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -42,7 +45,7 @@ func nodesWantedBy(object client.Object) int64 {
 		return ptr.Deref(object.Spec.Replicas, 0)
 	case *corev1.Pod, *karpv1.NodeClaim:
 		// One that a controller made has been counted with its owner.
-		if len(object.GetOwnerReferences()) > 0 {
+		if slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind != ownerKind.Kind }) {
 			return 0
 		}
 	case *corev1.ReplicationController:
@@ -64,7 +67,10 @@ func nodesWantedBy(object client.Object) int64 {
 }
 
 // enforceCap ends a spec that has too many nodes all the same, through replacements or a fault of the Karpenter under test.
+// It also ends one whose objects could expire under it.
 func (s *shared) enforceCap(ctx context.Context, recorder *history.Recorder) {
+	ctx, cancel := context.WithTimeout(ctx, specLifetime)
+	defer cancel()
 	var live int
 	exceeded := recorder.Wait(ctx, func(h *history.History) bool {
 		live = 0
@@ -77,5 +83,7 @@ func (s *shared) enforceCap(ctx context.Context, recorder *history.Recorder) {
 	}) == nil
 	if exceeded {
 		s.cluster.die(fmt.Errorf("the spec was stopped with %d NodeClaims, as --max-nodes is %d", live, s.plan.MaxNodes))
+	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.cluster.die(fmt.Errorf("the spec was stopped after %s, as its objects could soon expire", specLifetime))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/kube/metrics"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 	"github.com/plumbline/plumbline/e2e/internal/text/usererr"
 	"github.com/plumbline/plumbline/kwok/cloud"
@@ -25,9 +26,16 @@ const auditTimeout = 15 * time.Second
 // findCapabilities detects what it can, and checks what the user has declared as far as it can.
 func (c *Cluster) findCapabilities(ctx context.Context, otherPools int) error {
 	p := c.plan
-	p.Lacks = capability.Lacks{
-		capability.KarpenterControl: "plumbline does not restart a Karpenter that is not its own",
-		capability.RealKubelet:      "only --cluster kind has one that specs may use",
+	if p.CloudFile == "" && p.declares(capability.SimulatedWorld) {
+		p.Described.Roles = role.World()
+		p.Described.Roles.Fault = role.Fault{}
+	}
+	p.Lacks = p.Described.Roles.Lacks()
+	p.Lacks[capability.RealKubelet] = "only --cluster kind has one that specs may use"
+	if p.Deployment == "" {
+		p.Lacks[capability.KarpenterControl] = "--karpenter-deployment does not name the one that specs may restart"
+	} else if err := c.findController(ctx); err != nil {
+		return err
 	}
 	if otherPools > 0 {
 		p.Lacks[capability.NoOtherPools] = "the cluster has other NodePools"

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +33,11 @@ type Cluster struct {
 	leader *leader.Finder
 	alive  context.Context
 	die    context.CancelCauseFunc
+	// owner is that of what the next spec creates.
+	owner []metav1.OwnerReference
+	// watch is nil while plumbline is restarting Karpenter, and stopRenewing unless it has stopped it.
+	watch        atomic.Pointer[leaderWatch]
+	stopRenewing func()
 }
 
 // Open returns the cluster once nothing is left in it of the run's earlier specs, and its Karpenter is seen to be up.
@@ -42,9 +49,12 @@ func (p *Plan) Open(ctx context.Context) (*Cluster, error) {
 	return c, c.ready(ctx)
 }
 
-func (c *Cluster) ready(ctx context.Context) error {
-	if err := c.sweep(ctx); err != nil {
+func (c *Cluster) ready(ctx context.Context) (err error) {
+	if err := c.Destroy(ctx); err != nil {
 		return err
+	}
+	if c.owner, err = c.createOwner(ctx); err != nil {
+		return about("creating the CertificateSigningRequest with which the spec's objects expire", err)
 	}
 	return c.awaitKarpenter(ctx)
 }
@@ -67,12 +77,6 @@ func (c *Cluster) KubernetesRestConfig() *rest.Config { return rest.CopyConfig(c
 
 // Alive ends when a spec has more nodes than it may, or Karpenter is seen to end.
 func (c *Cluster) Alive() context.Context { return c.alive }
-
-// StartKarpenter refuses.
-func (*Cluster) StartKarpenter(context.Context, map[string]string) error { return errNotOurs }
-
-// StopKarpenter refuses.
-func (*Cluster) StopKarpenter(context.Context) error { return errNotOurs }
 
 // UpgradeKarpenter refuses.
 func (*Cluster) UpgradeKarpenter(context.Context, map[string]string) error { return errNotOurs }
@@ -118,8 +122,10 @@ func (*Cluster) Proxy() *fault.Proxy { return nil }
 // Clock is the machine's.
 func (*Cluster) Clock() *clock.Clock { return nil }
 
-// Destroy removes what the run has in the cluster.
-func (c *Cluster) Destroy(ctx context.Context) error { return c.sweep(ctx) }
+// Destroy puts Karpenter back, and removes what the run has in the cluster.
+func (c *Cluster) Destroy(ctx context.Context) error {
+	return errors.Join(c.restoreKarpenter(ctx), c.sweep(ctx))
+}
 
 func (c *Cluster) sweep(ctx context.Context) error {
 	return (&sweeper{config: c.config, api: c.api, labelled: client.MatchingLabels{RunLabel: c.plan.Run}}).sweep(ctx, c.plan.WaitLimit)

@@ -40,6 +40,9 @@ func (s *shared) Confine(object client.Object) error {
 	case ref.Namespace != s.namespace || opaque:
 		return fmt.Errorf("%w: %s could affect the cluster's own workloads", cluster.ErrNeedsDedicated, ref)
 	}
+	if !stored && ref.Namespace == "" {
+		object.SetOwnerReferences(union(object.GetOwnerReferences(), s.cluster.owner))
+	}
 	object.SetLabels(s.labelled(object.GetLabels()))
 	if meta, pod := kube.PodOf(object); pod != nil {
 		meta.Labels = s.labelled(meta.Labels)
@@ -105,7 +108,11 @@ var defaultRequirements = map[string]string{
 
 // narrowed adds the template's requirements, which take the place of mere defaults. Nothing launches that the template rules out.
 func (s *shared) narrowed(requirements []requirement) []requirement {
-	template := s.plan.Template.Template.Spec.Requirements
+	template, roles := s.plan.Template.Template.Spec.Requirements, s.plan.Described.Roles
+	// A spec that leaves the choice to Karpenter would get the cloud's cheapest type, which may hold no more than its daemons.
+	if s.plan.CloudFile != "" && !slices.ContainsFunc(requirements, func(r requirement) bool { return r.Key == corev1.LabelInstanceTypeStable }) {
+		requirements = append(requirements, requirement{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{roles.Small.Name, roles.Large.Name}})
+	}
 	return union(slices.DeleteFunc(requirements, func(own requirement) bool {
 		defaultValue, has := defaultRequirements[own.Key]
 		return has && slices.Equal(own.Values, []string{defaultValue}) && slices.ContainsFunc(template, func(r requirement) bool { return r.Key == own.Key })

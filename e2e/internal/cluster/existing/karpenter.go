@@ -48,7 +48,13 @@ func (c *Cluster) awaitKarpenter(ctx context.Context) error {
 
 // HealthChecks cover what can be seen of someone else's cluster: its API server, and the pod in which Karpenter leads.
 func (c *Cluster) HealthChecks() []health.Check {
-	return append(health.APIChecks(c.http, c.config), health.Check{Component: health.Karpenter, Ask: (&leaderWatch{cluster: c}).ask})
+	c.watch.Store(&leaderWatch{cluster: c})
+	return append(health.APIChecks(c.http, c.config), health.Check{Component: health.Karpenter, Ask: func(ctx context.Context) error {
+		if watch := c.watch.Load(); watch != nil {
+			return watch.ask(ctx)
+		}
+		return nil
+	}})
 }
 
 // leaderWatch ends the cluster's life if the pod that led at first is deleted, or its controller ends.
@@ -76,6 +82,9 @@ func (w *leaderWatch) ask(ctx context.Context) error {
 	}
 	var pod corev1.Pod
 	err := c.api.Get(ctx, client.ObjectKeyFromObject(w.first), &pod)
+	if c.watch.Load() != w {
+		return nil
+	}
 	if apierrors.IsNotFound(err) || err == nil && pod.DeletionTimestamp != nil {
 		c.die(errors.New("the pod in which Karpenter led was deleted"))
 		return nil

@@ -24,11 +24,14 @@ const RunLabel = "plumbline.test/run"
 type Options struct {
 	Kubeconfig, Context         string
 	NodeClassFile, NodePoolFile string
-	AuditLog, MetricsURL        string
-	Declared                    []string
-	AllowOtherPools             bool
-	PodImage                    string
-	MaxNodes                    int
+	CloudFile                   string
+	// Deployment is NAMESPACE/NAME, or empty if Karpenter may not be restarted.
+	Deployment           string
+	AuditLog, MetricsURL string
+	Declared             []string
+	AllowOtherPools      bool
+	PodImage             string
+	MaxNodes             int
 	// WaitLimit bounds each wait of a spec, and each removal of its objects.
 	WaitLimit time.Duration
 }
@@ -37,10 +40,12 @@ type Options struct {
 type Plan struct {
 	Options
 	// Run is the value of [RunLabel].
-	Run       string
-	Access    Access
-	NodeClass *unstructured.Unstructured
-	Template  karpv1.NodePoolSpec
+	Run        string
+	Access     Access
+	NodeClass  *unstructured.Unstructured
+	Template   karpv1.NodePoolSpec
+	Described  Description
+	Controller Controller
 
 	// Probe fills in the rest.
 	Karpenter, Kubernetes, Provider string
@@ -55,9 +60,16 @@ func Declarable() []capability.Capability {
 
 // Read checks the options and reads their files, without calling the cluster. It reports every fault.
 func (o Options) Read() (*Plan, error) {
+	access, accessErr := ReadAccess(o.Kubeconfig, o.Context)
+	p, err := o.ReadWithoutAccess()
+	p.Access = access
+	return p, errors.Join(accessErr, err)
+}
+
+// ReadWithoutAccess is [Options.Read] for a run that will take place inside its cluster.
+func (o Options) ReadWithoutAccess() (*Plan, error) {
 	p := &Plan{Options: o}
-	var accessErr, classErr, poolErr, auditErr error
-	p.Access, accessErr = ReadAccess(o.Kubeconfig, o.Context)
+	var classErr, poolErr, auditErr error
 	if o.NodeClassFile != "" {
 		p.NodeClass, classErr = readNodeClass(o.NodeClassFile)
 	}
@@ -67,7 +79,16 @@ func (o Options) Read() (*Plan, error) {
 	if o.AuditLog != "" {
 		p.AuditLog, auditErr = checkAuditLog(o.AuditLog)
 	}
-	errs := []error{accessErr, about("--node-class "+o.NodeClassFile, classErr), about("--node-pool "+o.NodePoolFile, poolErr), about("--audit-log", auditErr)}
+	errs := []error{about("--node-class "+o.NodeClassFile, classErr), about("--node-pool "+o.NodePoolFile, poolErr), about("--audit-log", auditErr)}
+	var err error
+	if o.CloudFile != "" {
+		p.Described, err = readDescription(o.CloudFile)
+		errs = append(errs, about("--cloud "+o.CloudFile, err))
+	}
+	if o.Deployment != "" {
+		p.Controller, err = parseDeployment(o.Deployment)
+		errs = append(errs, err)
+	}
 	for _, declared := range o.Declared {
 		if !slices.Contains(Declarable(), capability.Capability(declared)) {
 			errs = append(errs, fmt.Errorf("--capability %q cannot be declared; valid choices: %s, %s", declared, Declarable()[0], Declarable()[1]))

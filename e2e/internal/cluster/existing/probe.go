@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -116,7 +117,36 @@ func (c *Cluster) tryObjects(ctx context.Context) error {
 		}
 		return about("trying "+flag, err)
 	}
-	return errors.Join(try("--node-class "+p.NodeClassFile, s.NodeClass()), try("--node-pool "+p.NodePoolFile, p.emptyPool()))
+	if err := errors.Join(try("--node-class "+p.NodeClassFile, s.NodeClass()), try("--node-pool "+p.NodePoolFile, p.emptyPool())); err != nil {
+		return err
+	}
+	tryPatch := func(field string, patch json.RawMessage) error {
+		if len(patch) == 0 {
+			return nil
+		}
+		class, err := patched(s.NodeClass(), patch)
+		if field = "--cloud " + p.CloudFile + ": " + field; err != nil {
+			return usererr.BadInput(about(field, err))
+		}
+		return try(field, class)
+	}
+	return errors.Join(tryPatch("drift", p.Described.Roles.Drift), tryPatch("reservation.select", p.Described.Roles.Reservation.Select))
+}
+
+func patched(class client.Object, patch json.RawMessage) (*unstructured.Unstructured, error) {
+	before, err := json.Marshal(class)
+	if err != nil {
+		return nil, err
+	}
+	after, err := jsonpatch.MergePatch(before, patch)
+	if err != nil {
+		return nil, err
+	}
+	if jsonpatch.Equal(before, after) {
+		return nil, errors.New("it changes nothing in --node-class")
+	}
+	edited := &unstructured.Unstructured{}
+	return edited, edited.UnmarshalJSON(after)
 }
 
 // emptyPool is the least that a spec's pool has before it is confined.

@@ -1,6 +1,7 @@
 package existing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,11 +13,12 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 )
 
 // Review looks for what the user's cluster, rather than its Karpenter, has done to the attempt.
 func (s *shared) Review(h *history.History) cluster.Review {
-	return cluster.Review{InfraError: checkAudited(h), Obstacle: s.obstacle(h)}
+	return cluster.Review{InfraError: cmp.Or(checkAudited(h), s.checkDescribed(h)), Obstacle: s.obstacle(h)}
 }
 
 // checkAudited refuses an audit log that leaves Karpenter out, as one of several API servers' may. Its silence would prove a negative.
@@ -29,6 +31,24 @@ func checkAudited(h *history.History) error {
 	}
 	if launched && !h.Unaudited && !slices.ContainsFunc(h.Records(), byKarpenter) {
 		return errors.New("a node was launched, and --audit-log shows no request by Karpenter; it must log every write to every API server")
+	}
+	return nil
+}
+
+// checkDescribed refuses a --cloud whose instance types are not as it says, since specs size their pods by it.
+func (s *shared) checkDescribed(h *history.History) error {
+	roles := s.plan.Described.Roles
+	for _, ref := range h.Objects(nodeKind.Kind) {
+		node, err := history.As[*corev1.Node](h.Latest(ref))
+		if err != nil {
+			return err
+		}
+		for _, described := range []role.InstanceType{roles.Small, roles.Large, roles.GPU} {
+			cpus := node.Status.Capacity.Cpu()
+			if described.Name != "" && node.Labels[corev1.LabelInstanceTypeStable] == described.Name && !cpus.IsZero() && cpus.CmpInt64(described.CPUs) != 0 {
+				return fmt.Errorf("--cloud says that %s has %d CPUs, and its Node has %s", described.Name, described.CPUs, cpus)
+			}
+		}
 	}
 	return nil
 }

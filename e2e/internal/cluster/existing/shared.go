@@ -3,6 +3,7 @@ package existing
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -34,7 +35,7 @@ func (c *Cluster) newShared() *shared {
 }
 
 func (s *shared) Namespace() *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{RunLabel: s.plan.Run}}}
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{RunLabel: s.plan.Run}, OwnerReferences: slices.Clone(s.cluster.owner)}}
 }
 
 func (s *shared) NodeClass() client.Object {

@@ -28,7 +28,11 @@ var (
 
 // CleanUp removes what the run still has in the cluster, as after an interruption or a worker's death.
 func (p *Plan) CleanUp(ctx context.Context) error {
-	if _, err := p.Open(ctx); err != nil {
+	c, err := p.connect()
+	if err == nil {
+		err = c.Destroy(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("%w\nmachines may still be running; `%s` tries again", err, p.CleanUpCommand())
 	}
 	return nil
@@ -39,18 +43,19 @@ func (p *Plan) CleanUpCommand() string {
 	return "plumbline down --kubeconfig " + shellescape.Quote(p.Kubeconfig) + " --context " + shellescape.Quote(p.Access.context())
 }
 
-// RemoveLeftovers removes what any run has in the cluster, and returns the objects that it deleted.
-func (a Access) RemoveLeftovers(ctx context.Context) ([]history.Ref, error) {
+// RemoveLeftovers removes what any run has in the cluster. It returns the Deployments that it put back, and the objects that it deleted.
+func (a Access) RemoveLeftovers(ctx context.Context) (restored []client.ObjectKey, deleted []history.Ref, _ error) {
 	config, api, err := a.connect()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if _, err := serverVersion(ctx, config); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	restored, err = restore(ctx, api, metav1.NamespaceAll)
 	s := &sweeper{config: config, api: api, labelled: client.HasLabels{RunLabel}}
-	err = s.sweep(ctx, maxWaitLimit)
-	return s.deleted, err
+	err = errors.Join(err, s.sweep(ctx, maxWaitLimit))
+	return restored, s.deleted, err
 }
 
 // sweeper deletes labelled objects. It never removes a finalizer, which would leak a real machine.
@@ -76,7 +81,7 @@ func (s *sweeper) sweep(ctx context.Context, limit time.Duration) error {
 		if err != nil {
 			return err
 		}
-		return s.drain(ctx, classes...)
+		return s.drain(ctx, append(classes, ownerKind)...)
 	})
 }
 

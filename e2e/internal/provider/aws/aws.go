@@ -2,9 +2,11 @@
 package aws
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/samber/lo"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	world "github.com/plumbline/plumbline/kwok"
 	simulated "github.com/plumbline/plumbline/kwok/aws"
@@ -57,7 +60,7 @@ func (awsProvider) NodeClassKind() schema.GroupVersionKind { return simulated.No
 // NodeClass leads a spec that names the simulated world's instance types and zones to those, and to their overhead.
 func (awsProvider) NodeClass(name string, needs []capability.Capability) client.Object {
 	class := simulated.NodeClass(name)
-	if slices.Contains(needs, capability.SimulatedWorld) && !slices.Contains(needs, capability.SimulatedAWS) {
+	if inWorld(needs) {
 		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{Tags: simulated.Tags{simulated.WorldTag: simulated.ClusterName}}}
 		class.Spec.Kubelet = &awsv1.KubeletConfiguration{
 			KubeReserved: map[string]string{string(corev1.ResourceCPU): "100m", string(corev1.ResourceMemory): "10Mi"},
@@ -65,6 +68,20 @@ func (awsProvider) NodeClass(name string, needs []capability.Capability) client.
 		}
 	}
 	return class
+}
+
+func inWorld(needs []capability.Capability) bool {
+	return slices.Contains(needs, capability.SimulatedWorld) && !slices.Contains(needs, capability.SimulatedAWS)
+}
+
+func (awsProvider) Roles(needs []capability.Capability) role.Cloud {
+	roles := role.World()
+	roles.Drift, roles.Fault.After = json.RawMessage(`{"spec": {"tags": {"revision": "2"}}}`), 30*time.Minute
+	if !inWorld(needs) {
+		roles.Small, roles.Large = role.InstanceType{Name: "c5.large", CPUs: 2}, role.InstanceType{Name: "c5.2xlarge", CPUs: 8}
+		roles.GPU, roles.Zones = role.InstanceType{Name: "g4dn.xlarge", CPUs: 4, GPUs: 1}, simulated.Zones()
+	}
+	return roles
 }
 
 // chartValues allow for one real node, on which a zone would be a domain in every spec's topology.

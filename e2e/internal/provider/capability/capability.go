@@ -25,11 +25,21 @@ const (
 	Faults            Capability = "faults"
 	KarpenterUpgrade  Capability = "karpenter-upgrade"
 	KubernetesUpgrade Capability = "kubernetes-upgrade"
+	InstanceTypes     Capability = "instance-types"
+	GPUs              Capability = "gpus"
+	Zones             Capability = "zones"
+	Spot              Capability = "spot"
+	ClassDrift        Capability = "class-drift"
+	Reservation       Capability = "reservation"
+	NodeFault         Capability = "node-fault"
 )
 
 // All lists the capabilities.
 func All() []Capability {
-	return []Capability{AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, Faults, KarpenterUpgrade, KubernetesUpgrade}
+	return []Capability{
+		AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, Faults, KarpenterUpgrade, KubernetesUpgrade,
+		InstanceTypes, GPUs, Zones, Spot, ClassDrift, Reservation, NodeFault,
+	}
 }
 
 // Upgrades reports whether a spec with these needs starts on an older release.

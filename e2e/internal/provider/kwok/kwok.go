@@ -11,6 +11,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/provider"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 	world "github.com/plumbline/plumbline/kwok"
 )
@@ -52,6 +53,8 @@ func (kwokProvider) NodeClassKind() schema.GroupVersionKind {
 func (kwokProvider) NodeClass(name string, _ []capability.Capability) client.Object {
 	return &v1alpha1.KWOKNodeClass{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
+
+func (kwokProvider) Roles([]capability.Capability) role.Cloud { return role.World() }
 
 // Config turns off 1.0's webhook, which converts v1beta1. The CRDs that are installed name none.
 func (kwokProvider) Config(_, _ string) provider.Config {

@@ -62,6 +62,7 @@ func (m *clusterManager) begin(ctx context.Context, spec catalog.Spec, progress 
 	}
 	config := spec.AttemptConfig(env.Release(), env.Lacks)
 	config.Releases, config.WaitLimit, config.Logs, config.Progress = m.env.Releases(spec.Needs), m.env.WaitLimit, m.logs, progress
+	config.Roles = m.env.Roles(spec.Needs)
 	m.last, err = attempt.Begin(ctx, m.cluster, config)
 	return m.last, err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
+	"github.com/plumbline/plumbline/e2e/internal/provider/role"
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
@@ -34,6 +35,7 @@ type Config struct {
 	Releases cluster.Releases
 	Lacks    capability.Lacks
 	Needs    []capability.Capability
+	Roles    role.Cloud
 	// Settings are those that Karpenter has throughout the spec.
 	Settings map[string]string
 	// WaitLimit is how long real machines may take, if the cluster has any.
@@ -90,7 +92,9 @@ func (a *Attempt) Declares(need capability.Capability) bool {
 
 func (a *Attempt) setUp(ctx context.Context) error {
 	limit, settings := housekeepingTimeout, a.Config.Settings
-	if len(settings) > 0 {
+	// A shared cluster's Karpenter has run since earlier specs, and one that may restart it counts on a fresh one.
+	restarts := len(settings) > 0 || a.Isolation.Shared() && a.Declares(capability.KarpenterControl)
+	if restarts {
 		limit += cluster.ResetTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -110,7 +114,7 @@ func (a *Attempt) setUp(ctx context.Context) error {
 	if err := a.Record(ctx, history.Options{Upgraded: capability.Upgrades(a.Config.Needs), Packed: a.Config.AtScale}); err != nil {
 		return err
 	}
-	if len(settings) > 0 {
+	if restarts {
 		if err := cmp.Or(a.StopKarpenter(ctx), a.StartKarpenter(ctx, settings)); err != nil {
 			return fmt.Errorf("starting Karpenter with the spec's gates and settings: %w", err)
 		}
