@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -153,4 +154,26 @@ func TestGuestCleansUpWhenInterrupted(t *testing.T) {
 	stdout, _ := h.run(0, "down", "--kubeconfig", h.kubeconfig)
 	h.Expect(stdout).To(ContainSubstring("deleted NodePool plumbline-"))
 	h.expectAsBefore()
+}
+
+func TestKilledGuestEndsByItself(t *testing.T) {
+	m := newMachine(t)
+	exports, _ := m.run(0, "up", "--clock", "virtual")
+	kubectl := func(args string) string {
+		stdout, _ := m.shell(0, exports+"kubectl "+args)
+		return stdout
+	}
+	// Until it is advanced, the cluster's time is the machine's.
+	kubectl("annotate namespace plumbline-cloud plumbline.test/virtual-clock-")
+	kubeconfig, _ := m.shell(0, exports+`printf %s "$KUBECONFIG"`)
+	session := m.start("run", "--cluster", "existing", "--kubeconfig", kubeconfig, "--focus", "guest/lingers")
+	m.Eventually(session.Err).Should(gbytes.Say(lingeringStep))
+	m.Eventually(session.Kill().Exited).Should(BeClosed())
+
+	const left = "get namespaces,nodepools,nodeclaims,nodes,kwoknodeclasses,csr --selector=plumbline.test/run --output=name"
+	m.run(0, "advance", "45m")
+	m.Expect(strings.Count(kubectl(left), "node/")).To(Equal(2), "the nodes, at the end of the longest spec")
+	m.run(0, "advance", "75m")
+	m.Expect(kubectl(left)).To(BeEmpty())
+	m.Expect(kubectl("get configmaps --namespace=plumbline-cloud --output=name")).To(Equal("configmap/kube-root-ca.crt\n"), "the cloud's instances")
 }

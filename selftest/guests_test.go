@@ -16,8 +16,8 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// lingeringStep is what the guest that keeps its nodes shows as its progress, once it has them.
-const lingeringStep = "keeping two nodes"
+// lingeringStep is what a guest that keeps its nodes shows as its progress, once it has them.
+const lingeringStep = "keeping its nodes"
 
 // registerGuests adds specs that test what a spec may do on someone else's cluster. Their names meet those of the bystanders.
 func registerGuests() {
@@ -55,6 +55,15 @@ func registerGuests() {
 			Skip("with its finalizer in place")
 		},
 		"guest/restarts": func(ctx context.Context, s *e2e.Scenario) { s.RestartKarpenter(ctx) },
+		"guest/stops-with-a-gate": func(ctx context.Context, s *e2e.Scenario) {
+			s.RestartKarpenter(ctx, e2e.GateOn(e2e.StaticCapacity))
+			pool := fixtures.NodePool("pool", fixtures.Static(1), fixtures.InstanceTypes(fixtures.TypeWith1CPU))
+			s.Create(ctx, pool)
+			s.AwaitCount[*karpv1.NodeClaim](ctx, 1, reconcile.True("Ready"))
+			s.StopKarpenter(ctx)
+			By(lingeringStep)
+			s.Await(ctx, pool, reconcile.Deleted())
+		},
 		"guest/denies-a-request": func(ctx context.Context, s *e2e.Scenario) {
 			pool := fixtures.NodePool("pool")
 			s.Create(ctx, pool)

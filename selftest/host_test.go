@@ -72,7 +72,7 @@ func (h *host) objects() map[string]string {
 			Spec, Data json.RawMessage
 		}
 	}
-	kinds := "namespaces,nodes,nodepools,nodeclaims,kwoknodeclasses,priorityclasses,deployments,replicasets,pods,pdb,configmaps"
+	kinds := "namespaces,nodes,nodepools,nodeclaims,kwoknodeclasses,priorityclasses,deployments,replicasets,pods,pdb,configmaps,csr"
 	h.Expect(json.Unmarshal([]byte(h.kubectl("get --all-namespaces --output=json "+kinds)), &list)).To(Succeed())
 	objects := map[string]string{}
 	for _, item := range list.Items {

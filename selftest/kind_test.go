@@ -7,12 +7,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 	"sigs.k8s.io/e2e-framework/pkg/envconf"
 	"sigs.k8s.io/e2e-framework/pkg/envfuncs"
@@ -101,6 +103,7 @@ func TestKindUpRunsTheChart(t *testing.T) {
 	asGuest := strings.Fields(regexp.MustCompile(`run --cluster existing .*`).FindString(hint))
 	stdout, _ = m.run(0, append(asGuest, "--node-pool", provider, "--focus", "guest/drains", "--fail-on-skip")...)
 	m.Expect(stdout).To(HaveSuffix("(Karpenter v1.15.2, Kubernetes v1.37.2, existing)\n"))
+	m.putsKarpenterBack(exports, asGuest)
 	stdout, _ = m.run(1, append(asGuest, "--focus", "crash/in-a-spec")...)
 	m.Expect(m.results()).To(ConsistOf(crashed("in-a-spec")))
 	m.Expect(stdout).To(MatchRegexp(`scheduling/requirement\.go:\d+`))
@@ -110,6 +113,32 @@ func TestKindUpRunsTheChart(t *testing.T) {
 	m.run(0, "down", "play")
 	m.expectNothingLeft()
 	m.Expect(os.ReadFile(usersKubeconfig)).To(BeEquivalentTo("not even YAML: ["))
+}
+
+// putsKarpenterBack ends a spec that has set a gate and stopped Karpenter, which must run again for the spec's node to go.
+func (m *machine) putsKarpenterBack(exports string, asGuest []string) {
+	m.t.Helper()
+	state := func() string {
+		stdout, _ := m.shell(0, exports+`kubectl get nodepools,nodeclaims,csr --selector=plumbline.test/run --output=name
+			kubectl --namespace=karpenter get deployment/karpenter --output=jsonpath='{.metadata.labels}{.spec}'`)
+		return stdout
+	}
+	before := state()
+	_, stderr := m.run(2, append(asGuest, "--karpenter-deployment", "karpenter/other")...)
+	m.Expect(stderr).To(ContainSubstring("the cluster has no such Deployment"))
+	stop := func() *gexec.Session {
+		session := m.start(append(asGuest, "--karpenter-deployment", "karpenter/karpenter", "--focus", "guest/stops-with-a-gate")...)
+		m.Eventually(session.Err).Should(gbytes.Say(lingeringStep))
+		m.Expect(state()).To(ContainSubstring("StaticCapacity=true"))
+		return session
+	}
+	m.finish(stop().Signal(syscall.SIGINT), 3)
+	m.Expect(state()).To(Equal(before))
+
+	m.Eventually(stop().Kill().Exited).Should(BeClosed())
+	stdout, _ := m.run(0, "down", "--kubeconfig", asGuest[slices.Index(asGuest, "--kubeconfig")+1])
+	m.Expect(stdout).To(ContainSubstring("put back the settings of Deployment karpenter/karpenter"))
+	m.Expect(state()).To(Equal(before))
 }
 
 func TestKindDeadComponentErrorsOnlyItsSpec(t *testing.T) {

@@ -35,7 +35,7 @@ func (c *Cluster) createOwner(ctx context.Context) ([]metav1.OwnerReference, err
 		return nil, err
 	}
 	owner := &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "plumbline-", Labels: map[string]string{RunLabel: c.plan.Run}},
+		ObjectMeta: metav1.ObjectMeta{Name: newName(), Labels: map[string]string{RunLabel: c.plan.Run}},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			SignerName: "plumbline.test/expiry", Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature},
 			Request: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}),

@@ -30,8 +30,10 @@ type shared struct {
 	demand map[history.Ref]int64
 }
 
+func newName() string { return "plumbline-" + rand.String(6) }
+
 func (c *Cluster) newShared() *shared {
-	return &shared{cluster: c, plan: c.plan, namespace: "plumbline-" + rand.String(6), demand: map[history.Ref]int64{}}
+	return &shared{cluster: c, plan: c.plan, namespace: newName(), demand: map[history.Ref]int64{}}
 }
 
 func (s *shared) Namespace() *corev1.Namespace {

@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# For the scripts that use a kind cluster as someone else's. They set $plumbline.
+name=hack-$$ work=$(mktemp -d)
+node=plumbline-$name-control-plane
+trap '"$plumbline" down "$name"; rm -r "$work"' EXIT
+
+up() { eval "$("$plumbline" up --cluster kind --node-image build --name "$name" "$@" 2> >(tee "$work/up.log" >&2))"; }
+kubectl() { docker exec --interactive "$node" kubectl --kubeconfig=/etc/kubernetes/admin.conf "$@"; }
+load() { docker exec --interactive "$node" ctr --namespace=k8s.io images import -; }
+
+# load_program builds a Go program from its module, and gives the node an image with it as /PROGRAM.
+load_program() {
+	local package=$1 program=$2 image=$3 bin
+	bin=$(dirname "$plumbline")
+	[[ -x $bin/$program ]] || CGO_ENABLED=0 GOBIN=$(realpath "$bin") go install "$package"
+	tar --create --directory "$bin" "$program" | docker import --change "ENTRYPOINT [\"/$program\"]" - "$image-$$"
+	docker save "$image-$$" | load
+	docker rmi "$image-$$"
+	docker exec "$node" ctr --namespace=k8s.io images tag "$image-$$" "$image"
+}
