@@ -9,7 +9,7 @@ export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
 # The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
 CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process/... runner runner/worker spec/attempt)
 
-.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended regressions mutants peer repeats docs lint cross dist bench bin/plumbline
+.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended conformance strangers regressions mutants peer repeats docs lint cross dist bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -67,12 +67,25 @@ kind: bin/plumbline
 	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind --label-filter 'smoke || needs:real-kubelet'
 	go test -count=1 -timeout=0 -run='^TestKind' ./selftest
 
-## extended: what .ci/run has no time for: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm and the AWS chart
+## extended: what .ci/run has no time for: smoke on the AWS provider, an upgrade of Kubernetes too, and on kind an upgrade through Helm, the AWS chart and Sonobuoy
 extended: bin/plumbline
 	bin/plumbline run --provider aws --fail-on-skip --artifacts artifacts/aws-smoke
 	bin/plumbline run --upgrade-from 1.0,1.36 --fail-on-skip --artifacts artifacts/upgrade-both
 	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/helm --upgrade-from 1.0 --focus '^upgrade/rolls-back$$'
 	bin/plumbline run --cluster kind --node-image build --fail-on-skip --artifacts artifacts/kind-aws --provider aws --focus '^aws/(spot-interruption|disable-dry-run)$$'
+	hack/sonobuoy.sh bin/plumbline
+
+## conformance: write the reports in conformance/
+conformance: bin/plumbline
+	for provider in kwok aws; do \
+		bin/plumbline run --profile all --provider $$provider --artifacts artifacts/conformance && mkdir -p conformance/$$provider && \
+		cp artifacts/conformance/conformance-* conformance/$$provider || exit; \
+	done
+
+## strangers: every spec that an existing cluster can run, on kind with upstream's kwok provider and with the AWS provider; each takes hours
+strangers: bin/plumbline
+	hack/stranger.sh bin/plumbline kwok --suite all --artifacts artifacts/stranger-kwok
+	hack/stranger.sh bin/plumbline aws --suite all --artifacts artifacts/stranger-aws
 
 ## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
 ## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants

@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # For the scripts that use a kind cluster as someone else's. They set $plumbline.
-name=hack-$$ work=$(mktemp -d)
-node=plumbline-$name-control-plane
-trap '"$plumbline" down "$name"; rm -r "$work"' EXIT
+name=hack-$$
+trap '"$plumbline" down "$name"' EXIT
 
-up() { eval "$("$plumbline" up --cluster kind --node-image build --name "$name" "$@" 2> >(tee "$work/up.log" >&2))"; }
+up() {
+	eval "$("$plumbline" up --cluster kind --node-image build --name "$name" "$@")"
+	node=$(docker ps --format "{{.Names}}" --filter "name=-$name-.*-control-plane$")
+}
 kubectl() { docker exec --interactive "$node" kubectl --kubeconfig=/etc/kubernetes/admin.conf "$@"; }
 load() { docker exec --interactive "$node" ctr --namespace=k8s.io images import -; }
 

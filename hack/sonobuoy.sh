@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Runs the plugin through Sonobuoy on kind: once to pass a profile, and once with a profile whose specs are skipped.
+# usage: sonobuoy.sh PLUMBLINE
+set -euo pipefail
+plumbline=$1 version=v0.57.3 out=artifacts/sonobuoy
+source "$(dirname "$0")/kind-cluster.sh"
+sonobuoy=$(dirname "$plumbline")/sonobuoy
+
+up
+load_program "github.com/vmware-tanzu/sonobuoy@$version" sonobuoy "plumbline.invalid/sonobuoy:$version"
+# The cluster has no kube-proxy, and Sonobuoy's pods go through the Service.
+service=$(kubectl get service kubernetes --output=jsonpath='{.spec.clusterIP}')
+server=$(kubectl get node "$node" --output=jsonpath='{.status.addresses[0].address}')
+docker exec "$node" ip address add "$service/32" dev lo
+docker exec "$node" iptables --table nat --append PREROUTING --destination "$service" --protocol tcp --dport 443 --jump DNAT --to-destination "$server:6443"
+
+expect() {
+	local profile=$1 status=$2
+	rm -rf "${out:?}/$profile"
+	"$plumbline" sonobuoy --profile "$profile" --output "$out/$profile" --cloud "$(dirname "$0")/../examples/clouds/kwok.yaml" --karpenter-deployment karpenter/karpenter
+	load <"$out/$profile/image.tar"
+	"$sonobuoy" run --plugin "$out/$profile/plugin.yaml" --sonobuoy-image "plumbline.invalid/sonobuoy:$version" --skip-preflight --wait=20 --wait-output=silent
+	"$sonobuoy" results "$("$sonobuoy" retrieve "$out/$profile")" --plugin plumbline | tee "$out/$profile/results.txt"
+	grep --quiet "^Status: $status" "$out/$profile/results.txt"
+	"$sonobuoy" delete --wait --wait-output=silent
+}
+expect spot passed
+expect gpus failed
