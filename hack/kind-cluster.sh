@@ -12,9 +12,12 @@ load() { docker exec --interactive "$node" ctr --namespace=k8s.io images import 
 
 # load_program builds a Go program from its module, and gives the node an image with it as /PROGRAM.
 load_program() {
-	local package=$1 program=$2 image=$3 bin
-	bin=$(dirname "$plumbline")
-	[[ -x $bin/$program ]] || CGO_ENABLED=0 GOBIN=$(realpath "$bin") go install "$package"
+	local module=$1 package=$2 program=$3 image=$4 bin
+	bin=$(realpath "$(dirname "$plumbline")")
+	if [[ ! -x $bin/$program ]]; then
+		(cd / && go mod download "$module")
+		CGO_ENABLED=0 go build -C "$(go env GOMODCACHE)/$module" -o "$bin/$program" "$package"
+	fi
 	tar --create --directory "$bin" "$program" | docker import --change "ENTRYPOINT [\"/$program\"]" - "$image-$$"
 	docker save "$image-$$" | load
 	docker rmi "$image-$$"

@@ -7,7 +7,7 @@ source "$(dirname "$0")/kind-cluster.sh"
 sonobuoy=$(dirname "$plumbline")/sonobuoy
 
 up
-load_program "github.com/vmware-tanzu/sonobuoy@$version" sonobuoy "plumbline.invalid/sonobuoy:$version"
+load_program "github.com/vmware-tanzu/sonobuoy@$version" . sonobuoy "plumbline.invalid/sonobuoy:$version"
 # The cluster has no kube-proxy, and Sonobuoy's pods go through the Service.
 service=$(kubectl get service kubernetes --output=jsonpath='{.spec.clusterIP}')
 server=$(kubectl get node "$node" --output=jsonpath='{.status.addresses[0].address}')

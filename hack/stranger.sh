@@ -8,7 +8,7 @@ source "$(dirname "$0")/kind-cluster.sh"
 
 up --provider "$provider"
 if [[ $provider == kwok ]]; then
-	load_program "sigs.k8s.io/karpenter/kwok@$(awk '$1 == "core:" { print $2 }' "$clouds/kwok.yaml")" kwok plumbline.invalid/karpenter:stock
+	load_program "sigs.k8s.io/karpenter@$(awk '$1 == "core:" { print $2 }' "$clouds/kwok.yaml")" ./kwok kwok plumbline.invalid/karpenter:stock
 	kubectl --namespace=karpenter set image deployment/karpenter '*=plumbline.invalid/karpenter:stock'
 	kubectl --namespace=karpenter rollout status deployment/karpenter
 	until kubectl --namespace=karpenter logs deployment/karpenter 2>&1 | grep 'acquired lease' >/dev/null; do sleep 1; done

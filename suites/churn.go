@@ -29,7 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{InstanceType: fixtures.TypeWith2CPUs}))
+		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{InstanceType: s.Small().Name}))
 		const replicas = 4
 		pool := staticPool(s, "pool", replicas)
 		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool)), reconcile.Deleted())

@@ -44,9 +44,10 @@ func (s *shared) checkDescribed(h *history.History) error {
 			return err
 		}
 		for _, described := range []role.InstanceType{roles.Small, roles.Large, roles.GPU} {
-			cpus := node.Status.Capacity.Cpu()
-			if described.Name != "" && node.Labels[corev1.LabelInstanceTypeStable] == described.Name && !cpus.IsZero() && cpus.CmpInt64(described.CPUs) != 0 {
-				return fmt.Errorf("--cloud says that %s has %d CPUs, and its Node has %s", described.Name, described.CPUs, cpus)
+			// Upstream's kwok provider reports less capacity than allocatable, which is for the specs to judge.
+			cpus := max(node.Status.Capacity.Cpu().Value(), node.Status.Allocatable.Cpu().Value())
+			if described.Name != "" && node.Labels[corev1.LabelInstanceTypeStable] == described.Name && cpus != 0 && cpus != described.CPUs {
+				return fmt.Errorf("--cloud says that %s has %d CPUs, and its Node has %d", described.Name, described.CPUs, cpus)
 			}
 		}
 	}

@@ -62,7 +62,7 @@ const longestPanic = 2000
 
 // notePanics records the first panic in Karpenter's log. Each retry would only repeat it.
 func (a *Attempt) notePanics(ctx context.Context) error {
-	if a.Config.Logs == nil || !a.Lacks.Supports(capability.KarpenterControl) {
+	if a.Config.Logs == nil || a.Isolation.Shared() {
 		return nil
 	}
 	log, err := a.Config.Logs.Karpenter(context.WithoutCancel(ctx))
