@@ -4,7 +4,9 @@ name=hack-$$
 trap '"$plumbline" down "$name"' EXIT
 
 up() {
-	eval "$("$plumbline" up --cluster kind --node-image build --name "$name" "$@")"
+	local exports
+	exports=$("$plumbline" up --cluster kind --node-image build --name "$name" "$@")
+	eval "$exports"
 	node=$(docker ps --format "{{.Names}}" --filter "name=-$name-.*-control-plane$")
 }
 kubectl() { docker exec --interactive "$node" kubectl --kubeconfig=/etc/kubernetes/admin.conf "$@"; }

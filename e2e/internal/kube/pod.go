@@ -14,6 +14,8 @@ func PodOf(object client.Object) (*metav1.ObjectMeta, *corev1.PodSpec) {
 	switch object := object.(type) {
 	case *corev1.Pod:
 		return &object.ObjectMeta, &object.Spec
+	case *corev1.PodTemplate:
+		template = &object.Template
 	case *corev1.ReplicationController:
 		template = object.Spec.Template
 	case *appsv1.Deployment:
