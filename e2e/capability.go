@@ -76,6 +76,9 @@ func (s *Scenario) requireWorldFor(object client.Object) {
 	}
 }
 
+// Supports reports whether the cluster has a capability, for a further assertion that the spec can do without.
+func (s *Scenario) Supports(need Capability) bool { return s.attempt.Lacks.Supports(need) }
+
 // require skips a spec that turns out to use what the cluster lacks, although it did not say so.
 func (s *Scenario) require(need Capability) {
 	ginkgo.GinkgoHelper()

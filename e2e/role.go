@@ -96,7 +96,6 @@ func (s *Scenario) BreakNode(ctx context.Context, node *corev1.Node) (history.Ma
 			// The simulated kubelet would put it back.
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, stages.ReadyAnnotation, "false")
 		}
-		others := slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == fault.Type })
-		node.Status.Conditions = append(others, condition)
+		node.Status.Conditions = append(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == fault.Type }), condition)
 	}), fault.After
 }

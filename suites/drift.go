@@ -29,10 +29,10 @@ var _ = e2e.Register(e2e.Spec{
 			edit    fixtures.PoolOption
 			inClaim OmegaMatcher
 		}{
-			{"startup-taints", fixtures.TemplateStartupTaint(), HaveField("Spec.StartupTaints", ConsistOf(fixtures.StartupTaint()))},
+			{"startup-taints", fixtures.TemplateStartupTaint(), HaveField("Spec.StartupTaints", ContainElement(fixtures.StartupTaint()))},
 			{"labels", fixtures.TemplateLabel("revision", "2"), HaveField("Labels", HaveKeyWithValue("revision", "2"))},
 			{"annotations", fixtures.TemplateAnnotation("revision", "2"), HaveField("Annotations", HaveKeyWithValue("revision", "2"))},
-			{"taints", fixtures.TemplateTaint(taint), HaveField("Spec.Taints", ConsistOf(taint))},
+			{"taints", fixtures.TemplateTaint(taint), HaveField("Spec.Taints", ContainElement(taint))},
 			{"expire-after", fixtures.ExpireAfter(day), HaveField("Spec.ExpireAfter.Duration", Equal(new(day)))},
 			{"grace-period", fixtures.TerminationGracePeriod(day), HaveField("Spec.TerminationGracePeriod", Equal(&metav1.Duration{Duration: day}))},
 		}
@@ -62,6 +62,8 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(last).NotTo(field.inClaim, "the drifted NodeClaim")
 			replacement := s.AwaitRunning(ctx, apps[i]).Claim
 			Expect(replacement).To(field.inClaim, "the replacement")
+			template := pools[i].Spec.Template.Spec
+			Expect(replacement.Spec).To(And(HaveField("Taints", ConsistOf(template.Taints)), HaveField("StartupTaints", ConsistOf(template.StartupTaints))), "the replacement")
 			s.Expect(ctx, pools[i], sameHashAs(replacement))
 			s.Never(ctx, replacement, reconcile.True("Drifted"))
 		}

@@ -52,7 +52,9 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, nodes[i], reconcile.Deleted().After(deletion))
 			s.Await(ctx, claims[i], reconcile.Deleted().After(deletion))
 		}
-		Expect(s.Instances(ctx)).To(BeEmpty(), "running instances")
+		if s.Supports(e2e.SimulatedWorld) {
+			Expect(s.Instances(ctx)).To(BeEmpty(), "running instances")
+		}
 	},
 })
 

@@ -9,7 +9,7 @@ simulated: true
 instanceTypes:
   small: {name: m5.large, cpus: 2}
   large: {name: m5.2xlarge, cpus: 8}
-  gpu: {name: g4dn.xlarge, cpus: 4, gpus: 1}
+  gpu: {name: g4dn.8xlarge, cpus: 32, gpus: 1}
 zones: [us-east-1a, us-east-1b, us-east-1c]
 capacityTypes: [on-demand, spot]
 drift:

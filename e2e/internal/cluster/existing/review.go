@@ -85,6 +85,8 @@ func (s *shared) obstacleIn(event *corev1.Event) string {
 	switch {
 	case event.Reason == "FailedScheduling" && strings.Contains(event.Message, "limits") && !s.testsLimits.Load():
 		return fmt.Sprintf("--max-nodes %d, or the limits in --node-pool, kept the spec from a node", s.plan.MaxNodes)
+	case event.Reason == "FailedScheduling" && strings.Contains(event.Message, "filtered out all") && s.plan.CloudFile != "":
+		return "the provider does not offer an instance type or zone that --cloud names, or --node-pool rules it out"
 	case event.Reason == "Failed" && strings.Contains(event.Message, "pull image"):
 		return "a node could not pull --pod-image"
 	case event.Reason == "FailedCreate":

@@ -79,7 +79,7 @@ func (awsProvider) Roles(needs []capability.Capability) role.Cloud {
 	roles.Drift, roles.Fault.After = json.RawMessage(`{"spec": {"tags": {"revision": "2"}}}`), 30*time.Minute
 	if !inWorld(needs) {
 		roles.Small, roles.Large = role.InstanceType{Name: "c5.large", CPUs: 2}, role.InstanceType{Name: "c5.2xlarge", CPUs: 8}
-		roles.GPU, roles.Zones = role.InstanceType{Name: "g4dn.xlarge", CPUs: 4, GPUs: 1}, simulated.Zones()
+		roles.GPU, roles.Zones = role.InstanceType{Name: "g4dn.8xlarge", CPUs: 32, GPUs: 1}, simulated.Zones()
 	}
 	return roles
 }
