@@ -7,9 +7,11 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/kwok/realnode"
 )
@@ -17,7 +19,11 @@ import (
 // Record adds a kind that the spec does not create, such as ReplicaSet, to the history from now on.
 func (s *Scenario) Record[T client.Object](ctx context.Context) {
 	ginkgo.GinkgoHelper()
-	s.record(ctx, blank(*new(T)))
+	object := blank(*new(T))
+	if _, definition := client.Object(object).(*apiextensionsv1.CustomResourceDefinition); definition && s.attempt.Isolation.Shared() {
+		s.must(fmt.Errorf("%w: it reads CRDs, and only its own objects are recorded", cluster.ErrNeedsDedicated))
+	}
+	s.record(ctx, object)
 }
 
 func (s *Scenario) record(ctx context.Context, object client.Object) {

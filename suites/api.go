@@ -87,8 +87,6 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "api/served-versions",
 	Title: "NodePools and NodeClaims are served and stored as v1 only, beside NodeOverlays as v1alpha1 and CapacityBuffers as v1beta1",
 	Takes: 5 * time.Second,
-	// Only where plumbline installs Karpenter are the CRDs known to be the release's own, and open to the history.
-	Needs: []e2e.Capability{e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "NodePools and NodeClaims are also served as v1beta1."},
 		{Releases: "<=1.6", Behaviour: "There are no NodeOverlays."},
@@ -96,6 +94,9 @@ var _ = e2e.Register(e2e.Spec{
 	},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// This skips the spec on an existing cluster, whose CRDs need not be the release's own.
+		s.Record[*apiextensionsv1.CustomResourceDefinition](ctx)
+
 		By("reading discovery")
 		for _, api := range []struct {
 			group, version, kind string
@@ -113,7 +114,6 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("reading which versions are stored")
-		s.Record[*apiextensionsv1.CustomResourceDefinition](ctx)
 		stored := map[string][]string{}
 		for _, crd := range s.Ever[*apiextensionsv1.CustomResourceDefinition](ctx) {
 			stored[crd.Name] = crd.Status.StoredVersions
