@@ -8,6 +8,8 @@ sonobuoy=$(dirname "$plumbline")/sonobuoy
 
 up
 load_program "github.com/vmware-tanzu/sonobuoy@$version" . sonobuoy "plumbline.invalid/sonobuoy:$version"
+# Sonobuoy does not tolerate the one real node.
+kubectl taint node "$node" CriticalAddonsOnly-
 # The cluster has no kube-proxy, and Sonobuoy's pods go through the Service.
 service=$(kubectl get service kubernetes --output=jsonpath='{.spec.clusterIP}')
 server=$(kubectl get node "$node" --output=jsonpath='{.status.addresses[0].address}')

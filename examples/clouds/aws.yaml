@@ -14,4 +14,4 @@ zones: [us-east-1a, us-east-1b, us-east-1c]
 capacityTypes: [on-demand, spot]
 drift:
   spec: {tags: {revision: "2"}}
-fault: {type: AcceleratedHardwareReady, status: "False", after: 10m}
+fault: {type: AcceleratedHardwareReady, status: "False", reason: NvidiaXID79Error, after: 10m}

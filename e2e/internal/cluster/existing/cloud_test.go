@@ -31,7 +31,7 @@ func TestDescriptionGivesRolesAndWhatIsLacking(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(full.Roles.Lacks()).To(BeEmpty())
 	g.Expect(full.Roles.Drift).To(MatchJSON(`{"spec": {"tags": {"revision": "2"}}}`))
-	g.Expect(full.Roles.Fault).To(Equal(role.Fault{Type: "AcceleratedHardwareReady", Status: corev1.ConditionFalse, After: 10 * time.Minute}))
+	g.Expect(full.Roles.Fault).To(Equal(role.Fault{Type: "AcceleratedHardwareReady", Status: corev1.ConditionFalse, Reason: "NvidiaXID79Error", After: 10 * time.Minute}))
 
 	// A worker gets it as JSON.
 	for _, sent := range []Description{least, full} {
