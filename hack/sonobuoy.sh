@@ -21,7 +21,11 @@ expect() {
 	rm -rf "${out:?}/$profile"
 	"$plumbline" sonobuoy --profile "$profile" --output "$out/$profile" --cloud "$(dirname "$0")/../examples/clouds/kwok.yaml" --karpenter-deployment karpenter/karpenter
 	load <"$out/$profile/image.tar"
-	"$sonobuoy" run --plugin "$out/$profile/plugin.yaml" --sonobuoy-image "plumbline.invalid/sonobuoy:$version" --skip-preflight --wait=20 --wait-output=silent
+	# Sonobuoy puts its address in brackets, which today's Go accepts only for IPv6.
+	"$sonobuoy" gen --plugin "$out/$profile/plugin.yaml" --sonobuoy-image "plumbline.invalid/sonobuoy:$version" |
+		sed 's/SONOBUOY_ADVERTISE_IP/POD_IP/; /fieldPath: status.podIP/a\    - {name: SONOBUOY_ADVERTISE_IP, value: "::ffff:$(POD_IP)"}' |
+		"$sonobuoy" run --file - --skip-preflight
+	"$sonobuoy" wait --wait=20 --wait-output=silent
 	"$sonobuoy" results "$("$sonobuoy" retrieve "$out/$profile")" --plugin plumbline | tee "$out/$profile/results.txt"
 	grep --quiet "^Status: $status" "$out/$profile/results.txt"
 	"$sonobuoy" delete --wait --wait-output=silent

@@ -20,6 +20,7 @@ const guardScript = `trap '' INT HUP; read -r order; [ "$order" = release ] || k
 
 // Group is a process group that dies with this process. Ctrl-C on the terminal does not reach it.
 type Group struct {
+	// guard is nil in a container's first process, with which the kernel ends all others. Each member then leads a group of its own.
 	guard    *exec.Cmd
 	lifeline io.WriteCloser
 
@@ -30,6 +31,10 @@ type Group struct {
 
 // NewGroup starts the guard of an empty group.
 func NewGroup() (*Group, error) {
+	if os.Getpid() == 1 {
+		// The image may have no shell.
+		return &Group{}, nil
+	}
 	guard := exec.Command("/bin/sh", "-c", guardScript, "plumbline-guard")
 	guard.Env = []string{}
 	guard.Dir = "/"
@@ -55,7 +60,10 @@ func (g *Group) Start(name string, cmd *exec.Cmd, logPath string) (*Process, err
 		cmd.Stdout = log
 	}
 	cmd.Stderr = log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if g.guard != nil {
+		cmd.SysProcAttr.Pgid = g.guard.Process.Pid
+	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -79,14 +87,28 @@ func (g *Group) Kill() {
 	}
 	g.ended = true
 	g.signal(syscall.SIGKILL)
-	_ = g.guard.Wait()
+	if g.guard != nil {
+		_ = g.guard.Wait()
+	}
 	for _, member := range g.members {
 		<-member.Done()
 	}
 }
 
 // signal may be called only until the guard is reaped. Up to then, its id names this group and no other.
-func (g *Group) signal(signal syscall.Signal) { _ = syscall.Kill(-g.guard.Process.Pid, signal) }
+func (g *Group) signal(signal syscall.Signal) {
+	if g.guard != nil {
+		_ = syscall.Kill(-g.guard.Process.Pid, signal)
+		return
+	}
+	for _, member := range g.members {
+		select {
+		case <-member.Done():
+		default:
+			_ = syscall.Kill(-member.PID(), signal)
+		}
+	}
+}
 
 // Release lets the group's processes outlive this one.
 func (g *Group) Release() error {
@@ -94,6 +116,9 @@ func (g *Group) Release() error {
 	defer g.mu.Unlock()
 	if g.ended {
 		return errors.New("the process group has ended")
+	}
+	if g.guard == nil {
+		return errors.New("nothing outlives a container's first process")
 	}
 	if _, err := io.WriteString(g.lifeline, "release\n"); err != nil {
 		return fmt.Errorf("releasing the process group: %w", err)
