@@ -124,7 +124,7 @@ func (m *machine) putsKarpenterBack(exports string, asGuest []string) {
 		return stdout
 	}
 	before := state()
-	_, stderr := m.run(2, append(asGuest, "--karpenter-deployment", "karpenter/other")...)
+	_, stderr := m.run(2, append(asGuest, "--karpenter-deployment", "karpenter/other", "--focus", "guest/drains")...)
 	m.Expect(stderr).To(ContainSubstring("the cluster has no such Deployment"))
 	stop := func() *gexec.Session {
 		session := m.start(append(asGuest, "--karpenter-deployment", "karpenter/karpenter", "--focus", "guest/stops-with-a-gate")...)

@@ -83,7 +83,7 @@ func readDescription(path string) (Description, error) {
 		return Description{}, err
 	}
 	if file == nil {
-		return Description{}, errors.New("it is empty")
+		return Description{}, fmt.Errorf("%s is empty", path)
 	}
 	core, coreErr := release.Core().ParseAny(cmp.Or(release.Tagged(file.Core), file.Core), "1.0")
 	if core == "" && coreErr == nil {
@@ -93,7 +93,7 @@ func readDescription(path string) (Description, error) {
 	return Description{Implementation: file.Implementation, Core: core, Simulated: file.Simulated, Roles: role.Cloud{
 		Small: types.Small, Large: types.Large, GPU: types.GPU, Zones: file.Zones, CapacityTypes: file.CapacityTypes, Drift: json.RawMessage(file.Drift),
 		Reservation: role.Reservation{ID: file.Reservation.ID, Select: json.RawMessage(file.Reservation.Select)}, Fault: file.Fault,
-	}}, errors.Join(about("core", coreErr), file.check())
+	}}, about(path, errors.Join(about("core", coreErr), file.check()))
 }
 
 func (f *cloudFile) check() error {

@@ -45,7 +45,7 @@ func TestDescriptionGivesRolesAndWhatIsLacking(t *testing.T) {
 
 func TestBadDescriptionsAreNamed(t *testing.T) {
 	for content, complaint := range map[string]string{
-		"":                        "it is empty",
+		"":                        "is empty",
 		"zones: [a]":              `core: "" is no version`,
 		"core: 0.37":              "is too old",
 		"core: 1.15":              "instanceTypes.small needs a name and cpus",
@@ -64,7 +64,7 @@ func TestBadDescriptionsAreNamed(t *testing.T) {
 			o := options(t)
 			o.CloudFile = file(t, content)
 			_, err := o.Read()
-			NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("--cloud "+o.CloudFile), ContainSubstring(complaint))))
+			NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("--cloud: "+o.CloudFile), ContainSubstring(complaint))))
 		})
 	}
 }

@@ -83,7 +83,7 @@ func (o Options) ReadWithoutAccess() (*Plan, error) {
 	var err error
 	if o.CloudFile != "" {
 		p.Described, err = readDescription(o.CloudFile)
-		errs = append(errs, about("--cloud "+o.CloudFile, err))
+		errs = append(errs, about("--cloud", err))
 	}
 	if o.Deployment != "" {
 		p.Controller, err = parseDeployment(o.Deployment)
