@@ -9,7 +9,7 @@ export GOTOOLCHAIN := $(shell awk '$$1 == "toolchain" { print $$2 }' go.mod)
 # The packages whose tests run goroutines side by side, and that need no cloud SDK compiled a second time.
 CONCURRENT := ./e2e/history ./e2e/cluster/local $(addprefix ./e2e/internal/,build cluster/... process/... runner runner/worker spec/attempt)
 
-.PHONY: run test test-e2e unit race check smoke quick aws upgrade selftest e2e kind extended conformance strangers regressions mutants peer repeats docs lint cross dist bench bin/plumbline
+.PHONY: run test test-e2e unit race check smoke profiles quick aws upgrade selftest e2e kind extended conformance strangers regressions mutants peer repeats docs lint cross dist bench bin/plumbline
 # The cluster tests are sized to have the machine to themselves.
 .NOTPARALLEL:
 
@@ -41,6 +41,10 @@ check: bin/plumbline
 ## smoke: the smoke suite, of which no spec may be skipped
 smoke: bin/plumbline
 	bin/plumbline run --fail-on-skip
+
+## profiles: every conformance profile
+profiles: bin/plumbline
+	bin/plumbline run --profile all --artifacts artifacts/profiles
 
 ## quick: the areas whose specs wait out none of Karpenter's long timers
 quick: bin/plumbline
