@@ -50,13 +50,15 @@ func TestCheckAgreesWithTheRealCluster(t *testing.T) {
 
 	name := func(o *unstructured.Unstructured) string { return strings.TrimSpace(o.GetKind() + " " + o.GetName()) }
 	var reconciled []*unstructured.Unstructured
+	var workload *unstructured.Unstructured
 	for _, sample := range samples {
 		sample.SetNamespace(metav1.NamespaceDefault)
 		options := []client.CreateOption{client.FieldValidation(metav1.FieldValidationStrict), client.DryRunAll}
-		// One pending pod has Karpenter look at every NodePool's instance types.
 		isKarpenters := strings.HasPrefix(sample.GetAPIVersion(), "karpenter.")
-		if isKarpenters || name(sample) == "Deployment gpu-limit" {
+		if isKarpenters {
 			options = options[:1]
+		} else if name(sample) == "Deployment gpu-limit" {
+			workload = sample.DeepCopy()
 		}
 		err := api.Create(t.Context(), sample, options...)
 		if said := errorOf[name(sample)]; (err != nil) != slices.Contains([]string{"invalid-field", "unknown-api", "removed-api"}, said) {
@@ -77,7 +79,11 @@ func TestCheckAgreesWithTheRealCluster(t *testing.T) {
 		return stored.Status.Conditions
 	}
 	// That is time for many reconciles, so what is not Ready by then has been refused.
-	m.run(0, "advance", "3m")
+	m.run(0, "advance", "2m")
+	// One pending pod has Karpenter look at every NodePool's instance types. It comes only now, because a NodePool
+	// whose NodeOverlays are not yet worked out is also said to have none.
+	m.Expect(api.Create(t.Context(), workload)).To(Succeed())
+	m.run(0, "advance", "1m")
 	var events corev1.EventList
 	m.Expect(api.List(t.Context(), &events)).To(Succeed())
 	for _, sample := range reconciled {
