@@ -19,9 +19,8 @@ cells:
   - {karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.14}
   - {karpenter: 1.15, kubernetes: nearest, upgradeFrom: karpenter=1.0}
 
-  # Only a local cluster's Kubernetes can be upgraded.
-  - {karpenter: 1.15, kubernetes: 1.36, upgradeFrom: kubernetes=1.35, cluster: local}
-  - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36, cluster: local}
+  - {karpenter: 1.15, kubernetes: 1.36, upgradeFrom: kubernetes=1.35}
+  - {karpenter: 1.15, kubernetes: 1.37, upgradeFrom: kubernetes=1.36}
 
   # A local cluster has the virtual clock unless it is told otherwise, and kind the real one. These show that the two agree.
   - {karpenter: [1.6, 1.15], kubernetes: nearest, suite: all, cluster: local, clock: virtual}

@@ -35,11 +35,11 @@ const (
 	RealKubelet = capability.RealKubelet
 	// VirtualClock is for a wait that would be too long on the real clock. It implies [Spec.AnyClock].
 	VirtualClock = capability.VirtualClock
-	// Faults is for [Scenario.HoldWatch] and [LeaderElection]. It takes local, and the spec's cluster cannot be kept.
+	// Faults is for [Scenario.HoldWatch], [Scenario.FailToStartKarpenter] and [LeaderElection]. It takes local, and the spec's cluster cannot be kept.
 	Faults = capability.Faults
 	// KarpenterUpgrade starts the spec on the Karpenter that --upgrade-from names, for [Scenario.UpgradeKarpenter].
 	KarpenterUpgrade = capability.KarpenterUpgrade
-	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes]. It takes local.
+	// KubernetesUpgrade starts the spec on the Kubernetes that --upgrade-from names, for [Scenario.UpgradeKubernetes].
 	KubernetesUpgrade = capability.KubernetesUpgrade
 
 	// InstanceTypes is for [Scenario.Small] and [Scenario.Large]. An existing cluster has it, and those below, from --cloud.

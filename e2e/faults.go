@@ -36,5 +36,22 @@ func (s *Scenario) HoldWatch[T client.Object](ctx context.Context) (release func
 	}
 }
 
+// FailToStartKarpenter starts a stopped controller with settings that it must refuse, and returns what it logged before it exited.
+// The spec must need [Faults].
+func (s *Scenario) FailToStartKarpenter(ctx context.Context, settings ...Setting) string {
+	ginkgo.GinkgoHelper()
+	refusing, can := s.attempt.Cluster.(cluster.Refusing)
+	if !can || !s.attempt.Declares(Faults) {
+		s.must(mistake("FailToStartKarpenter takes " + string(Faults) + " among its Needs"))
+	}
+	s.attempt.NoteSteps()
+	refusal, err := refusing.RefusalOf(ctx, environment(s.attempt.Config.Settings, settings))
+	s.must(err)
+	if refusal == "" {
+		ginkgo.Fail("expected Karpenter to refuse to start, but it started")
+	}
+	return refusal
+}
+
 // LeaderElection has Karpenter compete for its lease in kube-system, which on local it otherwise does without. It is for a spec that needs [Faults].
 func LeaderElection() Setting { return Setting{cluster.LeaderElectionSetting, "true"} }

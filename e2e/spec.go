@@ -35,6 +35,8 @@ type Spec struct {
 	// Releases are those that have the behaviour at all; on any other the spec is skipped. By default they are all.
 	// Where releases merely differ, the body asks [Scenario.On] and asserts each side.
 	Releases Releases
+	// UpgradeFrom are the releases that a [KarpenterUpgrade] must start on to show the behaviour. By default they are all.
+	UpgradeFrom Releases
 	// Differences tell the reader of the catalogue where a release does not do what Title says.
 	Differences []Difference
 	// Gates are on whenever Karpenter runs in the spec, unless [GateOff] says otherwise.
@@ -56,7 +58,7 @@ type Spec struct {
 func Register(spec Spec) bool {
 	entry := catalog.Spec{
 		Location: types.NewCodeLocation(1), ID: spec.ID, Area: spec.Area, Title: spec.Title, Smoke: spec.Smoke, Scale: spec.Scale, Takes: spec.Takes, Needs: spec.Needs, Caveat: spec.Caveat,
-		Releases: spec.Releases, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
+		Releases: spec.Releases, UpgradeFrom: spec.UpgradeFrom, Differences: spec.Differences, Gates: spec.Gates, Settings: environment(nil, spec.Settings), KnownIssues: spec.KnownIssues,
 	}
 	entry.AnyClock = spec.AnyClock || slices.Contains(spec.Needs, VirtualClock)
 	if spec.Run != nil {

@@ -24,12 +24,12 @@ func (s *Scenario) RollBackKarpenter(ctx context.Context) history.Mark {
 	return s.upgrade(ctx, KarpenterUpgrade, "Karpenter's rollback", due, func() error { return s.attempt.RollBackKarpenter(ctx, s.attempt.Config.Settings) })
 }
 
-// UpgradeKubernetes restarts the control plane as the release under test, on the same etcd data, while Karpenter runs on.
+// UpgradeKubernetes restarts the control plane as the release under test, on the same etcd data, through kubeadm on kind.
 // It returns once the API server is ready and reports that version. The spec must need [KubernetesUpgrade], which starts it on the older release.
 func (s *Scenario) UpgradeKubernetes(ctx context.Context) history.Mark {
 	ginkgo.GinkgoHelper()
 	due := s.attempt.Running().Kubernetes != s.attempt.Target.Kubernetes
-	return s.upgrade(ctx, KubernetesUpgrade, "the upgrade of Kubernetes", due, func() error { return s.attempt.UpgradeKubernetes(ctx) })
+	return s.upgrade(ctx, KubernetesUpgrade, "the upgrade of Kubernetes", due, func() error { return s.attempt.UpgradeKubernetes(ctx, s.attempt.Config.Settings) })
 }
 
 func (s *Scenario) upgrade(ctx context.Context, need Capability, what string, due bool, change func() error) history.Mark {

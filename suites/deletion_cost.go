@@ -163,3 +163,28 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(costOf(placed[1])).To(BeNumerically("<", costOf(placed[0])), "the deletion cost on the dear dynamic node, against that on the drifted static one,")
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/fifty-nodes-at-a-time",
+	Title:    "One ranking writes the deletion costs of at most 50 nodes, and leaves the others to a later one",
+	Takes:    150 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools, e2e.VirtualClock},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const perRanking = 50
+		ranked := reconcile.HasAnnotation(corev1.PodDeletionCost)
+		s.RestartKarpenter(ctx, e2e.GateOff(e2e.PodDeletionCostManagement))
+		runAppOnNodes(ctx, s, fixtures.NodePool("pool", fixtures.Budget("100%")), perRanking+1)
+
+		By("turning the gate on, and counting before the second ranking")
+		s.RestartKarpenter(ctx)
+		s.AwaitEver[*corev1.Pod](ctx, perRanking, ranked)
+		s.Advance(ctx, rankingInterval/2)
+		Expect(s.Ever[*corev1.Pod](ctx, ranked)).To(HaveLen(perRanking), "the pods that have a deletion cost")
+
+		By("having Karpenter rank again")
+		s.RestartKarpenter(ctx)
+		s.AwaitEver[*corev1.Pod](ctx, perRanking+1, ranked)
+	},
+})

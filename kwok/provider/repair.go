@@ -3,6 +3,7 @@
 package provider
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"time"
@@ -12,9 +13,15 @@ import (
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
-// RepairPolicies returns the stock policies, with no toleration beyond [cloud.RepairTolerationSetting] if that is set.
+// RepairPolicies returns the stock policies or those in [cloud.RepairPoliciesSetting], with no toleration beyond [cloud.RepairTolerationSetting] if that is set.
 func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
 	policies := p.CloudProvider.RepairPolicies()
+	if given := os.Getenv(cloud.RepairPoliciesSetting); given != "" {
+		policies = nil
+		if err := json.Unmarshal([]byte(given), &policies); err != nil {
+			panic(fmt.Errorf("%w: %s: %w", cloud.ErrMisconfigured, cloud.RepairPoliciesSetting, err))
+		}
+	}
 	setting := os.Getenv(cloud.RepairTolerationSetting)
 	if setting == "" {
 		return policies

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	stock "sigs.k8s.io/karpenter/kwok/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/plumbline/plumbline/kwok/cloud"
 )
@@ -23,4 +24,13 @@ func TestTheSettingOnlyShortensRepairTolerations(t *testing.T) {
 		t.Setenv(cloud.RepairTolerationSetting, setting)
 		g.Expect(func() { p.RepairPolicies() }).To(PanicWith(MatchError(ContainSubstring(setting))))
 	}
+}
+
+func TestGivenRepairPoliciesReplaceTheStockOnes(t *testing.T) {
+	g := NewWithT(t)
+	p := &CloudProvider{CloudProvider: &stock.CloudProvider{}}
+	t.Setenv(cloud.RepairPoliciesSetting, `[{"ConditionType": "Smoking"}]`)
+	g.Expect(p.RepairPolicies()).To(Equal([]cloudprovider.RepairPolicy{{ConditionType: "Smoking"}}))
+	t.Setenv(cloud.RepairPoliciesSetting, "{")
+	g.Expect(func() { p.RepairPolicies() }).To(PanicWith(MatchError(cloud.ErrMisconfigured)))
 }

@@ -91,10 +91,8 @@ func (c *Cluster) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, program := range build.ControlPlanePrograms() {
-		if err := c.containers.track(ctx, program, metav1.NamespaceSystem, program+"-"+c.node); err != nil {
-			return err
-		}
+	if err := c.trackControlPlane(ctx); err != nil {
+		return err
 	}
 	if err := errors.Join(c.removeStorage(ctx), c.loadImages(filepath.Join(c.parts.Addons, build.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
 		return err
@@ -114,10 +112,8 @@ func (c *Cluster) install(ctx context.Context) error {
 		return err
 	}
 	// Karpenter comes last, so that a crash at its start is one on a working cluster.
-	for _, check := range c.platformChecks() {
-		if err := kube.Poll(ctx, check.Component, readyTimeout, check.Ask); err != nil {
-			return err
-		}
+	if err := c.awaitPlatform(ctx); err != nil {
+		return err
 	}
 	if err := c.installKarpenter(ctx); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/health"
+	"github.com/plumbline/plumbline/e2e/internal/kube"
 	"github.com/plumbline/plumbline/e2e/internal/kube/leader"
 )
 
@@ -30,6 +31,15 @@ func (c *Cluster) HealthChecks() []health.Check {
 		_, err := c.leader.Get(ctx, pod, leader.HealthPort, "/healthz")
 		return err
 	}})
+}
+
+func (c *Cluster) awaitPlatform(ctx context.Context) error {
+	for _, check := range c.platformChecks() {
+		if err := kube.Poll(ctx, check.Component, readyTimeout, check.Ask); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) platformChecks() []health.Check {

@@ -70,15 +70,18 @@ func (c *Cluster) kindConfig() *v1alpha4.Cluster {
 }
 
 // checkSharedFiles refuses an engine that does not see this machine's files. It would mount an empty folder, and the node would never start.
-// Unlike the volume that kind asks for, a bind mount creates nothing on the engine's machine.
 func checkSharedFiles(ctx context.Context, image, dir string) error {
-	mount := `--mount=type=bind,readonly,target=/shared,"source=` + strings.ReplaceAll(dir, `"`, `""`) + `"`
-	_, err := kindhost.RunBriefly(ctx, mount, "--entrypoint=cat", "--", image, "/shared/"+stagesFile)
+	_, err := kindhost.RunBriefly(ctx, bindMount(dir), "--entrypoint=cat", "--", image, sharedMount+"/"+stagesFile)
 	if err != nil && notShared.MatchString(err.Error()) {
 		return fmt.Errorf("the Docker engine cannot see plumbline's files in %s, as when plumbline runs in a container with docker.sock mounted; "+
 			"set %s to a folder that has the same path for both, or use --cluster local, which needs no Docker\n%w", dir, build.CacheVariable, err)
 	}
 	return err
+}
+
+// bindMount gives a container the shared folder. Unlike the volume that kind asks for, it creates nothing on the engine's machine.
+func bindMount(dir string) string {
+	return `--mount=type=bind,target=` + sharedMount + `,"source=` + strings.ReplaceAll(dir, `"`, `""`) + `"`
 }
 
 var notShared = regexp.MustCompile(`(?i)source path does not exist|no such file|not shared from the host`)

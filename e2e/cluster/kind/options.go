@@ -33,9 +33,9 @@ func WithParts(parts build.KindParts) support.ClusterOpts {
 	return option(func(c *Cluster) { c.parts = parts })
 }
 
-// WithUpgrade readies the cluster for [Cluster.UpgradeKarpenter] to other parts.
+// WithUpgrade readies the cluster for [Cluster.UpgradeKarpenter] or [Cluster.UpgradeKubernetes] to other parts.
 func WithUpgrade(parts build.KindParts) support.ClusterOpts {
-	return option(func(c *Cluster) { c.upgradeTo = parts.Addons })
+	return option(func(c *Cluster) { c.upgradeTo = parts })
 }
 
 // WithRetain has Create succeed although Karpenter crashes as it starts, so that the cluster can be examined. [Cluster.Alive] then has the crash.

@@ -34,8 +34,7 @@ import (
 type Cluster struct {
 	name, kubernetes, karpenter, nodeImage string
 	provider                               provider.Provider
-	parts                                  build.KindParts
-	upgradeTo                              string
+	parts, upgradeTo                       build.KindParts
 	retain                                 bool
 
 	dir *clusterdir.Dir
@@ -79,7 +78,7 @@ func (c *Cluster) Create(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err = c.boot(ctx); err == nil && c.upgradeTo != "" {
+	if err = c.boot(ctx); err == nil && c.hasOtherKarpenter() {
 		err = c.loadUpgrade(ctx)
 	}
 	if err != nil && (!c.retain || !health.IsCrash(err)) {

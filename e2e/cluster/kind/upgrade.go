@@ -28,7 +28,7 @@ func (c *Cluster) applyCRDs(ctx context.Context, addons string) error {
 
 // loadUpgrade gives the node the image of the release to upgrade to, and leaves the running release's as it was.
 func (c *Cluster) loadUpgrade(ctx context.Context) error {
-	if err := c.loadImages(filepath.Join(c.upgradeTo, build.ImagesFile)); err != nil {
+	if err := c.loadImages(filepath.Join(c.upgradeTo.Addons, build.ImagesFile)); err != nil {
 		return err
 	}
 	if _, err := docker.Exec(ctx, c.node, "ctr", "--namespace=k8s.io", "images", "tag", "--force",
@@ -43,10 +43,10 @@ func (c *Cluster) UpgradeKarpenter(ctx context.Context, settings map[string]stri
 	if err := c.checkUpgradable(); err != nil {
 		return err
 	}
-	if err := c.applyCRDs(ctx, c.upgradeTo); err != nil {
+	if err := c.applyCRDs(ctx, c.upgradeTo.Addons); err != nil {
 		return err
 	}
-	return c.rollOut(ctx, settings, func() error { return c.deployChart(ctx, "upgrade", c.upgradeTo, upgradeTag) })
+	return c.rollOut(ctx, settings, func() error { return c.deployChart(ctx, "upgrade", c.upgradeTo.Addons, upgradeTag) })
 }
 
 // RollBackKarpenter has Helm undo the upgrade, and puts the older CRDs back.
@@ -60,8 +60,12 @@ func (c *Cluster) RollBackKarpenter(ctx context.Context, settings map[string]str
 	return c.applyCRDs(ctx, c.parts.Addons)
 }
 
+func (c *Cluster) hasOtherKarpenter() bool {
+	return c.upgradeTo.Addons != "" && c.upgradeTo.Addons != c.parts.Addons
+}
+
 func (c *Cluster) checkUpgradable() error {
-	if c.dir == nil || c.upgradeTo == "" {
+	if c.dir == nil || !c.hasOtherKarpenter() {
 		return fmt.Errorf("cluster %s is not running with a release to upgrade to", c.name)
 	}
 	return nil

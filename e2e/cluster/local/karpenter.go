@@ -1,8 +1,11 @@
 package local
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -23,6 +26,46 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	if c.dir == nil {
 		return c.notRunning()
 	}
+	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), c.karpenterEnv(settings)); err != nil {
+		return err
+	}
+	if err := c.supervisor.await(ctx, karpenter, c.karpenterIsReady()); err != nil {
+		return err
+	}
+	// Karpenter 1.0 is ready before it serves metrics.
+	return c.supervisor.await(ctx, karpenter, c.ports.metrics.accepts)
+}
+
+// RefusalOf starts the controller with settings that it is expected to refuse. It returns what it logged before it exited with an error, or "" if it turned ready or exited with none.
+func (c *Cluster) RefusalOf(ctx context.Context, settings map[string]string) (string, error) {
+	if c.dir == nil {
+		return "", c.notRunning()
+	}
+	logPath := c.supervisor.logOf(karpenter)
+	earlier, err := os.Stat(logPath)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	errReady := errors.New("it is ready")
+	go func() { cancel(cmp.Or(c.supervisor.await(ctx, karpenter, c.karpenterIsReady()), errReady)) }()
+	status, err := c.supervisor.runToExit(ctx, filepath.Join(c.binaries.Karpenter, karpenter), c.karpenterEnv(settings))
+	if status == 0 {
+		return "", lo.Ternary(errors.Is(err, errReady), nil, err)
+	}
+	log, err := os.ReadFile(logPath)
+	if err != nil {
+		return "", err
+	}
+	return string(log[earlier.Size():]), nil
+}
+
+func (c *Cluster) karpenterIsReady() func(context.Context) error {
+	return answers(direct, c.ports.health.url("http")+"/readyz")
+}
+
+func (c *Cluster) karpenterEnv(settings map[string]string) []string {
 	env := []string{"LOG_LEVEL=debug"}
 	for name, value := range settings {
 		if !cluster.Reserves(c.provider, name) {
@@ -44,14 +87,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	if c.covered() {
 		env = append(env, "GOCOVERDIR="+c.dir.Path(coverageDir))
 	}
-	if err := c.supervisor.start(filepath.Join(c.binaries.Karpenter, karpenter), env); err != nil {
-		return err
-	}
-	if err := c.supervisor.await(ctx, karpenter, answers(direct, c.ports.health.url("http")+"/readyz")); err != nil {
-		return err
-	}
-	// Karpenter 1.0 is ready before it serves metrics.
-	return c.supervisor.await(ctx, karpenter, c.ports.metrics.accepts)
+	return env
 }
 
 // StopKarpenter kills the controller, if it is running.

@@ -47,25 +47,51 @@ func newSupervisor(dir string, env []string, logOf func(string) string) (*superv
 	return &supervisor{group: group, dir: dir, env: env, logOf: logOf, alive: alive, die: die, running: map[string]*process.Process{}}, nil
 }
 
-// start runs a component with none of the user's environment, so that no kubeconfig, credential or proxy reaches it.
+// start runs a component whose end is the cluster's.
 func (s *supervisor) start(program string, env []string, args ...string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	started, err := s.launch(program, env, args...)
+	if err == nil {
+		s.running[filepath.Base(program)] = started
+	}
+	return err
+}
+
+// runToExit runs a component that is to end by itself, and returns its exit status.
+func (s *supervisor) runToExit(ctx context.Context, program string, env []string) (int, error) {
+	s.mu.Lock()
+	started, err := s.launch(program, env)
+	s.mu.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	defer started.Kill()
+	select {
+	case <-started.Done():
+		return started.ExitCode(), nil
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+}
+
+// launch gives a component none of the user's environment, so that no kubeconfig, credential or proxy reaches it. The caller holds mu.
+func (s *supervisor) launch(program string, env []string, args ...string) (*process.Process, error) {
 	component := filepath.Base(program)
 	program, err := filepath.Abs(program)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.running[component] != nil {
-		return fmt.Errorf("%s is running already", component)
+		return nil, fmt.Errorf("%s is running already", component)
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = s.dir, slices.Concat([]string{"HOME=" + s.dir, "TMPDIR=" + s.dir}, s.env, env)
 	started, err := s.group.Start(component, cmd, s.logOf(component))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.running[component], s.unended = started, append(s.unended, started.PID())
+	s.unended = append(s.unended, started.PID())
 	go func() {
 		<-started.Done()
 		s.mu.Lock()
@@ -75,7 +101,7 @@ func (s *supervisor) start(program string, env []string, args ...string) error {
 			s.die(health.CauseOfDeath(component, started.ExitCode(), s.logOf(component), started.ExitError()))
 		}
 	}()
-	return nil
+	return started, nil
 }
 
 func (s *supervisor) stop(component string) {

@@ -18,11 +18,12 @@ import (
 // CheckoutVersion is what a Karpenter built from a checkout calls itself.
 const CheckoutVersion = "v0.0.0-checkout"
 
-// controllerRecipe builds a provider's own main package, with nothing added but its decorator.
+// controllerRecipe builds a provider's own main package, with nothing added but its decorator or its addition.
 func controllerRecipe(controller provider.Controller) (recipe, error) {
 	product, source := controller.Provider.Product(), controller.Provider.Source()
 	version, main := cmp.Or(controller.Version, CheckoutVersion), path.Join(product.Module, source.Main)
-	if source.Decorator != nil {
+	addition := source.Addition.For(controller.Version)
+	if source.Decorator != nil || addition != "" {
 		main = scratchModule + "/karpenter"
 	}
 	digest, err := sourceDigest(controller)
@@ -37,10 +38,26 @@ func controllerRecipe(controller provider.Controller) (recipe, error) {
 			if err := cmp.Or(checkCore(s, product, version), decorate(s, source), copyCRDs(s, source)); err != nil {
 				return err
 			}
+			if addition != "" {
+				if err := addToMain(s, source, "plumbline_addition.go", addition); err != nil {
+					return err
+				}
+			}
 			return addBindHost(ctx, s)
 		},
 		coldMinutes: source.ColdMinutes,
 	}, nil
+}
+
+// addToMain adds a file to our copy of the main package, since nothing in the module cache can be added to.
+func addToMain(s *scratch, source provider.Source, name, content string) error {
+	copied := filepath.Join(s.dir, "karpenter")
+	if _, err := os.Stat(copied); err != nil {
+		if err := os.CopyFS(copied, os.DirFS(filepath.Join(s.source, source.Main))); err != nil {
+			return err
+		}
+	}
+	return s.write("karpenter/"+name, []byte(content))
 }
 
 // simulatorRecipe builds against the provider's default release, whose compiled packages the controller's build has then left in Go's cache.
@@ -78,6 +95,7 @@ func sourceDigest(controller provider.Controller) ([]byte, error) {
 		}
 	}
 	digest := sha256.New()
+	digest.Write([]byte(controller.Provider.Source().Addition.For(controller.Version)))
 	for _, tree := range trees {
 		if err := eachSource(tree, hashInto(digest)); err != nil {
 			return nil, err
@@ -98,7 +116,7 @@ func checkCore(s *scratch, product release.Product, version string) error {
 }
 
 // writeOwnSources puts packages from below kwok/ where their imports expect them.
-// writeOwnSources takes the underscore from a file that plumbline's own module is too old to compile.
+// It takes the underscore from a file that plumbline's own module is too old to compile.
 func writeOwnSources(s *scratch, sources fs.FS) error {
 	return eachSource(sources, func(name string, content []byte) error {
 		return s.write("kwok/"+strings.Replace(name, "/_", "/", 1), content)

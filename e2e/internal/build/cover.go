@@ -1,11 +1,8 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/samber/lo"
@@ -28,13 +25,10 @@ func withCoverage(r recipe, source provider.Source) recipe {
 	r.flags = []string{"-cover", "-covermode=atomic", "-coverpkg=" + strings.Join(lo.Uniq([]string{main, release.KarpenterModule + "/pkg/...", r.module + "/pkg/..."}), ",")}
 	r.name, r.sourceDigest = r.name+"-cover", digestOf(string(r.sourceDigest), coverFlusher, strings.Join(r.flags, " "))
 	r.prepare = func(ctx context.Context, s *scratch) error {
-		if source.Decorator == nil {
-			// A package can be added to only outside the module cache.
-			if err := os.CopyFS(filepath.Join(s.dir, "karpenter"), os.DirFS(filepath.Join(s.source, source.Main))); err != nil {
-				return err
-			}
+		if err := prepare(ctx, s); err != nil {
+			return err
 		}
-		return cmp.Or(s.write("karpenter/plumbline_cover.go", []byte(coverFlusher)), prepare(ctx, s))
+		return addToMain(s, source, "plumbline_cover.go", coverFlusher)
 	}
 	return r
 }

@@ -25,6 +25,14 @@ const (
 	systemdUnits  = "/etc/systemd/system/"
 )
 
+// The files of a node image that make it one release of Kubernetes.
+const (
+	KubeadmPath            = "/usr/local/bin/kubeadm"
+	KubeletPath            = "/usr/bin/kubelet"
+	ControlPlaneImagesPath = "/kind/images.tar"
+	VersionPath            = "/kind/version"
+)
+
 //go:embed nodefiles
 var nodeFiles embed.FS
 
@@ -73,10 +81,10 @@ func assembleNodeImage(ctx context.Context, s *scratch, tag, kubernetes string, 
 		return err
 	}
 	entries = append(append(entries, own...),
-		image.Entry{Path: "/kind/images.tar", Mode: 0o644, Source: preloaded},
-		image.Entry{Path: "/kind/version", Mode: 0o644, Content: []byte(kubernetes)},
-		image.Entry{Path: "/usr/bin/kubelet", Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubelet")},
-		image.Program(filepath.Join(parts.kubelet, "kubeadm")),
+		image.Entry{Path: ControlPlaneImagesPath, Mode: 0o644, Source: preloaded},
+		image.Entry{Path: VersionPath, Mode: 0o644, Content: []byte(kubernetes)},
+		image.Entry{Path: KubeletPath, Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubelet")},
+		image.Entry{Path: KubeadmPath, Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubeadm")},
 		image.Program(filepath.Join(parts.kubectl, "kubectl")))
 	for _, program := range containerdPrograms {
 		entries = append(entries, image.Program(filepath.Join(parts.containerd, program)))

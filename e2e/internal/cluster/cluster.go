@@ -44,6 +44,8 @@ type Cluster interface {
 	// RollBackKarpenter swaps the controller back, and then the CRDs.
 	RollBackKarpenter(ctx context.Context, settings map[string]string) error
 	UpgradeKubernetes(ctx context.Context) error
+	// OutageEndsKarpenter reports whether Karpenter holds a lease, which it may lose while Kubernetes is upgraded.
+	OutageEndsKarpenter() bool
 	// Proxy is nil unless Karpenter's requests pass through one.
 	Proxy() *fault.Proxy
 
@@ -105,4 +107,10 @@ var reserved = []string{
 // Reserves reports whether a setting of Karpenter's is one that only plumbline may give.
 func Reserves(p provider.Provider, setting string) bool {
 	return slices.Contains(reserved, setting) || p.Reserves(setting)
+}
+
+// Refusing is a cluster that outlives a Karpenter which exits as it starts.
+type Refusing interface {
+	// RefusalOf returns what Karpenter logged before it exited with an error, or "" if it did not.
+	RefusalOf(ctx context.Context, settings map[string]string) (string, error)
 }

@@ -154,7 +154,7 @@ func (s *Session) swapKarpenter(ctx context.Context, settings map[string]string,
 }
 
 // UpgradeKubernetes moves the control plane to the target release.
-func (s *Session) UpgradeKubernetes(ctx context.Context) error {
+func (s *Session) UpgradeKubernetes(ctx context.Context, settings map[string]string) error {
 	s.running.Kubernetes = s.Target.Kubernetes
 	s.health.Pause()
 	defer func() {
@@ -163,6 +163,10 @@ func (s *Session) UpgradeKubernetes(ctx context.Context) error {
 			s.health.Pause(health.Karpenter)
 		}
 	}()
+	if s.Cluster.OutageEndsKarpenter() && !s.KarpenterStopped() {
+		s.note(history.Controller{})
+		defer s.note(history.Controller{Running: true, Settings: settings})
+	}
 	return s.upgrade(ctx, s.Cluster.UpgradeKubernetes)
 }
 

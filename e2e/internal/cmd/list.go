@@ -70,6 +70,7 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 		Labels      []string                `json:"labels"`
 		Needs       []capability.Capability `json:"needs,omitempty"`
 		Releases    release.Set             `json:"releases,omitempty"`
+		UpgradeFrom release.Set             `json:"upgradeFrom,omitempty"`
 		Differences []catalog.Difference    `json:"differences,omitempty"`
 		Gates       []release.Gate          `json:"gates,omitempty"`
 		Settings    map[string]string       `json:"settings,omitempty"`
@@ -77,7 +78,7 @@ func listAsJSON(w io.Writer, specs []catalog.Spec) error {
 	}
 	entries := make([]entry, len(specs))
 	for i, spec := range specs {
-		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Labels(), spec.Needs, spec.Releases, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
+		entries[i] = entry{spec.ID, spec.Title, spec.Smoke, spec.Labels(), spec.Needs, spec.Releases, spec.UpgradeFrom, spec.Differences, spec.Gates, spec.Settings, spec.KnownIssues}
 	}
 	return writeList(w, entries)
 }

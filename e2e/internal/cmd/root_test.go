@@ -49,7 +49,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"run --node-image build":                             "is for kind clusters",
 		"run --upgrade-from 1.14":                            "none of the selected specs makes that upgrade",
 		"run --upgrade-from 0.37":                            "Karpenter v0.37 is too old",
-		"run --upgrade-from 1.36 --cluster kind":             "a Kubernetes upgrade takes --cluster local",
+		"run --upgrade-from 1.36 --cluster kind":             "a Kubernetes upgrade takes --node-image build",
 		"run --upgrade-from 1.14 --cluster existing":         "does not upgrade a cluster that is not its own",
 		"run --fcous x":                                      "--focus regex",
 		"run --mutant evil":                                  `there is no mutant "evil"; valid choices: none, hide-budgets`,

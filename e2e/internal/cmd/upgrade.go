@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ func (f *runFlags) planUpgrade(env *environment.Environment) ([]catalog.Spec, er
 	if !f.narrowed() && !f.flags.Changed("suite") {
 		specs, err = f.selectIn(env.Provider, catalog.SuiteAll)
 		specs = slices.DeleteFunc(specs, func(spec catalog.Spec) bool {
+			if spec.UpgradeFrom != "" && cmp.Or(spec.NotFrom(env.OlderRelease()), spec.NotFor(env.Release())) != "" {
+				return true
+			}
 			return !upgrades(spec) && (capability.Upgrades(spec.Needs) || !strings.HasPrefix(spec.ID, upgradeArea))
 		})
 	}

@@ -36,6 +36,8 @@ func InstallCRDs(ctx context.Context, api client.Client, dir string) (ready func
 		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			_, err := controllerutil.CreateOrUpdate(ctx, api, stored, func() error {
 				stored.Annotations, stored.Spec = crd.Annotations, *crd.Spec.DeepCopy()
+				// Karpenter 1.0 runs without its conversion webhook.
+				stored.Spec.Conversion = nil
 				return nil
 			})
 			return err

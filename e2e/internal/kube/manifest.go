@@ -3,6 +3,10 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"reflect"
+
+	"github.com/plumbline/plumbline/e2e/internal/release/crd"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,7 +30,7 @@ func Validation(object client.Object) client.FieldValidation {
 	return metav1.FieldValidationStrict
 }
 
-// Manifest returns an object as a user would write it. Our type for a pool always sends status.nodes, which older releases refuse.
+// Manifest returns an object as a user would write it. Our types always send some fields that older releases refuse: a pool's status.nodes, and nulls.
 func Manifest(api client.Client, object client.Object) (*unstructured.Unstructured, error) {
 	kind, err := api.GroupVersionKindFor(object)
 	if err != nil {
@@ -44,17 +48,19 @@ func Manifest(api client.Client, object client.Object) (*unstructured.Unstructur
 	if _, isPool := object.(*karpv1.NodePool); isPool {
 		unstructured.RemoveNestedField(manifest.Object, "status")
 	}
+	if spec, has := manifest.Object["spec"].(map[string]any); has {
+		maps.DeleteFunc(spec, func(_ string, value any) bool { return value == nil })
+	}
 	return manifest, nil
 }
 
 // CreateStrictly creates an object under [Validation], and fills it in with what was stored.
 func CreateStrictly(ctx context.Context, api client.Client, object client.Object, options ...client.CreateOption) error {
 	options = append(options, Validation(object))
-	pool, isPool := object.(*karpv1.NodePool)
-	if !isPool {
+	if kind, err := api.GroupVersionKindFor(object); err != nil || !crd.IsKarpenters(kind.Group) {
 		return api.Create(ctx, object, options...)
 	}
-	manifest, err := Manifest(api, pool)
+	manifest, err := Manifest(api, object)
 	if err == nil {
 		err = api.Create(ctx, manifest, options...)
 	}
@@ -65,6 +71,6 @@ func CreateStrictly(ctx context.Context, api client.Client, object client.Object
 	if err != nil {
 		return err
 	}
-	*pool = karpv1.NodePool{}
-	return json.Unmarshal(stored, pool)
+	reflect.ValueOf(object).Elem().SetZero()
+	return json.Unmarshal(stored, object)
 }

@@ -51,6 +51,21 @@ type Source struct {
 	// Either may be nil.
 	Decorator *Decorator
 	Simulator *Simulator
+	Addition  Addition
+}
+
+// Addition is a Go file that some releases need in their main package to reach the [Simulator].
+type Addition struct {
+	Releases release.Set
+	Source   string
+}
+
+// For returns the file, or "" if a version does not need it.
+func (a Addition) For(version string) string {
+	if version == "" || !a.Releases.Has(version) {
+		return ""
+	}
+	return a.Source
 }
 
 // Decorator is a package of ours that is compiled into the controller, around the stock provider.

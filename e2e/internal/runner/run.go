@@ -107,7 +107,7 @@ func attempts(config Config) []results.Result {
 
 // AttemptAt returns the first attempt at a spec, yet to be made, or skipped if the environment cannot run it.
 func AttemptAt(spec catalog.Spec, env *environment.Environment) results.Result {
-	result := results.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: spec.SkipReason(env.Release(), env.Lacks)}
+	result := results.Result{ID: spec.ID, Title: spec.Title, Caveat: spec.Caveat, Attempt: 1, Folder: spec.ID, Reason: cmp.Or(spec.SkipReason(env.Release(), env.Lacks), spec.NotFrom(env.OlderRelease()))}
 	if result.Reason != "" {
 		result.Status, result.SkippedFor = results.Skipped, lo.Ternary(spec.NotFor(env.Release()) != "", results.ForRelease, results.ForCluster)
 	} else {

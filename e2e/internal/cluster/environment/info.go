@@ -71,8 +71,8 @@ func (i *Info) Roles(needs []capability.Capability) role.Cloud {
 	return i.provider().Roles(needs)
 }
 
-// olderRelease is [Info.Release] before an upgrade.
-func (i *Info) olderRelease() string {
+// OlderRelease is [Info.Release] before an upgrade.
+func (i *Info) OlderRelease() string {
 	return release.Numbered(cmp.Or(i.OlderCore, i.Product().KnownCore(i.UpgradeFrom.Karpenter), i.UpgradeFrom.Karpenter))
 }
 
@@ -86,7 +86,7 @@ func (i *Info) Releases(needs []capability.Capability) cluster.Releases {
 	releases.Target = release.Pair{Karpenter: reported(i.Karpenter), Kubernetes: i.Kubernetes}
 	releases.Origin = releases.Target
 	if slices.Contains(needs, capability.KarpenterUpgrade) {
-		releases.Origin.Karpenter, releases.OriginCore = reported(i.UpgradeFrom.Karpenter), i.olderRelease()
+		releases.Origin.Karpenter, releases.OriginCore = reported(i.UpgradeFrom.Karpenter), i.OlderRelease()
 	}
 	if slices.Contains(needs, capability.KubernetesUpgrade) {
 		releases.Origin.Kubernetes = i.UpgradeFrom.Kubernetes
@@ -96,7 +96,7 @@ func (i *Info) Releases(needs []capability.Capability) cluster.Releases {
 
 // Unsupported says why the run's releases, or those that it upgrades from, are outside Karpenter's compatibility table.
 func (i *Info) Unsupported() string {
-	return cmp.Or(release.Unsupported(i.Release(), i.Kubernetes), release.Unsupported(i.olderRelease(), i.Kubernetes))
+	return cmp.Or(release.Unsupported(i.Release(), i.Kubernetes), release.Unsupported(i.OlderRelease(), i.Kubernetes))
 }
 
 // Notices says what else a reader must know about the run's releases.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"sigs.k8s.io/e2e-framework/support"
 
 	"github.com/plumbline/plumbline/e2e/cluster/kind"
 	"github.com/plumbline/plumbline/e2e/internal/build"
@@ -24,20 +23,21 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-var errNoKubernetesUpgrade = errors.New("a Kubernetes upgrade takes --cluster local")
-
 // Kind is kind clusters in Docker.
 type Kind struct {
 	Source
 	// NodeImage is an image's name or [kindhost.BuiltImage].
 	NodeImage string
-	// Older is Parts with the Karpenter that the run upgrades from.
+	// Older is Parts with the releases that the run upgrades from.
 	Parts, Older build.KindParts
 }
 
-// CheckUpgrade allows Karpenter's.
-func (*Kind) CheckUpgrade(from release.Pair) error {
-	return lo.Ternary(from.Kubernetes != "", errNoKubernetesUpgrade, nil)
+// CheckUpgrade allows one of Kubernetes only between built images, as no other holds its control plane in a form that a second node can load.
+func (k *Kind) CheckUpgrade(from release.Pair) error {
+	if from.Kubernetes != "" && k.NodeImage != kindhost.BuiltImage {
+		return errors.New("on kind, a Kubernetes upgrade takes --node-image " + kindhost.BuiltImage)
+	}
+	return nil
 }
 
 // CheckVirtualClock refuses it.
@@ -116,11 +116,14 @@ func (*Kind) cleanUp(ctx context.Context) error { return clusterdir.RemoveAbando
 
 func (k *Kind) open(ctx context.Context, e *Environment, name string, needs []capability.Capability) (cluster.Cluster, error) {
 	c := kindCluster{kind.NewProvider()}
-	options := []support.ClusterOpts{kind.WithProvider(e.provider()), kind.WithParts(k.Parts), kind.WithRetain()}
+	first := k.Parts
 	if slices.Contains(needs, capability.KarpenterUpgrade) {
-		options = append(options, kind.WithParts(k.Older), kind.WithUpgrade(k.Parts))
+		first.Addons = k.Older.Addons
 	}
-	if _, err := c.WithName(name).WithOpts(options...).Create(ctx); err != nil {
+	if slices.Contains(needs, capability.KubernetesUpgrade) {
+		first.NodeImage, first.Built = k.Older.NodeImage, k.Older.Built
+	}
+	if _, err := c.WithName(name).WithOpts(kind.WithProvider(e.provider()), kind.WithParts(first), kind.WithUpgrade(k.Parts), kind.WithRetain()).Create(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -139,7 +142,7 @@ func (c kindCluster) Isolation(needs []capability.Capability) cluster.Isolation 
 	return dedicated
 }
 
-func (kindCluster) UpgradeKubernetes(context.Context) error { return errNoKubernetesUpgrade }
-func (kindCluster) Clock() *clock.Clock                     { return nil }
-func (kindCluster) Proxy() *fault.Proxy                     { return nil }
-func (kindCluster) KarpenterMetricsURL() string             { return "" }
+func (kindCluster) OutageEndsKarpenter() bool   { return true }
+func (kindCluster) Clock() *clock.Clock         { return nil }
+func (kindCluster) Proxy() *fault.Proxy         { return nil }
+func (kindCluster) KarpenterMetricsURL() string { return "" }

@@ -206,6 +206,8 @@ func (c *localCluster) RollBackKarpenter(ctx context.Context, settings map[strin
 	return c.ApplyCRDs(ctx, c.driver.Older.Karpenter)
 }
 
+func (*localCluster) OutageEndsKarpenter() bool { return false }
+
 func (c *localCluster) UpgradeKubernetes(ctx context.Context) error {
 	return c.SwapControlPlane(ctx, c.driver.Binaries.ControlPlane)
 }

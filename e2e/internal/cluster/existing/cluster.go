@@ -84,6 +84,9 @@ func (*Cluster) UpgradeKarpenter(context.Context, map[string]string) error { ret
 // RollBackKarpenter refuses.
 func (*Cluster) RollBackKarpenter(context.Context, map[string]string) error { return errNotOurs }
 
+// OutageEndsKarpenter is true of any Karpenter that elects a leader.
+func (*Cluster) OutageEndsKarpenter() bool { return true }
+
 // UpgradeKubernetes refuses.
 func (*Cluster) UpgradeKubernetes(context.Context) error { return errNotOurs }
 

@@ -2,6 +2,7 @@
 package aws
 
 import (
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -31,22 +32,29 @@ func (awsProvider) Name() string { return "aws" }
 
 func (awsProvider) Product() release.Product {
 	return release.Product{
-		Name: "AWS provider", Module: "github.com/aws/karpenter-provider-aws", WhyNoOlder: ", whose calls the simulated AWS is known to answer",
+		Name: "AWS provider", Module: "github.com/aws/karpenter-provider-aws", WhyNoOlder: ", whose karpenter.sh/v1 API every spec is written in",
 		Newest: []string{
 			"v1.0.14", "v1.1.10", "v1.2.8", "v1.3.8", "v1.4.4", "v1.5.8", "v1.6.8", "v1.7.6", "v1.8.8", "v1.9.4", "v1.10.2", "v1.11.3", "v1.12.2", "v1.13.1", "v1.14.4", "v1.15.3",
 		},
 		Releases: []release.Release{
 			{Version: "v1.15.0", Core: "v1.15.0"},
 			{Version: "v1.14.4", Core: "v1.14.3"},
+			{Version: "v1.13.1", Core: "v1.13.0"},
+			{Version: "v1.12.0", Core: "v1.12.0"},
 			{Version: "v1.8.2", Core: "v1.8.0"},
 			{Version: "v1.6.2", Core: "v1.6.1"},
+			{Version: "v1.0.8", Core: "v1.0.5"},
 		},
 	}
 }
 
+//go:embed endpoint.go.txt
+var endpointForSDKv1 string
+
 func (awsProvider) Source() provider.Source {
 	return provider.Source{
 		Main: "cmd/controller", Chart: "charts/karpenter", CRDs: []string{"pkg/apis/crds"}, ColdMinutes: 5,
+		Addition:  provider.Addition{Releases: "1.0", Source: endpointForSDKv1},
 		Simulator: &provider.Simulator{Title: "simulated AWS", Program: "aws", Package: "kwok/aws/internal/simulator", Sources: world.AWSSources, ColdMinutes: 4},
 	}
 }
@@ -87,6 +95,7 @@ func (awsProvider) Roles(needs []capability.Capability) role.Cloud {
 // chartValues allow for one real node, on which a zone would be a domain in every spec's topology.
 const chartValues = `replicas: 1
 topologySpreadConstraints: []
+webhook: {enabled: false}
 controller: {image: {digest: ""}}
 settings: {clusterName: %q, clusterEndpoint: %q, interruptionQueue: %q}
 `

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ func (l layout) markdown() []byte {
 	for _, gap := range l.Gaps {
 		s.add("> - %s\n", prose(portable(gap)))
 	}
+	s.changes(l.Steps())
+	s.add("\n## Cells\n")
 	s.cells(l.Heads())
 	s.list("Notes", lo.Map(l.Remarks(), func(remark string, _ int) string { return prose(remark) }))
 	s.add("\n## Key\n\n%s\n\n", l.Key())
@@ -36,6 +39,26 @@ func (l layout) markdown() []byte {
 	}
 	s.behaviours(l.Releases)
 	return s.finish(GridPageFile)
+}
+
+func (s *summary) changes(steps []step) {
+	if len(steps) > 0 {
+		s.add("\n## What changed\n")
+	}
+	side := func(notes []note) string {
+		return cmp.Or(strings.Join(lo.Map(notes, func(n note, _ int) string { return n.markdown() }), "<br>"), statusIcons[results.Passed])
+	}
+	for _, step := range steps {
+		from, to := prose(step.From.Top), prose(step.To.Top)
+		s.add("\n### From %s to %s\n\n| Behaviour | %[1]s | %[2]s |\n|---|---|---|\n", from, to)
+		for _, c := range step.Changes {
+			s.add("| %s<br><sub>%s</sub> | %s | %s |\n", prose(c.Title), prose(c.ID), side(c.Before), side(c.After))
+		}
+	}
+}
+
+func (n note) markdown() string {
+	return lo.Ternary(n.Issue.Number == 0, "", n.Issue.Link()+" ") + prose(n.Text)
 }
 
 func (s *summary) cells(heads []head) {
@@ -108,8 +131,7 @@ func (s *summary) table(heads []head, rows []row, positions []int) {
 func (r row) markdown() string {
 	lines := lo.Compact([]string{prose(r.Title), "<sub>" + prose(r.ID) + "</sub>"})
 	for _, n := range r.Notes {
-		link := lo.Ternary(n.Issue.Number == 0, "", n.Issue.Link()+" ")
-		lines = append(lines, "**"+n.Letter+"** "+link+prose(n.Text))
+		lines = append(lines, "**"+n.Letter+"** "+n.markdown())
 	}
 	for _, caveat := range r.Caveats {
 		lines = append(lines, "<sub>Caveat: "+prose(caveat)+"</sub>")

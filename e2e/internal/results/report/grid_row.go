@@ -44,12 +44,16 @@ type mark struct {
 	symbol
 	// Letters name the row's notes that apply.
 	Letters []string
+	// tellsOfRelease is false for an error, and for a skip that is the cluster's doing.
+	tellsOfRelease bool
 }
 
 type note struct {
 	Letter, Text string
 	// Issue has no number unless the note is about one.
 	Issue results.Issue
+	// aboutRun says that another run of the release might not have the note.
+	aboutRun bool
 }
 
 // add appends the mark for one column's attempts, which is that of the worst.
@@ -64,9 +68,10 @@ func (r *row) add(attempts []results.Result, planned bool) {
 		r.Caveats = append(r.Caveats, worst.Caveat)
 	}
 	m := mark{symbol: symbolOf(lo.Ternary(worst.Status == results.Passed && len(worst.Differences) > 0, markDifferent, string(worst.Status)))}
+	m.tellsOfRelease = worst.Status != results.Errored && (worst.Status != results.Skipped || ownRelease.MatchString(worst.Reason))
 	notes := notesOn(worst)
 	if alike := lo.CountBy(attempts, func(a results.Result) bool { return a.Status == worst.Status }); alike < len(attempts) {
-		notes = append(notes, note{Text: fmt.Sprintf("In %d of %d attempts", alike, len(attempts))})
+		notes = append(notes, note{Text: fmt.Sprintf("In %d of %d attempts", alike, len(attempts)), aboutRun: true})
 	}
 	for _, n := range notes {
 		m.Letters = append(m.Letters, r.letterOf(n))
@@ -90,7 +95,7 @@ func notesOn(result results.Result) (notes []note) {
 	case result.Status == results.KnownIssue && issue != nil:
 		notes = append(notes, note{Issue: *issue, Text: issue.Summary})
 	case result.Status == results.Passed && issue != nil:
-		notes = append(notes, note{Issue: *issue, Text: lo.Ternary(issue.Race, "shows only now and then, and did not this time", "is listed for this release, and did not show")})
+		notes = append(notes, note{Issue: *issue, aboutRun: true, Text: lo.Ternary(issue.Race, "shows only now and then, and did not this time", "is listed for this release, and did not show")})
 	case result.Status != results.Passed:
 		notes = append(notes, note{Text: string(result.Status) + ": " + portable(ownRelease.ReplaceAllString(result.Reason, ""))})
 	}

@@ -116,3 +116,42 @@ func TestGridFitsAJobSummary(t *testing.T) {
 	g.Expect(len(markdown)).To(BeNumerically("<", 1<<20))
 	g.Expect(markdown).To(HaveSuffix("grid.html has it all.\n"))
 }
+
+func TestGridLeadsWithWhatChanged(t *testing.T) {
+	g := NewWithT(t)
+	passed := func(id string, differences ...string) results.Result {
+		return results.Result{ID: id, Title: "Works", Status: results.Passed, Differences: differences}
+	}
+	ended := func(id string, status results.Status, reason string) results.Result {
+		return results.Result{ID: id, Title: "Works", Status: status, Reason: reason}
+	}
+	raced := results.Result{ID: "a/race", Status: results.KnownIssue, KnownIssue: &results.Issue{Number: 7, Summary: "It races", Race: true}}
+	onKind := columnOf("v1.9.0", passed("a/same", "It is slow"))
+	onKind.Cluster = "kind"
+	markdown, page := written(t, t.TempDir(), Grid{Columns: []Column{
+		columnOf("v1.2.0", passed("a/same"), passed("a/mended", "It smoulders"), passed("a/rare"), passed("a/slow"), raced,
+			ended("a/new", results.Skipped, "is for Karpenter 1.9 and later, and this is v1.2.0"), ended("a/fails", results.Failed, "pod-1 went")),
+		columnOf("v1.9.0", passed("a/same"), passed("a/mended"), passed("a/new"), passed("a/race"),
+			ended("a/slow", results.Skipped, "it would wait too long"), ended("a/rare", results.Errored, "etcd ended"), ended("a/fails", results.Failed, "pod-2 went")),
+		columnOf("v1.15.2", passed("a/same"), passed("a/rare", "It stalls")),
+		onKind,
+	}})
+	changes, _, _ := strings.Cut(markdown[strings.Index(markdown, "## What changed"):], "## Cells")
+	g.Expect(changes).To(Equal(`## What changed
+
+### From 1.2.0 to 1.15.2
+
+| Behaviour | 1.2.0 | 1.15.2 |
+|---|---|---|
+| Works<br><sub>a/rare</sub> | ✅ | It stalls |
+
+### From 1.2.0 to 1.9.0
+
+| Behaviour | 1.2.0 | 1.9.0 |
+|---|---|---|
+| Works<br><sub>a/mended</sub> | It smoulders | ✅ |
+| Works<br><sub>a/new</sub> | skipped: is for Karpenter 1.9 and later | ✅ |
+
+`))
+	g.Expect(page).To(MatchRegexp(`(?s)From 1.2.0 to 1.15.2.*It stalls.*From 1.2.0 to 1.9.0.*It smoulders.*<h2>Cells`))
+}

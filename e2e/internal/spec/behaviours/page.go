@@ -92,6 +92,9 @@ func statement(spec catalog.Spec) string {
 
 func preconditions(spec catalog.Spec) string {
 	parts := []string{spec.Releases.InWords()}
+	if spec.UpgradeFrom != "" {
+		parts = append(parts, "from a release "+spec.UpgradeFrom.InWords())
+	}
 	if slices.Contains(spec.Needs, capability.KWOKProvider) {
 		parts = append(parts, "kwok only")
 	}

@@ -31,6 +31,7 @@ type Spec struct {
 	Takes       time.Duration
 	Needs       []capability.Capability
 	Releases    release.Set
+	UpgradeFrom release.Set
 	Differences []Difference
 	Gates       []release.Gate
 	Settings    map[string]string
@@ -93,7 +94,10 @@ func (s Spec) validate() error {
 			return fmt.Errorf("the spec %s needs %q, which is not a capability; valid choices: %s", s.ID, need, capability.All())
 		}
 	}
-	errs := []error{s.Releases.Validate()}
+	errs := []error{s.Releases.Validate(), s.UpgradeFrom.Validate()}
+	if s.UpgradeFrom != "" && !slices.Contains(s.Needs, capability.KarpenterUpgrade) {
+		errs = append(errs, fmt.Errorf("with UpgradeFrom it must need %s", capability.KarpenterUpgrade))
+	}
 	for _, gate := range s.Gates {
 		if !slices.Contains(release.Gates(), gate) {
 			errs = append(errs, fmt.Errorf("%q is not a known gate, so it belongs in Settings; valid choices: %s", gate, release.Gates()))
@@ -130,6 +134,14 @@ func (s Spec) NotFor(version string) string {
 		}
 	}
 	return ""
+}
+
+// NotFrom says why an upgrade from a release does not show the spec's behaviour, or is empty if it does.
+func (s Spec) NotFrom(version string) string {
+	if s.UpgradeFrom.Has(version) {
+		return ""
+	}
+	return fmt.Sprintf("is for an upgrade from Karpenter %s, and this is %s", s.UpgradeFrom.InWords(), cmp.Or(version, release.DefaultKarpenter))
 }
 
 // AttemptConfig tells an attempt at the spec what it needs to know. A gate that the release has on anyway calls for no restart.

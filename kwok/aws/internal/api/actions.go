@@ -33,6 +33,7 @@ var actions = map[string]action{
 	"ec2:CreateTags":                    {(*world).createTags, []string{"ResourceId", "Tag"}},
 
 	"iam:CreateInstanceProfile":         {(*world).createProfile, []string{"InstanceProfileName", "Path", "Tags"}},
+	"iam:TagInstanceProfile":            {(*world).tagProfile, []string{"InstanceProfileName", "Tags"}},
 	"iam:GetInstanceProfile":            {(*world).getProfile, []string{"InstanceProfileName"}},
 	"iam:DeleteInstanceProfile":         {(*world).deleteProfile, []string{"InstanceProfileName"}},
 	"iam:ListInstanceProfiles":          {(*world).listProfiles, []string{"PathPrefix", "Marker", "MaxItems"}},

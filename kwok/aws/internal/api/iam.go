@@ -59,9 +59,22 @@ func (w *world) createProfile(r *request) ([]byte, *fault) {
 	}
 	w.profiles[name] = &profile{
 		Name: name, ID: "AIPA" + strings.ToUpper(digest(name)[:17]), Path: path, Arn: arn("iam", "instance-profile"+path+name), Created: timestamp(time.Now()),
-		Tags: lo.Map(xmlTags(r.form.tags("Tags.member")), func(t xmlTag, _ int) iamTag { return iamTag(t) }),
+		Tags: tagsIn(r),
 	}
 	return iamReply(r, profileResult{w.profiles[name]})
+}
+
+func tagsIn(r *request) []iamTag {
+	return lo.Map(xmlTags(r.form.tags("Tags.member")), func(t xmlTag, _ int) iamTag { return iamTag(t) })
+}
+
+func (w *world) tagProfile(r *request) ([]byte, *fault) {
+	p, refusal := w.profile(r)
+	if refusal != nil {
+		return nil, refusal
+	}
+	p.Tags = lo.UniqBy(append(tagsIn(r), p.Tags...), func(t iamTag) string { return t.Key })
+	return iamReply(r, nothing{})
 }
 
 func (w *world) getProfile(r *request) ([]byte, *fault) {
