@@ -28,8 +28,9 @@ cells:
   - {provider: aws, karpenter: 1.15, kubernetes: 1.37, suite: all, cluster: local, clock: virtual}
 
   # These versions are the AWS provider's.
-  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, suite: smoke}
-  - {provider: aws, karpenter: [1.6, 1.8, 1.14], kubernetes: 1.36, focus: ^aws/}
+  - {provider: aws, karpenter: [1.0, 1.6, 1.8, 1.12, 1.14], kubernetes: 1.36, suite: smoke}
+  - {provider: aws, karpenter: [1.0, 1.6, 1.8, 1.12, 1.14], kubernetes: 1.36, focus: ^aws/}
   - {provider: aws, karpenter: 1.15, kubernetes: 1.37, suite: all}
   - {provider: aws, karpenter: 1.15, kubernetes: 1.36, upgradeFrom: karpenter=1.14}
   - {provider: aws, karpenter: 1.15, kubernetes: 1.36, upgradeFrom: karpenter=1.6}
+  - {provider: aws, karpenter: 1.6, kubernetes: 1.36, upgradeFrom: karpenter=1.0}

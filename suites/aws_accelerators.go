@@ -50,12 +50,13 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/neuron-labels",
-	Title:    "Neuron nodes get the Neuron image and are labelled trainium or inferentia2, so a pod that selects inferentia gets neither",
-	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedAWS},
-	Caveat:   acceleratorCaveat,
-	AnyClock: true,
+	ID:          "aws/neuron-labels",
+	Title:       "Neuron nodes get the Neuron image and are labelled trainium or inferentia2, so a pod that selects inferentia gets neither",
+	Takes:       15 * time.Second,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "All are labelled inferentia, so it is a pod that selects inferentia2 that gets none."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:      acceleratorCaveat,
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Trainium, ec2Inferentia))
 		createPoolsUntilReady(ctx, s, pool)
@@ -73,18 +74,24 @@ var _ = e2e.Register(e2e.Spec{
 				reconcile.HasLabel(awsv1.LabelInstanceAcceleratorCount, "1"))
 		}
 
-		By("seeing Karpenter find no type for a pod that selects inferentia")
-		outdated := neuronPod("outdated", awsv1.LabelInstanceAcceleratorName, "inferentia")
+		unknown, inf2, trn1 := "inferentia", "inferentia2", "trainium"
+		if s.On("1.0") {
+			unknown, inf2, trn1 = "inferentia2", "inferentia", "inferentia"
+		}
+
+		By("seeing Karpenter find no type for a pod that selects " + unknown)
+		outdated := neuronPod("outdated", awsv1.LabelInstanceAcceleratorName, unknown)
 		s.Create(ctx, outdated)
-		s.Await(ctx, outdated, reconcile.Event("FailedScheduling", "no instance type", awsv1.LabelInstanceAcceleratorName+" In [inferentia]"))
+		s.Await(ctx, outdated, reconcile.Event("FailedScheduling", "no instance type", awsv1.LabelInstanceAcceleratorName+" In ["+unknown+"]"))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(BeEmpty(), "all NodeClaims")
 
-		By("running a pod that selects inferentia2, and one that selects trn1")
-		inference := neuronPod("inference", awsv1.LabelInstanceAcceleratorName, "inferentia2")
+		By("running a pod that selects " + inf2 + ", and one that selects trn1")
+		inference := neuronPod("inference", awsv1.LabelInstanceAcceleratorName, inf2)
+		inference.Spec.NodeSelector[awsv1.LabelInstanceCategory] = "inf"
 		training := neuronPod("training", corev1.LabelInstanceTypeStable, ec2Trainium)
 		s.Create(ctx, inference, training)
-		expectNeuron(inference, ec2Inferentia, "inferentia2")
-		expectNeuron(training, ec2Trainium, "trainium")
+		expectNeuron(inference, ec2Inferentia, inf2)
+		expectNeuron(training, ec2Trainium, trn1)
 		s.Never(ctx, outdated, reconcile.Scheduled())
 	},
 })

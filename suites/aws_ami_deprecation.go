@@ -17,6 +17,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "aws/deprecated-ami",
 	Title:    "Deprecating the newest AMI that an EC2NodeClass selects rolls its nodes back to an older one, and the newest is used again once all are deprecated",
 	Takes:    70 * time.Second,
+	Releases: ">=1.1",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Caveat:   restartEmptiesCachesCaveat,
 	AnyClock: true,
@@ -50,10 +51,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/deprecated-ami-alias",
-	Title: "When Amazon deprecates the release that al2023@latest stands for and recommends another, the nodes drift in about 30 minutes and not 24 hours",
-	Takes: time.Minute,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.VirtualClock},
+	ID:          "aws/deprecated-ami-alias",
+	Title:       "When Amazon deprecates the release that al2023@latest stands for and recommends another, the nodes drift in about 30 minutes and not 24 hours",
+	Takes:       time.Minute,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The check asks EC2 only for images that are not deprecated, so the nodes stay until Karpenter restarts or a day has passed."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.VirtualClock, e2e.Metrics, e2e.KarpenterControl},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// That is how often Karpenter checks what it remembers from SSM for deprecated images.
 		const checked = 30 * time.Minute
@@ -63,6 +65,12 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("withdrawing the release")
 		withdrawal := s.AWS().Steer(ctx, aws.DeprecateAL2023(aws.FirstAL2023), aws.ReleaseAL2023(previous))
+		if s.On("1.0") {
+			awaitPollBy(ctx, s, "providers.ssm.invalidation", checked)
+			s.Advance(ctx, awsNoticed)
+			s.Never(ctx, old.Claim, reconcile.True("Drifted"))
+			s.RestartKarpenter(ctx)
+		}
 		s.Await(ctx, old.Claim, reconcile.True("Drifted").After(withdrawal).Within(checked+awsNoticed))
 		awaitReplacedFor(ctx, s, "AMIDrift", old, withdrawal)
 		Expect(s.AWS().InstanceOf(ctx, s.AwaitRunning(ctx, app).Claim).Image.Name).To(HaveSuffix(previous), "the replacement's image")

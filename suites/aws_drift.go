@@ -154,11 +154,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/nodeclass-drift",
-	Title:    "Changing an EC2NodeClass's tags or kubelet settings changes its hash and drifts the nodes of all its NodePools, and changing its selector terms does not",
-	Takes:    15 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedAWS},
-	AnyClock: true,
+	ID:          "aws/nodeclass-drift",
+	Title:       "Changing an EC2NodeClass's tags or kubelet settings changes its hash and drifts the nodes of all its NodePools, and changing its selector terms does not",
+	Takes:       15 * time.Second,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "Kubelet settings drift the nodes without changing the hash."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := s.AWS().NodeClass()
 		inZone := fixtures.Require(corev1.LabelTopologyZone, aws.ZoneA)
@@ -167,16 +168,16 @@ var _ = e2e.Register(e2e.Spec{
 		})
 		firstHash := reconcile.Annotated(awsv1.AnnotationEC2NodeClassHash, nodes[0].Claim.Annotations[awsv1.AnnotationEC2NodeClassHash])
 		s.Await(ctx, class, firstHash)
-		expectDriftFrom := func(change fixtures.EC2ClassOption) {
+		expectDriftFrom := func(change fixtures.EC2ClassOption, hash reconcile.Condition) {
 			edit := s.Update(ctx, class, change)
-			s.Await(ctx, class, reconcile.Not(firstHash).After(edit), reconcile.HasAnnotation(awsv1.AnnotationEC2NodeClassHash))
 			for _, node := range nodes {
 				awaitDriftedFor(ctx, s, "NodeClassDrift", node.Claim, edit)
 			}
+			s.Await(ctx, class, hash, reconcile.HasAnnotation(awsv1.AnnotationEC2NodeClassHash))
 		}
 
 		By("adding a tag")
-		expectDriftFrom(fixtures.EC2Tags(aws.Tags{"team": "platform"}))
+		expectDriftFrom(fixtures.EC2Tags(aws.Tags{"team": "platform"}), reconcile.Not(firstHash))
 
 		// An unchanged hash would not show that Karpenter has looked. One that changes back does.
 		By("removing it, and selecting the nodes' image, subnet and group by other terms")
@@ -188,7 +189,11 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("setting the kubelet's maxPods")
-		expectDriftFrom(fixtures.MaxPods(20))
+		hash := reconcile.Not(firstHash)
+		if s.On("1.0") {
+			hash = firstHash
+		}
+		expectDriftFrom(fixtures.MaxPods(20), hash)
 	},
 })
 

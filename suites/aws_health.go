@@ -25,10 +25,11 @@ const (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/node-registration-healthy",
-	Title: "Two instances that never join make a NodePool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the NodePool or its EC2NodeClass resets it",
-	Takes: 70 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
+	ID:       "aws/node-registration-healthy",
+	Title:    "Two instances that never join make a NodePool's NodeRegistrationHealthy False without stopping it, three that join make it True, and an edit of the NodePool or its EC2NodeClass resets it",
+	Takes:    70 * time.Second,
+	Releases: ">=1.3",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "One instance is enough, either way."},
 	},
@@ -89,7 +90,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "aws/node-repair",
 	Title:    "With repair on, and only then, a node is deleted after 10 minutes of a faulty accelerator or 30 of faulty storage, whatever the budget",
 	Takes:    45 * time.Second,
-	Releases: "<=1.14",
+	Releases: "1.1 - 1.14",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	Caveat:   "The spec writes the conditions, and backdates them on the real clock. On EKS they exist only if the node monitoring agent is installed.",
 	AnyClock: true,

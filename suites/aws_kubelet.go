@@ -19,12 +19,13 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/kube-reserved",
-	Title:    "The memory that Karpenter reserves for Kubernetes follows the type's ENI limit on AL2023, whatever maxPods and RESERVED_ENIS say, and the pod limit on Bottlerocket",
-	Takes:    20 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
-	Caveat:   "These are Karpenter's estimates for an m5.large. No kubelet reports what is really allocatable.",
-	AnyClock: true,
+	ID:          "aws/kube-reserved",
+	Title:       "The memory that Karpenter reserves for Kubernetes follows the type's ENI limit on AL2023, whatever maxPods and RESERVED_ENIS say, and the pod limit on Bottlerocket",
+	Takes:       20 * time.Second,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "RESERVED_ENIS lowers the reserved memory on AL2023 too."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	Caveat:      "These are Karpenter's estimates for an m5.large. No kubelet reports what is really allocatable.",
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		type estimate struct {
 			name         string
@@ -60,8 +61,12 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("launching with one ENI reserved")
 		s.RestartKarpenter(ctx, e2e.Setting{Name: "RESERVED_ENIS", Value: "1"})
+		al2023 := "6903Mi"
+		if s.On("1.0") {
+			al2023 = "7002Mi"
+		}
 		expectEstimates(
-			estimate{"al2023-eni", nil, "6903Mi", "20"},
+			estimate{"al2023-eni", nil, al2023, "20"},
 			estimate{"bottlerocket-eni", []fixtures.EC2ClassOption{bottlerocket}, "7002Mi", "20"},
 		)
 	},
@@ -73,7 +78,8 @@ var _ = e2e.Register(e2e.Spec{
 	Takes: 15 * time.Second,
 	Needs: []e2e.Capability{e2e.SimulatedAWS},
 	Differences: []e2e.Difference{
-		{Releases: "<=1.6", Behaviour: "The command always names the folders to bind. Later releases leave that to Bottlerocket from its 1.46."},
+		{Releases: "1.0", Behaviour: "The policy is ignored."},
+		{Releases: "1.1 - 1.6", Behaviour: "The command always names the folders to bind. Later releases leave that to Bottlerocket from its 1.46."},
 	},
 	Caveat:   "User data is read, never run, so an image that is too old for the command joins here all the same.",
 	AnyClock: true,
@@ -100,13 +106,18 @@ var _ = e2e.Register(e2e.Spec{
 		}
 
 		By("reading each instance's user data")
+		mountsNothing := And(ContainSubstring("[settings.kubernetes]"), Not(ContainSubstring("ephemeral-storage'")))
+		Expect(userData(2)).To(mountsNothing, "the user data without the policy")
+		if s.On("1.0") {
+			Expect([]string{userData(0), userData(1)}).To(HaveEach(mountsNothing), "the user data with the policy")
+			return
+		}
 		if s.On("<=1.6") {
 			Expect(linesOfTOMLTable(userData(0), table)).To(mounts(namedFolders), "the command for the latest version")
 		} else {
 			Expect(linesOfTOMLTable(userData(0), table)).To(mounts(""), "the command for the latest version")
 		}
 		Expect(linesOfTOMLTable(userData(1), table)).To(mounts(namedFolders), "the command for the old version")
-		Expect(userData(2)).To(And(ContainSubstring("[settings.kubernetes]"), Not(ContainSubstring("ephemeral-storage'"))), "the user data without the policy")
 	},
 })
 

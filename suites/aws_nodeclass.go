@@ -94,10 +94,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/disable-dry-run",
-	Title: "A denied CreateFleet makes an EC2NodeClass fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
-	Takes: 25 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
+	ID:       "aws/disable-dry-run",
+	Title:    "A denied CreateFleet makes an EC2NodeClass fail validation, or with DISABLE_DRY_RUN leaves it ready and fails each launch instead",
+	Takes:    25 * time.Second,
+	Releases: ">=1.6",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
 	Caveat: "The simulator denies an action by its name. No IAM policy is evaluated. " +
 		"On the real clock Karpenter is restarted to see the denial, which otherwise takes it up to 36 minutes.",
 	AnyClock: true,
@@ -138,19 +139,25 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/nodeclass-controller-metric",
-	Title:    "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each EC2NodeClass's conditions",
-	Takes:    5 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
-	AnyClock: true,
+	ID:          "aws/nodeclass-controller-metric",
+	Title:       "The controller of EC2NodeClasses is named nodeclass in metrics, and operator_ec2nodeclass series report each EC2NodeClass's conditions",
+	Takes:       5 * time.Second,
+	Differences: []e2e.Difference{{Releases: "1.0", Behaviour: "The controller is named nodeclass.status, and there are no operator_ec2nodeclass series."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		class := fixtures.EC2NodeClass("measured")
 		s.Create(ctx, class)
 		s.Await(ctx, class, reconcile.True("Ready"))
 
+		ready := e2e.Metric{Name: "operator_ec2nodeclass_status_condition_count"}.With("name", class.Name).With("type", "Ready")
+		if s.On("1.0") {
+			s.AwaitMetricAtLeast(ctx, reconcilesOf("nodeclass.status"), 1)
+			expectNoSeries(ctx, s, reconcilesOf("nodeclass"), ready)
+			return
+		}
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("nodeclass"), 1)
 		expectNoSeries(ctx, s, reconcilesOf("nodeclass.status"))
-		ready := e2e.Metric{Name: "operator_ec2nodeclass_status_condition_count"}.With("name", class.Name).With("type", "Ready")
 		s.AwaitMetric(ctx, ready.With("status", "True"), 1)
 	},
 })

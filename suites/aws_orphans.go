@@ -29,7 +29,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		By("seeing Karpenter pass over another cluster's instance")
 		foreign, foreignNode, _ := plantAgedOrphan(ctx, s, "another")
-		awaitPollBy(ctx, s, "instance.garbagecollection", 10*time.Second)
+		awaitOrphanCheck(ctx, s)
 		foreignRuns := ContainElement(And(HaveField("ID", foreign.ID), HaveField("State", aws.Running)))
 		Expect(s.AWS().Instances(ctx)).To(foreignRuns, "all instances")
 
@@ -64,4 +64,16 @@ func plantAgedOrphan(ctx context.Context, s *e2e.Scenario, cluster string) (aws.
 	stop := s.StopKarpenter(ctx)
 	instance, node := s.AWS().Plant(ctx, stray), s.AwaitNew[*corev1.Node](ctx, stop)
 	return instance, node, s.StartKarpenter(ctx)
+}
+
+func awaitOrphanCheck(ctx context.Context, s *e2e.Scenario) {
+	GinkgoHelper()
+	if s.On("1.0") {
+		// Its controller has the name of the core's, which polls every 2 minutes, so the calls tell more than the metric.
+		for range 2 {
+			s.AWS().AwaitCall(ctx, "DescribeInstances", s.Advance(ctx, time.Second), "lists the cluster's", func(call aws.Call) bool { return len(call.Resources) == 0 })
+		}
+		return
+	}
+	awaitPollBy(ctx, s, "instance.garbagecollection", 10*time.Second)
 }

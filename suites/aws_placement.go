@@ -20,13 +20,14 @@ import (
 const ec2PlacementCaveat = "The simulator's placement groups never fill up, and take instances in any zone."
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/placement-group",
-	Title:    "Selecting a cluster placement group replaces an EC2NodeClass's nodes with ones in that group, of the types that support it",
-	Takes:    35 * time.Second,
-	Releases: ">=1.11",
-	Needs:    []e2e.Capability{e2e.SimulatedAWS},
-	Caveat:   ec2PlacementCaveat,
-	AnyClock: true,
+	ID:          "aws/placement-group",
+	Title:       "Selecting a cluster placement group replaces an EC2NodeClass's nodes with ones in that group, of the types that support it",
+	Takes:       35 * time.Second,
+	Releases:    ">=1.11",
+	Differences: []e2e.Difference{{Releases: "<=1.13", Behaviour: "Until its cache of offerings runs out, after up to 5 minutes, Karpenter also asks for types that do not support it."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS},
+	Caveat:      ec2PlacementCaveat,
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		group := aws.PlacementGroup{ID: "pg-close", Name: "close"}
 		s.AWS().Steer(ctx, aws.AddPlacementGroup(group))
@@ -37,7 +38,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("selecting the group")
 		edit := s.Update(ctx, s.AWS().NodeClass(), fixtures.PlacementGroup(group.Name))
 		replacement := awaitReplacedFor(ctx, s, "NodeClassDrift", old, edit)
-		Expect(fleetTypes(fleetOf(ctx, s, replacement))).To(ConsistOf(ec2Small), "the replacement's fleet's types")
+		offered := []string{ec2Small}
+		if s.On("<=1.13") {
+			offered = append(offered, ec2Burstable)
+		}
+		Expect(fleetTypes(fleetOf(ctx, s, replacement))).To(ConsistOf(offered), "the replacement's fleet's types")
 		Expect(s.AWS().InstanceOf(ctx, replacement).Template.PlacementGroup).To(Equal(group.ID), "the replacement's placement group")
 		s.Expect(ctx, s.AwaitRunning(ctx, app).Node, reconcile.HasLabel(awsv1.LabelPlacementGroupID, group.ID))
 	},

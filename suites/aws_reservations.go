@@ -24,6 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "aws/odcr-preferred",
 	Title:    "A selected capacity reservation is priced at next to nothing and filled first, and the next node is on-demand",
 	Takes:    30 * time.Second,
+	Releases: ">=1.6",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -57,6 +58,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "aws/on-demand-selector-skips-reserved",
 	Title:    "A pod that selects on-demand capacity leaves a selected capacity reservation unused",
 	Takes:    15 * time.Second,
+	Releases: ">=1.6",
 	Needs:    []e2e.Capability{e2e.SimulatedAWS},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -80,6 +82,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:          "aws/open-reservation-unused",
 	Title:       "An open capacity reservation stays unused until the EC2NodeClass selects it, by id or by being open, or ReservedCapacity is turned off",
 	Takes:       30 * time.Second,
+	Releases:    ">=1.6",
 	Needs:       []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Differences: []e2e.Difference{{Releases: "<=1.6", Behaviour: "An EC2NodeClass cannot select reservations by their being open"}},
 	Caveat:      "Which launches an open reservation takes in is the simulator's model of EC2. What Karpenter's launch templates ask for is real.",

@@ -22,13 +22,14 @@ import (
 const blockDrained, blockReclaimed = 40 * time.Minute, 30 * time.Minute
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/reservation-ends-relabels",
-	Title: "When its capacity reservation is cancelled, a node is relabelled on-demand, and loses the labels of the reservation's id and type",
-	Takes: 20 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
+	ID:       "aws/reservation-ends-relabels",
+	Title:    "When its capacity reservation is cancelled, a node is relabelled on-demand, and loses the labels of the reservation's id and type",
+	Takes:    20 * time.Second,
+	Releases: ">=1.6",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "<=1.6", Behaviour: "It keeps the label capacity-reservation-type"},
-		{Releases: ">=1.14", Behaviour: "It keeps a third label, capacity-reservation-interruptible"},
+		{Releases: ">=1.10", Behaviour: "It keeps a third label, capacity-reservation-interruptible"},
 	},
 	Caveat:   "On the real clock Karpenter is restarted, so that it looks at once instead of within a minute.",
 	AnyClock: true,
@@ -46,7 +47,7 @@ var _ = e2e.Register(e2e.Spec{
 		var kept []string
 		if s.On("<=1.6") {
 			kept = []string{awsv1.LabelCapacityReservationType}
-		} else if s.On(">=1.14") {
+		} else if s.On(">=1.10") {
 			kept = []string{awsv1.LabelCapacityReservationInterruptible}
 		}
 		Expect(ec2ReservationLabels(s.Latest(ctx, running.Claim))).To(ConsistOf(kept), "the NodeClaim's reservation labels")
@@ -55,10 +56,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/capacity-block-drains-early",
-	Title: "A node in a Capacity Block is drained 40 minutes before the block ends, and nothing more is launched into the block",
-	Takes: 100 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
+	ID:       "aws/capacity-block-drains-early",
+	Title:    "A node in a Capacity Block is drained 40 minutes before the block ends, and nothing more is launched into the block",
+	Takes:    100 * time.Second,
+	Releases: ">=1.6",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics, e2e.KarpenterControl, e2e.AuditLog},
 	Caveat: "The 40 minutes are shown to within a minute, and launches only once the EC2NodeClass lists the block as expiring. " +
 		"On the real clock the block's end is brought forward, and Karpenter is restarted to see each change.",
 	AnyClock: true,
@@ -113,10 +115,11 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:    "aws/capacity-block-ends",
-	Title: "A node that a PDB holds in an ending Capacity Block is removed once EC2 terminates its instance, and its pod comes back on on-demand capacity",
-	Takes: 2 * time.Minute,
-	Needs: []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog, e2e.VirtualClock},
+	ID:       "aws/capacity-block-ends",
+	Title:    "A node that a PDB holds in an ending Capacity Block is removed once EC2 terminates its instance, and its pod comes back on on-demand capacity",
+	Takes:    2 * time.Minute,
+	Releases: ">=1.6",
+	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.AuditLog, e2e.VirtualClock},
 	Caveat: "The simulator terminates the instance 30 minutes before the block ends, which is when EC2 begins to. " +
 		"It makes the Node unreachable 50 s later, and sends no notice of either.",
 	Run: func(ctx context.Context, s *e2e.Scenario) {

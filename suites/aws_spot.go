@@ -77,11 +77,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "aws/spot-single-type-starves",
-	Title:    "A spot NodePool of one instance type leaves its pod pending when that type runs out, until it allows another",
-	Takes:    30 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedAWS},
-	AnyClock: true,
+	ID:          "aws/spot-single-type-starves",
+	Title:       "A spot NodePool of one instance type leaves its pod pending when that type runs out, until it allows another",
+	Takes:       30 * time.Second,
+	Differences: []e2e.Difference{{Releases: "<=1.1", Behaviour: "The NodePool gets no event."}},
+	Needs:       []e2e.Capability{e2e.SimulatedAWS},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.AWS().Steer(ctx, aws.RunOutOf(aws.Shortage{InstanceType: ec2Small, CapacityType: karpv1.CapacityTypeSpot}))
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(ec2Small), fixtures.CapacityTypes(karpv1.CapacityTypeSpot))
@@ -90,7 +91,12 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing the launch fail, and Karpenter find nothing else to try")
 		awaitFleetShortage(ctx, s, start)
-		s.Await(ctx, pool, reconcile.Warning("NoCompatibleInstanceTypes"))
+		if s.On(">=1.2") {
+			s.Await(ctx, pool, reconcile.Warning("NoCompatibleInstanceTypes"))
+		} else {
+			s.Await(ctx, pod, reconcile.Event("FailedScheduling", "no instance type"))
+			s.Never(ctx, pool, reconcile.Event("NoCompatibleInstanceTypes"))
+		}
 		s.Never(ctx, pod, reconcile.Scheduled())
 		Expect(s.AWS().Instances(ctx)).To(BeEmpty(), "all instances")
 		Expect(fleetsSince(ctx, s, start)).To(HaveLen(1), "all fleets")

@@ -24,6 +24,7 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{{Name: "ENABLE_ZONAL_SHIFT", Value: "true"}},
 	Needs:    []e2e.Capability{e2e.SimulatedAWS, e2e.Metrics},
 	Differences: []e2e.Difference{
+		{Releases: "1.12", Behaviour: "An instance in that zone is terminated all the same"},
 		{Releases: "1.12 - 1.13", Behaviour: "There is no event, so the spec restarts Karpenter to have it look"},
 	},
 	Caveat:   "The shift is a manual one, and the zone goes on working. On EKS a shift also cordons the zone's nodes.",
@@ -50,10 +51,15 @@ var _ = e2e.Register(e2e.Spec{
 		By("deleting the NodeClaim in that zone, and seeing Karpenter drain it but keep its instance")
 		deletion := s.Delete(ctx, old.Claim)
 		s.Await(ctx, old.Pod, reconcile.Deleted())
-		// Karpenter counts each refusal to terminate as an error. A stray conflict would not make three.
-		s.AwaitMetricAtLeast(ctx, reconcilesOf("node.termination").With("result", "error"), 3)
-		Expect(s.KarpenterLog(ctx, "skipping termination")).NotTo(BeEmpty(), "what Karpenter logged of the instance")
-		Expect(s.AWS().Calls(ctx, "TerminateInstances", deletion)).To(BeEmpty(), "the calls of TerminateInstances")
+		terminates := s.On("1.12")
+		if terminates {
+			s.Await(ctx, old.Claim, reconcile.Deleted())
+		} else {
+			// Karpenter counts each refusal to terminate as an error. A stray conflict would not make three.
+			s.AwaitMetricAtLeast(ctx, reconcilesOf("node.termination").With("result", "error"), 3)
+			Expect(s.KarpenterLog(ctx, "skipping termination")).NotTo(BeEmpty(), "what Karpenter logged of the instance")
+			Expect(s.AWS().Calls(ctx, "TerminateInstances", deletion)).To(BeEmpty(), "the calls of TerminateInstances")
+		}
 
 		By("seeing it find no node for the pod that needs the zone")
 		s.Await(ctx, s.AwaitNew[*corev1.Pod](ctx, deletion), reconcile.Event("FailedScheduling"))
@@ -61,7 +67,9 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("cancelling the shift")
 		release := shift(aws.ZonalShift{}, "ZonalShiftCleared")
-		s.Await(ctx, old.Claim, reconcile.Deleted().After(release))
+		if !terminates {
+			s.Await(ctx, old.Claim, reconcile.Deleted().After(release))
+		}
 		Expect(s.AWS().InstanceOf(ctx, old.Claim).State).To(Equal(aws.Terminated), "the state of its instance")
 		s.Expect(ctx, s.AwaitRunning(ctx, pinned).Node, reconcile.HasLabel(corev1.LabelTopologyZone, aws.ZoneA))
 	},

@@ -73,7 +73,7 @@ func (q *query) conclude(a answer) (history.Mark, error) {
 }
 
 func (q *query) evaluate(h *history.History) answer {
-	q.generationless = (q.subject.Kind == "NodePool" || q.subject.Kind == "NodeClaim") && slices.ContainsFunc(h.Releases(), isGenerationless)
+	q.generationless = slices.Contains([]string{"NodePool", "NodeClaim", "EC2NodeClass"}, q.subject.Kind) && slices.ContainsFunc(h.Releases(), isGenerationless)
 	var answers []answer
 	var states []Condition
 	for _, c := range q.conditions {

@@ -39,7 +39,6 @@ func (awsProvider) Product() release.Product {
 		Releases: []release.Release{
 			{Version: "v1.15.0", Core: "v1.15.0"},
 			{Version: "v1.14.4", Core: "v1.14.3"},
-			{Version: "v1.13.1", Core: "v1.13.0"},
 			{Version: "v1.12.0", Core: "v1.12.0"},
 			{Version: "v1.8.2", Core: "v1.8.0"},
 			{Version: "v1.6.2", Core: "v1.6.1"},

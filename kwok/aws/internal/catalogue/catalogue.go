@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
@@ -49,6 +50,12 @@ func offered(info ec2types.InstanceTypeInfo, price float64, zones []string) Type
 	if info.NeuronInfo != nil {
 		for _, device := range info.NeuronInfo.NeuronDevices {
 			t.Devices += int(*device.Count)
+		}
+		// EC2 lists Inferentia chips under an older name too, which is all that the provider's 1.0 reads.
+		if strings.HasPrefix(t.Name, "inf") {
+			t.Info.InferenceAcceleratorInfo = &ec2types.InferenceAcceleratorInfo{Accelerators: []ec2types.InferenceDeviceInfo{{
+				Name: new("Inferentia"), Manufacturer: new("AWS"), Count: new(int32(t.Devices)),
+			}}}
 		}
 	}
 	return t
