@@ -52,7 +52,7 @@ func TestValuesOfAWSsChart(t *testing.T) {
 	}
 	g.Expect(values.Controller.Env).To(ConsistOf(want))
 	g.Expect(yaml.YAMLToJSON(awsCluster().providerConfig().ChartValues)).To(MatchJSON(`{
-		"replicas": 1, "topologySpreadConstraints": [], "controller": {"image": {"digest": ""}},
+		"replicas": 1, "topologySpreadConstraints": [], "webhook": {"enabled": false}, "controller": {"image": {"digest": ""}},
 		"settings": {"clusterName": "plumbline", "clusterEndpoint": "https://192.0.2.1:6443", "interruptionQueue": "plumbline"}
 	}`))
 }

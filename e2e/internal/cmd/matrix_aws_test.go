@@ -20,7 +20,8 @@ func TestMatrixPlansTheAWSProvidersReleases(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, awsCheckoutFiles)
 	g.Expect(cellNames(t, "--provider aws")).To(Equal([]string{
-		"aws-v1.15.0-on-v1.37.2-local-smoke", "aws-v1.14.4-on-v1.36.7-local-smoke", "aws-v1.8.2-on-v1.35.11-local-smoke", "aws-v1.6.2-on-v1.35.11-local-smoke",
+		"aws-v1.15.0-on-v1.37.2-local-smoke", "aws-v1.14.4-on-v1.36.7-local-smoke", "aws-v1.12.0-on-v1.35.11-local-smoke",
+		"aws-v1.8.2-on-v1.35.11-local-smoke", "aws-v1.6.2-on-v1.35.11-local-smoke", "aws-v1.0.8-on-v1.35.11-local-smoke",
 	}))
 	g.Expect(cellNames(t, "--provider aws --karpenter ./aws --focus own")).To(ConsistOf("aws-checkout-aws-on-v1.37.2-local-focus"))
 }
@@ -49,7 +50,7 @@ func TestMatrixChecksValuesByTheCellsProvider(t *testing.T) {
 	g := NewWithT(t)
 	withoutGo(t, lo.Assign(checkoutFiles, awsCheckoutFiles, map[string]string{"m.yaml": `cells:
 - {provider: gcp, karpenter: 0.1}
-- {provider: aws, karpenter: 1.0}
+- {provider: aws, karpenter: 0.37}
 - {provider: aws, karpenter: ./fork}
 - {provider: aws, upgradeFrom: 1.5}
 - {karpenter: ./aws}
@@ -59,8 +60,8 @@ func TestMatrixChecksValuesByTheCellsProvider(t *testing.T) {
 	g.Expect(code).To(Equal(exitBadInput))
 	g.Expect(stderr).NotTo(ContainSubstring("m.yaml:2: karpenter"))
 	for _, complaint := range []string{
-		`m.yaml:2: provider: "gcp" is not available; valid choices: kwok, aws`, "m.yaml:3: karpenter: AWS provider v1.0 is too old",
-		"m.yaml:4: karpenter: .* takes --provider kwok", "m.yaml:5: upgradeFrom: AWS provider v1.5 is too old",
+		`m.yaml:2: provider: "gcp" is not available; valid choices: kwok, aws`, "m.yaml:3: karpenter: AWS provider v0.37 is too old",
+		"m.yaml:4: karpenter: .* takes --provider kwok", "m.yaml:5: upgradeFrom: unknown AWS provider version",
 		"m.yaml:6: karpenter: .* takes --provider aws", "m.yaml:7: focus: .* take --provider aws",
 	} {
 		g.Expect(stderr).To(MatchRegexp(complaint))

@@ -37,7 +37,7 @@ func TestBadInputExitsAtOnceWithTheChoices(t *testing.T) {
 		"run --cluster cloud":                                `--cluster "cloud" is not available; valid choices: local`,
 		"run --provider azure":                               `--provider "azure" is not available; valid choices: kwok`,
 		"run --provider aws --karpenter 1.15.":               `unknown AWS provider version "1.15."; valid choices: v1.15.0, v1.14.4`,
-		"run --provider aws --upgrade-from 1.0":              "AWS provider v1.0 is too old",
+		"run --provider aws --upgrade-from 0.37":             "AWS provider v0.37 is too old",
 		"run --focus nothing":                                "matches no spec in the suite all; valid ids:\n  area/long\n  area/quick",
 		"run --focus long --suite smoke":                     "matches no spec in the suite smoke; valid ids:\n  area/quick",
 		"run --focus (":                                      `--focus "(" is not a regular expression`,

@@ -39,20 +39,23 @@ func ParseRelease(input string) (_ SideOptions, first error) {
 	return SideOptions{}, first
 }
 
+// untried are the AWS provider's releases that have never met the simulated AWS, and so run only if they are asked for.
+const untried release.Set = "1.1 - 1.5"
+
 // chooseControllers runs the provider that was asked for, or that a checkout is of. Otherwise it runs the manifests' own if that
 // has both releases, and the default if not, for which a release of the manifests' provider stands for its core.
 func chooseControllers(from, to SideOptions, asked string, needsAWS bool) (a, b provider.Controller, _ error) {
 	cloud, core := awsprovider.Provider, providers.Default()
 	checkedOut, _ := lo.Find([]provider.Provider{from.Karpenter.Provider, to.Karpenter.Provider}, func(p provider.Provider) bool { return p != core })
-	_, fromErr := controllerOf(cloud, from)
-	_, toErr := controllerOf(cloud, to)
+	a, fromErr := controllerOf(cloud, from)
+	b, toErr := controllerOf(cloud, to)
 	var chosen provider.Provider
 	switch {
 	case asked != "":
 		chosen = providers.Named(asked)
 	case checkedOut != nil:
 		chosen = checkedOut
-	case needsAWS && fromErr == nil && toErr == nil:
+	case needsAWS && fromErr == nil && toErr == nil && !untried.Has(a.Version) && !untried.Has(b.Version):
 		chosen = cloud
 	default:
 		return coreIn(cloud, from.Karpenter), coreIn(cloud, to.Karpenter), nil
@@ -75,8 +78,7 @@ func controllerOf(p provider.Provider, side SideOptions) (provider.Controller, e
 	}
 	controller, err := providers.Parse(p, version)
 	if err != nil {
-		oldest := semver.MajorMinor(lo.LastOrEmpty(product.Versions()))
-		return controller, fmt.Errorf("the %s cannot run for %s: it is run from %s on, or from a checkout of its own", product.Name, requested, oldest[1:])
+		return controller, fmt.Errorf("the %s cannot run for %s: %w", product.Name, requested, err)
 	}
 	return controller, nil
 }

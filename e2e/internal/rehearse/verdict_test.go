@@ -148,7 +148,8 @@ func TestControllersFollowTheManifests(t *testing.T) {
 		{"1.5.5", "1.6.4", "", true, "kwok v1.5.5 v1.6.4"},
 		{"1.5.5", "1.6.2", "", true, "kwok v1.5.5 v1.6.1"},
 		{"1.5.5", "1.6.2", "kwok", true, "kwok v1.5.5 v1.6.2"},
-		{"1.5.5", "1.6.4", "aws", true, "cannot run for v1.5.5"},
+		{"1.5.5", "1.6.4", "aws", true, "aws v1.5.5 v1.6.4"},
+		{"1.0", "1.6", "", true, "aws v1.0.8 v1.6.2"},
 		{"1.15.0", "1.15.2", "", true, "aws v1.15.0 v1.15.2"},
 	} {
 		t.Run(c.from+" to "+c.to+" gives "+c.want, func(t *testing.T) {

@@ -24,14 +24,14 @@ func TestAWSHasVersionsOfItsOwn(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(providers.Parse(onAWS, "1.14")).To(Equal(provider.Controller{Provider: onAWS, Version: "v1.14.4"}))
 	g.Expect(onAWS.Product().ParseOrigin("1.6,1.36")).To(Equal(release.Pair{Karpenter: "v1.6.2", Kubernetes: "v1.36.7"}))
-	_, err := providers.Parse(onAWS, "1.0.8")
-	g.Expect(err).To(MatchError(ContainSubstring("AWS provider v1.0.8 is too old: plumbline runs 1.6 and later")))
+	_, err := providers.Parse(onAWS, "0.37.0")
+	g.Expect(err).To(MatchError(ContainSubstring("AWS provider v0.37.0 is too old: plumbline runs 1.0 and later")))
 	for _, version := range onAWS.Product().Versions() {
 		g.Expect(release.Tagged(onAWS.Product().KnownCore(version))).NotTo(BeEmpty(), version)
 		g.Expect(onAWS.Product().Notices(version, release.DefaultKubernetes)).To(BeEmpty(), version)
 	}
 	g.Expect(onAWS.Product().Notices("v1.15.1", release.DefaultKubernetes)).To(ConsistOf(ContainSubstring("newer than any")))
-	g.Expect(onAWS.Product().Notices("v1.12.0", release.DefaultKubernetes)).To(ConsistOf(ContainSubstring("not one of the measured")))
+	g.Expect(onAWS.Product().Notices("v1.11.0", release.DefaultKubernetes)).To(ConsistOf(ContainSubstring("not one of the measured")))
 	g.Expect(release.Tagged("v1.15.1-0.20260101000000-0123456789ab")).To(BeEmpty())
 }
 
