@@ -14,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/invariant"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 	"github.com/plumbline/plumbline/kwok/gpu"
@@ -33,6 +34,9 @@ var _ = e2e.Register(e2e.Spec{
 		training := s.AwaitRunning(ctx, job)
 
 		By("upgrading Kubernetes")
+		if s.Supports(e2e.RealKubelet) {
+			s.Waive(invariant.NotNegative, "a static pod's new mirror has the old one's PodScheduled, which Karpenter takes for a binding before its creation")
+		}
 		upgrade := s.UpgradeKubernetes(ctx)
 
 		By("seeing Karpenter launch a node on the new control plane, and examine the old one")

@@ -23,14 +23,16 @@ func (c *Cluster) HealthChecks() []health.Check {
 	if c.dir == nil {
 		return nil
 	}
-	return append(c.platformChecks(), health.Check{Component: karpenter, Ask: func(ctx context.Context) error {
-		pod := c.karpenterPod.Load()
-		if pod == nil {
-			return errors.New("it has no pod")
-		}
-		_, err := c.leader.Get(ctx, pod, leader.HealthPort, "/healthz")
-		return err
-	}})
+	return append(c.platformChecks(), health.Check{Component: karpenter, Ask: c.karpenterIsHealthy})
+}
+
+func (c *Cluster) karpenterIsHealthy(ctx context.Context) error {
+	pod := c.karpenterPod.Load()
+	if pod == nil {
+		return errors.New("it has no pod")
+	}
+	_, err := c.leader.Get(ctx, pod, leader.HealthPort, "/healthz")
+	return err
 }
 
 func (c *Cluster) awaitPlatform(ctx context.Context) error {

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
@@ -17,8 +15,10 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
+const longestBackOff = 5 * time.Minute
+
 // UpgradeKubernetes has kubeadm upgrade the control plane to the release in the node image that [WithUpgrade] gave, which must be a [BuiltImage].
-// It then upgrades the real kubelet. If the outage costs Karpenter its lease, the kubelet starts it again.
+// The kubelet keeps its version, and starts Karpenter again if the outage costs that its lease.
 func (c *Cluster) UpgradeKubernetes(ctx context.Context) error {
 	if c.dir == nil || c.upgradeTo.Built == "" {
 		return fmt.Errorf("cluster %s is not running with a built node image to upgrade to", c.name)
@@ -32,18 +32,10 @@ func (c *Cluster) UpgradeKubernetes(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, command := range [][]string{
-		// The preflight checks need a registry, and leave a pod pending for which Karpenter would launch a node. The cluster has no add-ons.
-		{unpacked(build.KubeadmPath), "upgrade", "apply", version, "--yes", "--certificate-renewal=false", "--skip-phases=preflight,addon"},
-		{"install", unpacked(build.KubeletPath), build.KubeletPath},
-		{"systemctl", "restart", "kubelet"},
-	} {
-		if output, err := docker.Exec(ctx, c.node, command...); err != nil {
-			return fmt.Errorf("%s: %w%s", strings.Join(command, " "), err, quote("its output", string(output)))
-		}
-	}
-	if err := kube.Poll(ctx, "the new kubelet", readyTimeout, func(ctx context.Context) error { return c.kubeletRuns(ctx, version) }); err != nil {
-		return err
+	// The preflight checks need a registry, and leave a pod pending for which Karpenter would launch a node. The cluster has no add-ons.
+	if output, err := docker.Exec(ctx, c.node, path.Join(sharedMount, path.Base(build.KubeadmPath)),
+		"upgrade", "apply", version, "--yes", "--certificate-renewal=false", "--skip-phases=preflight,addon"); err != nil {
+		return fmt.Errorf("kubeadm upgrade: %w%s", err, quote("its output", string(output)))
 	}
 	if err := c.awaitPlatform(ctx); err != nil {
 		return err
@@ -51,16 +43,17 @@ func (c *Cluster) UpgradeKubernetes(ctx context.Context) error {
 	if err := c.trackControlPlane(ctx); err != nil {
 		return err
 	}
+	// While the kubelet backs off, Karpenter's newest container is one that has ended.
+	if err := kube.Poll(ctx, "Karpenter to run again", longestBackOff+readyTimeout, c.karpenterIsHealthy); err != nil {
+		return err
+	}
 	return c.awaitKarpenter(ctx)
 }
-
-// unpacked is where the node finds a file of the image to upgrade to.
-func unpacked(file string) string { return path.Join(sharedMount, path.Base(file)) }
 
 // unpackKubernetes gives the node the programs and images of the release to upgrade to, and returns its version.
 func (c *Cluster) unpackKubernetes(ctx context.Context) (string, error) {
 	if _, err := kindhost.RunBriefly(ctx, bindMount(c.dir.Path(sharedDir)), "--entrypoint=cp", "--", c.upgradeTo.NodeImage,
-		build.KubeadmPath, build.KubeletPath, build.ControlPlaneImagesPath, build.VersionPath, sharedMount); err != nil {
+		build.KubeadmPath, build.ControlPlaneImagesPath, build.VersionPath, sharedMount); err != nil {
 		return "", err
 	}
 	here := func(file string) string { return c.dir.Path(sharedDir + "/" + path.Base(file)) }
@@ -69,17 +62,6 @@ func (c *Cluster) unpackKubernetes(ctx context.Context) (string, error) {
 	}
 	version, err := os.ReadFile(here(build.VersionPath))
 	return string(version), err
-}
-
-func (c *Cluster) kubeletRuns(ctx context.Context, version string) error {
-	var node corev1.Node
-	if err := c.api.Get(ctx, client.ObjectKey{Name: c.node}, &node); err != nil {
-		return err
-	}
-	if reported := node.Status.NodeInfo.KubeletVersion; reported != version {
-		return fmt.Errorf("the Node reports %s", reported)
-	}
-	return nil
 }
 
 func (c *Cluster) trackControlPlane(ctx context.Context) error {

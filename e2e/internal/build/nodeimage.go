@@ -25,10 +25,9 @@ const (
 	systemdUnits  = "/etc/systemd/system/"
 )
 
-// The files of a node image that make it one release of Kubernetes.
+// The files of a node image that an upgrade to its release takes.
 const (
 	KubeadmPath            = "/usr/local/bin/kubeadm"
-	KubeletPath            = "/usr/bin/kubelet"
 	ControlPlaneImagesPath = "/kind/images.tar"
 	VersionPath            = "/kind/version"
 )
@@ -83,7 +82,7 @@ func assembleNodeImage(ctx context.Context, s *scratch, tag, kubernetes string, 
 	entries = append(append(entries, own...),
 		image.Entry{Path: ControlPlaneImagesPath, Mode: 0o644, Source: preloaded},
 		image.Entry{Path: VersionPath, Mode: 0o644, Content: []byte(kubernetes)},
-		image.Entry{Path: KubeletPath, Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubelet")},
+		image.Entry{Path: "/usr/bin/kubelet", Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubelet")},
 		image.Entry{Path: KubeadmPath, Mode: 0o755, Source: filepath.Join(parts.kubelet, "kubeadm")},
 		image.Program(filepath.Join(parts.kubectl, "kubectl")))
 	for _, program := range containerdPrograms {

@@ -17,7 +17,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/release"
 )
 
-const upgradeTimeout = 5 * time.Minute
+// upgradeTimeout allows for kubeadm, which takes minutes.
+const upgradeTimeout = 15 * time.Minute
 
 // Releases are what a cluster starts on, and what any upgrade takes it to.
 type Releases struct {

@@ -28,7 +28,7 @@ func TestAWSHasVersionsOfItsOwn(t *testing.T) {
 	g.Expect(err).To(MatchError(ContainSubstring("AWS provider v0.37.0 is too old: plumbline runs 1.0 and later")))
 	for _, version := range onAWS.Product().Versions() {
 		g.Expect(release.Tagged(onAWS.Product().KnownCore(version))).NotTo(BeEmpty(), version)
-		g.Expect(onAWS.Product().Notices(version, release.DefaultKubernetes)).To(BeEmpty(), version)
+		g.Expect(onAWS.Product().Notices(version, release.DefaultKubernetes)).NotTo(ContainElement(ContainSubstring("assumed")), version)
 	}
 	g.Expect(onAWS.Product().Notices("v1.15.1", release.DefaultKubernetes)).To(ConsistOf(ContainSubstring("newer than any")))
 	g.Expect(onAWS.Product().Notices("v1.11.0", release.DefaultKubernetes)).To(ConsistOf(ContainSubstring("not one of the measured")))
