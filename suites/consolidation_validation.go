@@ -108,16 +108,23 @@ func deletionDropped(id, title string, prepare func(context.Context, *e2e.Scenar
 	return spec
 }
 
-var _ = e2e.Register(deletionDropped("rechecks-destination", "A planned deletion is dropped if the node that was to take its pod is cordoned during validation",
-	func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
+var (
+	_ = e2e.Register(deletionDropped("rechecks-destination", "A planned deletion is dropped if the node that was to take its pod is cordoned during validation", cordonedDestination()))
+	_ = e2e.Register(deletionDropped("rechecks-room", "A planned deletion is dropped if its pod's destination is cordoned during validation, and a limit rules out a new node",
+		cordonedDestination(fixtures.Limit(corev1.ResourceCPU, "0"))))
+)
+
+func cordonedDestination(edits ...fixtures.PoolOption) func(context.Context, *e2e.Scenario, *karpv1.NodePool) (e2e.Placement, changeOfMind) {
+	return func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
 		s.Create(ctx, pool)
 		nodes := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("moving", fixtures.On(pool)), fixtures.Deployment("staying", fixtures.On(pool))})[0]
-		prepareConsolidation(ctx, s, pool, nodes)
+		prepareConsolidation(ctx, s, pool, nodes, edits...)
 		cordon := func(on bool) func() {
 			return func() { s.Update(ctx, nodes[1].Node, func(node *corev1.Node) { node.Spec.Unschedulable = on }) }
 		}
 		return nodes[0], changeOfMind{"scheduling", cordon(true), cordon(false)}
-	}))
+	}
+}
 
 func prepareEmptyNode(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (*appsv1.Deployment, e2e.Placement) {
 	GinkgoHelper()

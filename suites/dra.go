@@ -76,11 +76,14 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			batch{"model", asking(gpus(2)).matching(gpuModel).times(1), []string{gpu.TypeWith2}},
 			batch{"bridge", asking(gpus(2)).matching(gpuModel).matching(gpuBridge).times(1), []string{gpu.TypeWith2}},
 			batch{"some", asking(gpus(1), gpus(2)).matching(gpuBridge, "r1").times(1), []string{gpu.TypeWith4}},
+			// The first GPU that is tried for r0 is on the wrong bridge.
+			batch{"backtracks", asking(gpus(1), gpus(1, `device.attributes["`+gpu.Driver+`"].`+gpu.Index+" == 3")).matching(gpuBridge).times(1), []string{gpu.TypeWith4}},
 			batch{"fallback", asking(firstOf(gpus(3), gpus(2)), gpus(1)).matching(gpuBridge, "r0/s0", "r0/s1").times(1), []string{gpu.TypeWith4}})
 		expectRefused(ctx, s, asking(gpus(1)).matching(gpuIndex),
 			refusal{"one-index", asking(gpus(2)).matching(gpuModel).matching(gpuIndex), noAllocation},
 			refusal{"wide-bridge", asking(gpus(3)).matching(gpuBridge), noAllocation},
-			refusal{"unknown", asking(gpus(2)).matching(gpu.Driver + "/colour"), noAllocation})
+			refusal{"named", asking(gpus(3)).matching(gpuBridge, "r0"), noAllocation},
+			refusal{"unknown", asking(gpus(1)).matching(gpu.Driver + "/colour"), noAllocation})
 	},
 }))
 

@@ -82,8 +82,8 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "regression/daemonset-or-terms",
 	Area:  "provisioning",
 	Title: "A node has room for a DaemonSet if any term of its required node affinity matches, and not if none does",
-	Takes: 10 * time.Second,
-	Needs: []e2e.Capability{e2e.SimulatedWorld},
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	KnownIssues: []e2e.KnownIssue{{
 		Number: 1727, Releases: "1.0 - 1.1.0", Summary: "Only the first term of a DaemonSet's node affinity is read",
 		Symptom: `to request 4500m cpu, but it requests 1500m`,
@@ -106,6 +106,14 @@ var _ = e2e.Register(e2e.Spec{
 		for _, daemon := range matching {
 			awaitDaemonRunningOn(ctx, s, daemon, running.Node)
 		}
+
+		By("running another in a zone that two of the running DaemonSets do not match")
+		// Karpenter now goes by their running pods, whose own affinity names only their node.
+		s.RestartKarpenter(ctx)
+		// The weight keeps it clear of known/daemonset-terms-across-pools.
+		elsewhere := fixtures.NodePool("elsewhere", fixtures.Weight(10), fixtures.Require(corev1.LabelTopologyZone, fixtures.ZoneC))
+		createPoolsUntilReady(ctx, s, elsewhere)
+		s.Expect(ctx, createAndAwait(ctx, s, fixtures.Pod("far", fixtures.On(elsewhere), fixtures.CPU("1"))).Claim, reconcile.Requests(corev1.ResourceCPU, "6"))
 	},
 })
 

@@ -197,6 +197,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(moved.Claim.Name).To(Equal(replacement.Name), "the NodeClaim that the pod moved to")
 		s.Expect(ctx, moved.Node, reconcile.InReservation(reservation.ID))
 		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(pool), 1)
+		s.AwaitMetric(ctx, consolidationDecisions("terminate-first", "drifted"), 1)
 	},
 })
 
