@@ -1,4 +1,4 @@
-# Once all pods run, add c-48x-amd64-linux to the NodePool's types and annotate every NodeClaim. Karpenter then logs a score below the right 0.75.
+# 80 s after applying this, add c-48x-amd64-linux to the NodePool's types and annotate every NodeClaim. Karpenter then logs a score of 0.19, not 0.75.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: pool}
@@ -24,8 +24,9 @@ spec:
       labels: {app: many}
       annotations: {karpenter.sh/do-not-disrupt: "true"}
     spec:
+      nodeSelector: {topology.kubernetes.io/zone: test-zone-a}
       containers:
-        - {name: app, image: plumbline.invalid/app, resources: {requests: {cpu: "7"}}}
+        - {name: app, image: plumbline.invalid/app}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -37,5 +38,6 @@ spec:
     metadata:
       labels: {app: one}
     spec:
+      nodeSelector: {topology.kubernetes.io/zone: test-zone-b}
       containers:
-        - {name: app, image: plumbline.invalid/app, resources: {requests: {cpu: "2"}}}
+        - {name: app, image: plumbline.invalid/app}
