@@ -136,10 +136,9 @@ func TestGridLeadsWithWhatChanged(t *testing.T) {
 		columnOf("v1.15.2", passed("a/same"), passed("a/rare", "It stalls")),
 		onKind,
 	}})
-	changes, _, _ := strings.Cut(markdown[strings.Index(markdown, "## What changed"):], "## Cells")
-	g.Expect(changes).To(Equal(`## What changed
-
-### From 1.2.0 to 1.15.2
+	_, changes, _ := strings.Cut(markdown, "## What changed\n\n")
+	changes, _, _ = strings.Cut(changes, "## Cells")
+	g.Expect(changes).To(Equal(`### From 1.2.0 to 1.15.2
 
 | Behaviour | 1.2.0 | 1.15.2 |
 |---|---|---|
