@@ -27,6 +27,8 @@ var knownBugs = []knownBug{
 	// #3198
 	{BoundedLaunches, ">=1.8", regexp.MustCompile(`for the static NodePool .* in a row had failed to launch`)},
 	{Progress, "", regexp.MustCompile(`while the launches of another NodePool were failing$`)},
+	// #2999
+	{ValidRequests, "1.6 - 1.14.1", regexp.MustCompile(`NodeClaim.* is invalid: .*requirements with 'minValues' must have at least that many values`)},
 	// #3032
 	{ValidRequests, "1.0.0 - 1.0.8 || 1.1.0 - 1.1.4 || 1.2 - 1.4 || 1.5.0 - 1.5.4 || 1.6.0 - 1.6.3 || 1.7 - 1.10 || 1.11.0 - 1.11.1 || 1.12.0", regexp.MustCompile(`with gracePeriodSeconds `)},
 }
