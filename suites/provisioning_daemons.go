@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
+	"github.com/plumbline/plumbline/e2e/invariant"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
@@ -161,6 +162,9 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		if s.On("<=1.13") {
+			s.Waive(invariant.Scheduled, "the DaemonSet that was not counted may take the pod's room")
+		}
 		for _, label := range []string{karpv1.NodeInitializedLabelKey, karpv1.NodeRegisteredLabelKey} {
 			By("running a pod that fits the small type only without a DaemonSet that selects " + label)
 			pool := fixtures.NodePool(path.Base(label), fixtures.InstanceTypes(s.Small().Name, s.Large().Name))
