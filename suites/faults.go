@@ -14,6 +14,7 @@ import (
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/history"
+	"github.com/plumbline/plumbline/e2e/invariant"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
 )
@@ -88,7 +89,10 @@ var _ = e2e.Register(onFaults(e2e.Spec{
 	ID:     "stale/budget-holds",
 	Title:  "A budget of one holds although Karpenter hears nothing of the NodeClaims and Nodes that it has deleted",
 	Caveat: "Upstream's #2917 says otherwise of a simulated API server.",
-	Needs:  []e2e.Capability{e2e.Metrics},
+	Needs:  []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
+	Differences: []e2e.Difference{{
+		Releases: "<=1.5", Behaviour: "Karpenter forgets a node as soon as it has deleted it, and may go on to the next although the budget is used up",
+	}},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.ConsolidateWhenEmpty(), fixtures.ConsolidateAfter(0))
 		app, nodes := runAppOnNodes(ctx, s, pool, 2)
@@ -99,9 +103,15 @@ var _ = e2e.Register(onFaults(e2e.Spec{
 		releaseClaims, releaseNodes := s.HoldWatch[*karpv1.NodeClaim](ctx), s.HoldWatch[*corev1.Node](ctx)
 		s.Update(ctx, pool, fixtures.Budget("1"))
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.Deleting())
-		s.AwaitDisruptionPasses(ctx)
-		s.AwaitDisruptionPasses(ctx)
-		Expect(disruptionsBegun(ctx, s, pool)).To(HaveLen(1), "the disrupted Nodes")
+		if s.On("<=1.5") {
+			s.Waive(invariant.Budget, "its second choice may be the other node")
+			s.Advance(ctx, 4*consolidationValidation)
+			Expect(len(s.KarpenterLog(ctx, "disrupting node"))).To(BeNumerically(">", 1), "the disruptions that Karpenter began")
+		} else {
+			s.AwaitDisruptionPasses(ctx)
+			s.AwaitDisruptionPasses(ctx)
+			Expect(disruptionsBegun(ctx, s, pool)).To(HaveLen(1), "the disrupted Nodes")
+		}
 
 		By("letting it catch up")
 		released := releaseClaims()

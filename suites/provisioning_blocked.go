@@ -119,11 +119,12 @@ var _ = e2e.Register(e2e.Spec{
 		withCPUs := func(count string) fixtures.PodOption {
 			return fixtures.Selecting("karpenter.kwok.sh/instance-cpu", count)
 		}
+		const neither = "met the scheduling requirements or had enough resources"
 		says := map[string][]fixtures.PodOption{
-			"m vs M typo":          {fixtures.CPU("100M")},
-			"met all requirements": {withCPUs("8")},
-			"met the scheduling requirements or had enough resources,":                        {withCPUs("8"), fixtures.CPU("4")},
-			"or had a required offering":                                                      {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
+			"m vs M typo":                {fixtures.CPU("100M")},
+			"met all requirements":       {withCPUs("8")},
+			neither:                      {withCPUs("8"), fixtures.CPU("1000")},
+			"or had a required offering": {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
 			"which had enough resources and the required offering met the scheduling":         {withCPUs("1"), fixtures.CPU("1500m")},
 			`typo of "karpenter.sh/capacity-type"`:                                            {fixtures.Selecting("capacity-type", "spot")},
 			`typo of "kubernetes.io/arch"`:                                                    {fixtures.Selecting("example.com/arch", "amd64")},
@@ -144,6 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 		for text, pod := range pods {
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling", text))
 		}
+		s.Never(ctx, pods[neither], reconcile.Event("FailedScheduling", "required offering"))
 		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for those pods")
 		createAndAwait(ctx, s, fixtures.Pod("modest", fixtures.On(pool), withCPUs("2")))
 	},

@@ -91,6 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		overlooksDaemonOn(s, "1.0 - 1.1.0")
 		pool := fixtures.NodePool("pool", fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone))
 		// No two sets of these add up to the same, so a NodeClaim's request tells which were counted.
 		matching := []*appsv1.DaemonSet{
@@ -162,9 +163,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		if s.On("<=1.13") {
-			s.Waive(invariant.Scheduled, "the DaemonSet that was not counted may take the pod's room")
-		}
+		overlooksDaemonOn(s, "<=1.13")
 		for _, label := range []string{karpv1.NodeInitializedLabelKey, karpv1.NodeRegisteredLabelKey} {
 			By("running a pod that fits the small type only without a DaemonSet that selects " + label)
 			pool := fixtures.NodePool(path.Base(label), fixtures.InstanceTypes(s.Small().Name, s.Large().Name))
@@ -229,4 +228,12 @@ func podOfOneCPU(pool *karpv1.NodePool) *corev1.Pod {
 // inAnyOfZones gives the pods a required node affinity with a term for each zone.
 func inAnyOfZones(zones ...string) fixtures.PodOption {
 	return fixtures.Requiring(fixtures.AnyOfZones(zones...).NodeSelectorTerms...)
+}
+
+// overlooksDaemonOn is for the releases with a known issue by which a DaemonSet is left out of a plan.
+func overlooksDaemonOn(s *e2e.Scenario, releases e2e.Releases) {
+	GinkgoHelper()
+	if s.On(releases) {
+		s.Waive(invariant.Scheduled, "the DaemonSet that was overlooked may reach the node before the pod")
+	}
 }

@@ -35,12 +35,14 @@ func onePerZone(pod *corev1.PodTemplateSpec) {
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
 }
 
+const unsatisfiableTopology = "unsatisfiable topology constraint"
+
 // addPodThatIsDeclined scales a workload up by one, and wants no node for that pod.
-func addPodThatIsDeclined(ctx context.Context, s *e2e.Scenario, app *appsv1.Deployment, pool *karpv1.NodePool) {
+func addPodThatIsDeclined(ctx context.Context, s *e2e.Scenario, app *appsv1.Deployment, pool *karpv1.NodePool, why string) {
 	GinkgoHelper()
 	before := claimsEverIn(ctx, s, pool)
 	pod := s.AwaitNew[*corev1.Pod](ctx, s.Update(ctx, app, fixtures.Replicas(*app.Spec.Replicas+1)))
-	s.Await(ctx, pod, reconcile.Event("FailedScheduling", "unsatisfiable topology constraint"))
+	s.Await(ctx, pod, reconcile.Event("FailedScheduling", why))
 	Expect(claimsEverIn(ctx, s, pool)).To(Equal(before), "the NodeClaims once Karpenter has declined the pod")
 }
 
@@ -67,7 +69,11 @@ var _ = e2e.Register(e2e.Spec{
 		full := sharedNode(s.AwaitAllRunning(ctx, oneNode)...)
 
 		By("adding a pod that the one node has no room for")
-		addPodThatIsDeclined(ctx, s, oneNode, single)
+		why := unsatisfiableTopology
+		if s.On("1.0") {
+			why = "kubernetes.io/hostname DoesNotExist not in"
+		}
+		addPodThatIsDeclined(ctx, s, oneNode, single, why)
 
 		By("removing that node, which frees them all")
 		s.Update(ctx, single, fixtures.InstanceTypes(fixtures.TypeWith8CPUs))
@@ -121,7 +127,7 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(podsByNodeLabel(s.AwaitAllRunning(ctx, app), corev1.LabelTopologyZone)).To(HaveLen(2), "the pods by zone")
 
 		By("adding a third pod, and then a third zone")
-		addPodThatIsDeclined(ctx, s, app, pool)
+		addPodThatIsDeclined(ctx, s, app, pool, unsatisfiableTopology)
 		release := s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1), s.Zone(2)))
 		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, release), reconcile.PinnedTo(corev1.LabelTopologyZone, s.Zone(2)))
 		s.AwaitAllRunning(ctx, app)
@@ -141,7 +147,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitAllRunning(ctx, app)
 
 		By("adding a third pod, and then a third zone")
-		addPodThatIsDeclined(ctx, s, app, pool)
+		addPodThatIsDeclined(ctx, s, app, pool, unsatisfiableTopology)
 		s.Update(ctx, pool, fixtures.Require(corev1.LabelTopologyZone, s.Zone(0), s.Zone(1), s.Zone(2)))
 		s.AwaitAllRunning(ctx, app)
 		Expect(zonesPinnedIn(ctx, s, pool)).To(ConsistOf(s.Zone(0), s.Zone(1), s.Zone(2)), "the zones of the NodeClaims")

@@ -78,6 +78,7 @@ var _ = e2e.Register(e2e.Spec{
 	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		overlooksDaemonOn(s, "1.5 - 1.13")
 		pool, controlPool := fixtures.NodePool("pool"), fixtures.NodePool("control")
 		daemons := []*appsv1.DaemonSet{fixtures.DaemonSet("first", fixtures.On(pool), fixtures.HostPort(9000)), fixtures.DaemonSet("second", fixtures.On(pool), fixtures.HostPort(9001))}
 		s.Create(ctx, daemons[0], daemons[1])
