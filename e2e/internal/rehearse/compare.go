@@ -145,6 +145,8 @@ func readUpgrade(t Trial, meant bool) readings {
 	}
 	if before := phase.Before.HourlyCost; before > 0 {
 		r[gauge{"hourly cost, in percent of that before", ForWorse, ForBetter, share}] = math.Round(100 * phase.After.HourlyCost / before)
+	} else {
+		r[gauge{"hourly cost afterwards, in dollars", ForWorse, ForBetter, share}] = phase.After.HourlyCost
 	}
 	return r
 }
@@ -154,7 +156,9 @@ func readDrill(t Trial) readings {
 	if t.Drill == trial.Pass {
 		// Which workload it hits is chance, and a duration is too long to repeat until that is ruled out.
 		maps.DeleteFunc(r, func(g gauge, _ float64) bool { return g.rule == luck })
-		r.harm(lo.SumBy(phase.Workloads, func(w observe.Workload) int { return lo.Ternary(isPlaceholder(w), 0, w.Outages) }), "times that a workload lost all its pods")
+		for _, w := range phase.Workloads {
+			r.harm(lo.Ternary(isPlaceholder(w), 0, w.Outages), "times that a workload lost %s", lo.Ternary(w.Replicas > 1, "all its pods", "its only pod"))
+		}
 		r[gauge{"cost, in dollars", ForWorse, ForBetter, share}] = spent(phase)
 		r[gauge{"pods evicted", ForWorse, ForBetter, doubling}] = float64(evictions(phase))
 		return r

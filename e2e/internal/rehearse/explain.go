@@ -36,6 +36,7 @@ func (r *Rehearsal) Explain(ctx context.Context, names []string) (*Explained, er
 		return nil, usererr.BadInput(errors.New("the input has no NodeClaim of a NodePool that can be run; export both, with the pods and PDBs"))
 	}
 	others := lo.Map(r.result.plan.OtherNodes, func(node *corev1.Node, _ int) string { return node.Name })
+	others = lo.Without(others, lo.Map(claims, func(c plan.Claim, _ int) string { return c.Exported.Node })...)
 	known := lo.Compact(append(lo.FlatMap(claims, func(c plan.Claim, _ int) []string { return []string{c.Exported.Node, c.Name} }), others...))
 	if unknown := lo.Without(names, known...); len(unknown) > 0 {
 		return nil, usererr.BadInput(fmt.Errorf("the input has no Node or NodeClaim %q; valid choices: %s", unknown[0], listed(lo.Uniq(append(lo.Compact([]string{text.Closest(unknown[0], known)}), known...)))))

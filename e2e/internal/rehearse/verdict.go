@@ -67,7 +67,9 @@ func (r *Result) qualify() {
 	ran := map[string]bool{}
 	for _, t := range r.Trials {
 		for _, w := range slices.Concat(t.SetUp.Workloads, t.Upgrade.Workloads, t.Drilled.Workloads) {
-			ran[w.Name] = ran[w.Name] || w.Ready > 0 || w.Pending == 0
+			// Pods that were exported unready stay so. Those that are refused, as by a LimitRange, are not even pending.
+			planned := r.plan.Workload(w.Name)
+			ran[w.Name] = ran[w.Name] || w.Ready > 0 || w.Pending == 0 && (w.Replicas == 0 || planned != nil && len(planned.Homes) > 0)
 		}
 	}
 	for _, w := range r.plan.Workloads {

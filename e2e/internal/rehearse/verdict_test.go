@@ -72,6 +72,7 @@ func TestVerdicts(t *testing.T) {
 		"an old blocker":                {onBoth, blocked, Same, "on both, nodes are blocked by PDB x"},
 		"a dearer fleet":                {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.2 }, Worse, "1 on A, 1.2 on B"},
 		"a slightly dearer fleet":       {drifts, func(t *Trial) { t.Drilled.After.HourlyCost = 1.05 }, Same, "$1.00 -> $1.05"},
+		"a free fleet begins to cost":   {onTo, func(t *Trial) { t.Upgrade.Before.HourlyCost = 0 }, Worse, "worse, in upgrade: hourly cost afterwards, in dollars: 0 on A, 1 on B"},
 		"drift goes unnoticed":          {drifts, func(t *Trial) { t.Drilled.Stayed = 4 }, Worse, "nodes not replaced: 0 on A, 4 on B"},
 		"all nodes at once":             {drifts, func(t *Trial) { t.Drilled.AtOnce = 4 }, Worse, "nodes going at once: 1 on A, 4 on B"},
 		"one more at once":              {drifts, func(t *Trial) { t.Drilled.AtOnce = 2 }, Same, "at once"},
@@ -161,4 +162,23 @@ func TestControllersFollowTheManifests(t *testing.T) {
 			NewWithT(t).Expect(got).To(ContainSubstring(c.want))
 		})
 	}
+}
+
+func TestAWorkloadWhosePodsAreNeverMadeWasNotRehearsed(t *testing.T) {
+	r := calmResult(t)
+	r.plan.Workloads = []*plan.Workload{{Object: plan.Object{Subject: plan.Subject{Object: "web"}}}}
+	r.judge()
+	NewWithT(t).Expect(r.Summary).To(HaveSuffix("but 1 workload was not rehearsed"))
+}
+
+func TestInADurationTheLossOfAnOnlyPodHidesNoOutage(t *testing.T) {
+	r := calmResult(t)
+	for i := range r.Trials {
+		if each := &r.Trials[i]; each.Drill == trial.Drift {
+			each.Drill, each.Drilled.Workloads[0].Outages = trial.Pass, lo.Ternary(each.Side == To, 1, 0)
+			each.Drilled.Workloads = append(each.Drilled.Workloads, observe.Workload{Name: "single", Replicas: 1, Outages: 1})
+		}
+	}
+	r.judge()
+	NewWithT(t).Expect(r.Differences).To(ConsistOf(And(HaveField("What", "times that a workload lost all its pods"), HaveField("Effect", ForWorse))))
 }

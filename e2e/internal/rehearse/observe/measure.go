@@ -83,6 +83,7 @@ func (m *replayer) begin(span Span) {
 func (m *replayer) measure(span Span) Phase {
 	m.begin(Span{})
 	m.replayUntil(span.From)
+	changed := span.Plan != m.plan
 	m.Follow(span.Plan)
 	m.passing = m.passing && !span.Running
 	m.begin(span)
@@ -102,7 +103,7 @@ func (m *replayer) measure(span Span) Phase {
 	phase.After, phase.AtOnce, phase.Unready = m.fleet(m.prices), m.atOnce, m.Unready()
 	phase.Stayed = lo.CountBy(began, func(uid types.UID) bool { return m.machines[uid].node != "" && !m.machines[uid].deleting })
 	phase.Removed = lo.Map(m.removed, func(gone machine, _ int) Removal { return m.removal(gone) })
-	phase.Workloads, phase.Took = m.conclude(span, ran), seconds(m.lastGone.Sub(span.From))
+	phase.Workloads, phase.Took = m.conclude(span, ran, changed), seconds(m.lastGone.Sub(span.From))
 	m.noteFleet(span.To)
 	phase.Spent, phase.Assumed, phase.Samples = lo.MapValues(m.course.spent, func(dollars float64, _ string) float64 { return rounded(dollars) }), m.course.assumed, thinned(m.course.samples)
 	return phase
@@ -216,8 +217,8 @@ func (m *replayer) removal(gone machine) Removal {
 	return removal
 }
 
-// conclude takes how many pods of each workload were available when the phase began.
-func (m *replayer) conclude(span Span, ran map[string]int) (workloads []Workload) {
+// conclude takes how many pods of each workload were available when the phase began, and whether it applied other manifests.
+func (m *replayer) conclude(span Span, ran map[string]int, changed bool) (workloads []Workload) {
 	for _, p := range m.pods {
 		why := m.lastEvent[eventKey{p.ref.UID, "FailedScheduling"}]
 		// Where the phase did not wait for a pod, it counts only if Karpenter has given up on it.
@@ -227,7 +228,7 @@ func (m *replayer) conclude(span Span, ran map[string]int) (workloads []Workload
 		}
 	}
 	for _, p := range m.lastPods {
-		m.workloads[p.workload].Outages += lo.Ternary(m.removedPods[p.ref.UID], 1, 0)
+		m.workloads[p.workload].Outages += lo.Ternary(m.removedPods[p.ref.UID] || changed && span.Replicas[p.workload] > 0, 1, 0)
 	}
 	for _, planned := range m.plan.Workloads {
 		w := m.workloads[planned.Object.Object]

@@ -200,6 +200,18 @@ func TestAPendingPodIsAPendingChangeUntilKarpenterHasGivenUp(t *testing.T) {
 	c.Expect(c.phase().Workloads).To(Equal([]Workload{{Name: web, Replicas: 2, Lowest: 1, Ready: 1, Pending: 1, LongestPending: 2, Why: "limits exceeded"}}))
 }
 
+func TestAChangeThatTakesAllOfAWorkloadsPodsIsAnOutage(t *testing.T) {
+	c := newCluster(t, "[]")
+	setUp, changed := c.span, *c.plan
+	setUp.To, c.span.Plan = c.span.From, &changed
+	c.Remove(c.pods["a"])
+	c.Remove(c.pods["b"])
+	c.span.To = c.Now()
+	phases, err := Measure(c.History, plan.Stock{}, []Span{setUp, c.span})
+	c.Expect(err).NotTo(HaveOccurred())
+	c.Expect(phases[1].Workloads).To(ConsistOf(HaveField("Outages", 1)))
+}
+
 func TestCostIsCountedFromLaunchToEndAndAnOutageOnlyIfKarpenterCausedIt(t *testing.T) {
 	c := newCluster(t, "[]")
 	c.Remove(c.pods["a"])

@@ -109,7 +109,7 @@ type Workload struct {
 	// Deleted counts those that Karpenter deleted without an eviction, and so past any PDB.
 	Evicted int `json:"evicted"`
 	Deleted int `json:"deleted"`
-	// Outages counts the times that Karpenter took its last available pod.
+	// Outages counts the times that Karpenter, or a change of manifests, took its last available pod.
 	Outages int `json:"outages,omitempty"`
 	// Lost says why pods that ran when the phase began will never come back.
 	Lost string `json:"lost,omitempty"`

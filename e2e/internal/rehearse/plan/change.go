@@ -27,12 +27,14 @@ func (p *Plan) Then(input repository.Input, items []check.Item) (*Plan, error) {
 	for _, old := range p.items {
 		item, replaced := applied[keyOf(old)]
 		switch {
+		case replaced && staysBound(old, item):
+			merged = append(merged, old)
 		case replaced:
 			if merged = append(merged, item); differs(old, item) {
 				m.Changes = append(m.Changes, item.String()+lo.Ternary(isExported(old) && !isExported(item), " is applied over the export", " is changed"))
 			}
-		// One that is refused leaves the old one in place, and a class is kept while a pool names it.
-		case lo.HasKey(named, keyOf(old)), isExported(old), !lo.HasKey(covered, isKarpenters(old)), isClass(old):
+		// One that is refused leaves the old one in place, and a class is kept for the pools or claims that name it.
+		case lo.HasKey(named, keyOf(old)), isExported(old), !lo.HasKey(covered, isKarpenters(old)), isClass(old), old.Kind.GroupKind() == storageClassKind:
 			merged = append(merged, old)
 		default:
 			m.Changes = append(m.Changes, old.String()+" is deleted")

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
@@ -42,7 +41,7 @@ func (m *maker) classFor(pool Subject, ref karpv1.NodeClassReference, given map[
 	}
 	// Classes of two kinds may share a name.
 	if ref.Kind != kind.Kind {
-		c.ref.Name = fmt.Sprintf("%s-placeholder-%d", ref.Name, len(m.classes)+1)
+		c.ref.Name = ref.Name + "-placeholder-" + m.revision("placeholder "+ref.Name, ref.Kind)
 	}
 	m.classes = append(m.classes, c)
 	return c

@@ -90,6 +90,10 @@ type lineage struct {
 	// revisions numbers the versions of what is dropped from objects. A change to it then still is one, and none of it is applied.
 	revisions map[string]int
 	allPools  []*Pool
+	// firstTemplates has the template that each workload's exported pods were made from.
+	firstTemplates map[string]*corev1.PodSpec
+	// claimClasses has the StorageClass that each claim or template first got, which a new default class does not change.
+	claimClasses map[string]string
 }
 
 func (l *lineage) revision(object, dropped string) string {
@@ -130,6 +134,7 @@ type maker struct {
 	storage                storage
 	nodes                  map[string]check.Item
 	pdbs                   []check.Item
+	exportedPods           map[string][]*corev1.PodSpec
 	errs                   []error
 }
 
@@ -141,7 +146,8 @@ func New(input repository.Input, items []check.Item, options Options) (*Plan, er
 	if options.ShortCuts {
 		options.Timing = Timing{}
 	}
-	m := &maker{Plan: &Plan{Options: options, lineage: &lineage{revisions: map[string]int{}}, account: aws.NewAccount()}}
+	m := &maker{Plan: &Plan{Options: options, account: aws.NewAccount()}}
+	m.lineage = &lineage{revisions: map[string]int{}, firstTemplates: map[string]*corev1.PodSpec{}, claimClasses: map[string]string{}}
 	m.words = newVocabulary(m.target(), len(options.Region.Described) > 0)
 	m.account.Subnets, m.account.SecurityGroups, m.account.BootTime = nil, nil, options.Timing.Boot
 	m.noteReading(input)

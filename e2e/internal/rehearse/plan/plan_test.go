@@ -208,3 +208,8 @@ func FuzzPlan(f *testing.F) {
 		}
 	})
 }
+
+func TestThreeZonesStayApartInAnyOrder(t *testing.T) {
+	p := planOf(t, pool("general", "requirements: [{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1d, us-east-1a, us-east-1b]}]", ""))
+	NewWithT(t).Expect(lo.Values(p.OwnZones())).To(ConsistOf("us-east-1d", "us-east-1a", "us-east-1b"))
+}

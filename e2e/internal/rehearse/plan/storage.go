@@ -20,7 +20,11 @@ import (
 // plainClass is for the claims whose StorageClass is not in the input.
 const plainClass = "plumbline-zonal"
 
-var storageKinds = []schema.GroupKind{{Group: storagev1.GroupName, Kind: "StorageClass"}, {Kind: "PersistentVolume"}, {Kind: "PersistentVolumeClaim"}}
+var (
+	storageClassKind = schema.GroupKind{Group: storagev1.GroupName, Kind: "StorageClass"}
+	volumeClaimKind  = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	storageKinds     = []schema.GroupKind{storageClassKind, {Kind: "PersistentVolume"}, volumeClaimKind}
+)
 
 // sharedStorage matches the provisioners of file systems and buckets, which every zone can reach.
 var sharedStorage = regexp.MustCompile(`efs|nfs|file|smb|s3|fsx|blob|gcs|ceph`)
@@ -85,8 +89,10 @@ func (m *maker) zonesIn(key string, values []string) []string {
 }
 
 // claimSpec is false for a volume that ties no pod to a zone.
-func (m *maker) claimSpec(written corev1.PersistentVolumeClaimSpec) (_ corev1.PersistentVolumeClaimSpec, zonal bool) {
-	class := cmp.Or(m.storage.classes[lo.FromPtrOr(written.StorageClassName, m.storage.defaultClass)], m.storage.classes[plainClass])
+func (m *maker) claimSpec(owner string, written corev1.PersistentVolumeClaimSpec) (_ corev1.PersistentVolumeClaimSpec, zonal bool) {
+	key := owner + "\n" + lo.FromPtr(written.StorageClassName)
+	class := cmp.Or(m.storage.classes[m.claimClasses[key]], m.storage.classes[lo.FromPtrOr(written.StorageClassName, m.storage.defaultClass)], m.storage.classes[plainClass])
+	m.claimClasses[key] = class.Name
 	shared := slices.Contains(written.AccessModes, corev1.ReadWriteMany) || slices.Contains(written.AccessModes, corev1.ReadOnlyMany) || sharedStorage.MatchString(class.Provisioner)
 	return corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: &class.Name,
@@ -96,7 +102,7 @@ func (m *maker) claimSpec(written corev1.PersistentVolumeClaimSpec) (_ corev1.Pe
 
 // addVolumeClaim takes the volume that the claim is bound to, if the input has it.
 func (m *maker) addVolumeClaim(subject Subject, namespace, name string, written corev1.PersistentVolumeClaimSpec, bound *corev1.PersistentVolume) {
-	spec, zonal := m.claimSpec(written)
+	spec, zonal := m.claimSpec(subject.Object, written)
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: spec}
 	if bound != nil {
 		var zones []string
@@ -112,6 +118,12 @@ func (m *maker) addVolumeClaim(subject Subject, namespace, name string, written 
 		use(m.namespaces, namespace)
 		m.storage.objects = append(m.storage.objects, encode(subject, claim))
 	}
+}
+
+// staysBound is true if applying a claim leaves it with its class, and so with the volume that an export gives it.
+func staysBound(old, applied check.Item) bool {
+	const class = "spec.storageClassName"
+	return old.Kind.GroupKind() == volumeClaimKind && (!applied.Has(class) || applied.Text(class) == old.Text(class))
 }
 
 // VolumeFor returns a claim's volume, which the nodes of some zones can reach, or with none any node.
@@ -132,7 +144,7 @@ const notZonal = "a volume that ties its pods to no zone is dropped"
 
 func (m *maker) claimTemplates(w *Workload, written []corev1.PersistentVolumeClaim) (kept []corev1.PersistentVolumeClaim) {
 	for _, template := range written {
-		if spec, zonal := m.claimSpec(template.Spec); zonal {
+		if spec, zonal := m.claimSpec(w.Object.Object, template.Spec); zonal {
 			kept, w.Volumes = append(kept, corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: template.Name}, Spec: spec}), true
 		} else {
 			m.substitute(w.Subject, notZonal)
@@ -147,7 +159,7 @@ func (m *maker) volumesOf(w *Workload, namespace string, written []corev1.Volume
 		var source corev1.VolumeSource
 		switch {
 		case volume.Ephemeral != nil:
-			if spec, zonal := m.claimSpec(lo.FromPtr(volume.Ephemeral.VolumeClaimTemplate).Spec); zonal {
+			if spec, zonal := m.claimSpec(w.Object.Object, lo.FromPtr(volume.Ephemeral.VolumeClaimTemplate).Spec); zonal {
 				source.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: spec}}
 			}
 		case volume.PersistentVolumeClaim != nil:

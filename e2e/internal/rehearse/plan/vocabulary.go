@@ -88,9 +88,6 @@ func isRegion(key string) bool {
 
 func (v *vocabulary) zone(name string) string {
 	zones := v.target.zones()
-	if slices.Contains(zones, name) && !lo.HasKey(v.zones, name) {
-		v.zones[name] = slices.Index(zones, name)
-	}
 	return zones[assign(v.zones, name, len(zones))]
 }
 

@@ -50,6 +50,8 @@ type Workload struct {
 	Homes []Home
 	// ReadyAfter is how long its pods take to turn ready.
 	ReadyAfter time.Duration
+	// Uneven says that its exported pods differ in their requests.
+	Uneven bool
 	// Volumes says that its pods have some.
 	Volumes bool
 	// Schedule is a CronJob's.
@@ -94,6 +96,7 @@ func (m *maker) addWorkloads(items, autoscalerItems []check.Item) {
 	all, scalers := m.makersAmong(items), m.readAutoscalers(autoscalerItems)
 	owners := lo.SliceToMap(lo.FlatMap(items, func(item check.Item, _ int) []string { return ownersOf(item) }), func(key string) (string, bool) { return key, true })
 	borrowed := lo.Keyify(lo.Map(items, func(item check.Item, _ int) string { return borrowedBy(item) }))
+	m.exportedPods = podsByMaker(items, all)
 	homes := map[string][]Home{}
 	var orphans []check.Item
 	for _, item := range items {
@@ -151,6 +154,7 @@ func (m *maker) add(w *Workload, subject Subject, object client.Object, scalers 
 		m.leaveOut(subject, "it has no pods")
 		return
 	}
+	m.adoptRequests(w, pod)
 	m.simulatePod(w, object.GetNamespace(), meta, pod)
 	use(m.namespaces, object.GetNamespace())
 	w.Object, w.pod = encode(subject, object), pod

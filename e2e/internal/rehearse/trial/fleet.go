@@ -158,7 +158,7 @@ func (t *trial) bindPending(ctx context.Context, free map[string][]plan.Home) (b
 		err := t.API.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: target}, &corev1.Binding{ObjectMeta: target, Target: corev1.ObjectReference{Kind: "Node", Name: node}})
 		switch {
 		case err == nil:
-			t.podNames[pod.Name], bound = home.Pod, bound+1
+			t.podNames[pod.Name], t.putBack, bound = home.Pod, t.putBack+1, bound+1
 		// The scheduler is quicker with a pod that tolerates a cordon.
 		case !apierrors.IsConflict(err):
 			return bound, fmt.Errorf("binding %s: %w", pod.Name, err)
@@ -208,8 +208,13 @@ func (t *trial) departures() (sentences []string) {
 	if added := t.state.Added(); added > 0 {
 		say("Karpenter added %s, for pods that the exported ones did not take", text.Counted(added, "node"))
 	}
-	if astray := lo.SumBy(t.plan.Workloads, func(w *plan.Workload) int { return len(w.Homes) }) - len(t.podNames); astray > 0 {
+	if astray := lo.SumBy(t.plan.Workloads, func(w *plan.Workload) int { return len(w.Homes) }) - t.putBack; astray > 0 {
 		say("%s could not be put back on the same node", text.Counted(astray, "exported pod"))
+	}
+	for _, w := range t.plan.Workloads {
+		if w.Uneven {
+			say("the pods of %s differ in their requests, and all get the commonest", w.Object.Object)
+		}
 	}
 	allowed := t.state.Allowed()
 	for _, name := range slices.Sorted(maps.Keys(t.plan.Allowed)) {

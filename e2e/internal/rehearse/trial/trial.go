@@ -80,6 +80,7 @@ type trial struct {
 	refused      []plan.Note
 	// podNames has the exported name of each pod that was put back on its node.
 	podNames map[string]string
+	putBack  int
 	outcome  Outcome
 }
 
