@@ -151,6 +151,10 @@ func TestGuestCleansUpWhenInterrupted(t *testing.T) {
 	h.Eventually(h.startLingering().Kill().Exited).Should(BeClosed())
 	_, stderr := h.run(2, "run", "--focus", "guest/drains", "--cluster", "existing", "--kubeconfig", h.kubeconfig)
 	h.Expect(stderr).To(ContainSubstring("`plumbline down --kubeconfig " + h.kubeconfig + " --context plumbline` removes them"))
+	const hold = ` --type=merge --patch='{"metadata": {"finalizers": ["plumbline.test/hold"]}}' `
+	namespace := strings.TrimPrefix(strings.TrimSpace(h.kubectl("get namespaces --selector=plumbline.test/run --output=name")), "namespace/")
+	h.kubectl("patch" + hold + "$(kubectl get nodepools --selector=plumbline.test/run --output=name)")
+	h.kubectl("patch --namespace=" + namespace + hold + "$(kubectl get pods --output=name --namespace=" + namespace + ")")
 	stdout, _ := h.run(0, "down", "--kubeconfig", h.kubeconfig)
 	h.Expect(stdout).To(ContainSubstring("deleted NodePool plumbline-"))
 	h.expectAsBefore()

@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
 	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/kindhost"
 	"github.com/plumbline/plumbline/e2e/internal/conformance"
-	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/provider/providers"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/spec/catalog"
@@ -57,7 +57,7 @@ func (f *runFlags) subject(env *environment.Environment) conformance.Subject {
 	described := env.Described.Implementation
 	described.Project, described.Version = cmp.Or(described.Project, env.Provider), cmp.Or(described.Version, env.Karpenter)
 	subject.Implementation = described
-	subject.Simulated = env.Described.Simulated || env.Provider == providers.Default().Name() || slices.Contains(f.target.existing.Declared, string(capability.SimulatedWorld))
+	subject.Simulated = env.Described.Simulated || env.Provider == providers.Default().Name()
 	return subject
 }
 
@@ -69,11 +69,14 @@ func (f *runFlags) reproduction(env *environment.Environment) string {
 	}
 	for _, flag := range f.target.given() {
 		value := shellescape.Quote(valueOf(flag))
+		variable := `"$` + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")) + `"`
 		switch flag.Name {
 		case "karpenter", "kubernetes", "context":
 			continue
 		case "kubeconfig", "metrics-url", "audit-log", "pod-image":
-			value = `"$` + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")) + `"`
+			value = variable
+		case "node-image":
+			value = lo.Ternary(value == kindhost.BuiltImage, value, variable)
 		case "cloud", "node-class", "node-pool", "binaries":
 			value = shellescape.Quote(filepath.Base(flag.Value.String()))
 		}

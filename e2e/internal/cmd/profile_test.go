@@ -25,7 +25,7 @@ func TestProfileExitsWithZeroOnlyIfItPassedAndNamesNothingOfTheUsers(t *testing.
 			var flags runFlags
 			flags.declare(set, catalog.SuiteSmoke)
 			flags.declareProfile(set)
-			g.Expect(set.Parse(strings.Fields("--profile core --cluster existing --kubeconfig /secret/config --context secret --cloud /secret/cloud.yaml --metrics-url http://secret"))).To(Succeed())
+			g.Expect(set.Parse(strings.Fields("--profile core --cluster existing --kubeconfig /secret/config --context secret --cloud /secret/cloud.yaml --metrics-url http://secret --node-image secret/node"))).To(Succeed())
 			flags.artifacts, flags.profiles = t.TempDir(), []conformance.Profile{{Name: "core", Specs: []string{"area/quick", "area/long"}}}
 			folder, err := report.OpenFolder(flags.artifacts, report.Layout{})
 			g.Expect(err).NotTo(HaveOccurred())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/cluster/existing"
 	"github.com/plumbline/plumbline/e2e/internal/conformance/sonobuoy"
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
@@ -31,7 +33,7 @@ type sonobuoyFlags struct {
 }
 
 func sonobuoyCommand() *cobra.Command {
-	f := sonobuoyFlags{passed: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	var f sonobuoyFlags
 	command := &cobra.Command{
 		Use:   "sonobuoy",
 		Short: "Write a Sonobuoy plugin that runs conformance profiles from inside a cluster",
@@ -39,26 +41,30 @@ func sonobuoyCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return f.write(command.OutOrStdout()) },
 	}
-	flags := command.Flags()
+	f.declare(command.Flags())
+	return command
+}
+
+func (f *sonobuoyFlags) declare(flags *pflag.FlagSet) {
+	f.passed = pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.declareProfile(flags, "core")
 	flags.StringVar(&f.plugin.Image, "image", "plumbline.local/plumbline:plugin", "the `name` under which you will push or load the image")
 	flags.StringVar(&f.binary, "binary", "", "a static plumbline for Linux, as a `file`, to put in the image (default: this program)")
 	flags.StringVar(&f.output, "output", "sonobuoy", "the `folder` to write into")
-	existing := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.target.declareExisting(existing)
-	existing.VisitAll(func(flag *pflag.Flag) {
+	ofCluster := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.target.declareExisting(ofCluster)
+	ofCluster.VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains([]string{"kubeconfig", "context", "audit-log"}, flag.Name) {
 			flag.Usage = strings.TrimPrefix(flag.Usage, "existing: ")
 			f.passed.AddFlag(flag)
 		}
 	})
 	flags.AddFlagSet(f.passed)
-	return command
 }
 
 func (f *sonobuoyFlags) write(out io.Writer) error {
 	_, profileErr := f.profileSpecs()
-	_, optionsErr := f.target.existing.ReadWithoutAccess()
+	read, optionsErr := f.target.existing.ReadWithoutAccess()
 	errs := []error{profileErr, optionsErr}
 	if _, err := name.NewTag(f.plugin.Image); err != nil {
 		errs = append(errs, fmt.Errorf("--image %q is not the name of an image with a tag", f.plugin.Image))
@@ -72,7 +78,7 @@ func (f *sonobuoyFlags) write(out io.Writer) error {
 	if err := errors.Join(errs...); err != nil {
 		return badInput(err)
 	}
-	if err := f.passFlags(); err != nil {
+	if err := f.passFlags(read); err != nil {
 		return badInput(err)
 	}
 	content, err := f.plugin.Definition()
@@ -89,17 +95,24 @@ func (f *sonobuoyFlags) write(out io.Writer) error {
 	return nil
 }
 
-func (f *sonobuoyFlags) passFlags() (err error) {
+// passFlags keeps secrets out of the plugin, which ends up in a ConfigMap and in Sonobuoy's archive.
+func (f *sonobuoyFlags) passFlags(read *existing.Plan) (err error) {
+	if address, _ := url.Parse(read.MetricsURL); address.User != nil { // it has been checked
+		return errors.New("--metrics-url has a user or a password, which the plugin would publish; leave the flag out, and it asks Karpenter's pod")
+	}
 	f.plugin.AddFlag("profile", strings.Join(f.profileNames, ","))
 	f.passed.VisitAll(func(flag *pflag.Flag) {
 		switch value := valueOf(flag); {
 		case !flag.Changed || value == "":
-		case slices.Contains([]string{"cloud", "node-class", "node-pool"}, flag.Name):
-			content, readErr := text.ReadFile(value)
-			if readErr == nil && len(content) == 0 {
-				readErr = fmt.Errorf("--%s %s can be read only once; give a regular file", flag.Name, value)
+		case flag.Name == "node-class":
+			f.plugin.AddFile(flag.Name, read.ClassDocument)
+		case flag.Name == "node-pool":
+			f.plugin.AddFile(flag.Name, read.PoolDocument)
+		case flag.Name == "cloud":
+			var content []byte
+			if content, err = text.ReadFile(value); err == nil && len(content) == 0 {
+				err = fmt.Errorf("--cloud %s can be read only once; give a regular file", value)
 			}
-			err = errors.Join(err, readErr)
 			f.plugin.AddFile(flag.Name, content)
 		default:
 			f.plugin.AddFlag(flag.Name, value)

@@ -86,12 +86,13 @@ func (c *Cluster) findMetrics(ctx context.Context) error {
 }
 
 func (c *Cluster) findWorld(ctx context.Context) error {
+	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})
+	c.plan.Described.Simulated = c.plan.Described.Simulated || err == nil
 	if !c.plan.declares(capability.SimulatedWorld) {
 		c.plan.Lacks[capability.SimulatedWorld] = "this cluster's machines are its own provider's"
 		c.plan.Lacks[capability.KWOKProvider] = "plumbline's own build of it was not declared"
 		return nil
 	}
-	err := c.api.Get(ctx, client.ObjectKey{Name: cloud.LedgerNamespace}, &corev1.Namespace{})
 	if apierrors.IsNotFound(err) || c.plan.NodeClass.GroupVersionKind() != kwokNodeClass {
 		return usererr.BadInput(fmt.Errorf("--capability %s applies only to a KWOKNodeClass on a cluster from `plumbline up`", capability.SimulatedWorld))
 	}

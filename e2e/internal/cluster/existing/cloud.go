@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/mod/module"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	k8syaml "sigs.k8s.io/yaml"
@@ -84,6 +85,9 @@ func readDescription(path string) (Description, error) {
 	}
 	if file == nil {
 		return Description{}, fmt.Errorf("%s is empty", path)
+	}
+	if base, _ := module.PseudoVersionBase(file.Core); base != "" { // any other is left as it is
+		file.Core = base
 	}
 	core, coreErr := release.Core().ParseAny(cmp.Or(release.Tagged(file.Core), file.Core), "1.0")
 	if core == "" && coreErr == nil {

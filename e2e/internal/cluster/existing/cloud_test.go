@@ -33,6 +33,8 @@ func TestDescriptionGivesRolesAndWhatIsLacking(t *testing.T) {
 	g.Expect(full.Roles.Drift).To(MatchJSON(`{"spec": {"tags": {"revision": "2"}}}`))
 	g.Expect(full.Roles.Fault).To(Equal(role.Fault{Type: "AcceleratedHardwareReady", Status: corev1.ConditionFalse, Reason: "NvidiaXID79Error", After: 10 * time.Minute}))
 
+	g.Expect(readDescription(file(t, strings.Replace(leastCloud, "1.10", "v1.15.3-0.20270101000000-abcdef123456", 1)))).To(HaveField("Core", "v1.15.2"))
+
 	// A worker gets it as JSON.
 	for _, sent := range []Description{least, full} {
 		var received Description

@@ -177,7 +177,11 @@ func restore(ctx context.Context, api client.Client, namespace string) (restored
 	errs := []error{api.List(ctx, &deployments, client.InNamespace(namespace), client.HasLabels{displacedKey})}
 	for _, deployment := range deployments.Items {
 		name := client.ObjectKeyFromObject(&deployment)
-		restored, errs = append(restored, name), append(errs, roll(ctx, api, name, undoSettings))
+		if err := roll(ctx, api, name, undoSettings); err != nil {
+			errs = append(errs, err)
+		} else {
+			restored = append(restored, name)
+		}
 	}
 	return restored, errors.Join(append(errs, releaseLease(ctx, api, namespace))...)
 }

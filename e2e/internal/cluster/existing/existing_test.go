@@ -88,7 +88,8 @@ func TestBadManifestsAreNamed(t *testing.T) {
 
 func TestNodeClassKeepsItsShellVariables(t *testing.T) {
 	g := NewWithT(t)
-	read, err := readNodeClass(file(t, "apiVersion: a/v1\nkind: NodeClass\nspec:\n  role: ${ROLE}\n  userData: echo ${A:-b}\n"))
+	p := Plan{Options: Options{NodeClassFile: file(t, "apiVersion: a/v1\nkind: NodeClass\nspec:\n  role: ${ROLE}\n  userData: echo ${A:-b}\n")}}
+	read, err := p.readNodeClass()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(read.Object["spec"])).To(MatchJSON(`{"role": "${ROLE}", "userData": "echo ${A:-b}"}`))
 }

@@ -20,14 +20,13 @@ import (
 const nodeClassSuffix = "NodeClass"
 
 // readNodeClass keeps what describes the NodeClass, and drops what identifies a stored one. Its type is the provider's, so it stays unstructured.
-func readNodeClass(path string) (*unstructured.Unstructured, error) {
-	document, err := readOne(path, "NodeClass", func(kind string) bool { return strings.HasSuffix(kind, nodeClassSuffix) })
-	if err != nil {
+func (p *Plan) readNodeClass() (_ *unstructured.Unstructured, err error) {
+	if p.ClassDocument, err = readOne(p.NodeClassFile, "NodeClass", func(kind string) bool { return strings.HasSuffix(kind, nodeClassSuffix) }); err != nil {
 		return nil, err
 	}
 	var head metav1.PartialObjectMetadata
 	class := &unstructured.Unstructured{}
-	if err := errors.Join(json.Unmarshal(document, &head), class.UnmarshalJSON(document)); err != nil {
+	if err := errors.Join(json.Unmarshal(p.ClassDocument, &head), class.UnmarshalJSON(p.ClassDocument)); err != nil {
 		return nil, err
 	}
 	if !strings.Contains(head.APIVersion, "/") {
@@ -41,9 +40,8 @@ func readNodeClass(path string) (*unstructured.Unstructured, error) {
 	return class, nil
 }
 
-func readTemplate(path string) (spec karpv1.NodePoolSpec, _ error) {
-	document, err := readOne(path, "NodePool", func(kind string) bool { return kind == "NodePool" })
-	if err != nil {
+func (p *Plan) readTemplate() (spec karpv1.NodePoolSpec, err error) {
+	if p.PoolDocument, err = readOne(p.NodePoolFile, "NodePool", func(kind string) bool { return kind == "NodePool" }); err != nil {
 		return spec, err
 	}
 	var pool struct {
@@ -53,7 +51,7 @@ func readTemplate(path string) (spec karpv1.NodePoolSpec, _ error) {
 		Status   json.RawMessage      `json:"status"`
 	}
 	// A misspelt requirement or limit that was dropped would launch what the user has ruled out.
-	unknown, err := strictjson.UnmarshalStrict(document, &pool)
+	unknown, err := strictjson.UnmarshalStrict(p.PoolDocument, &pool)
 	err = errors.Join(append(unknown, err)...)
 	switch {
 	case pool.APIVersion != "karpenter.sh/v1":

@@ -46,6 +46,8 @@ type Plan struct {
 	Template   karpv1.NodePoolSpec
 	Described  Description
 	Controller Controller
+	// ClassDocument and PoolDocument are as they were written, without the rest of their files.
+	ClassDocument, PoolDocument []byte `json:"-"`
 
 	// Probe fills in the rest.
 	Karpenter, Kubernetes, Provider string
@@ -71,10 +73,10 @@ func (o Options) ReadWithoutAccess() (*Plan, error) {
 	p := &Plan{Options: o}
 	var classErr, poolErr, auditErr error
 	if o.NodeClassFile != "" {
-		p.NodeClass, classErr = readNodeClass(o.NodeClassFile)
+		p.NodeClass, classErr = p.readNodeClass()
 	}
 	if o.NodePoolFile != "" {
-		p.Template, poolErr = readTemplate(o.NodePoolFile)
+		p.Template, poolErr = p.readTemplate()
 	}
 	if o.AuditLog != "" {
 		p.AuditLog, auditErr = checkAuditLog(o.AuditLog)

@@ -21,6 +21,8 @@ const displacedKey = "plumbline.test/displaced-settings"
 type displaced struct {
 	Container string                    `json:"container"`
 	Variables map[string]*corev1.EnvVar `json:"variables"`
+	// Applied has the spec's values.
+	Applied map[string]string `json:"applied"`
 }
 
 func containerOf(deployment *appsv1.Deployment, name string) (*corev1.Container, error) {
@@ -62,7 +64,7 @@ func applySettings(deployment *appsv1.Deployment, containerName string, settings
 	if err != nil {
 		return err
 	}
-	before := displaced{Container: containerName, Variables: map[string]*corev1.EnvVar{}}
+	before := displaced{Container: containerName, Variables: map[string]*corev1.EnvVar{}, Applied: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		flag := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
 		if slices.ContainsFunc(slices.Concat(container.Command, container.Args), func(arg string) bool {
@@ -74,12 +76,17 @@ func applySettings(deployment *appsv1.Deployment, containerName string, settings
 		// The kubelet would expand $(NAME).
 		value := strings.ReplaceAll(settings[name], "$", "$$")
 		before.Variables[name] = nil
-		if i := lastVariable(container, name); i >= 0 {
+		i := lastVariable(container, name)
+		if name == release.GatesSetting && (i >= 0 && container.Env[i].ValueFrom != nil || i < 0 && len(container.EnvFrom) > 0) {
+			return fmt.Errorf("the Deployment may take %s from another object, so the spec's gates cannot be added to yours; give the variable its value in the Deployment", name)
+		}
+		if i >= 0 {
 			before.Variables[name] = container.Env[i].DeepCopy()
 			if name == release.GatesSetting {
 				value = release.JoinGates(container.Env[i].Value, value)
 			}
 		}
+		before.Applied[name] = value
 		setVariable(container, name, &corev1.EnvVar{Name: name, Value: value})
 	}
 	note, err := json.Marshal(before)
@@ -88,7 +95,7 @@ func applySettings(deployment *appsv1.Deployment, containerName string, settings
 	return err
 }
 
-// undoSettings leaves alone what else has changed since.
+// undoSettings leaves alone what the user has changed since.
 func undoSettings(deployment *appsv1.Deployment) error {
 	note, changed := deployment.Annotations[displacedKey]
 	if !changed {
@@ -103,7 +110,9 @@ func undoSettings(deployment *appsv1.Deployment) error {
 		return err
 	}
 	for name, variable := range before.Variables {
-		setVariable(container, name, variable)
+		if i := lastVariable(container, name); i >= 0 && container.Env[i] == (corev1.EnvVar{Name: name, Value: before.Applied[name]}) {
+			setVariable(container, name, variable)
+		}
 	}
 	delete(deployment.Annotations, displacedKey)
 	delete(deployment.Labels, displacedKey)

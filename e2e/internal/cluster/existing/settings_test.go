@@ -32,6 +32,7 @@ func TestSettingsAddToTheUsersAndAreUndone(t *testing.T) {
 	// The user may edit it before they run down.
 	for _, edited := range []*appsv1.Deployment{deployment, original} {
 		setVariable(&edited.Spec.Template.Spec.Containers[1], "LATER", &corev1.EnvVar{Name: "LATER"})
+		setVariable(&edited.Spec.Template.Spec.Containers[1], "FEATURE_GATES", &corev1.EnvVar{Name: "FEATURE_GATES", Value: "Later=true"})
 	}
 	g.Expect(undoSettings(deployment)).To(Succeed())
 	g.Expect(equality.Semantic.DeepEqual(deployment, original)).To(BeTrue(), "%v", deployment)
@@ -40,4 +41,10 @@ func TestSettingsAddToTheUsersAndAreUndone(t *testing.T) {
 func TestSettingThatAFlagWouldOverrideIsRefused(t *testing.T) {
 	deployment := karpenterWith(corev1.Container{Args: []string{"--feature-gates=NodeRepair=false"}})
 	NewWithT(t).Expect(applySettings(deployment, "controller", map[string]string{"FEATURE_GATES": "NodeRepair=true"})).To(MatchError(ContainSubstring("passes --feature-gates")))
+}
+
+func TestGatesThatComeFromAnotherObjectAreNotReplaced(t *testing.T) {
+	for _, container := range []corev1.Container{{Env: []corev1.EnvVar{{Name: "FEATURE_GATES", ValueFrom: &corev1.EnvVarSource{}}}}, {EnvFrom: []corev1.EnvFromSource{{}}}} {
+		NewWithT(t).Expect(applySettings(karpenterWith(container), "controller", map[string]string{"FEATURE_GATES": "NodeRepair=true"})).To(MatchError(ContainSubstring("from another object")))
+	}
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/kube"
 )
 
+const ownFinalizers = "plumbline.test/"
+
 var (
 	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 	nodeKind      = corev1.SchemeGroupVersion.WithKind("Node")
@@ -58,7 +60,7 @@ func (a Access) RemoveLeftovers(ctx context.Context) (restored []client.ObjectKe
 	return restored, s.deleted, err
 }
 
-// sweeper deletes labelled objects. It never removes a finalizer, which would leak a real machine.
+// sweeper deletes labelled objects. It removes only the specs' own finalizers, as removing Karpenter's would leak a real machine.
 type sweeper struct {
 	config   *rest.Config
 	api      client.Client
@@ -100,6 +102,8 @@ func (s *sweeper) drain(ctx context.Context, kinds ...schema.GroupVersionKind) e
 					return err
 				}
 				s.deleted = append(s.deleted, history.RefOf(&object))
+			} else if err := s.release(ctx, kind, &object); err != nil {
+				return err
 			} else if kind == namespaceKind && s.emptiedButStuck(ctx, object.Name) {
 				continue
 			}
@@ -108,6 +112,31 @@ func (s *sweeper) drain(ctx context.Context, kinds ...schema.GroupVersionKind) e
 	}
 	if len(left) > 0 {
 		return errors.New("still there: " + strings.Join(left, ", "))
+	}
+	return nil
+}
+
+// release removes the finalizers that a killed spec has left on an object, or on a namespace's pods and claims.
+func (s *sweeper) release(ctx context.Context, kind schema.GroupVersionKind, object *metav1.PartialObjectMetadata) error {
+	held := []metav1.PartialObjectMetadata{*object}
+	if kind == namespaceKind {
+		for _, content := range []string{"Pod", "PersistentVolumeClaim"} {
+			objects, err := kube.ListMetadata(ctx, s.api, corev1.SchemeGroupVersion.WithKind(content), client.InNamespace(object.Name))
+			if err != nil {
+				return err
+			}
+			held = append(held, objects...)
+		}
+	}
+	for _, stored := range held {
+		freed := stored.DeepCopy()
+		freed.Finalizers = slices.DeleteFunc(freed.Finalizers, func(name string) bool { return strings.HasPrefix(name, ownFinalizers) })
+		if len(freed.Finalizers) == len(stored.Finalizers) {
+			continue
+		}
+		if err := s.api.Patch(ctx, freed, client.MergeFromWithOptions(&stored, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
 	return nil
 }
