@@ -11,8 +11,9 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/cluster/docker"
 )
 
-// What one cluster takes. Its boot keeps a core busy, and its kubelet and containerd never rest, so unlike on local a core carries only one.
+// What one cluster takes. Its kubelet and containerd never rest, so a core carries fewer than on local.
 const (
+	clustersPerCore   = 2
 	memoryPerCluster  = 2 << 30
 	inotifyPerCluster = 32
 )
@@ -44,7 +45,7 @@ func Inspect(ctx context.Context) (Host, error) {
 
 // Capacity is how many clusters the host runs well at a time.
 func (h Host) Capacity() int {
-	clusters := min(h.NCPU, int(h.MemTotal/memoryPerCluster))
+	clusters := min(clustersPerCore*h.NCPU, int(h.MemTotal/memoryPerCluster))
 	if h.InotifyInstances > 0 {
 		clusters = min(clusters, h.InotifyInstances/inotifyPerCluster)
 	}

@@ -17,7 +17,7 @@ func TestCapacityFollowsTheMachine(t *testing.T) {
 	host := func(cores int, gibibytes int64, inotify int) Host {
 		return Host{Engine: docker.Engine{NCPU: cores, MemTotal: gibibytes << 30}, InotifyInstances: inotify}
 	}
-	g.Expect(host(2, 24, 1024).Capacity()).To(Equal(2))
+	g.Expect(host(2, 24, 1024).Capacity()).To(Equal(4))
 	g.Expect(host(16, 8, 0).Capacity()).To(Equal(4))
 	g.Expect(host(16, 64, 128).Capacity()).To(Equal(4))
 	g.Expect(host(1, 1, 1024).Capacity()).To(Equal(1))
