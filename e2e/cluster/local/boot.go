@@ -46,7 +46,7 @@ func (c *Cluster) boot(ctx context.Context) (err error) {
 	}
 	if c.virtualClock {
 		// Only CPU time limits such a cluster, and these save some. A later value wins.
-		c.env = append([]string{clock.Variable + "=" + c.dir.Path(clock.File), "GOGC=300", "GODEBUG=updatemaxprocs=0"}, c.env...)
+		c.env = append([]string{clock.Variable + "=" + c.dir.Path(clock.File), "GOGC=300", "GODEBUG=updatemaxprocs=0,gcshrinkstackoff=1"}, c.env...)
 	}
 	if c.supervisor, err = newSupervisor(c.dir.Path("."), c.env, c.logOf); err != nil {
 		return err

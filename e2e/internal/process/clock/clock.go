@@ -39,6 +39,8 @@ type Clock struct {
 
 	// coarse has the driver take longer steps.
 	coarse atomic.Bool
+	// resting has the driver's steps grow faster.
+	resting atomic.Bool
 
 	mu        sync.Mutex
 	deadlines map[*deadline]struct{}
@@ -151,6 +153,13 @@ func (c *Clock) Sleep(ctx context.Context, length time.Duration) error {
 		<-sleeping.Done()
 	}
 	return context.Cause(ctx)
+}
+
+// Rest is Sleep for a caller that times nothing meanwhile. Steps are as short as ever after a write, and grow faster from there.
+func (c *Clock) Rest(ctx context.Context, length time.Duration) error {
+	c.resting.Store(true)
+	defer c.resting.Store(false)
+	return c.Sleep(ctx, length)
 }
 
 // Logged returns a channel that is closed when the audit log next grows, before any time is skipped. It is nil for the machine's clock.

@@ -20,6 +20,8 @@ const (
 	longestStride = 20 * time.Second
 	// coarseness is how much longer the steps of a coarse clock are, up to the same limits.
 	coarseness = 5
+	// restGrowth is how much faster steps grow during [Clock.Rest]. For half a minute they stay below the invariants' lag.
+	restGrowth = 4
 	// shortestTick is the step of a clock that keeps pace with work.
 	shortestTick = 20 * time.Millisecond
 )
@@ -96,7 +98,11 @@ func (d *driver) turn(nap time.Duration) time.Duration {
 	idle = idle && !expired
 	switch took := time.Since(began); {
 	case idle && left > 0:
-		d.skip(step(d.Since(d.written), left, d.coarse.Load()))
+		quiet := d.Since(d.written)
+		if d.resting.Load() {
+			quiet *= restGrowth
+		}
+		d.skip(step(quiet, left, d.coarse.Load()))
 		d.owed = 0
 		d.expire()
 		return shortestNap

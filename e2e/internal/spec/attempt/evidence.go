@@ -29,7 +29,7 @@ func (a *Attempt) catchUp(ctx context.Context) error {
 // scrapeAfter gives the invariants a scrape of a cluster at rest. Only on the virtual clock is that worth a wait.
 func (a *Attempt) scrapeAfter(ctx context.Context, rest time.Duration) error {
 	if a.Clock != nil {
-		if err := a.Clock.Sleep(ctx, rest); err != nil {
+		if err := a.Clock.Rest(ctx, rest); err != nil {
 			return err
 		}
 	}
