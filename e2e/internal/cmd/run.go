@@ -75,7 +75,8 @@ func (f *runFlags) config() (runner.Config, error) {
 	if f.target.clock == string(results.VirtualClock) && anyClock == 0 && len(specs) > 0 {
 		errs = append(errs, fmt.Errorf("--clock virtual: the selected specs, such as %s, keep the real clock, as they do not set AnyClock", specs[0].ID))
 	}
-	env.Clusters = min(f.workers, len(specs)*f.repeat)
+	env.Attempts = len(specs) * f.repeat
+	env.Clusters = min(f.workers, env.Attempts)
 	if len(specs) > 0 && specs[0].Scale {
 		// One large cluster gets the machine, unless a number of clusters was asked for.
 		env.AtScale, env.Clusters = true, max(env.Clusters, 1)

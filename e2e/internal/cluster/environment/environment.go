@@ -40,6 +40,8 @@ type Environment struct {
 
 // Options are requests, which a type of cluster meets if it can.
 type Options struct {
+	// Attempts is how many the clusters will share, or 0 if that is not known.
+	Attempts int
 	// AtScale says that the clusters will be large.
 	AtScale bool
 	// Proxy asks for a fault proxy in every cluster, and Kubectl for a kubectl.

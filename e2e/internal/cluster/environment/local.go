@@ -31,6 +31,8 @@ const (
 	// clustersPerCore is for the real clock, on which specs mostly wait for Karpenter's timers.
 	clustersPerCore  = 4
 	memoryPerCluster = 1 << 30
+	// attemptsPerSpare is how many attempts repay the boot of a spare cluster.
+	attemptsPerSpare = 12
 )
 
 // Local is child processes on loopback.
@@ -49,8 +51,8 @@ func localCapacity(e *Environment) int {
 	cores := runtime.GOMAXPROCS(0)
 	clusters := clustersPerCore * cores
 	if e.VirtualClock && !e.RealClockToo {
-		// Such a cluster keeps most of a core busy, and the spares take the rest.
-		clusters = cores + (cores+3)/4
+		// Such a cluster keeps about half of a core busy, and spares take the rest.
+		clusters = lo.Clamp(e.Attempts/attemptsPerSpare, cores+(cores+3)/4, 2*cores+1)
 	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))
