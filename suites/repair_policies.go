@@ -131,10 +131,8 @@ var _ = e2e.Register(e2e.Spec{
 		matched, unmatched := placed[0], placed[1]
 
 		By("giving each node a fault with the reason Simulated")
-		s.StopKarpenter(ctx)
-		s.UpdateStatus(ctx, matched.Node, rebootRequired.heldFor(0))
+		start := s.UpdateStatus(ctx, matched.Node, rebootRequired.heldFor(0))
 		s.UpdateStatus(ctx, unmatched.Node, kwokUnhealthy.heldFor(0))
-		start := s.StartKarpenter(ctx)
 
 		s.Await(ctx, matched.Claim, reconcile.True("Rebooting").After(start))
 		s.Await(ctx, unmatched.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleted().After(start))
