@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -55,6 +56,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, blocked.Pod, reconcile.Evicted().After(release), reconcile.Event("Evicted"), reconcile.Deleted().After(release))
 		awaitGoneAfter(ctx, s, blocked, release)
 		s.Never(ctx, blocked.Pod, reconcile.DeleteRequested())
+		// The user's deletion of the Node is not repeated.
+		s.Never(ctx, blocked.Node, reconcile.DeleteRequested())
 	},
 })
 
@@ -145,7 +148,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:     "drain/waits-for-volumes",
-	Title:  "A drained node is kept until its volumes are detached, or until its termination grace period ends",
+	Title:  "A drained node is kept until its volumes are detached, except those of pods that a drain leaves, or until its termination grace period ends",
 	Takes:  25 * time.Second,
 	Needs:  []e2e.Capability{e2e.SimulatedWorld},
 	Caveat: "No volume is real: the spec makes and removes the VolumeAttachments itself.",
@@ -159,8 +162,17 @@ var _ = e2e.Register(e2e.Spec{
 		patientPod, boundedPod := fixtures.Pod("patient", fixtures.On(patientPool)), fixtures.Pod("bounded", fixtures.On(boundedPool))
 		s.Create(ctx, patientPool, boundedPool, patientPod, boundedPod)
 		blocked, bounded := s.AwaitRunning(ctx, patientPod), s.AwaitRunning(ctx, boundedPod)
-		blockedVolume, boundedVolume := stuckAttachment(blocked.Node), stuckAttachment(bounded.Node)
-		s.Create(ctx, blockedVolume, boundedVolume)
+		keptVolume, keptClaim := fixtures.Volume("kept")
+		tolerant := fixtures.Pod("tolerant", fixtures.On(patientPool), fixtures.Mounting(keptClaim), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint))
+		s.Create(ctx, keptVolume, keptClaim, tolerant)
+		sharedNode(blocked, s.AwaitRunning(ctx, tolerant))
+		s.Create(ctx, stuckAttachment(blocked.Node, keptVolume.Name), stuckAttachment(bounded.Node, "bounded"))
+		// An event names five.
+		var blocking []client.Object
+		for i := range 6 {
+			blocking = append(blocking, stuckAttachment(blocked.Node, fmt.Sprint("blocking-", i)))
+		}
+		s.Create(ctx, blocking...)
 
 		By("deleting both NodeClaims")
 		s.Delete(ctx, blocked.Claim)
@@ -176,16 +188,18 @@ var _ = e2e.Register(e2e.Spec{
 		if s.On(">=1.6") {
 			s.First(ctx, bounded.Claim, reconcile.False("VolumesDetached"), reconcile.Reason("VolumesDetached", "TerminationGracePeriodElapsed"))
 			s.Await(ctx, blocked.Claim, reconcile.True("Drained"), reconcile.Unknown("VolumesDetached"))
-			s.Await(ctx, blocked.Node, reconcile.Event("AwaitingVolumeDetachment"))
+			s.Await(ctx, blocked.Node, reconcile.Event("AwaitingVolumeDetachment", ", "+blocked.Node.Name+"-blocking-", " and 1 other(s)"))
 		} else {
 			s.Never(ctx, blocked.Claim, reconcile.HasCondition("VolumesDetached"))
 		}
 		s.Never(ctx, blocked.Claim, reconcile.True("InstanceTerminating"))
 		s.Never(ctx, blocked.Node, reconcile.Deleted())
 
-		By("detaching the volumes")
-		release := s.Delete(ctx, blockedVolume)
-		s.Delete(ctx, boundedVolume)
+		By("detaching its volumes, but for that of the pod that stays")
+		var release history.Mark
+		for _, attachment := range blocking {
+			release = s.Delete(ctx, attachment)
+		}
 		awaitGoneAfter(ctx, s, blocked, release)
 	},
 })
@@ -232,14 +246,14 @@ func claimsEverIn(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (
 	return names
 }
 
-// stuckAttachment attaches a volume to a node. As no pod uses it, Kubernetes never asks to detach it.
-func stuckAttachment(node *corev1.Node) *storagev1.VolumeAttachment {
+// stuckAttachment attaches a volume to a node. Nothing detaches it unless the spec does.
+func stuckAttachment(node *corev1.Node, volume string) *storagev1.VolumeAttachment {
 	return &storagev1.VolumeAttachment{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name + "-" + volume},
 		Spec: storagev1.VolumeAttachmentSpec{
 			Attacher: "csi.plumbline.test",
 			NodeName: node.Name,
-			Source:   storagev1.VolumeAttachmentSource{PersistentVolumeName: new("volume-of-" + node.Name)},
+			Source:   storagev1.VolumeAttachmentSource{PersistentVolumeName: &volume},
 		},
 	}
 }

@@ -31,9 +31,8 @@ var _ = e2e.Register(e2e.Spec{
 		pool := fixtures.NodePool("pool")
 		// Karpenter looks at a draining node every second, so it sees each pod while it stops.
 		slow := fixtures.GracePeriod(3 * time.Second)
-		critical := func(pod *corev1.PodTemplateSpec) { pod.Spec.PriorityClassName = "system-cluster-critical" }
-		ordinaryPod, criticalPod := fixtures.Pod("ordinary", fixtures.On(pool), slow), fixtures.Pod("critical", fixtures.On(pool), slow, critical)
-		daemon, criticalDaemon := fixtures.DaemonSet("daemon", fixtures.On(pool), slow), fixtures.DaemonSet("critical-daemon", fixtures.On(pool), slow, critical)
+		ordinaryPod, criticalPod := fixtures.Pod("ordinary", fixtures.On(pool), slow), fixtures.Pod("critical", fixtures.On(pool), slow, clusterCritical)
+		daemon, criticalDaemon := fixtures.DaemonSet("daemon", fixtures.On(pool), slow), fixtures.DaemonSet("critical-daemon", fixtures.On(pool), slow, clusterCritical)
 		s.Create(ctx, pool, daemon, criticalDaemon, ordinaryPod, criticalPod)
 		old := sharedNode(s.AwaitRunning(ctx, ordinaryPod), s.AwaitRunning(ctx, criticalPod))
 		podOf := func(set *appsv1.DaemonSet) *corev1.Pod {
@@ -123,6 +122,11 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitRunning(ctx, minApp)
 	},
 })
+
+// clusterCritical puts pods among the last that a drain evicts.
+func clusterCritical(pod *corev1.PodTemplateSpec) {
+	pod.Spec.PriorityClassName = "system-cluster-critical"
+}
 
 // disruptionTargetFor wants Kubernetes to say why it is removing a pod. Who says so need not report a generation.
 func disruptionTargetFor(reason string) reconcile.Condition {

@@ -65,6 +65,9 @@ var _ = e2e.Register(e2e.Spec{
 		gone := s.Await(ctx, old.Node, reconcile.Deleted())
 		Expect(gone.Time).To(BeTemporally("<", deadline.Add(forcedDeletionSlack(s)+instancePoll)), "the end of %s", old.Node.Name)
 		s.Await(ctx, old.Claim, reconcile.Deleted())
+		for _, pod := range []*corev1.Pod{old.Pod, annotated} {
+			s.ExpectOrder(s.Await(ctx, pod, reconcile.Deleted()), gone)
+		}
 		s.Never(ctx, pdb, reconcile.Deleting(), reconcile.DisruptionsAllowed(1))
 	},
 })
@@ -82,9 +85,11 @@ var _ = e2e.Register(e2e.Spec{
 		const period, shortGrace, longGrace = 60 * time.Second, 40 * time.Second, 300 * time.Second
 		pool := fixtures.NodePool("pool", fixtures.TerminationGracePeriod(period))
 		short := fixtures.Pod("short", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(shortGrace))
-		long := fixtures.Pod("long", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(longGrace))
-		s.Create(ctx, pool, short, long)
-		old := sharedNode(s.AwaitRunning(ctx, short), s.AwaitRunning(ctx, long))
+		// A critical pod would otherwise wait for the others to go.
+		long := fixtures.Pod("long", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.GracePeriod(longGrace), clusterCritical)
+		free := fixtures.Pod("free", fixtures.On(pool), fixtures.GracePeriod(shortGrace))
+		s.Create(ctx, pool, short, long, free)
+		old := sharedNode(s.AwaitRunning(ctx, short), s.AwaitRunning(ctx, long), s.AwaitRunning(ctx, free))
 
 		By("deleting the NodeClaim, and seeing the pod that needs longer deleted at once")
 		deletion := s.Delete(ctx, old.Claim)
@@ -103,6 +108,10 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(gone.Time).To(BeTemporally("<", deadline.Add(drainSlack)), "the end of %s", pod.Name)
 			s.ExpectOrder(gone, nodeGone)
 		}
+
+		By("seeing that a pod which was evicted in good time was left to stop")
+		s.Await(ctx, free, reconcile.Evicted(), reconcile.Deleted())
+		s.Never(ctx, free, reconcile.DeleteRequested())
 	},
 })
 
@@ -213,6 +222,38 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(s.Await(ctx, pod, reconcile.Deleted()).Time).To(BeTemporally("<", deadline.Add(drainSlack)), "the end of %s", pod.Name)
 		}
 		s.Await(ctx, old.Node, reconcile.Deleted())
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "tgp/deadline-by-annotation",
+	Title:    "A termination timestamp that a user writes on a draining NodeClaim ends the drain, whether that had no deadline or a later one",
+	Takes:    40 * time.Second,
+	Needs:    []e2e.Capability{e2e.AuditLog, e2e.SimulatedWorld},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const key, period, grace = karpv1.NodeClaimTerminationTimestampAnnotationKey, time.Hour, 5 * time.Second
+		pools := []*karpv1.NodePool{fixtures.NodePool("unbounded"), fixtures.NodePool("generous", fixtures.TerminationGracePeriod(period))}
+		_, nodes := runOneAppOnEach(ctx, s, pools, fixtures.DoNotDisrupt(), fixtures.GracePeriod(grace))
+
+		By("deleting both NodeClaims, and seeing both drains stick")
+		for _, node := range nodes {
+			s.Delete(ctx, node.Claim)
+			s.Await(ctx, node.Node, reconcile.Event("FailedDraining"))
+		}
+		awaitDrainDeadline(ctx, s, nodes[1].Claim, period)
+
+		By("giving both a near deadline")
+		deadline := s.Now().Add(2 * grace).Truncate(time.Second)
+		written := deadline.UTC().Format(time.RFC3339)
+		for _, node := range nodes {
+			s.Update(ctx, node.Claim, fixtures.Annotate[*karpv1.NodeClaim](key, written))
+		}
+		for _, node := range nodes {
+			expectInWindow(s.Await(ctx, node.Pod, reconcile.DeleteRequested()), deadline.Add(-grace), forcedDeletionSlack(s))
+			s.Await(ctx, node.Claim, reconcile.Deleted())
+			Expect(s.Latest(ctx, node.Claim).Annotations).To(HaveKeyWithValue(key, written), "the last annotations of %s", node.Claim.Name)
+		}
 	},
 })
 
