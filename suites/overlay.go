@@ -34,7 +34,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node"))
 
 		By("making the node's type the more expensive one")
-		overlay := overlayOn("dear", small, v1alpha1.NodeOverlaySpec{Price: new("10")})
+		// The heavier overlay decides.
+		s.Create(ctx, overlayOn("bargain", small, v1alpha1.NodeOverlaySpec{PriceAdjustment: new("-50%"), Weight: new(int32(1))}))
+		overlay := overlayOn("dear", small, v1alpha1.NodeOverlaySpec{Price: new("10"), Weight: new(int32(2))})
 		repriced := s.Create(ctx, overlay)
 		s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
 		s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(repriced))
@@ -104,7 +106,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "overlay/conflict",
-	Title:    "Of two NodeOverlays of equal weight that price the same offering, the one whose name sorts first is marked as conflicting",
+	Title:    "Of two NodeOverlays of equal weight that price the same offering, or add the same resource to the same type, the one whose name sorts first is marked as conflicting",
 	Takes:    5 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
 	Releases: ">=1.8",
@@ -123,6 +125,38 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, first, reconcile.True("ValidationSucceeded").After(edit))
 		s.Await(ctx, second, reconcile.True("ValidationSucceeded"))
 		s.Never(ctx, second, reconcile.False("ValidationSucceeded"))
+
+		By("adding overlays that overlap in other ways")
+		price := v1alpha1.NodeOverlaySpec{Price: new("1")}
+		adding := func(device corev1.ResourceName) v1alpha1.NodeOverlaySpec {
+			return v1alpha1.NodeOverlaySpec{Capacity: corev1.ResourceList{device: resource.MustParse("1")}}
+		}
+		fuse, tun := adding("example.com/fuse"), adding("example.com/tun")
+		heavyFuse := fuse
+		heavyFuse.Weight = new(int32(30))
+		pricing := func(name, capacityType string) *v1alpha1.NodeOverlay {
+			overlay := overlayOn(name, fixtures.TypeWith1CPU, price)
+			only := v1alpha1.NodeSelectorRequirement{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{capacityType}}
+			overlay.Spec.Requirements = append(overlay.Spec.Requirements, only)
+			return overlay
+		}
+		// Karpenter goes through them in this order, so each is judged against those before it.
+		valid := []*v1alpha1.NodeOverlay{
+			overlayOn("weights-2", fixtures.TypeWith16CPUs, heavyFuse), overlayOn("weights-1", fixtures.TypeWith16CPUs, fuse),
+			pricing("offerings-2", karpv1.CapacityTypeSpot), pricing("offerings-1", karpv1.CapacityTypeOnDemand),
+			overlayOn("mixed-3", fixtures.TypeWith4CPUs, fuse), overlayOn("mixed-2", fixtures.TypeWith4CPUs, price), overlayOn("mixed-1", fixtures.TypeWith4CPUs, tun),
+			overlayOn("clash-3", fixtures.TypeWith8CPUs, fuse), overlayOn("clash-2", fixtures.TypeWith8CPUs, price),
+		}
+		for _, overlay := range valid {
+			s.Create(ctx, overlay)
+			s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
+		}
+		repeated := overlayOn("clash-1", fixtures.TypeWith8CPUs, fuse)
+		s.Create(ctx, repeated)
+		s.Await(ctx, repeated, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "Conflict"))
+		for _, overlay := range valid {
+			s.Never(ctx, overlay, reconcile.False("ValidationSucceeded"))
+		}
 
 		By("trying what an overlay may not have")
 		_, err := s.DryRun(ctx, first, `{"spec": {"priceAdjustment": "+10%"}}`)
