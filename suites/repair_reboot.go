@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -54,6 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 			return nil
 		}).After(fenced))
 		issued := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(start), reconcile.Reason("Rebooting", "RebootIssued").After(requested))
+		expectInWindow(issued, firstRebootRequest(ctx, s, faulty.Claim).Add(rebootDrain), drainSlack)
 		s.Await(ctx, faulty.Node, reconcile.Untainted(rebootingTaint).After(booted))
 		awaitRebooted(ctx, s, faulty, issued)
 		s.Await(ctx, faulty.Claim, reconcile.Normal("RebootObserved"))
@@ -64,14 +66,22 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing the same pod run on the same node")
 		s.Await(ctx, faulty.Claim, reconcile.True("Ready").After(issued))
 		Expect(s.AwaitRunning(ctx, app).Pod.UID).To(Equal(faulty.Pod.UID), "the running pod's UID")
+
+		By("taking the pod's protection away, and seeing that its eviction is not tried again")
+		s.Update(ctx, faulty.Pod, fixtures.AllowDisruption)
+		s.Advance(ctx, longestEvictionRetry)
+		s.AwaitDisruptionPasses(ctx)
 		s.Never(ctx, faulty.Pod, reconcile.Deleting())
 		s.ExpectUntouched(ctx, faulty)
+
+		By("seeing a new drain take it")
+		s.Await(ctx, faulty.Pod, reconcile.Deleting().After(s.Delete(ctx, faulty.Claim)))
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboot-escalates",
-	Title:    "A node whose fault outlasts two reboots is replaced",
+	Title:    "A node whose fault outlasts two reboots is replaced, and after each reboot the fault is tolerated anew",
 	Takes:    40 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
@@ -86,7 +96,12 @@ var _ = e2e.Register(e2e.Spec{
 		last := breakNodes(ctx, s, rebootRequired, faulty)
 		for _, nth := range []string{"first", "second"} {
 			By("waiting for the " + nth + " reboot")
-			last = awaitRebooted(ctx, s, faulty, s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(last)))
+			began := s.Await(ctx, faulty.Claim, reconcile.True("Rebooting").After(last))
+			if nth == "second" && s.OnVirtualClock() {
+				// A condition's time has whole seconds.
+				expectInWindow(began, last.Time.Add(rebootRequired.toleration-2*time.Second), disruptionSlack)
+			}
+			last = awaitRebooted(ctx, s, faulty, began)
 		}
 
 		By("seeing the node replaced, with no third reboot")
@@ -94,6 +109,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, faulty.Claim, reconcile.DisruptedFor(repairReason), reconcile.Deleted())
 		s.Never(ctx, faulty.Claim, reconcile.True("Rebooting").After(last))
 		s.AwaitMetric(ctx, rebootsSucceeded, 2)
+		s.Expect(ctx, faulty.Claim, reconcile.Normal("RebootObserved").Times(2))
+		// One that was left over would make a later reboot seem to have happened.
+		Expect(s.Latest(ctx, faulty.Claim).Annotations).NotTo(HaveKey("karpenter.sh/reboot-pre-boot-id"), "the last annotations of %s", faulty.Claim.Name)
 		s.ExpectOrder(last, s.First(ctx, s.AwaitRunning(ctx, app).Claim, reconcile.True("Initialized")), deletion)
 	},
 })
@@ -144,6 +162,12 @@ func clearRebootFault(ctx context.Context, s *e2e.Scenario, placement e2e.Placem
 	s.RequireSetUpBy(began.Time.Add(rebootDrain - time.Second))
 }
 
+// firstRebootRequest is the time from which Karpenter counts the drain of a NodeClaim's first reboot.
+func firstRebootRequest(ctx context.Context, s *e2e.Scenario, claim *karpv1.NodeClaim) time.Time {
+	GinkgoHelper()
+	return meta.FindStatusCondition(conditionsEverOf(ctx, s, claim), "Rebooting").LastTransitionTime.Time
+}
+
 func awaitRebooted(ctx context.Context, s *e2e.Scenario, placement e2e.Placement, since history.Mark) history.Mark {
 	GinkgoHelper()
 	return s.Await(ctx, placement.Claim, reconcile.False("Rebooting").After(since), reconcile.Reason("Rebooting", "RebootSucceeded").After(since))
@@ -168,8 +192,27 @@ var _ = e2e.Register(e2e.Spec{
 		issued := s.Await(ctx, faulty.Claim, reconcile.Reason("Rebooting", "RebootIssued").After(began))
 		deleted := s.Await(ctx, faulty.Claim, reconcile.Deleting().Within(observed+time.Minute))
 		expectInWindow(deleted, issued.Time.Add(observed-2*time.Second), time.Minute)
-		s.Await(ctx, faulty.Claim, reconcile.Warning("RebootFailed"), reconcile.Deleted())
+		s.Await(ctx, faulty.Claim, reconcile.Warning("RebootFailed", "did not recover"), reconcile.Deleted())
+		s.Never(ctx, faulty.Claim, reconcile.Not(reconcile.Reason("Initialized", "Rebooting")).After(issued))
+		if s.Supports(e2e.Metrics) {
+			s.AwaitMetric(ctx, rebootsSucceeded.With("result", "recovery_timeout"), 1)
+		}
+		if s.Supports(e2e.AuditLog) {
+			s.Expect(ctx, faulty.Node, unwrittenBetween(issued.Time.Add(time.Minute), deleted.Time.Add(-time.Minute)))
+		}
 		s.Await(ctx, faulty.Pod, reconcile.Deleting())
 		s.AwaitRunning(ctx, app)
 	},
 })
+
+// unwrittenBetween wants Karpenter to send no write for an object in that time, not even one that changes nothing.
+func unwrittenBetween(from, until time.Time) reconcile.Condition {
+	return reconcile.InHistory("to get no write from Karpenter while that waits", func(h *history.History, subject history.Ref) error {
+		for _, record := range h.Requests(subject) {
+			if record.Request.User == history.KarpenterUser && record.Time.After(from) && record.Time.Before(until) {
+				return fmt.Errorf("it got a %s after %s", record.Request.Verb, record.Time.Sub(from).Round(time.Second))
+			}
+		}
+		return nil
+	})
+}
