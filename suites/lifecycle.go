@@ -103,6 +103,8 @@ var _ = e2e.Register(e2e.Spec{
 		unready, missing := fixtures.KWOKNodeClass("unready"), fixtures.KWOKNodeClass("missing")
 		s.Create(ctx, unready)
 		s.UpdateStatus(ctx, unready, fixtures.ClassUnready("ImageMissing"))
+		costErrors := e2e.Metric{Name: "karpenter_nodepools_cost_tracker_errors_total"}
+		earlierErrors, _ := s.ReadMetric(ctx, costErrors)
 
 		refuse := func(class, reason string) *karpv1.NodeClaim {
 			By("creating a NodeClaim of the NodeClass " + class)
@@ -129,6 +131,8 @@ var _ = e2e.Register(e2e.Spec{
 		for _, claim := range again {
 			s.Await(ctx, claim, reconcile.True("Ready"))
 		}
+		laterErrors, _ := s.ReadMetric(ctx, costErrors)
+		Expect(laterErrors).To(Equal(earlierErrors), "%s, after NodeClaims went that never had a cost", costErrors)
 	},
 })
 

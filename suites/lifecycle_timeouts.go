@@ -2,11 +2,14 @@ package suites
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -46,12 +49,16 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		s.AwaitMetricAtLeast(ctx, e2e.NodeClaimsDisrupted(reason).Of(pool), 1)
 		Expect(s.Ever[*corev1.Node](ctx)).To(BeEmpty(), "Nodes")
+		if s.On(">=1.2") {
+			// Only Registered tells of the missing Node, as initialization has not begun.
+			s.Never(ctx, claim, reconcile.Reason("Initialized", "NodeNotFound"))
+		}
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/launch-timeout",
-	Title:    "A NodeClaim whose launch keeps failing says so, and is deleted after 5 minutes",
+	Title:    "A NodeClaim whose launch keeps failing says so, takes no other Node for its own, and is deleted after 5 minutes",
 	Takes:    5 * time.Second,
 	Releases: ">=1.8",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
@@ -68,6 +75,9 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, claim, reconcile.Unknown("Launched"), reconcile.Reason("Launched", "LaunchFailed"))
 		s.Never(ctx, claim, reconcile.Deleting())
 
+		By("adding a Node that has no provider ID either")
+		other := runOtherNode(ctx, s)
+
 		By("having it fail until 10 s before the timeout")
 		waiting := leaveUnknownFor(ctx, s, claim, "Launched", "LaunchFailed", timeout-10*time.Second)
 		deadline := claim.StatusConditions().Get("Launched").LastTransitionTime.Add(timeout)
@@ -75,6 +85,11 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(s.Latest(ctx, claim).DeletionTimestamp.Sub(deadline)).To(
 			And(BeNumerically(">=", 0), BeNumerically("<=", longestRetry+drainSlack)), "the time from the timeout to the deletion")
 		s.AwaitMetricAtLeast(ctx, timeouts, before+1)
+		s.Never(ctx, claim, reconcile.True("Registered"))
+		s.Never(ctx, other, reconcile.HasFinalizer(karpv1.TerminationFinalizer), reconcile.Deleting())
+		if class := claim.Spec.NodeClassRef; s.On(">=1.12") {
+			s.Never(ctx, other, reconcile.HasLabel(karpv1.NodeClassLabelKey(class.GroupKind()), class.Name))
+		}
 	},
 })
 
@@ -121,5 +136,41 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("making way for a NodeClaim that registers")
 		expectHealthyByJoin(ctx, s, pool, s.Delete(ctx, toRemove))
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:          "lifecycle/registration-health-outlasts-restart",
+	Title:       "A restarted Karpenter takes NodeRegistrationHealthy=False for two recent failures, so it takes three nodes that join to make it True",
+	Takes:       25 * time.Second,
+	Releases:    ">=1.8",
+	KnownIssues: []e2e.KnownIssue{lostJoin},
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	AnyClock:    true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		s.Create(ctx, pool)
+		s.Await(ctx, pool, reconcile.Unknown(registrationHealthy), reconcile.True("Ready"))
+
+		By("leaving the NodePool as two failures would have")
+		s.StopKarpenter(ctx)
+		s.UpdateStatus(ctx, pool, func(pool *karpv1.NodePool) {
+			health := &pool.Status.Conditions[slices.IndexFunc(pool.Status.Conditions, func(c status.Condition) bool { return c.Type == registrationHealthy })]
+			health.Status, health.Reason = metav1.ConditionFalse, "RegistrationFailed"
+		})
+		s.StartKarpenter(ctx)
+
+		By("seeing one node join, which is not enough")
+		app := fixtures.Deployment("app", fixtures.On(pool), fixtures.OnePerNode())
+		createAndAwait(ctx, s, app)
+		s.Expect(ctx, pool, reconcile.False(registrationHealthy))
+
+		By("seeing two more join")
+		s.Update(ctx, app, fixtures.Replicas(2))
+		s.AwaitAllRunning(ctx, app)
+		// On a busy machine Karpenter can register a Node twice, and so count three already.
+		if s.Check(ctx, pool, reconcile.True(registrationHealthy)) != nil {
+			expectHealthyByJoin(ctx, s, pool, s.Update(ctx, app, fixtures.Replicas(3)))
+		}
 	},
 })
