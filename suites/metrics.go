@@ -96,6 +96,9 @@ var _ = e2e.Register(e2e.Spec{
 		disrupted := counter("karpenter_nodeclaims_disrupted_total")
 		ofLaunch := []e2e.Metric{counter("karpenter_nodeclaims_created_total").With("reason", "provisioned"), counter("karpenter_nodes_created_total")}
 		ofRemoval := []e2e.Metric{disrupted, counter("karpenter_nodes_terminated_total"), counter("karpenter_nodeclaims_terminated_total")}
+		if s.On(">=1.6") {
+			ofRemoval = append(ofRemoval, counter("karpenter_nodes_drained_total"))
+		}
 
 		By("seeing the launch counted, and nothing else")
 		awaitOne(ofLaunch...)

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/fixtures"
@@ -67,7 +68,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "metrics/cost-follows-fleet",
-	Title:    "karpenter_nodepools_cost_total is the price of a NodePool's nodes, also after the last node of a type has gone and another has come",
+	Title:    "karpenter_nodepools_cost_total is the price of a NodePool's nodes, also after the last node of a type has gone and another has come, and a node that cannot be priced counts as an error",
 	Takes:    70 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics},
 	Releases: ">=1.11",
@@ -88,5 +89,12 @@ var _ = e2e.Register(e2e.Spec{
 			awaitGoneAfter(ctx, s, larger, s.Delete(ctx, larger.Claim))
 			s.AwaitMetric(ctx, cost, prices[0].Price)
 		}
+		failures := e2e.Metric{Name: "karpenter_nodepools_cost_tracker_errors_total"}
+		expectNoSeries(ctx, s, failures.Of(pool))
+
+		By("launching a NodeClaim that names a NodePool which does not exist")
+		absent := fixtures.NodePool("absent")
+		s.Create(ctx, fixtures.NodeClaim("stray", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateLabel(karpv1.NodePoolLabelKey, absent.Name)))
+		s.AwaitMetricAtLeast(ctx, failures.Of(absent), 1)
 	},
 })

@@ -14,19 +14,27 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "metrics/pod-timings",
-	Title:    "A pod has series of its waiting time until it is bound and ready, and each wait is then counted once in its histogram",
-	Takes:    20 * time.Second,
+	Title:    "A pod has series of its waiting time until Karpenter has decided on it, and it is bound and ready, and each wait is then counted once in its histogram",
+	Takes:    55 * time.Second,
 	Releases: ">=1.3",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		waiting := func(name string) e2e.Metric {
+			return e2e.Metric{Name: "karpenter_pods_" + name + "_time_seconds"}.With("name", "pod")
+		}
+
+		By("seeing a pod wait for a decision, while Karpenter gathers a long batch")
+		s.RestartKarpenter(ctx, e2e.Setting{Name: "BATCH_IDLE_DURATION", Value: "10m"}, e2e.Setting{Name: "BATCH_MAX_DURATION", Value: "10m"})
+		early := fixtures.Pod("early", fixtures.On(fixtures.NodePool("absent")))
+		s.Create(ctx, early)
+		s.AwaitMetricAtLeast(ctx, waiting("provisioning_scheduling_undecided").With("name", early.Name), 0)
+		s.Delete(ctx, early)
+
 		// The histograms have no labels, so they must begin at nothing.
 		s.RestartKarpenter(ctx)
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateStartupTaint())
 		pod := fixtures.Pod("pod", fixtures.On(pool), fixtures.CPU("1500m"), fixtures.StartUnready())
-		waiting := func(name string) e2e.Metric {
-			return e2e.Metric{Name: "karpenter_pods_" + name + "_time_seconds"}.With("name", pod.Name)
-		}
 		counted := func(name string) e2e.Metric {
 			return e2e.Metric{Name: "karpenter_pods_" + name + "_duration_seconds_count"}
 		}
@@ -53,6 +61,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetric(ctx, counted("bound"), 1)
 		s.AwaitMetric(ctx, counted("provisioning_bound"), 1)
 		expectNoSeries(ctx, s, waiting("unbound"), waiting("provisioning_unbound"), counted("startup"))
+		s.AwaitMetricAtLeast(ctx, waiting("unstarted"), 0)
+		s.AwaitMetricAtLeast(ctx, waiting("provisioning_unstarted"), 0)
 
 		By("letting it turn ready")
 		s.Update(ctx, pod, fixtures.PodReady(true))
@@ -60,6 +70,22 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetric(ctx, counted("provisioning_startup"), 1)
 		expectNoSeries(ctx, s, waiting("unstarted"), waiting("provisioning_unstarted"))
 		s.AwaitMetric(ctx, counted("scheduling_decision"), 1)
+
+		if s.On(">=1.12") {
+			By("seeing a pod that fails before it is ready stop waiting, and not count as started")
+			// The gate keeps it Pending until Karpenter has seen it so.
+			failing := fixtures.Pod("failing", fixtures.On(pool), fixtures.StartUnready())
+			failing.Spec.RestartPolicy, failing.Spec.SchedulingGates = corev1.RestartPolicyNever, []corev1.PodSchedulingGate{{Name: "plumbline.test/hold"}}
+			s.Create(ctx, failing)
+			unstarted := waiting("unstarted").With("name", failing.Name)
+			s.AwaitMetricAtLeast(ctx, unstarted, 0)
+			s.Update(ctx, failing, func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil })
+			s.Await(ctx, failing, reconcile.InPhase(corev1.PodRunning))
+			s.Update(ctx, failing, fixtures.Exit(1))
+			s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_pods_state"}.With("name", failing.Name).With("phase", string(corev1.PodFailed)), 1)
+			expectNoSeries(ctx, s, unstarted)
+			s.AwaitMetric(ctx, counted("startup"), 1)
+		}
 	},
 })
 
