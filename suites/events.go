@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -77,6 +79,45 @@ var _ = e2e.Register(e2e.Spec{
 		for _, reason := range []string{"Initialized", "Ready"} {
 			Expect(eventsWithReason(ctx, s, claim, reason)).To(HaveEach(HaveField("Namespace", metav1.NamespaceDefault)))
 		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "events/pod-warnings",
+	Title:    "A pending pod's warning spells out the taint or the counts by zone that keep it out, and a running pod gets none when its node's replacement fails to launch",
+	Takes:    60 * time.Second,
+	Releases: ">=1.6",
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool")
+		_, old := runApp(ctx, s, pool, fixtures.PodAnnotation("example.com/note", "unrelated"))
+
+		By("drifting a node, whose first replacement finds no spot capacity")
+		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{CapacityType: karpv1.CapacityTypeSpot}))
+		edit := s.Update(ctx, pool, fixtures.Drift(), fixtures.CapacityTypes(karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand))
+		shortage := reconcile.Warning("InsufficientCapacityError")
+		s.Await(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, edit), shortage)
+		// Karpenter sends its events in order, so an earlier warning would have arrived.
+		s.Await(ctx, old.Pod, reconcile.Normal("Evicted"))
+		s.Never(ctx, old.Pod, shortage, reconcile.Warning("InvalidDoNotDisruptAnnotation"))
+		s.Await(ctx, old.Claim, reconcile.Deleted())
+
+		By("filling both zones of a tainted NodePool")
+		taint := corev1.Taint{Key: "plumbline.test/dedicated", Effect: corev1.TaintEffectNoSchedule}
+		zonal := fixtures.NodePool("zonal", fixtures.TemplateTaint(taint), fixtures.Require(corev1.LabelTopologyZone, fixtures.Zone, fixtures.ZoneB))
+		createPoolsUntilReady(ctx, s, zonal)
+		apart := fixtures.Deployment("apart", fixtures.On(zonal), fixtures.Tolerating(taint), onePerZone)
+		createAndAwait(ctx, s, apart)
+		s.Update(ctx, apart, fixtures.Replicas(2))
+		s.AwaitAllRunning(ctx, apart)
+
+		By("adding a pod that has no zone left, and one without the toleration")
+		third := s.AwaitNew[*corev1.Pod](ctx, s.Update(ctx, apart, fixtures.Replicas(3)))
+		stranger := fixtures.Pod("stranger", fixtures.On(zonal))
+		s.Create(ctx, stranger)
+		s.Await(ctx, third, reconcile.Warning("FailedScheduling", fmt.Sprintf("counts = %s: 1, %s: 1", fixtures.Zone, fixtures.ZoneB)))
+		s.Await(ctx, stranger, reconcile.Warning("FailedScheduling", "did not tolerate", taint.ToString()))
 	},
 })
 
