@@ -20,6 +20,9 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
+// promptResolution is how soon a buffer follows a change to what it refers to. Unprompted, Karpenter looks every 30 s.
+const promptResolution = 15 * time.Second
+
 var _ = e2e.Register(e2e.Spec{
 	ID:       "buffer/provisions-spare",
 	Title:    "A CapacityBuffer gets spare nodes that suit its pod template, without creating any pod",
@@ -69,8 +72,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, buffer, reconcile.False("ReadyForProvisioning"), reconcile.Reason("ReadyForProvisioning", "ScalableRefNotFound"))
 
 		By("creating the Deployment with 5 replicas, and scaling it to 9")
-		s.Create(ctx, app)
-		s.Await(ctx, buffer, bufferSized(2)...)
+		created := s.Create(ctx, app)
+		expectInWindow(s.Await(ctx, buffer, bufferSized(2)...), created.Time, promptResolution)
 		s.Update(ctx, app, fixtures.Replicas(9))
 		s.Await(ctx, buffer, bufferSized(3)...)
 
@@ -174,7 +177,8 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("creating the template")
 		app := fixtures.Replicated(named.Name, 3, fixtures.On(pool), fixtures.OnePerNode())
-		s.Create(ctx, &corev1.PodTemplate{ObjectMeta: named, Template: app.Spec.Template})
+		created := s.Create(ctx, &corev1.PodTemplate{ObjectMeta: named, Template: app.Spec.Template})
+		expectInWindow(s.Await(ctx, buffer, bufferSized(3)...), created.Time, promptResolution)
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, reconcile.True("Ready"))
 		s.Await(ctx, buffer, reconcile.True("Provisioning"))
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(3), "the NodeClaims of the buffer")
