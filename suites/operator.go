@@ -188,6 +188,9 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		for i, claim := range claims {
 			s.Await(ctx, claim, reconcile.Deleted(), finalizedByKarpenter(deletions[i]))
+			if s.On(">=1.6") {
+				s.First(ctx, claim, reconcile.True("InstanceTerminating").WithoutGeneration())
+			}
 		}
 		for _, node := range nodes {
 			s.Await(ctx, node, reconcile.Deleted())

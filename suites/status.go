@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -126,6 +127,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.First(ctx, fixture.unready, reconcile.Reason("NodeClassReady", firstClassFault))
 		s.First(ctx, fixture.claim, reconcile.Reason("Initialized", "StartupTaintsExist"), reconcile.Message("Initialized", fixtures.StartupTaint().Key))
 		s.First(ctx, fixture.claim, reconcile.Reason("Drifted", "NodePoolDrifted"))
+
+		By("seeing Karpenter give its own reason for a NodeClass that cannot tell whether it is ready")
+		doubt := s.UpdateStatus(ctx, fixture.class, func(class *v1alpha1.KWOKNodeClass) { class.Status.Conditions[0].Status = metav1.ConditionUnknown })
+		s.Await(ctx, fixture.unready, reconcile.False("NodeClassReady").After(doubt), reconcile.Reason("NodeClassReady", "NodeClassReadinessUnknown"))
 	},
 })
 
@@ -210,6 +215,7 @@ const (
 type statusFixture struct {
 	pool, unready, invalid *karpv1.NodePool
 	claim                  *karpv1.NodeClaim
+	class                  *v1alpha1.KWOKNodeClass
 }
 
 // setUpStatusFixture makes a history with an invalid NodePool, an unready NodeClass, and a NodeClaim that launches, drifts and is deleted.
@@ -219,6 +225,7 @@ func setUpStatusFixture(ctx context.Context, s *e2e.Scenario) statusFixture {
 	s.Create(ctx, class)
 	s.UpdateStatus(ctx, class, fixtures.ClassUnready(firstClassFault))
 	fixture := statusFixture{
+		class: class,
 		// The budget keeps the NodeClaim while it is drifted.
 		pool:    fixtures.NodePool("pool", fixtures.Budget("0"), fixtures.TemplateStartupTaint()),
 		unready: fixtures.NodePool("unready", fixtures.NodeClass(class.Name)),
