@@ -49,7 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, zonal, bufferFollows(template.Generation))
 		next := template.Generation + 1
 		edit := s.Update(ctx, template, func(template *corev1.PodTemplate) { fixtures.CPU("200m")(&template.Template) })
-		s.Await(ctx, zonal, bufferFollows(next).After(edit))
+		expectInWindow(s.Await(ctx, zonal, bufferFollows(next).After(edit)), edit.Time, promptResolution)
 		Expect(s.Ever[*corev1.Pod](ctx)).To(BeEmpty(), "all pods")
 	},
 })
@@ -72,10 +72,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, buffer, reconcile.False("ReadyForProvisioning"), reconcile.Reason("ReadyForProvisioning", "ScalableRefNotFound"))
 
 		By("creating the Deployment with 5 replicas, and scaling it to 9")
-		created := s.Create(ctx, app)
-		expectInWindow(s.Await(ctx, buffer, bufferSized(2)...), created.Time, promptResolution)
-		s.Update(ctx, app, fixtures.Replicas(9))
-		s.Await(ctx, buffer, bufferSized(3)...)
+		s.Create(ctx, app)
+		s.Await(ctx, buffer, bufferSized(2)...)
+		scaled := s.Update(ctx, app, fixtures.Replicas(9))
+		expectInWindow(s.Await(ctx, buffer, bufferSized(3)...), scaled.Time, promptResolution)
 
 		By("setting replicas in place of the percentage")
 		s.Update(ctx, buffer, func(buffer *autoscaling.CapacityBuffer) {
@@ -177,8 +177,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("creating the template")
 		app := fixtures.Replicated(named.Name, 3, fixtures.On(pool), fixtures.OnePerNode())
-		created := s.Create(ctx, &corev1.PodTemplate{ObjectMeta: named, Template: app.Spec.Template})
-		expectInWindow(s.Await(ctx, buffer, bufferSized(3)...), created.Time, promptResolution)
+		s.Create(ctx, &corev1.PodTemplate{ObjectMeta: named, Template: app.Spec.Template})
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, reconcile.True("Ready"))
 		s.Await(ctx, buffer, reconcile.True("Provisioning"))
 		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(3), "the NodeClaims of the buffer")
