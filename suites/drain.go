@@ -163,7 +163,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Create(ctx, patientPool, boundedPool, patientPod, boundedPod)
 		blocked, bounded := s.AwaitRunning(ctx, patientPod), s.AwaitRunning(ctx, boundedPod)
 		keptVolume, keptClaim := fixtures.Volume("kept")
-		tolerant := fixtures.Pod("tolerant", fixtures.On(patientPool), fixtures.Mounting(keptClaim), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint))
+		tolerant := fixtures.Pod("tolerant", fixtures.On(patientPool), fixtures.Mounting(keptClaim), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint), fixtures.GracePeriod(0))
 		s.Create(ctx, keptVolume, keptClaim, tolerant)
 		sharedNode(blocked, s.AwaitRunning(ctx, tolerant))
 		s.Create(ctx, stuckAttachment(blocked.Node, keptVolume.Name), stuckAttachment(bounded.Node, "bounded"))

@@ -20,8 +20,9 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const podName = "pod"
 		waiting := func(name string) e2e.Metric {
-			return e2e.Metric{Name: "karpenter_pods_" + name + "_time_seconds"}.With("name", "pod")
+			return e2e.Metric{Name: "karpenter_pods_" + name + "_time_seconds"}.With("name", podName)
 		}
 
 		By("seeing a pod wait for a decision, while Karpenter gathers a long batch")
@@ -34,7 +35,7 @@ var _ = e2e.Register(e2e.Spec{
 		// The histograms have no labels, so they must begin at nothing.
 		s.RestartKarpenter(ctx)
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateStartupTaint())
-		pod := fixtures.Pod("pod", fixtures.On(pool), fixtures.CPU("1500m"), fixtures.StartUnready())
+		pod := fixtures.Pod(podName, fixtures.On(pool), fixtures.CPU("1500m"), fixtures.StartUnready())
 		counted := func(name string) e2e.Metric {
 			return e2e.Metric{Name: "karpenter_pods_" + name + "_duration_seconds_count"}
 		}

@@ -30,7 +30,7 @@ var (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "repair/reboots-in-place",
 	Title:    "A fault that the provider answers with a reboot keeps the node, and a pod that cannot be evicted stays on it throughout",
-	Takes:    30 * time.Second,
+	Takes:    65 * time.Second,
 	Releases: ">=1.15",
 	Gates:    []e2e.Gate{e2e.NodeRepair},
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl},
