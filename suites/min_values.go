@@ -48,6 +48,11 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(familiesOffered(claim)).To(ConsistOf("c", "s"), "the families of %s", claim.Name)
 			Expect(familyMinValues(claim.Spec.Requirements)).To(HaveValue(Equal(2)), "the minValues of %s", claim.Name)
 		}
+
+		By("seeing it decline a pod that fits only one family")
+		large := fixtures.Pod("large", fixtures.On(pool), fixtures.CPU("3"))
+		s.Create(ctx, large)
+		s.Await(ctx, large, reconcile.Event("FailedScheduling", "minValues requirement is not met", kwokv1.InstanceFamilyLabelKey+" Exists minValues 2"))
 	},
 })
 

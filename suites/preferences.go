@@ -50,8 +50,8 @@ var _ = e2e.Register(e2e.Spec{
 	Settings: []e2e.Setting{{Name: "PREFERENCE_POLICY", Value: "Ignore"}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		preferred, required := fixtures.NodePool("preferred"), fixtures.NodePool("required")
-		shy := fixtures.Replicated("shy", 3, fixtures.On(preferred), preferOwnNode)
+		preferred, required := fixtures.NodePool("preferred", fixtures.Require(tier, "1", "2")), fixtures.NodePool("required")
+		shy := fixtures.Replicated("shy", 3, fixtures.On(preferred), preferOwnNode, preferSpread(corev1.LabelHostname), fixtures.Preferring(labelTerm(tier, "1")))
 		loners := fixtures.Replicated("loners", 3, fixtures.On(required), fixtures.OnePerNode())
 
 		By("creating the NodePools once all pods are pending")
@@ -63,8 +63,17 @@ var _ = e2e.Register(e2e.Spec{
 		By("counting the NodeClaims")
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(preferred))).To(HaveLen(1), "NodeClaims for the pods that prefer to be apart")
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(required))).To(HaveLen(3), "NodeClaims for the pods that must be apart")
+		s.Expect(ctx, s.AwaitAllRunning(ctx, shy)[0].Claim, offersProvider(tier, "1", "2"))
 	},
 })
+
+// preferSpread is fixtures.Spread as a mere preference.
+func preferSpread(label string) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		fixtures.Spread(label, 1, 1)(pod)
+		pod.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable, pod.Spec.TopologySpreadConstraints[0].MinDomains = corev1.ScheduleAnyway, nil
+	}
+}
 
 // preferOwnNode is fixtures.OnePerNode as a mere preference.
 func preferOwnNode(pod *corev1.PodTemplateSpec) {
@@ -132,11 +141,8 @@ var _ = e2e.Register(e2e.Spec{
 				own := ownPods(pod, corev1.LabelTopologyZone)
 				pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferring(own)}}
 			},
-			"spread": func(pod *corev1.PodTemplateSpec) {
-				fixtures.Spread("example.com/rack", 1, 1)(pod)
-				pod.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable, pod.Spec.TopologySpreadConstraints[0].MinDomains = corev1.ScheduleAnyway, nil
-			},
-			"taint": func(*corev1.PodTemplateSpec) {},
+			"spread": preferSpread("example.com/rack"),
+			"taint":  func(*corev1.PodTemplateSpec) {},
 		}
 		var apps []*appsv1.Deployment
 		for name, wish := range wishes {
@@ -151,5 +157,10 @@ var _ = e2e.Register(e2e.Spec{
 		for _, app := range apps {
 			s.AwaitAllRunning(ctx, app)
 		}
+
+		By("seeing Karpenter decline a pod that fits nowhere, once it has nothing left to give up")
+		giant := fixtures.Pod("giant", fixtures.CPU("1000"))
+		s.Create(ctx, giant)
+		s.Await(ctx, giant, reconcile.Event("FailedScheduling"))
 	},
 })

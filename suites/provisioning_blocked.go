@@ -8,11 +8,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	kwokv1 "sigs.k8s.io/karpenter/kwok/apis/v1alpha1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -107,18 +109,33 @@ func awaitLaterPodServed(ctx context.Context, s *e2e.Scenario, options ...fixtur
 }
 
 var _ = e2e.Register(e2e.Spec{
-	ID:          "provisioning/explains-refusal",
-	Title:       "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
-	Differences: []e2e.Difference{{Releases: "<=1.8", Behaviour: "A pod that Karpenter ignores, as for matchFields, gets no event."}},
-	Takes:       10 * time.Second,
-	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
-	AnyClock:    true,
+	ID:    "provisioning/explains-refusal",
+	Title: "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
+	Differences: []e2e.Difference{
+		{Releases: "<=1.8", Behaviour: "A pod that Karpenter ignores, as for matchFields, gets no event."},
+		{Releases: "<=1.6", Behaviour: "The event does not say that no NodePool matches any type."},
+	},
+	Takes:    20 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
+	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
+		if s.On(">=1.7") {
+			By("asking the only NodePool, which matches no type")
+			empty := fixtures.NodePool("empty", fixtures.InstanceTypes("no-such-type"))
+			createPoolsUntilReady(ctx, s, empty)
+			stranded := fixtures.Pod("stranded", fixtures.On(empty))
+			s.Create(ctx, stranded)
+			s.Await(ctx, stranded, reconcile.Event("FailedScheduling", "nodepool requirements filtered out all available instance types"))
+			s.Delete(ctx, stranded)
+		}
+
+		By("asking for what no type has")
 		pool := fixtures.NodePool("pool", fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs), fixtures.TemplateLabel(tier, "1"))
 		createPoolsUntilReady(ctx, s, pool)
-		withCPUs := func(count string) fixtures.PodOption {
-			return fixtures.Selecting("karpenter.kwok.sh/instance-cpu", count)
-		}
+		const cpus = kwokv1.InstanceCPULabelKey
+		withCPUs := func(count string) fixtures.PodOption { return fixtures.Selecting(cpus, count) }
+		elsewhere := fixtures.Pod("elsewhere", fixtures.Requiring(notKarpenters))
+		createPending(ctx, s, 1, elsewhere)
 		const neither = "met the scheduling requirements or had enough resources"
 		says := map[string][]fixtures.PodOption{
 			"m vs M typo":                {fixtures.CPU("100M")},
@@ -126,17 +143,26 @@ var _ = e2e.Register(e2e.Spec{
 			neither:                      {withCPUs("8"), fixtures.CPU("1000")},
 			"or had a required offering": {fixtures.Selecting(corev1.LabelTopologyZone, "nowhere")},
 			"which had enough resources and the required offering met the scheduling":         {withCPUs("1"), fixtures.CPU("1500m")},
+			"In [11 12 13 14 15 and 2 others]":                                                {fixtures.Requiring(labelTerm(cpus, "11", "12", "13", "14", "15", "16", "17"))},
+			`typo of "topology.kubernetes.io/`:                                                {fixtures.Selecting("topology.kubernetes", "a")},
+			`label "example.com/zone" does not have known values (typo of`:                    {fixtures.Selecting("example.com/zone", "a")},
+			`label "example.com/ti" does not have known values (typo of "example.com/tier"`:   {fixtures.Selecting("example.com/ti", "1")},
 			`typo of "karpenter.sh/capacity-type"`:                                            {fixtures.Selecting("capacity-type", "spot")},
 			`typo of "kubernetes.io/arch"`:                                                    {fixtures.Selecting("example.com/arch", "amd64")},
 			`label "tier" does not have known values (typo of "example.com/tier"`:             {fixtures.Selecting("tier", "1")},
 			`label "example.org/tier" does not have known values (typo of "example.com/tier"`: {fixtures.Selecting("example.org/tier", "1")},
 			"matchFields is not supported":                                                    {fixtures.Requiring(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{"absent"}}}})},
 		}
+		bounds := cpus + " Exists >=101 <=199"
 		if s.On("<=1.8") {
+			bounds = cpus + " Exists >100 <200"
 			delete(says, "matchFields is not supported")
 		} else {
 			says["no valid values found in [SPOT]"] = []fixtures.PodOption{fixtures.Requiring(labelTerm(karpv1.CapacityTypeLabelKey, "SPOT"))}
 		}
+		says[bounds] = []fixtures.PodOption{fixtures.Requiring(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: cpus, Operator: corev1.NodeSelectorOpGt, Values: []string{"100"}}, {Key: cpus, Operator: corev1.NodeSelectorOpLt, Values: []string{"200"}},
+		}})}
 		pods := map[string]*corev1.Pod{}
 		for text, options := range says {
 			pods[text] = fixtures.Pod(fmt.Sprint("pod-", len(pods)), append(options, fixtures.On(pool))...)
@@ -145,8 +171,16 @@ var _ = e2e.Register(e2e.Spec{
 		for text, pod := range pods {
 			s.Await(ctx, pod, reconcile.Event("FailedScheduling", text))
 		}
-		s.Never(ctx, pods[neither], reconcile.Event("FailedScheduling", "required offering"))
+		s.Never(ctx, pods[neither], reconcile.Event("FailedScheduling", "required offering"), reconcile.Event("FailedScheduling", corev1.LabelHostname))
 		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for those pods")
 		createAndAwait(ctx, s, fixtures.Pod("modest", fixtures.On(pool), withCPUs("2")))
+		// A pod that wants none of Karpenter's nodes is not its to warn about.
+		s.Never(ctx, elsewhere, reconcile.Event("FailedScheduling"))
+
+		By("asking for a zone in which the launch finds no capacity")
+		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{Zone: fixtures.ZoneD}))
+		unlucky := fixtures.Pod("unlucky", fixtures.On(pool), fixtures.CPU("1850m"), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneD))
+		s.Create(ctx, unlucky)
+		s.Await(ctx, unlucky, reconcile.Event("FailedScheduling", "no instance type had enough resources or had a required offering"))
 	},
 })

@@ -41,6 +41,7 @@ var _ = e2e.Register(e2e.Spec{
 			delete(pod.Spec.Containers[0].Resources.Requests, corev1.ResourceCPU)
 		}
 		ownDaemon := fixtures.DaemonSet("own", fixtures.On(own), fixtures.CPU("1200m"), fixtures.Memory("1Gi"))
+		ownDaemon.Spec.Template.Spec.Containers[0].Resources.Limits[corev1.ResourceMemory] = resource.MustParse("2Gi")
 		limitDaemon := fixtures.DaemonSet("by-limit", fixtures.On(byLimit), noCPURequest, fixtures.Memory("1Gi"))
 		requestDaemon := fixtures.DaemonSet("by-request", fixtures.On(byRequest), fixtures.CPU("100m"))
 		s.Create(ctx, defaults, ownDaemon, limitDaemon, requestDaemon)
@@ -66,6 +67,14 @@ var _ = e2e.Register(e2e.Spec{
 		expectSizedFor(app, ownDaemon, "2200m", "3Gi", fixtures.TypeWith4CPUs)
 		expectSizedFor(limitSeed, limitDaemon, "100m", "1536Mi", fixtures.TypeWith2CPUs)
 		expectSizedFor(requestSeed, requestDaemon, "200m", "512Mi", fixtures.TypeWith2CPUs)
+
+		By("seeing Karpenter decline a pod that fits a type only without the daemon, and give their sum")
+		bulky := fixtures.Pod("bulky", fixtures.On(own), fixtures.CPU("3"))
+		bulky.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("3")
+		s.Create(ctx, bulky)
+		s.Await(ctx, bulky, reconcile.Event("FailedScheduling", `"cpu":"4200m"`))
+		s.Never(ctx, bulky, reconcile.Event("FailedScheduling", "max="))
+		s.Delete(ctx, bulky)
 
 		By("having Karpenter read the daemon pods, as it does at its start and then once a minute")
 		s.RestartKarpenter(ctx)
@@ -207,6 +216,21 @@ var _ = e2e.Register(e2e.Spec{
 			wanted = fixtures.TypeWith8CPUs
 		}
 		s.Expect(ctx, nodeBesideDaemonOf("roomy", fixtures.TypeWith8CPUs), reconcile.HasLabel(corev1.LabelInstanceTypeStable, wanted))
+		if s.On("<=1.13") {
+			return
+		}
+
+		By("seeing a NodeClaim request the least of each resource that the daemons of its types need")
+		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
+		onType := func(name string) fixtures.PodOption { return fixtures.Selecting(corev1.LabelInstanceTypeStable, name) }
+		s.Create(ctx, fixtures.DaemonSet("on-small", fixtures.On(mixed), onType(fixtures.TypeWith2CPUs), fixtures.CPU("200m"), fixtures.Memory("512Mi")),
+			fixtures.DaemonSet("on-large", fixtures.On(mixed), onType(fixtures.TypeWith8CPUs), fixtures.CPU("500m"), fixtures.Memory("256Mi")))
+		createPoolsUntilReady(ctx, s, mixed)
+		s.Expect(ctx, createAndAwait(ctx, s, podOfOneCPU(mixed)).Claim, reconcile.Requests(corev1.ResourceCPU, "1200m"), reconcile.Requests(corev1.ResourceMemory, "256Mi"))
+		large, giant := fixtures.Pod("large", fixtures.On(mixed), fixtures.CPU("3")), fixtures.Pod("giant", fixtures.On(mixed), fixtures.CPU("10"))
+		s.Create(ctx, large, giant)
+		s.Expect(ctx, s.AwaitRunning(ctx, large).Claim, reconcile.Requests(corev1.ResourceCPU, "3500m"))
+		s.Await(ctx, giant, reconcile.Event("FailedScheduling", `min={"cpu":"10200m","memory":"256Mi"`, `max={"cpu":"10500m","memory":"512Mi"`))
 	},
 })
 

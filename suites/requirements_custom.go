@@ -83,20 +83,26 @@ var _ = e2e.Register(e2e.Spec{
 			}
 			return fixtures.Pod(name, fixtures.On(pool), fixtures.Requiring(term))
 		}
+		exactly := func(value string) terms {
+			return terms{tierIs(karpv1.NodeSelectorOpGte, value), tierIs(karpv1.NodeSelectorOpLte, value)}
+		}
 		cases := []struct {
 			name            string
 			pool, bad, good terms
 			value           string
+			// kept is what the NodeClaim requires.
+			kept terms
 		}{
-			{"listed", terms{tierIs(in, "1", "2", "gold")}, terms{tierIs(above, "2")}, terms{tierIs(notIn, "1"), tierIs(below, "9")}, "2"},
-			{"any", terms{tierIs(exists)}, terms{tierIs(absent)}, terms{tierIs(in, "gold")}, "gold"},
-			{"all-but", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(in, "1", "2")}, "2"},
-			{"range-and-list", terms{tierIs(below, "9")}, terms{tierIs(in, "9", "gold")}, terms{tierIs(in, "8", "9")}, "8"},
-			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, `\d{2,}`},
-			{"forbidden", terms{tierIs(absent)}, terms{tierIs(in, "1")}, terms{tierIs(absent)}, ""},
+			{"listed", terms{tierIs(in, "1", "2", "gold")}, terms{tierIs(above, "2")}, terms{tierIs(notIn, "1"), tierIs(below, "9")}, "2", terms{tierIs(in, "2")}},
+			{"any", terms{tierIs(exists)}, terms{tierIs(absent)}, terms{tierIs(in, "gold")}, "gold", terms{tierIs(in, "gold")}},
+			{"all-but", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(in, "1", "2")}, "2", terms{tierIs(in, "2")}},
+			{"neither", terms{tierIs(notIn, "1")}, terms{tierIs(in, "1")}, terms{tierIs(notIn, "2")}, `\d{2,}`, terms{tierIs(notIn, "1", "2")}},
+			{"range-and-list", terms{tierIs(below, "9")}, terms{tierIs(in, "9", "gold")}, terms{tierIs(in, "8", "9")}, "8", terms{tierIs(in, "8")}},
+			{"unset", nil, terms{tierIs(exists)}, terms{tierIs(notIn, "1")}, `\d{2,}`, terms{tierIs(notIn, "1")}},
+			{"forbidden", terms{tierIs(absent)}, terms{tierIs(in, "1")}, terms{tierIs(absent)}, "", terms{tierIs(absent)}},
 			// These two have both bounds.
-			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4"},
-			{"crossed", terms{tierIs(above, "6")}, terms{tierIs(below, "5")}, terms{tierIs(below, "8")}, "7"},
+			{"range", terms{tierIs(above, "1"), tierIs(below, "9")}, terms{tierIs(above, "8")}, terms{tierIs(above, "3"), tierIs(below, "5")}, "4", exactly("4")},
+			{"crossed", terms{tierIs(above, "6")}, terms{tierIs(below, "5")}, terms{tierIs(below, "8")}, "7", exactly("7")},
 		}
 		if s.On("<=1.8") {
 			cases = cases[:len(cases)-2]
@@ -124,10 +130,15 @@ var _ = e2e.Register(e2e.Spec{
 			s.Create(ctx, pod)
 		}
 		for i, c := range cases {
-			Expect(s.AwaitRunning(ctx, good[i]).Node.Labels[tier]).To(MatchRegexp("^"+c.value+"$"), "the label in the NodePool %s", c.name)
+			running := s.AwaitRunning(ctx, good[i])
+			Expect(running.Node.Labels[tier]).To(MatchRegexp("^"+c.value+"$"), "the label in the NodePool %s", c.name)
+			Expect(running.Claim.Spec.Requirements).To(ContainElements(c.kept), "the requirements of %s", running.Claim.Name)
 		}
 	},
 })
+
+// notKarpenters selects the nodes that belong to no NodePool.
+var notKarpenters = corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: karpv1.NodePoolLabelKey, Operator: corev1.NodeSelectorOpDoesNotExist}}}
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "known/prefers-other-nodes",
@@ -140,8 +151,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", fixtures.TemplateLabel(tier, "1"))
-		elsewhere := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: karpv1.NodePoolLabelKey, Operator: corev1.NodeSelectorOpDoesNotExist}}}
-		pod := fixtures.Pod("app", fixtures.Selecting(tier, "1"), fixtures.Preferring(elsewhere))
+		pod := fixtures.Pod("app", fixtures.Selecting(tier, "1"), fixtures.Preferring(notKarpenters))
 		createPoolsUntilReady(ctx, s, pool)
 		createPending(ctx, s, 1, pod)
 		awaitLaterPodServed(ctx, s)

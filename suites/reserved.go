@@ -240,6 +240,10 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(1), "the NodeClaims of %s, once the reservation is full", pool.Name)
 			s.Expect(ctx, s.AwaitRunning(ctx, pods[i]).Node, reconcile.InPool(pool), reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		}
+		if s.On(">=1.9") {
+			By("seeing a NodeClaim list only the capacity type that can be launched")
+			s.Expect(ctx, s.AwaitRunning(ctx, pods[1]).Claim, offersProvider(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
+		}
 	},
 })
 
@@ -273,7 +277,8 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-small", InstanceType: fixtures.TypeWith2CPUs, Zone: fixtures.Zone, Count: 1}),
 			cloud.Reserve(cloud.Reservation{ID: "cr-large", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.Zone, Count: 1}))
-		pool := fixtures.NodePool("pool", reservedOrOnDemandPool(), fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
+		// The largest type would hold all three pods, but has no reservation.
+		pool := fixtures.NodePool("pool", reservedOrOnDemandPool(), fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs, fixtures.TypeWith8CPUs))
 		app := fixtures.Replicated("app", 3, fixtures.On(pool), fixtures.CPU("1500m"))
 		createPending(ctx, s, 3, app)
 		s.Create(ctx, pool)

@@ -49,6 +49,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.Expect(ctx, running.Claim, reconcile.PinnedTo(selector.label, selector.value))
 			s.Expect(ctx, running.Node, reconcile.HasLabel(selector.label, selector.value))
 		}
+
+		By("naming the zone by its deprecated label")
+		_, running := runOneAppOn(ctx, s, fixtures.NodePool("deprecated"), fixtures.Preferring(labelTerm(corev1.LabelFailureDomainBetaZone, fixtures.ZoneC)))
+		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
 	},
 })
 

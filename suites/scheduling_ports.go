@@ -110,7 +110,7 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/ports-that-differ",
-	Title:    "Pods share a node if their host port differs in its protocol or address, or is only a container's",
+	Title:    "Pods share a node if their host port differs in its protocol or address, or is only a container's, but a port without an address takes them all",
 	Takes:    10 * time.Second,
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -129,5 +129,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.AwaitRunning(ctx, pod)
 		}
 		Expect(podsPlannedIn(ctx, s, pool)).To(ConsistOf(len(pods)), "the pods planned for each NodeClaim")
+
+		By("adding a pod that wants the port on every address")
+		everywhere := fixtures.Pod("everywhere", fixtures.On(pool), fixtures.HostPort(53))
+		added := s.Create(ctx, everywhere)
+		s.Expect(ctx, s.AwaitRunning(ctx, everywhere).Claim, reconcile.InPool(pool).After(added))
 	},
 })

@@ -16,14 +16,16 @@ import (
 var _ = e2e.Register(e2e.Spec{
 	ID:       "scheduling/volume-zone",
 	Title:    "A pod whose volume is in one zone gets a node in that zone",
-	Takes:    5 * time.Second,
+	Takes:    10 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		mounting := mountingVolumeIn(ctx, s, fixtures.ZoneB)
 
-		By("running a pod that mounts the volume")
-		_, running := runApp(ctx, s, fixtures.NodePool("pool"), mounting)
+		By("running a pod that mounts the volume, while a node in another zone has room")
+		pool := fixtures.NodePool("pool")
+		runApp(ctx, s, pool, fixtures.Selecting(corev1.LabelTopologyZone, fixtures.Zone))
+		running := createAndAwait(ctx, s, fixtures.Pod("mounting", fixtures.On(pool), mounting))
 		s.Expect(ctx, running.Claim, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneB))
 		s.Expect(ctx, running.Node, reconcile.HasLabel(corev1.LabelTopologyZone, fixtures.ZoneB))
 	},

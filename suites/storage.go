@@ -189,8 +189,15 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter decline a pod with more than any type takes")
 		triple := withVolumes("triple", 3)
 		s.Create(ctx, triple)
-		s.Await(ctx, triple, reconcile.Event("FailedScheduling", "would exceed volume limit"))
+		s.Await(ctx, triple, reconcile.Event("FailedScheduling", "would exceed volume limit", cloud.CSIDriver, "volume-count=3", "volume-limit=2"))
 		release := s.Update(ctx, pool, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs))
 		s.Expect(ctx, s.AwaitRunning(ctx, triple).Claim, offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith4CPUs).After(release))
+
+		By("adding two pods in turn, while the first one's node has yet to publish its limit")
+		s.Steer(ctx, cloud.DelayDrivers(time.Hour))
+		pool = fixtures.NodePool("starting", fixtures.InstanceTypes(fixtures.TypeWith1CPU), fixtures.TemplateStartupTaint())
+		early, late := withVolumes("early", 1), withVolumes("late", 1)
+		awaitBlockedByStartupTaint(ctx, s, s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, pool, early)))
+		s.Expect(ctx, s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, late)), reconcile.InPool(pool))
 	},
 })
