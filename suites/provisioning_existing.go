@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -48,17 +49,21 @@ var _ = e2e.Register(e2e.Spec{
 		By("adding a pod that would fit there only without the daemon, which has yet to come")
 		s.AwaitNew[*karpv1.NodeClaim](ctx, s.Create(ctx, fixtures.Pod("second", fixtures.On(booting), fixtures.CPU("500m"))))
 
-		By("adding a pod that fits on every node, and whose own scheduler is slow to bind it")
-		forgetEarlyEvents(ctx, s)
-		undecided := fixtures.Pod("undecided")
-		undecided.Spec.SchedulerName = "slow"
-		s.Create(ctx, undecided)
-		refused := s.UpdateStatus(ctx, undecided, func(pod *corev1.Pod) {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
-		})
-		s.Await(ctx, undecided, nominatedTo(settled.Claim, settled.Node))
-		s.Await(ctx, settled.Node, reconcile.Event("DisruptionBlocked", "nominated for a pending pod").After(refused))
-		s.Delete(ctx, undecided)
+		By("adding pods that fit on every node, and whose own scheduler is slow to bind them")
+		// The restart clears earlier nominations, and the events that would hide a new one.
+		restart := s.RestartKarpenter(ctx)
+		// Each pass finds the nodes in another order, so one right choice could be luck.
+		for i := range 6 {
+			undecided := fixtures.Pod(fmt.Sprint("undecided-", i), fixtures.GracePeriod(0))
+			undecided.Spec.SchedulerName = "slow"
+			s.Create(ctx, undecided)
+			s.UpdateStatus(ctx, undecided, func(pod *corev1.Pod) {
+				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			})
+			s.Await(ctx, undecided, nominatedTo(settled.Claim, settled.Node))
+			s.Delete(ctx, undecided)
+		}
+		s.Await(ctx, settled.Node, reconcile.Event("DisruptionBlocked", "nominated for a pending pod").After(restart))
 
 		By("tainting the running node, whose daemon stays and still takes its room")
 		tainted := s.Update(ctx, settled.Node, fixtures.AddTaint(dedicated))

@@ -203,8 +203,8 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "reserved/full-falls-to-next-pool",
-	Title:    "Once its reservation is full, a pod goes to a lower-weight NodePool, or drops its preference for reserved capacity",
-	Takes:    15 * time.Second,
+	Title:    "Once its reservation is full or unavailable, a pod goes to a lower-weight NodePool, or drops its preference for reserved capacity",
+	Takes:    30 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
 	Releases: ">=1.5",
 	Gates:    []e2e.Gate{e2e.ReservedCapacity},
@@ -244,6 +244,13 @@ var _ = e2e.Register(e2e.Spec{
 			By("seeing a NodeClaim list only the capacity type that can be launched")
 			s.Expect(ctx, s.AwaitRunning(ctx, pods[1]).Claim, offersProvider(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 		}
+
+		By("adding a reservation that has room on paper, but in which a launch fails")
+		s.Steer(ctx, cloud.Reserve(cloud.Reservation{ID: "cr-broken", InstanceType: fixtures.TypeWith4CPUs, Zone: fixtures.ZoneB, Count: 1}),
+			cloud.RunOutOf(cloud.Shortage{Zone: fixtures.ZoneB, CapacityType: karpv1.CapacityTypeReserved}))
+		unlucky := createAndAwait(ctx, s, fixtures.Pod("unlucky", large, fixtures.On(either)))
+		s.Expect(ctx, unlucky.Node, reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
+		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.PinnedToReservation("cr-broken"))).To(HaveLen(1), "the NodeClaims that ask for that reservation")
 	},
 })
 

@@ -41,8 +41,8 @@ var _ = e2e.Register(e2e.Spec{
 			replicas    int32
 			options     []fixtures.PodOption
 			planned     pods
-			// widened is what the NodePool must offer for the pod that is left over.
-			widened []string
+			// mended is what the NodePool must offer for the pod that is left over.
+			mended []string
 		}{
 			{"even", rack, fixtures.Require(rack, "1", "2"), 4, nil, pods{"1": 2, "2": 2}, nil},
 			{"preferring", rack, fixtures.Require(rack, "1", "2"), 2, []fixtures.PodOption{fixtures.Preferring(labelTerm(rack, "1"))}, pods{"1": 1, "2": 1}, nil},
@@ -50,6 +50,8 @@ var _ = e2e.Register(e2e.Spec{
 			{"unselected-node", tier, fixtures.Require(tier, "2"), 2, nil, pods{"2": 2}, nil},
 			{"ignored-selector", tier, fixtures.Require(tier, "2"), 2, []fixtures.PodOption{ignoringAffinity}, pods{"2": 1}, []string{"1", "2"}},
 			{"tainted-pool", room, fixtures.Require(room, "1"), 2, []fixtures.PodOption{anyPool, fixtures.CPU("600m")}, pods{"1": 1}, []string{"1", "2"}},
+			{"zone-without-types", zone, fixtures.Require(zone, fixtures.Zone, "nowhere"), 2,
+				[]fixtures.PodOption{fixtures.Requiring(labelTerm(zone, fixtures.Zone, "nowhere")), fixtures.CPU("600m")}, pods{fixtures.Zone: 1}, []string{fixtures.Zone}},
 			{"excluded-zones", zone, onlyFirstZone, 2, []fixtures.PodOption{twoDomains}, pods{fixtures.Zone: 1}, []string{fixtures.Zone, fixtures.ZoneB}},
 		}
 
@@ -84,10 +86,10 @@ var _ = e2e.Register(e2e.Spec{
 			Expect(planned).To(Equal(c.planned), "the pods of %s that were planned for each domain", c.name)
 		}
 
-		By("offering the empty domains to the pods that were left over")
+		By("changing the NodePools so that no domain holds a pod back")
 		for i, c := range cases {
-			if c.widened != nil {
-				s.Update(ctx, pools[i], fixtures.Require(c.label, c.widened...))
+			if c.mended != nil {
+				s.Update(ctx, pools[i], fixtures.Require(c.label, c.mended...))
 			}
 		}
 		for _, app := range apps {

@@ -29,6 +29,8 @@ var _ = e2e.Register(e2e.Spec{
 		zoneless.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{labelTerm(corev1.LabelOSStable, string(corev1.Linux))}}}
 		bindVolume(ctx, s, zoneless, zonelessClaim)
 		inEither := mountingVolumeIn(ctx, s, fixtures.Zone, fixtures.ZoneB)
+		further, furtherClaim := fixtures.Volume("further", fixtures.ZoneB, fixtures.ZoneC)
+		bindVolume(ctx, s, further, furtherClaim)
 		notInFirst := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: zone, Operator: corev1.NodeSelectorOpNotIn, Values: []string{fixtures.Zone}}}}
 		likeFirst := func(pod *corev1.PodTemplateSpec) { pod.Labels = inFirst.Labels }
 
@@ -42,6 +44,7 @@ var _ = e2e.Register(e2e.Spec{
 			{"mounts-and-avoids", fixtures.ZoneB, []fixtures.PodOption{inEither, fixtures.Requiring(notInFirst)}},
 			{"apart-from-both", fixtures.ZoneC, []fixtures.PodOption{outsideZonesOf(inFirst, inSecond)}},
 			{"mounts-and-follows", fixtures.ZoneB, []fixtures.PodOption{inEither, fixtures.Beside(inSecond, zone)}},
+			{"mounts-two", fixtures.ZoneB, []fixtures.PodOption{inEither, fixtures.Mounting(furtherClaim)}},
 			{"mounts-anywhere", "flexible", []fixtures.PodOption{fixtures.Mounting(zonelessClaim), fixtures.OnePerNode()}},
 		}
 		counts := map[string]float64{}

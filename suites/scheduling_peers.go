@@ -90,6 +90,8 @@ var _ = e2e.Register(e2e.Spec{
 			s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.PinnedTo(zone, wanted).After(drift))
 			s.Never(ctx, pod, reconcile.Event("FailedScheduling"))
 		}
+		// kube-scheduler may have put a pod on the node that was made for another.
+		Expect(zonesPinnedIn(ctx, s, wide)).To(HaveEach(fixtures.ZoneC), "the zones of the NodeClaims for the peer and its followers")
 
 		By("seeing a drifted node replaced in the zone that its pod wants for itself")
 		s.Await(ctx, old.Claim, reconcile.Deleted().After(drift))

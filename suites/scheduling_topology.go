@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -122,6 +123,25 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(podsPlannedIn(ctx, s, bare)).To(ConsistOf(3), "the bare pods that each NodeClaim was made for")
 		Expect(podsPlannedIn(ctx, s, own)).To(ConsistOf(2, 1), "the pods with a skew of 2 that each NodeClaim was made for")
 		Expect(append(zonesPinnedIn(ctx, s, bare), zonesPinnedIn(ctx, s, own)...)).To(BeEmpty(), "the zones to which their NodeClaims are pinned")
+
+		By("seeing them tell a ReplicaSet's pods from those of another controller that have the same labels")
+		replicated, custom := fixtures.NodePool("replicated"), fixtures.NodePool("custom")
+		like := fixtures.Replicated("alike", 2, fixtures.On(replicated)).Spec
+		controller := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "controller"}}
+		s.Create(ctx, controller, &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{Name: "alike"}, Spec: appsv1.ReplicaSetSpec{Replicas: like.Replicas, Selector: like.Selector, Template: like.Template},
+		})
+		for i := range 2 {
+			pod := fixtures.Pod("alike", fixtures.On(custom))
+			pod.Name += "-" + strconv.Itoa(i)
+			pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(controller, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
+			s.Create(ctx, pod)
+		}
+		awaitUnschedulablePods(ctx, s, 4)
+		s.Create(ctx, replicated, custom)
+		s.AwaitCount[*corev1.Pod](ctx, 4, reconcile.HasLabel(fixtures.AppLabel, "alike"), reconcile.True("Ready"))
+		Expect(podsPlannedIn(ctx, s, replicated)).To(ConsistOf(1, 1), "the ReplicaSet's pods that each NodeClaim was made for")
+		Expect(podsPlannedIn(ctx, s, custom)).To(ConsistOf(2), "the other controller's pods that each NodeClaim was made for")
 	},
 })
 
