@@ -112,6 +112,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "provisioning/explains-refusal",
 	Title: "A pod's FailedScheduling event says whether its size, its requirements, the offerings or only their combination rules out every instance type, and hints at typos",
 	Differences: []e2e.Difference{
+		{Releases: "<=1.13", Behaviour: "For a lack of capacity, the event names only the offering, and not the resources too."},
 		{Releases: "<=1.8", Behaviour: "A pod that Karpenter ignores, as for matchFields, gets no event."},
 		{Releases: "<=1.6", Behaviour: "The event does not say that no NodePool matches any type."},
 	},
@@ -181,6 +182,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Steer(ctx, cloud.RunOutOf(cloud.Shortage{Zone: fixtures.ZoneD}))
 		unlucky := fixtures.Pod("unlucky", fixtures.On(pool), fixtures.CPU("1850m"), fixtures.Selecting(corev1.LabelTopologyZone, fixtures.ZoneD))
 		s.Create(ctx, unlucky)
-		s.Await(ctx, unlucky, reconcile.Event("FailedScheduling", "no instance type had enough resources or had a required offering"))
+		noOffering := "no instance type had enough resources or had a required offering"
+		if s.On("<=1.13") {
+			noOffering = "no instance type has the required offering"
+		}
+		s.Await(ctx, unlucky, reconcile.Event("FailedScheduling", noOffering))
 	},
 })

@@ -142,6 +142,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitCount[*corev1.Pod](ctx, 4, reconcile.HasLabel(fixtures.AppLabel, "alike"), reconcile.True("Ready"))
 		Expect(podsPlannedIn(ctx, s, replicated)).To(ConsistOf(1, 1), "the ReplicaSet's pods that each NodeClaim was made for")
 		Expect(podsPlannedIn(ctx, s, custom)).To(ConsistOf(2), "the other controller's pods that each NodeClaim was made for")
+		Expect(zonesPinnedIn(ctx, s, custom)).To(BeEmpty(), "the zones to which their NodeClaim is pinned")
 	},
 })
 
