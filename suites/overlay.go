@@ -128,10 +128,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("adding overlays that overlap in other ways")
 		price := v1alpha1.NodeOverlaySpec{Price: new("1")}
-		adding := func(device corev1.ResourceName) v1alpha1.NodeOverlaySpec {
-			return v1alpha1.NodeOverlaySpec{Capacity: corev1.ResourceList{device: resource.MustParse("1")}}
-		}
-		fuse, tun := adding("example.com/fuse"), adding("example.com/tun")
+		fuse, tun := addingOne("example.com/fuse"), addingOne("example.com/tun")
 		heavyFuse := fuse
 		heavyFuse.Weight = new(int32(30))
 		pricing := func(name, capacityType string) *v1alpha1.NodeOverlay {
@@ -173,6 +170,10 @@ var _ = e2e.Register(e2e.Spec{
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.NoOtherPools},
 	Releases: ">=1.8",
 	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2764, Releases: "1.8", Summary: "The lighter overlay wins",
+		Symptom: `^expected Pod more-fuses to get the event FailedScheduling .* there was none`,
+	}},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const fuse, tun = "example.com/fuse", "example.com/tun"
@@ -204,6 +205,39 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, s.AwaitRunning(ctx, needing("modest", "2", "1")).Claim, offersProvider(corev1.LabelInstanceTypeStable, fixtures.TypeWith2CPUs))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "known/overlay-conflict-missed",
+	Area:     "overlay",
+	Title:    "Two NodeOverlays of equal weight that add the same resource conflict, even if a third sorts between them",
+	Takes:    10 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools},
+	Releases: ">=1.8",
+	Gates:    []e2e.Gate{e2e.NodeOverlay},
+	KnownIssues: []e2e.KnownIssue{{
+		Releases: ">=1.8", Summary: "An overlay is compared only with the one before it, so the conflict is not reported",
+		Symptom: `^expected NodeOverlay a .*ValidationSucceeded=False.*ValidationSucceeded=True`,
+	}},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		createPoolsUntilReady(ctx, s, fixtures.NodePool("pool"))
+		fuse, tun := addingOne("example.com/fuse"), addingOne("example.com/tun")
+		for _, overlay := range []*v1alpha1.NodeOverlay{overlayOn("c", fixtures.TypeWith2CPUs, fuse), overlayOn("b", fixtures.TypeWith2CPUs, tun)} {
+			s.Create(ctx, overlay)
+			s.Await(ctx, overlay, reconcile.True("ValidationSucceeded"))
+		}
+
+		By("adding the first one's resource again")
+		rival := overlayOn("a", fixtures.TypeWith2CPUs, fuse)
+		s.Create(ctx, rival)
+		s.Await(ctx, rival, reconcile.HasCondition("ValidationSucceeded"))
+		s.Expect(ctx, rival, reconcile.False("ValidationSucceeded"), reconcile.Reason("ValidationSucceeded", "Conflict"))
+	},
+})
+
+func addingOne(device corev1.ResourceName) v1alpha1.NodeOverlaySpec {
+	return v1alpha1.NodeOverlaySpec{Capacity: corev1.ResourceList{device: resource.MustParse("1")}}
+}
 
 // overlayOn returns a NodeOverlay for one instance type.
 func overlayOn(name, instanceType string, spec v1alpha1.NodeOverlaySpec) *v1alpha1.NodeOverlay {

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -69,9 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 		pending := 0
 		for _, c := range cases {
 			pool := fixtures.NodePool(c.name, fixtures.InstanceTypes(fixtures.TypeWith1CPU), c.offers)
-			app := fixtures.Replicated(c.name, c.replicas, append([]fixtures.PodOption{fixtures.On(pool), fixtures.Spread(c.label, 1, 1)}, c.options...)...)
-			app.Spec.Template.Labels["group"] = c.name
-			app.Spec.Template.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = map[string]string{"group": c.name}
+			app := fixtures.Replicated(c.name, c.replicas, append([]fixtures.PodOption{fixtures.On(pool), spreadAsGroup(c.name, c.label)}, c.options...)...)
 			s.Create(ctx, app)
 			pools, apps, pending = append(pools, pool), append(apps, app), pending+int(c.replicas)
 		}
@@ -79,11 +78,7 @@ var _ = e2e.Register(e2e.Spec{
 		createPoolsUntilReady(ctx, s, pools...)
 		awaitLaterPodServed(ctx, s)
 		for i, c := range cases {
-			planned := pods{}
-			for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pools[i])) {
-				planned[strings.Join(requirementOn(claim.Spec.Requirements, c.label).Values, " or ")] += claim.Spec.Resources.Requests.Pods().Value()
-			}
-			Expect(planned).To(Equal(c.planned), "the pods of %s that were planned for each domain", c.name)
+			Expect(podsPlannedByDomain(ctx, s, pools[i], c.label)).To(Equal(c.planned), "the pods of %s that were planned for each domain", c.name)
 		}
 
 		By("changing the NodePools so that no domain holds a pod back")
@@ -97,3 +92,55 @@ var _ = e2e.Register(e2e.Spec{
 		}
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "known/spreads-share-a-count",
+	Area:  "scheduling",
+	Title: "Two workloads whose spreads select the same pods, but on different NodePools, are each spread over the zones",
+	Takes: 15 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.NoOtherPools, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Releases: ">=1.0", Race: true, Summary: "One workload's pods are counted with the other's node selector, and so not at all",
+		Symptom: `^expected the pods of (first|second) that were planned for each zone`,
+	}},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		const zone, replicas = corev1.LabelTopologyZone, 8
+		even := map[string]int64{fixtures.Zone: 2, fixtures.ZoneB: 2, fixtures.ZoneC: 2, fixtures.ZoneD: 2}
+		var pools []*karpv1.NodePool
+		var apps []client.Object
+		for _, name := range []string{"first", "second"} {
+			pool := fixtures.NodePool(name)
+			pools, apps = append(pools, pool), append(apps, fixtures.Replicated(name, replicas, fixtures.On(pool), spreadAsGroup("web", zone)))
+		}
+		createPoolsUntilReady(ctx, s, pools...)
+
+		By("having Karpenter find both workloads in one batch")
+		s.StopKarpenter(ctx)
+		createPending(ctx, s, 2*replicas, apps...)
+		s.StartKarpenter(ctx)
+		for _, pool := range pools {
+			s.AwaitEver[*karpv1.NodeClaim](ctx, 1, reconcile.InPool(pool), reconcile.True("Ready"))
+			Expect(podsPlannedByDomain(ctx, s, pool, zone)).To(Equal(even), "the pods of %s that were planned for each zone", pool.Name)
+		}
+	},
+})
+
+// spreadAsGroup spreads the pods together with all others of a group.
+func spreadAsGroup(group, label string) fixtures.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		fixtures.Spread(label, 1, 1)(pod)
+		pod.Labels["group"] = group
+		pod.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels = map[string]string{"group": group}
+	}
+}
+
+// podsPlannedByDomain adds up the pods of a NodePool's NodeClaims, by the values that each allows for a label.
+func podsPlannedByDomain(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, label string) map[string]int64 {
+	GinkgoHelper()
+	planned := map[string]int64{}
+	for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool)) {
+		planned[strings.Join(requirementOn(claim.Spec.Requirements, label).Values, " or ")] += claim.Spec.Resources.Requests.Pods().Value()
+	}
+	return planned
+}
