@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -65,18 +66,23 @@ var _ = e2e.Register(e2e.Spec{
 		empty := fixtures.NodePool("empty", fixtures.Budget("0"), fixtures.ConsolidateAfter(0))
 		oversized := fixtures.NodePool("oversized", fixtures.Budget("0"), onlyLargeNodes(s))
 		drifted := fixtures.NodePool("drifted", fixtures.Budget("0"))
-		pools := []*karpv1.NodePool{empty, oversized, drifted}
-		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonDrifted}
-		apps, blocked := runOneAppOnEach(ctx, s, pools)
+		apps, blocked := runOneAppOnEach(ctx, s, []*karpv1.NodePool{empty, drifted})
+		// Two nodes, so that Karpenter could also merge them.
+		s.Create(ctx, oversized)
+		pair := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(oversized)), fixtures.Deployment("second", fixtures.On(oversized))})[0]
+		blocked = append(blocked, pair...)
+		pools := []*karpv1.NodePool{empty, drifted, oversized}
+		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonUnderutilized}
 
-		By("giving Karpenter a different reason to disrupt each node")
+		By("giving Karpenter a different reason to disrupt each NodePool's nodes")
 		s.Delete(ctx, apps[0])
 		s.Await(ctx, blocked[0].Pod, reconcile.Deleted())
 		s.Await(ctx, blocked[0].Claim, reconcile.True("Consolidatable"))
 		s.Update(ctx, oversized, smallNodesToo(s), fixtures.ConsolidateAfter(0))
-		s.Await(ctx, blocked[1].Claim, reconcile.True("Consolidatable"))
-		s.Update(ctx, drifted, fixtures.Drift())
-		s.Await(ctx, blocked[2].Claim, reconcile.True("Drifted"))
+		for _, node := range pair {
+			s.Await(ctx, node.Claim, reconcile.True("Consolidatable"))
+		}
+		driftAndAwait(ctx, s, drifted, blocked[1].Claim)
 		restart := s.RestartKarpenter(ctx)
 
 		By("seeing Karpenter consider the nodes, and decline")
@@ -87,10 +93,12 @@ var _ = e2e.Register(e2e.Spec{
 			s.AwaitMetric(ctx, budgetGauge(s, "allowed_disruptions", reasons[i]).Of(pool), 0)
 			s.AwaitMetricAtLeast(ctx, e2e.EligibleNodes(reasons[i]), 1)
 		}
+		// A plan that ignored the budget would be dropped too, but would hold up all other disruption for its 15 s.
+		expectNoSeries(ctx, s, failedValidations())
 
 		By("raising the budgets")
-		prepareConsolidation(ctx, s, oversized, blocked[1:2], fixtures.Budget("100%"))
-		release := startConsolidating(ctx, s, blocked[1])
+		prepareConsolidation(ctx, s, oversized, pair, fixtures.Budget("100%"))
+		release := startConsolidating(ctx, s, pair...)
 		s.Update(ctx, empty, fixtures.Budget("100%"))
 		s.Update(ctx, drifted, fixtures.Budget("100%"))
 		for i, old := range blocked {
@@ -173,6 +181,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.ExpectUntouched(ctx, old)
 		if s.On(">=1.1") {
 			s.Await(ctx, pool, reconcile.BudgetBlocked(reason).After(edit))
+			// The budget is as closed for these, but no node is waiting on it.
+			s.Never(ctx, pool, reconcile.BudgetBlocked(karpv1.DisruptionReasonEmpty), reconcile.BudgetBlocked(karpv1.DisruptionReasonUnderutilized))
 		} else {
 			s.Await(ctx, pool, reconcile.Event("DisruptionBlocked", "No allowed disruptions due to blocking budget").After(edit))
 			s.Never(ctx, pool, reconcile.BudgetBlocked(reason))
@@ -244,6 +254,7 @@ var _ = e2e.Register(e2e.Spec{
 		empty := createAndAwait(ctx, s, leaving)
 
 		By("deleting the NodeClaim whose drain a pod blocks, and emptying another node in each NodePool")
+		s.Update(ctx, stuck.Node, linger)
 		s.Delete(ctx, stuck.Claim)
 		s.Await(ctx, stuck.Node, reconcile.Event("FailedDraining"))
 		for _, pod := range []*corev1.Pod{leaving, bystander} {
@@ -260,10 +271,12 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, empty.Claim, reconcile.Deleting())
 		s.Never(ctx, empty.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
 
-		By("letting the drain end")
+		By("letting the drain end, which frees the budget although a finalizer keeps the Node")
 		release := s.Update(ctx, stuck.Pod, fixtures.AllowDisruption)
-		s.Await(ctx, stuck.Node, reconcile.Deleted().After(release))
+		s.Await(ctx, stuck.Node, reconcile.Not(reconcile.HasFinalizer(karpv1.TerminationFinalizer)).After(release))
 		s.Await(ctx, empty.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting().After(release))
+		s.Update(ctx, stuck.Node, stopLingering)
+		s.Await(ctx, stuck.Node, reconcile.Deleted())
 	},
 })
 

@@ -22,11 +22,8 @@ import (
 
 // How the specs of budgets pause a wave of disruptions, and count it.
 
-const (
-	slowDrainFinalizer = "plumbline.test/slow-drain"
-	// A drain waits for a terminating pod until this long after its deletionTimestamp.
-	slowDrainTimeout = time.Minute
-)
+// A drain waits for a terminating pod until this long after its deletionTimestamp.
+const slowDrainTimeout = time.Minute
 
 // slowDrains are blocked by a finalizer on each pod. Unlike a long grace period, that ends on demand, and is not passed on to the pods' successors.
 type slowDrains struct {
@@ -37,7 +34,7 @@ type slowDrains struct {
 func slowDownDrains(ctx context.Context, s *e2e.Scenario, pods []*corev1.Pod) slowDrains {
 	GinkgoHelper()
 	for _, pod := range pods {
-		s.Update(ctx, pod, func(pod *corev1.Pod) { pod.Finalizers = append(pod.Finalizers, slowDrainFinalizer) })
+		s.Update(ctx, pod, linger)
 	}
 	return slowDrains{s, pods}
 }
@@ -45,7 +42,7 @@ func slowDownDrains(ctx context.Context, s *e2e.Scenario, pods []*corev1.Pod) sl
 // requireStillBlocked ends the spec as errored if the machine was so slow that Karpenter may have given up on a pod.
 func (d slowDrains) requireStillBlocked(ctx context.Context) {
 	GinkgoHelper()
-	for _, pod := range d.s.Ever[*corev1.Pod](ctx, reconcile.HasFinalizer(slowDrainFinalizer), reconcile.Deleting()) {
+	for _, pod := range d.s.Ever[*corev1.Pod](ctx, reconcile.HasFinalizer(lingerFinalizer), reconcile.Deleting()) {
 		d.s.RequireSetUpBy(pod.DeletionTimestamp.Add(slowDrainTimeout))
 	}
 }
@@ -53,9 +50,7 @@ func (d slowDrains) requireStillBlocked(ctx context.Context) {
 func (d slowDrains) release(ctx context.Context) {
 	GinkgoHelper()
 	for _, pod := range d.pods {
-		d.s.Update(ctx, pod, func(pod *corev1.Pod) {
-			pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(name string) bool { return name == slowDrainFinalizer })
-		})
+		d.s.Update(ctx, pod, stopLingering)
 	}
 }
 

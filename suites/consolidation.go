@@ -124,6 +124,9 @@ var _ = e2e.Register(e2e.Spec{
 			cheaper = append(cheaper, now)
 		}
 		s.AwaitMetric(ctx, consolidationDecisions("replace", "underutilized"), 2)
+		if s.On(">=1.15") {
+			s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("underutilized").Of(onDemand).With("consolidation_policy", "when_empty_or_underutilized"), 1)
+		}
 
 		By("seeing Karpenter consider the new nodes, and leave them")
 		// Having found nothing to do, Karpenter does not look again for 5 minutes merely because a nomination has ended.
@@ -158,6 +161,9 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing one small node take the place of all three")
 		for _, node := range old {
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(start))
+			if s.On(">=1.9") {
+				s.Await(ctx, node.Node, reconcile.Event("ConsolidationCandidate", "replace: ["+node.Node.Name+"] (part of 3-node consolidation)"))
+			}
 		}
 		replacement := s.AwaitCount[*karpv1.NodeClaim](ctx, 1)[0]
 		s.Expect(ctx, replacement, reconcile.HasLabel(corev1.LabelInstanceTypeStable, s.Small().Name))
@@ -237,6 +243,11 @@ func startConsolidating(ctx context.Context, s *e2e.Scenario, nodes ...e2e.Place
 		s.Update(ctx, node.Node, fixtures.AllowDisruption)
 	}
 	return s.StartKarpenter(ctx)
+}
+
+// failedValidations counts the nodes of plans that were dropped after their validation.
+func failedValidations() e2e.Metric {
+	return e2e.Metric{Name: "karpenter_voluntary_disruption_failed_validations_total"}
 }
 
 func consolidationDecisions(decision, reason string) e2e.Metric {

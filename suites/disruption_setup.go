@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	appsv1 "k8s.io/api/apps/v1"
@@ -135,6 +136,17 @@ func driftAndAwait(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, 
 	edit := s.Update(ctx, pool, fixtures.Drift())
 	s.Await(ctx, claim, reconcile.True("Drifted").After(edit))
 	return edit
+}
+
+const lingerFinalizer = "plumbline.test/linger"
+
+// linger keeps an object in the API once it is deleted, until [stopLingering].
+func linger[T client.Object](object T) {
+	object.SetFinalizers(append(object.GetFinalizers(), lingerFinalizer))
+}
+
+func stopLingering[T client.Object](object T) {
+	object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == lingerFinalizer }))
 }
 
 // forgetEarlyEvents restarts Karpenter. A DisruptionBlocked from a node's first seconds would otherwise hide the one about the spec's blocker for 2 minutes.
