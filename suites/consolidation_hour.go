@@ -15,7 +15,7 @@ import (
 
 var _ = e2e.Register(e2e.Spec{
 	ID:    "consolidation/after-an-hour",
-	Title: "With consolidateAfter: 1h an empty node is removed after an hour, which begins anew when a pod comes and goes",
+	Title: "With consolidateAfter: 1h an empty node is removed after an hour, which begins anew when a pod other than a daemon comes and goes",
 	Takes: 100 * time.Second,
 	Needs: []e2e.Capability{e2e.VirtualClock, e2e.Metrics},
 	Run: func(ctx context.Context, s *e2e.Scenario) {
@@ -36,10 +36,20 @@ var _ = e2e.Register(e2e.Spec{
 		s.Advance(ctx, 3*time.Minute)
 		_, visited := stay("visitor")
 
+		By("having another pod come and go within 10 s of that, and a daemon arrive a minute later")
+		unnoted := visited.Add(4 * time.Second)
+		waitUntil(ctx, s, unnoted)
+		s.Delete(ctx, createAndAwait(ctx, s, fixtures.Pod("fleeting", fixtures.On(pool), fixtures.GracePeriod(0))).Pod)
+		s.RequireSetUpBy(visited.Add(9 * time.Second))
+		s.Advance(ctx, time.Minute)
+		daemon := fixtures.DaemonSet("daemon", fixtures.On(pool))
+		s.Create(ctx, daemon)
+		awaitDaemonRunningOn(ctx, s, daemon, node.Node)
+
 		By("seeing Karpenter at work after the first hour, and the node left alone")
 		waitUntil(ctx, s, emptied.Add(time.Hour+time.Minute))
 		s.AwaitDisruptionPasses(ctx)
-		s.Never(ctx, node.Claim, reconcile.True("Consolidatable"))
+		s.Never(ctx, node.Claim, reconcile.True("Consolidatable"), podEventSince(metav1.NewTime(unnoted)))
 		s.ExpectUntouched(ctx, node)
 
 		By("seeing it removed an hour after the visit")

@@ -115,7 +115,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("having Karpenter plan to replace the node")
 		prepareConsolidation(ctx, s, pool, []e2e.Placement{oversized}, smallNodesToo(s))
 		startConsolidating(ctx, s, oversized)
-		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate"))
+		planned := s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationCandidate", "candidate: replace: ["+oversized.Node.Name+"] -> [1 replacement] (savings: $"))
 
 		By("annotating the pod while Karpenter waits to validate the plan")
 		objection := s.Update(ctx, oversized.Pod, fixtures.ForbidDisruption)
@@ -123,7 +123,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing Karpenter drop the plan")
 		s.Await(ctx, oversized.Claim, reconcile.Event("ConsolidationRejected", "reason: churn").After(objection))
-		s.AwaitMetric(ctx, e2e.Metric{Name: "karpenter_voluntary_disruption_failed_validations_total"}, 1)
+		s.AwaitMetric(ctx, failedValidations(), 1)
 		s.ExpectUntouched(ctx, oversized)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "no replacement is launched")
 
@@ -160,7 +160,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, replaced.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint).After(start))
 
 		By("seeing the small saving rejected")
-		s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_consolidation_moves_total"}.With("decision", "rejected").Of(little), 1)
+		s.AwaitMetricAtLeast(ctx, consolidationMoves(little, "rejected"), 1)
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, spared)
 		s.Never(ctx, spared.Claim, reconcile.Event("ConsolidationApproved"))
@@ -225,7 +225,8 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		startConsolidating(ctx, s, nodes...)
 		for _, pool := range pools {
-			s.AwaitMetricAtLeast(ctx, e2e.Metric{Name: "karpenter_consolidation_moves_total"}.With("decision", "rejected").Of(pool), 1)
+			s.AwaitMetricAtLeast(ctx, consolidationMoves(pool, "rejected"), 1)
+			s.AwaitMetricAtLeast(ctx, consolidationScores(pool).With("decision", "rejected"), 1)
 		}
 		s.AwaitDisruptionPasses(ctx)
 		s.ExpectUntouched(ctx, nodes...)
@@ -239,6 +240,10 @@ var _ = e2e.Register(e2e.Spec{
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 		}
 		Expect(claimsEverIn(ctx, s, larger)).To(HaveLen(1), "the replacements")
+		for _, pool := range pools {
+			s.AwaitMetricAtLeast(ctx, consolidationMoves(pool, "approved"), 1)
+			expectNoSeries(ctx, s, consolidationScores(pool))
+		}
 	},
 })
 

@@ -98,6 +98,7 @@ func deletionDropped(id, title string, prepare func(context.Context, *e2e.Scenar
 		s.AwaitDisruptionPasses(ctx)
 		if change.reason == "" {
 			Expect(s.KarpenterLog(ctx, "command is no longer valid")).NotTo(BeEmpty(), "the lines of the log about a dropped plan")
+			s.AwaitMetric(ctx, failedValidations().With("consolidation_type", "empty"), 1)
 		} else {
 			s.Await(ctx, node.Claim, reconcile.Event("ConsolidationRejected", "reason: "+change.reason))
 		}
@@ -131,7 +132,7 @@ func prepareEmptyNode(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePoo
 	app, node := runApp(ctx, s, pool)
 	s.Update(ctx, app, fixtures.Replicas(0))
 	s.Await(ctx, node.Pod, reconcile.Deleted())
-	prepareConsolidation(ctx, s, pool, []e2e.Placement{node}, fixtures.ConsolidateWhenEmpty())
+	prepareConsolidation(ctx, s, pool, []e2e.Placement{node})
 	return app, node
 }
 
@@ -141,10 +142,13 @@ var _ = e2e.Register(deletionDropped("rechecks-emptiness", "An empty node stays 
 		return node, changeOfMind{"", func() { s.Update(ctx, app, fixtures.Replicas(1)) }, func() { s.Update(ctx, app, fixtures.Replicas(0)) }}
 	}))
 
-var _ = e2e.Register(deletionDropped("rechecks-empty-budget", "An empty node stays if its NodePool's budget closes during validation",
+var _ = e2e.Register(deletionDropped("rechecks-empty-budget", "An empty node stays if its NodePool's budget for Empty closes during validation, and is not removed as underutilized instead",
 	func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
 		_, node := prepareEmptyNode(ctx, s, pool)
-		return node, changeOfMind{"", func() { s.Update(ctx, pool, fixtures.Budget("0")) }, func() { s.Update(ctx, pool, fixtures.Budget("1")) }}
+		allow := func(nodes string) func() {
+			return func() { s.Update(ctx, pool, fixtures.Budget(nodes, karpv1.DisruptionReasonEmpty)) }
+		}
+		return node, changeOfMind{"", allow("0"), allow("1")}
 	}))
 
 var _ = e2e.Register(e2e.Spec{

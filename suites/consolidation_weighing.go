@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -36,9 +37,14 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, other.Claim, reconcile.Event("Unconsolidatable", "cheaper").After(start))
 		s.ExpectUntouched(ctx, other)
 
-		By("letting the job finish")
+		By("letting the job finish, and its Node change afterwards")
+		s.Update(ctx, other.Node, fixtures.ForbidDisruption)
 		end := s.Update(ctx, job, fixtures.Exit(0))
 		s.Await(ctx, job, reconcile.InPhase(corev1.PodSucceeded))
+		// Pods and Nodes reach Karpenter through separate watches.
+		s.Advance(ctx, time.Second)
+		s.Update(ctx, kept.Node, touch)
+		s.Update(ctx, other.Node, fixtures.AllowDisruption)
 		// A pod's end alone need not make Karpenter weigh the nodes again for 5 minutes.
 		s.Update(ctx, pool, fixtures.Budget("1"))
 		s.Await(ctx, other.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted().After(end))
@@ -80,3 +86,75 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, s.AwaitRunning(ctx, one).Node, reconcile.HasLabel(corev1.LabelInstanceTypeStable, typeWith48CPUs))
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "consolidation/balanced-weighs-whole-pool",
+	Title:    "The policy Balanced weighs a saving against the cost of the whole NodePool, protected nodes included, and reports the score of a merge on the NodePool",
+	Takes:    3 * time.Minute,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl, e2e.NoOtherPools},
+	Releases: ">=1.14",
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		// Within a family, prices go by CPUs.
+		const typeWith32CPUs, typeWith64CPUs, typeWith96CPUs = "c-32x-amd64-linux", "c-64x-amd64-linux", "c-96x-amd64-linux"
+		balanced := func(name string, types ...string) *karpv1.NodePool {
+			return fixtures.NodePool(name, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyBalanced), fixtures.InstanceTypes(types...))
+		}
+		addNode := func(pool *karpv1.NodePool, instanceType string) e2e.Placement {
+			return createAndAwait(ctx, s, fixtures.Pod(pool.Name+"-other", fixtures.On(pool), fixtures.Selecting(corev1.LabelInstanceTypeStable, instanceType)))
+		}
+		halved, trifling := balanced("halved", fixtures.TypeWith16CPUs, typeWith64CPUs), balanced("trifling", fixtures.TypeWith2CPUs, typeWith64CPUs)
+		merged := balanced("merged", typeWith96CPUs)
+		_, oversized := runOneAppOn(ctx, s, halved, fixtures.CPU("20"))
+		_, tiny := runOneAppOn(ctx, s, trifling, fixtures.Requiring(labelTerm(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs)))
+		protected, large := addNode(halved, fixtures.TypeWith16CPUs), addNode(trifling, typeWith64CPUs)
+		s.Create(ctx, merged)
+		pair := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(merged)), fixtures.Deployment("second", fixtures.On(merged))})[0]
+		prepareConsolidation(ctx, s, halved, []e2e.Placement{oversized, protected}, fixtures.InstanceTypes(fixtures.TypeWith16CPUs, typeWith32CPUs, typeWith64CPUs))
+		prepareConsolidation(ctx, s, trifling, []e2e.Placement{tiny, large}, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs, typeWith64CPUs))
+		prepareConsolidation(ctx, s, merged, pair, fixtures.InstanceTypes(typeWith32CPUs, typeWith96CPUs))
+
+		By("offering a node of half the price, which saves 32 of 80 CPUs and moves one pod of two")
+		// Karpenter forgets a protected node's pods when it rereads the NodeClaim, at its start and each minute after: see known/balanced-forgets-pods.
+		restart := s.RestartKarpenter(ctx)
+		s.AwaitDisruptionPasses(ctx)
+		s.Update(ctx, protected.Node, touch)
+		s.Update(ctx, oversized.Node, fixtures.AllowDisruption)
+		s.RequireSetUpBy(restart.Time.Add(45 * time.Second))
+		s.Await(ctx, oversized.Node, reconcile.Event("ConsolidationApproved", "score 0.80", "savings 40.0%", "disruption 50.0%"))
+		s.Await(ctx, oversized.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted())
+
+		By("offering one node for two, and half the price for a tiny node beside a large one")
+		startConsolidating(ctx, s, tiny, pair[0], pair[1])
+		s.Await(ctx, merged, reconcile.Event("ConsolidationApproved", "threshold 0.50", "disruption 100.0%"))
+		s.AwaitMetricAtLeast(ctx, consolidationScores(merged).With("decision", "approved"), 1)
+		for _, node := range pair {
+			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleted())
+		}
+
+		By("seeing no move so much as scored for the tiny node, whose whole price would be too little")
+		s.AwaitDisruptionPasses(ctx)
+		s.ExpectUntouched(ctx, tiny)
+		expectNoSeries(ctx, s, consolidationScores(trifling))
+
+		By("switching its NodePool to WhenEmptyOrUnderutilized")
+		prepareConsolidation(ctx, s, trifling, []e2e.Placement{tiny}, fixtures.ConsolidationPolicy(karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized))
+		release := startConsolidating(ctx, s, tiny)
+		s.Await(ctx, tiny.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+	},
+})
+
+// touch changes a Node in no way that matters, upon which Karpenter counts its pods anew.
+func touch(node *corev1.Node) {
+	fixtures.Annotate[*corev1.Node]("plumbline.test/touched", "true")(node)
+}
+
+// consolidationMoves counts the moves of a NodePool's nodes that were "approved" or "rejected".
+func consolidationMoves(pool *karpv1.NodePool, decision string) e2e.Metric {
+	return e2e.Metric{Name: "karpenter_consolidation_moves_total"}.With("decision", decision).Of(pool)
+}
+
+// consolidationScores counts the moves that the policy Balanced has scored.
+func consolidationScores(pool *karpv1.NodePool) e2e.Metric {
+	return e2e.Metric{Name: "karpenter_consolidation_score_count"}.Of(pool)
+}
