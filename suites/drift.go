@@ -272,5 +272,8 @@ var _ = e2e.Register(e2e.Spec{
 		By("making both hashes comparable")
 		s.Await(ctx, older, reconcile.True("Drifted").After(s.Update(ctx, older, fixtures.Annotate[*karpv1.NodeClaim](version, current))))
 		s.Await(ctx, without, reconcile.True("Drifted").After(s.Update(ctx, without, fixtures.Annotate[*karpv1.NodeClaim](hash, "1"))))
+
+		By("taking one hash away again")
+		s.Await(ctx, without, reconcile.Not(reconcile.HasCondition("Drifted")).After(s.Update(ctx, without, fixtures.Unannotate[*karpv1.NodeClaim](hash))))
 	},
 })

@@ -83,6 +83,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, old.Pod, reconcile.Deleting())
 		s.Expect(ctx, old.Node, reconcile.Tainted(karpv1.DisruptedNoScheduleTaint))
 		s.Expect(ctx, old.Pod, reconcile.InPhase(corev1.PodRunning))
+		if s.On(">=1.6") {
+			// Earlier releases report their own disruption as what blocks the node's.
+			s.Never(ctx, old.Node, reconcile.Event("DisruptionBlocked", "marked for deletion"))
+		}
 
 		By("removing the startup taint")
 		release := s.Update(ctx, blocked, fixtures.RemoveStartupTaint())

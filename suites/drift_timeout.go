@@ -77,8 +77,13 @@ func expectReplacementGivenUp(ctx context.Context, s *e2e.Scenario, old []e2e.Pl
 
 	By("seeing it consider the nodes for 2 more minutes, and decline")
 	waitUntil(ctx, s, rollback.Time.Add(2*time.Minute))
+	awaited := "would schedule against uninitialized nodeclaim/" + replacement.Name
+	if name := s.Latest(ctx, replacement).Status.NodeName; name != "" {
+		awaited += ", node/" + name
+	}
 	for _, kept := range old {
-		s.Await(ctx, kept.Claim, reconcile.Event("DisruptionBlocked", "would schedule against uninitialized").After(rollback))
+		s.Await(ctx, kept.Claim, reconcile.Event("DisruptionBlocked", awaited).After(rollback))
+		s.Expect(ctx, kept.Claim, reconcile.Not(reconcile.HasCondition("DisruptionReason")))
 		s.Never(ctx, kept.Claim, reconcile.Deleting())
 		s.Never(ctx, kept.Node, reconcile.Deleting(), reconcile.Tainted(disrupted).After(rollback))
 		s.Never(ctx, kept.Pod, reconcile.Deleting())

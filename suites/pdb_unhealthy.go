@@ -72,6 +72,12 @@ var _ = e2e.Register(e2e.Spec{
 			pdb.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 		})
 		s.Await(ctx, pdb, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))
+		// A drain does not evict this pod, so its PDB never has a say.
+		rider := fixtures.Pod("rider", fixtures.On(pool), fixtures.Tolerating(karpv1.DisruptedNoScheduleTaint))
+		riderPDB := fixtures.PDB(rider, fixtures.MinAvailable("1"))
+		s.Create(ctx, riderPDB)
+		sharedNode(blocked, createAndAwait(ctx, s, rider))
+		s.Await(ctx, riderPDB, healthyPods(1, 1), reconcile.DisruptionsAllowed(0))
 		forgetEarlyEvents(ctx, s)
 
 		By("drifting the node")
