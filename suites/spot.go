@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -67,43 +68,67 @@ var _ = e2e.Register(e2e.Spec{
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "spot/to-spot-needs-gate",
-	Title:    "A spot node is replaced by a cheaper spot node only with SpotToSpotConsolidation, and then from the 15 cheapest types",
-	Takes:    35 * time.Second,
+	Title:    "A spot node is replaced by a cheaper spot node only with SpotToSpotConsolidation, and then from the 15 cheapest types, or as many as minValues asks",
+	Takes:    55 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool, old := runOnOversizedSpotNode(ctx, s)
+		plain, varied := oversizedSpotPool("plain"), oversizedSpotPool("varied")
+		_, old := runOneAppOnEach(ctx, s, []*karpv1.NodePool{plain, varied})
 
 		By("allowing 18 cheaper types, and consolidation")
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(18))
-		edit := startConsolidating(ctx, s, old)
-		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "SpotToSpotConsolidation is disabled").After(edit))
-		s.ExpectUntouched(ctx, old)
+		prepareConsolidation(ctx, s, plain, old[:1], allowCheaperSpotTypes(18))
+		prepareConsolidation(ctx, s, varied, old[1:], allowCheaperSpotTypes(18), atLeastTypes(17))
+		edit := startConsolidating(ctx, s, old...)
+		for _, node := range old {
+			s.Await(ctx, node.Claim, reconcile.Event("Unconsolidatable", "SpotToSpotConsolidation is disabled").After(edit))
+		}
+		s.ExpectUntouched(ctx, old...)
 
 		By("turning the gate on")
-		expectSpotToSpot(ctx, s, old, s.RestartKarpenter(ctx, e2e.GateOn(e2e.SpotToSpotConsolidation)))
+		release := s.RestartKarpenter(ctx, e2e.GateOn(e2e.SpotToSpotConsolidation))
+		expectSpotToSpot(ctx, s, plain, old[:1], 15, release)
+		expectSpotToSpot(ctx, s, varied, old[1:], 17, release)
 	},
 })
 
 var _ = e2e.Register(e2e.Spec{
 	ID:       "spot/to-spot-needs-15-types",
-	Title:    "A single spot node is replaced by another only if the NodePool allows at least 15 cheaper instance types",
-	Takes:    25 * time.Second,
+	Title:    "A single spot node is replaced by another only if the NodePool allows at least 15 cheaper instance types, whereas one is enough to merge several",
+	Takes:    70 * time.Second,
 	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
 	Gates:    []e2e.Gate{e2e.SpotToSpotConsolidation},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
-		pool, old := runOnOversizedSpotNode(ctx, s)
+		single, varied, merging := oversizedSpotPool("single"), oversizedSpotPool("varied"), oversizedSpotPool("merging")
+		_, old := runOneAppOnEach(ctx, s, []*karpv1.NodePool{single, varied})
+		s.Create(ctx, merging)
+		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(merging)), fixtures.Deployment("second", fixtures.On(merging))}
+		pair := runOnNodesOfTheirOwn(ctx, s, apps)[0]
 
-		By("allowing 14 cheaper types, and consolidation")
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(14))
-		edit := startConsolidating(ctx, s, old)
-		s.Await(ctx, old.Claim, reconcile.Event("Unconsolidatable", "requires 15 cheaper instance type options", "got 14").After(edit))
-		s.ExpectUntouched(ctx, old)
+		By("allowing a NodePool of two nodes one cheaper type")
+		prepareConsolidation(ctx, s, merging, pair, allowCheaperSpotTypes(1))
+		expectSpotToSpot(ctx, s, merging, pair, 1, startConsolidating(ctx, s, pair...))
+		for _, node := range pair {
+			s.Await(ctx, node.Claim, reconcile.Deleted())
+		}
+		cheapest := sharedNode(awaitEachRunning(ctx, s, apps...)...)
 
-		By("allowing a fifteenth")
-		prepareConsolidation(ctx, s, pool, []e2e.Placement{old}, allowCheaperSpotTypes(15))
-		expectSpotToSpot(ctx, s, old, startConsolidating(ctx, s, old))
+		By("allowing one single node 14 cheaper types, and another 15 where minValues asks for 16")
+		prepareConsolidation(ctx, s, single, old[:1], allowCheaperSpotTypes(14))
+		prepareConsolidation(ctx, s, varied, old[1:], allowCheaperSpotTypes(15), atLeastTypes(16))
+		edit := startConsolidating(ctx, s, old...)
+		s.Await(ctx, old[0].Claim, reconcile.Event("Unconsolidatable", "requires 15 cheaper instance type options", "got 14").After(edit))
+		s.Await(ctx, old[1].Claim, reconcile.Event("Unconsolidatable", "Filtering by price", "minValues").After(edit))
+		s.Await(ctx, cheapest.Claim, reconcile.Event("Unconsolidatable", "Can't replace with a cheaper node").After(edit))
+		s.ExpectUntouched(ctx, old[0], old[1], cheapest)
+
+		By("allowing each one more")
+		prepareConsolidation(ctx, s, single, old[:1], allowCheaperSpotTypes(15))
+		prepareConsolidation(ctx, s, varied, old[1:], allowCheaperSpotTypes(16), atLeastTypes(16))
+		release := startConsolidating(ctx, s, old...)
+		expectSpotToSpot(ctx, s, single, old[:1], 15, release)
+		expectSpotToSpot(ctx, s, varied, old[1:], 16, release)
 	},
 })
 
@@ -125,19 +150,28 @@ func allowCheaperSpotTypes(count int) fixtures.PoolOption {
 	return fixtures.InstanceTypes(append(cheapestSpotTypes(count), oversizedSpotType)...)
 }
 
-func runOnOversizedSpotNode(ctx context.Context, s *e2e.Scenario) (*karpv1.NodePool, e2e.Placement) {
-	GinkgoHelper()
-	pool := fixtures.NodePool("pool", fixtures.CapacityTypes(karpv1.CapacityTypeSpot), fixtures.InstanceTypes(oversizedSpotType))
-	_, running := runApp(ctx, s, pool)
-	return pool, running
+// atLeastTypes puts a minValues on the instance types that a NodePool lists.
+func atLeastTypes(count int) fixtures.PoolOption {
+	return func(pool *karpv1.NodePool) {
+		types := requirementOn(pool.Spec.Template.Spec.Requirements, corev1.LabelInstanceTypeStable)
+		types.MinValues = &count
+		fixtures.Requirements(types)(pool)
+	}
 }
 
-func expectSpotToSpot(ctx context.Context, s *e2e.Scenario, old e2e.Placement, release history.Mark) {
+func oversizedSpotPool(name string) *karpv1.NodePool {
+	return fixtures.NodePool(name, fixtures.CapacityTypes(karpv1.CapacityTypeSpot), fixtures.InstanceTypes(oversizedSpotType))
+}
+
+// expectSpotToSpot wants all of a NodePool's nodes replaced by one spot node, for which the provider is offered so many of the cheapest types.
+func expectSpotToSpot(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, old []e2e.Placement, types int, release history.Mark) {
 	GinkgoHelper()
-	replacement := s.AwaitNew[*karpv1.NodeClaim](ctx, release)
-	s.Expect(ctx, replacement, offersProvider(corev1.LabelInstanceTypeStable, cheapestSpotTypes(15)...))
+	replacement := s.AwaitEver[*karpv1.NodeClaim](ctx, len(old)+1, reconcile.InPool(pool))[len(old)]
+	s.Expect(ctx, replacement, offersProvider(corev1.LabelInstanceTypeStable, cheapestSpotTypes(types)...))
 	s.Await(ctx, replacement, reconcile.True("Initialized"), reconcile.HasLabel(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot))
-	s.Await(ctx, old.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+	for _, node := range old {
+		s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
+	}
 }
 
 // offersProvider wants a NodeClaim to list all of these values for a label, and no other.
