@@ -28,11 +28,12 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		taint := corev1.Taint{Key: "dedicated", Value: "batch", Effect: corev1.TaintEffectNoSchedule}
 		pool := staticPool(s, "pool", 2, fixtures.ConsolidateAfter(0), fixtures.TemplateLabel("team", "batch"), fixtures.TemplateTaint(taint))
-		doomed := staticPool(s, "doomed", 2)
+		doomed, never := staticPool(s, "doomed", 2), staticPool(s, "never", 1, fixtures.NeverConsolidate())
 		dynamic := fixtures.NodePool("dynamic", fixtures.ConsolidateAfter(0))
 		visitor := fixtures.Deployment("visitor", fixtures.On(dynamic))
-		s.Create(ctx, pool, doomed, dynamic, visitor)
+		s.Create(ctx, pool, doomed, never, dynamic, visitor)
 		control := s.AwaitRunning(ctx, visitor)
+		unconcerned := awaitStaticSize(ctx, s, never, 1)[0]
 		s.Delete(ctx, visitor)
 		first := awaitStaticSize(ctx, s, pool, 2)
 		for _, machine := range first {
@@ -49,8 +50,11 @@ var _ = e2e.Register(e2e.Spec{
 		s.Scale(ctx, pool, 3)
 		third := awaitStaticSize(ctx, s, pool, 3)[2]
 
-		By("deleting a NodeClaim")
+		By("deleting a NodeClaim, and seeing another made before it is gone")
+		s.Update(ctx, third.Claim, linger)
 		loss := s.Delete(ctx, third.Claim)
+		s.AwaitEver[*karpv1.NodeClaim](ctx, 4, reconcile.InPool(pool))
+		s.Update(ctx, third.Claim, stopLingering)
 		s.Await(ctx, third.Claim, reconcile.Deleted().After(loss))
 		kept := awaitStaticSize(ctx, s, pool, 3)
 
@@ -58,6 +62,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, control.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonEmpty), reconcile.Deleting())
 		s.ExpectUntouched(ctx, slices.Concat(first, kept)...)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pool), reconcile.True("Consolidatable"))).To(BeEmpty(), "consolidatable static NodeClaims")
+		// Its consolidateAfter is not why a static node stays.
+		s.Never(ctx, unconcerned.Node, reconcile.Event("Unconsolidatable"))
 
 		By("scaling to 0")
 		s.Scale(ctx, pool, 0)
@@ -111,10 +117,12 @@ var _ = e2e.Register(e2e.Spec{
 		s.RestartKarpenter(ctx)
 		s.AwaitCount[*karpv1.NodeClaim](ctx, 3, servingIn(pool)...)
 
-		By("seeing Karpenter look at 5 replicas, and launch no more")
+		By("seeing Karpenter look at 6 replicas under a limit that is already exceeded, and launch no more")
+		s.Update(ctx, pool, fixtures.Limit("nodes", "2"))
+		s.Await(ctx, pool, reconcile.True("Ready"))
 		looks := reconcilesOf("static.provisioning").With("result", "requeue_after")
 		before, _ := s.ReadMetric(ctx, looks)
-		s.Scale(ctx, pool, 5)
+		s.Scale(ctx, pool, 6)
 		s.AwaitMetricAtLeast(ctx, looks, before+1)
 		_, most := s.AtOnce[*karpv1.NodeClaim](ctx, start, reconcile.InPool(pool))
 		Expect(most).To(Equal(3), "the most NodeClaims at once")

@@ -15,6 +15,7 @@ import (
 	"github.com/plumbline/plumbline/e2e/history"
 	"github.com/plumbline/plumbline/e2e/reconcile"
 	"github.com/plumbline/plumbline/fixtures"
+	"github.com/plumbline/plumbline/kwok/cloud"
 )
 
 var _ = e2e.Register(e2e.Spec{
@@ -97,6 +98,17 @@ var _ = e2e.Register(e2e.Spec{
 			_, most := s.AtOnce[*karpv1.NodeClaim](ctx, edit, reconcile.InPool(pool))
 			Expect(most).To(Equal(1), "the most NodeClaims of %s at once", pool.Name)
 		}
+
+		By("drifting a NodePool whose limit is its full reservation, while one of another type has room")
+		full := cloud.Reservation{ID: "cr-full", InstanceType: s.Small().Name, Zone: fixtures.Zone, Count: 1}
+		s.Steer(ctx, cloud.Reserve(full), cloud.Reserve(cloud.Reservation{ID: "cr-other", InstanceType: s.Large().Name, Zone: fixtures.Zone, Count: 1}))
+		reserved := staticPool(s, "reserved", 1, fixtures.CapacityTypes(karpv1.CapacityTypeReserved))
+		s.Create(ctx, reserved)
+		holder := awaitClaimsWithNodes(ctx, s, reserved, 1)[0]
+		driftAndAwait(ctx, s, reserved, holder.Claim)
+		s.Await(ctx, holder.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted())
+		s.AwaitMetric(ctx, terminatedFirstFor("no-reserved-capacity").Of(reserved), 1)
+		s.Expect(ctx, awaitClaimsWithNodes(ctx, s, reserved, 1)[0].Node, reconcile.InReservation(full.ID))
 	},
 })
 
