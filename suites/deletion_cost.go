@@ -188,3 +188,56 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitEver[*corev1.Pod](ctx, perRanking+1, ranked)
 	},
 })
+
+var _ = e2e.Register(e2e.Spec{
+	ID:       "deletion-cost/writes-sparingly",
+	Title:    "Nodes are ranked by price, only the costs that differ are written, and none while the cluster is unchanged or a NodeClaim has yet to be launched",
+	Takes:    220 * time.Second,
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.NoOtherPools},
+	Gates:    []e2e.Gate{e2e.PodDeletionCostManagement},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		writes := e2e.Metric{Name: "karpenter_pod_deletion_cost_pod_annotation_writes_total"}
+		attempts := e2e.Metric{Name: "controller_runtime_reconcile_total"}.With("controller", "pod.deletioncost")
+		awaitRanking := func() {
+			GinkgoHelper()
+			before, _ := s.ReadMetric(ctx, attempts)
+			s.AwaitMetricAtLeast(ctx, attempts, before+1)
+		}
+		pools := []*karpv1.NodePool{fixtures.NodePool("kept", fixtures.Budget("0"))}
+		for _, name := range []string{fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs, fixtures.TypeWith4CPUs, fixtures.TypeWith8CPUs, fixtures.TypeWith16CPUs} {
+			pools = append(pools, fixtures.NodePool(name, fixtures.InstanceTypes(name)))
+		}
+		s.RestartKarpenter(ctx, e2e.GateOff(e2e.PodDeletionCostManagement))
+		apps, placed := runOneAppOnEach(ctx, s, pools)
+
+		By("giving the right cost to one of a node's two pods and to the only pod of another, and turning the gate on")
+		createAndAwait(ctx, s, fixtures.Deployment("neighbour", fixtures.On(pools[1]), fixtures.PodAnnotation(corev1.PodDeletionCost, "-1")))
+		s.Update(ctx, placed[2].Pod, fixtures.Annotate[*corev1.Pod](corev1.PodDeletionCost, "-2"))
+		s.RestartKarpenter(ctx)
+		for rank := 1; rank < len(placed); rank++ {
+			s.Await(ctx, placed[rank].Pod, deletionCost(-rank))
+		}
+		awaitRanking() // This one takes in what Karpenter learnt only after its start.
+		s.AwaitMetric(ctx, writes.With("result", "updated"), 4)
+		s.AwaitMetric(ctx, writes.With("result", "skipped_unchanged"), 1)
+
+		By("editing a cost, which does not count as a change to the cluster")
+		edited := placed[1].Pod
+		s.Update(ctx, edited, fixtures.Annotate[*corev1.Pod](corev1.PodDeletionCost, "7"))
+		awaitRanking()
+
+		By("adding a pod while the provider refuses a NodeClaim")
+		claim := fixtures.NodeClaim("claim")
+		s.Create(ctx, claim)
+		s.Await(ctx, claim, reconcile.Reason("Launched", "LaunchFailed"))
+		s.Update(ctx, apps[0], fixtures.Replicas(2))
+		s.AwaitAllRunning(ctx, apps[0])
+		awaitRanking()
+		awaitRanking()
+		s.Expect(ctx, edited, deletionCost(7))
+
+		By("deleting that NodeClaim")
+		s.Await(ctx, edited, deletionCost(-1).After(s.Delete(ctx, claim)))
+	},
+})
