@@ -132,6 +132,10 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitRunning(ctx, first)
 		s.AwaitRunning(ctx, second)
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(1), "all NodeClaims")
+
+		By("launching a node for a pod that asks for zero GPUs, which leaves it nothing to wait for")
+		_, idle := runOneAppOn(ctx, s, fixtures.NodePool("idle", fixtures.InstanceTypes(gpu.TypeWith2)), fixtures.GPUs(0))
+		s.Expect(ctx, idle.Node, reconcile.Advertises(gpu.Resource, 0))
 	},
 })
 
