@@ -24,9 +24,10 @@ const (
 )
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/selects-type",
-	Title: "With IGNORE_DRA_REQUESTS=false, pods get the cheapest node whose devices meet their ResourceClaims, by count, attribute and capacity",
-	Takes: 30 * time.Second,
+	ID:          "dra/selects-type",
+	Title:       "With IGNORE_DRA_REQUESTS=false, pods get the cheapest node whose devices meet their ResourceClaims, by count, attribute and capacity",
+	Differences: []e2e.Difference{withoutChoices()},
+	Takes:       30 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
 		roomy := fmt.Sprintf("device.capacity[%q].%s.isGreaterThan(quantity('40Gi'))", gpu.Driver, gpu.Memory)
@@ -37,15 +38,18 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			batch{"model", asking(gpus(1, gpuWith(gpu.Model, "large"))).times(1), []string{gpu.TypeWith4}},
 			batch{"memory", asking(gpus(1, roomy)).times(1), []string{gpu.TypeWith4}},
 			batch{"many-cpus", asking(gpus(1)).with(fixtures.CPU("6")).times(1), []string{gpu.TypeWith2}},
+			batch{"none", asking().times(1), []string{fixtures.TypeWith1CPU}},
+			batch{"named-types", []deviceUser{asking(gpus(1)).with(onType(gpu.TypeWith1)), asking(gpus(1)).with(onType(gpu.TypeWith2))}, []string{gpu.TypeWith1, gpu.TypeWith2}},
 			batch{"all", asking(gpus(0)).times(2), []string{gpu.TypeWith1, gpu.TypeWith1}},
 			batch{"fallback", asking(firstOf(gpus(1, gpuWith(gpu.Model, "none")), gpus(0, gpuWith(gpu.Model, "none")), gpus(2))).times(1), []string{gpu.TypeWith2}})
 	},
 }))
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/explains-refusal",
-	Title: "No node is launched for a ResourceClaim that no type can meet, or that has a distinctAttribute, and an event says why",
-	Takes: 15 * time.Second,
+	ID:          "dra/explains-refusal",
+	Title:       "No node is launched for a ResourceClaim that no type can meet, or that has a distinctAttribute, and an event says why",
+	Differences: []e2e.Difference{withoutChoices(), {Releases: "1.14", Behaviour: "A request for all devices of a kind gets a node that has none."}},
+	Takes:       15 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
 		distinct := asking(gpus(2))
@@ -53,11 +57,14 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		refusals := []refusal{
 			{"too-many", asking(gpus(5)), noAllocation},
 			{"beyond-the-api", asking(gpus(20), gpus(20)), "exceeding maximum of 32"},
+			{"every-choice-beyond", asking(gpus(20), firstOf(gpus(20), gpus(13))), "requests 33 total devices"},
 			{"no-such-model", asking(gpus(1, gpuWith(gpu.Model, "none"))), noAllocation},
-			{"all-of-none", asking(gpus(0, gpuWith(gpu.Model, "none"))), noAllocation},
 			{"all-and-more", asking(gpus(32), firstOf(gpus(0), gpus(0, gpuWith(gpu.Profile, "whole")))), "all instance types pruned"},
 			{"no-such-class", asking(fixtures.Devices("absent.example.com", 1)), "absent.example.com"},
-			{"other-type", asking(gpus(2)).with(fixtures.Selecting(corev1.LabelInstanceTypeStable, gpu.TypeWith1)), "both scheduling and dynamic resource requirements"},
+			{"other-type", asking(gpus(2)).with(onType(gpu.TypeWith1)), "both scheduling and dynamic resource requirements"},
+		}
+		if !s.On("1.14") {
+			refusals = append(refusals, refusal{"all-of-none", asking(gpus(0, gpuWith(gpu.Model, "none"))), noAllocation})
 		}
 		if s.OnKubernetes(">=1.36") {
 			refusals = append(refusals, refusal{"distinct", distinct, "DistinctAttribute"})
@@ -67,38 +74,49 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 }))
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/matches-attributes",
-	Title: "A ResourceClaim whose devices must share an attribute gets a node where they do, even if the provider knows only that they will",
-	Takes: 30 * time.Second,
+	ID:          "dra/matches-attributes",
+	Title:       "A ResourceClaim whose devices must share an attribute gets a node where they do, even if the provider knows only that they will",
+	Differences: []e2e.Difference{withoutChoices()},
+	Takes:       30 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
 		expectNodesFor(ctx, s,
 			batch{"model", asking(gpus(2)).matching(gpuModel).times(1), []string{gpu.TypeWith2}},
 			batch{"bridge", asking(gpus(2)).matching(gpuModel).matching(gpuBridge).times(1), []string{gpu.TypeWith2}},
+			// A provider can promise an attribute only for two or more devices.
+			batch{"lone", asking(gpus(1)).matching(gpuBridge).times(1), []string{gpu.TypeWith2}},
 			batch{"some", asking(gpus(1), gpus(2)).matching(gpuBridge, "r1").times(1), []string{gpu.TypeWith4}},
 			// The first GPU that is tried for r0 is on the wrong bridge.
-			batch{"backtracks", asking(gpus(1), gpus(1, `device.attributes["`+gpu.Driver+`"].`+gpu.Index+" == 3")).matching(gpuBridge).times(1), []string{gpu.TypeWith4}},
+			batch{"backtracks", asking(gpus(1), gpus(1, gpuAt(3))).matching(gpuBridge).times(1), []string{gpu.TypeWith4}},
 			batch{"fallback", asking(firstOf(gpus(3), gpus(2)), gpus(1)).matching(gpuBridge, "r0/s0", "r0/s1").times(1), []string{gpu.TypeWith4}})
 		expectRefused(ctx, s, asking(gpus(1)).matching(gpuIndex),
 			refusal{"one-index", asking(gpus(2)).matching(gpuModel).matching(gpuIndex), noAllocation},
 			refusal{"wide-bridge", asking(gpus(3)).matching(gpuBridge), noAllocation},
 			refusal{"named", asking(gpus(3)).matching(gpuBridge, "r0"), noAllocation},
+			refusal{"named-choice", asking(firstOf(gpus(3))).matching(gpuBridge, "r0/s0"), noAllocation},
+			refusal{"around-another", asking(gpus(1), gpus(1), gpus(1)).matching(gpuIndex, "r0", "r2"), noAllocation},
 			refusal{"unknown", asking(gpus(1)).matching(gpu.Driver + "/colour"), noAllocation})
 	},
 }))
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/shares-capacity",
-	Title: "Pods that each take a part of a GPU's memory share it until it is used up, with their requests rounded as its policy says",
-	Takes: 35 * time.Second,
+	ID:          "dra/shares-capacity",
+	Title:       "Pods that each take a part of a GPU's memory share it until it is used up, with their requests rounded as its policy says",
+	Differences: []e2e.Difference{withoutChoices()},
+	Takes:       35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Shared)
-		part := func(memory string) deviceUser { return asking(taking(gpus(1), gpu.Memory, memory)) }
+		share := func(memory string) resourcev1.DeviceRequest { return taking(gpus(1), gpu.Memory, memory) }
+		part := func(memory string) deviceUser { return asking(share(memory)) }
+		ofFirst := taking(gpus(1, gpuAt(0)), gpu.Memory, "4Gi")
 		expectNodesFor(ctx, s,
 			batch{"halves", part("8Gi").times(2), []string{gpu.TypeWith1}},
 			batch{"rounded-up", part("5Gi").times(3), []string{gpu.TypeWith2}},
 			batch{"below-the-least", append(part("1Gi").times(2), part("14Gi")), []string{gpu.TypeWith2}},
 			batch{"the-least", part("1Gi").times(8), []string{gpu.TypeWith1}},
+			// The first choice fits, but leaves too little for the second request.
+			batch{"smaller-choice", asking(firstOf(share("12Gi"), share("4Gi")), share("8Gi")).times(1), []string{gpu.TypeWith1}},
+			batch{"one-gpu-twice", asking(ofFirst, ofFirst).matching(gpuBridge).times(1), []string{gpu.TypeWith2}},
 			batch{"no-amount", asking(gpus(1)).times(2), []string{gpu.TypeWith2}},
 			batch{"large", part("40Gi").with(fixtures.CPU("5")).times(1), []string{gpu.TypeWith4}},
 			batch{"many-cpus", part("2Gi").with(fixtures.CPU("3")).times(2), []string{gpu.TypeWith2}})
@@ -115,9 +133,10 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 }))
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/partitions",
-	Title: "The partitions of a GPU serve several pods, and a GPU with one in use cannot also be had whole",
-	Takes: 35 * time.Second,
+	ID:          "dra/partitions",
+	Title:       "The partitions of a GPU serve several pods, and a GPU with one in use cannot also be had whole",
+	Differences: []e2e.Difference{withoutChoices()},
+	Takes:       35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Partitioned)
 		isHalf := gpuWith(gpu.Profile, "half")
@@ -128,6 +147,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			batch{"three-halves", half.with(fixtures.CPU("1500m")).times(3), []string{gpu.TypeWith2}},
 			batch{"half-and-whole", []deviceUser{half, whole}, []string{gpu.TypeWith2}},
 			batch{"in-one-claim", asking(half.requests[0], whole.requests[0]).times(1), []string{gpu.TypeWith2}},
+			batch{"of-one-gpu", asking(gpus(2, isHalf)).matching(gpuIndex).times(1), []string{gpu.TypeWith1}},
 			batch{"all-halves", asking(firstOf(gpus(0), gpus(0, isHalf))).times(1), []string{gpu.TypeWith1}})
 
 		By("asking for a whole GPU where a running pod has half of the only one")

@@ -30,6 +30,11 @@ func (f fabric) devices(count int64) resourcev1.DeviceRequest {
 	return fixtures.Devices(f.driver(), count)
 }
 
+// named asks for one of the [plainDevices].
+func (f fabric) named(name string) resourcev1.DeviceRequest {
+	return fixtures.Devices(f.driver(), 1, fmt.Sprintf("device.attributes[%q].name == %q", f.driver(), name))
+}
+
 // slice is one of a pool of so many, and can be reached from a zone, or with "" from all.
 func (f fabric) slice(name string, of int64, zone string, devices ...resourcev1.Device) *resourcev1.ResourceSlice {
 	spec := resourcev1.ResourceSliceSpec{Driver: f.driver(), Pool: resourcev1.ResourcePool{Name: "pool", Generation: 1, ResourceSliceCount: of}, Devices: devices, AllNodes: new(true)}
@@ -93,17 +98,23 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 }))
 
 var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/zonal-devices",
-	Title: "A pod whose devices can be reached from one zone gets a node there, and none while they are all taken",
-	Takes: 40 * time.Second,
+	ID:          "dra/zonal-devices",
+	Title:       "A pod whose devices can be reached from one zone gets a node there, and none while they are all taken",
+	Differences: []e2e.Difference{withoutChoices()},
+	Takes:       55 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const nic fabric = "nic"
 		nic.publish(ctx, s, nic.slice("b", 2, fixtures.ZoneB, plainDevices("b0")...), nic.slice("c", 2, fixtures.ZoneC, plainDevices("c0", "c1")...))
 		pool := draPool("pool")
 		// Only one zone has two, so Karpenter must take back a first choice of the other.
-		pair := asking(nic.devices(2)).matching(nic.driver()+"/fast").matching(nic.driver()+"/firmware").with(twoCPUs()).create(ctx, s, "pair", pool)
+		one := firstOf(nic.named("b0"), nic.devices(1))
+		if s.On("1.14") {
+			one = nic.devices(1)
+		}
+		pair := asking(one, nic.devices(1)).matching(nic.driver()+"/fast").matching(nic.driver()+"/firmware").with(twoCPUs()).create(ctx, s, "pair", pool)
 		s.Create(ctx, pool)
-		s.Expect(ctx, claimUnder(ctx, s, pair), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
+		first := claimUnder(ctx, s, pair)
+		s.Expect(ctx, first, reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC))
 
 		By("having two pods that must be apart share one claim")
 		claim := fixtures.ResourceClaim("shared", nic.devices(1))
@@ -113,6 +124,8 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		s.Update(ctx, app, fixtures.Replicas(3))
 		s.AwaitCount[*corev1.Pod](ctx, 4, reconcile.InPhase(corev1.PodRunning))
 		Expect(zonesPinnedIn(ctx, s, pool)).To(HaveExactElements(fixtures.ZoneC, fixtures.ZoneB, fixtures.ZoneB, fixtures.ZoneB), "the zones of the NodeClaims")
+		Expect(s.Ever[*corev1.Pod](ctx, reconcile.HasLabel(fixtures.AppLabel, app.Name), reconcile.Event("Nominated", first.Name))).
+			To(BeEmpty(), "the pods that Karpenter meant for the node in the other zone")
 
 		By("seeing Karpenter decline a pod when no device is left, and one that selects another zone than its claim's")
 		late := asking(nic.devices(1)).with(fixtures.CPU("3")).create(ctx, s, "late", pool)
@@ -125,6 +138,25 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		By("ending the pod that has two")
 		release := s.Delete(ctx, pair)
 		s.Expect(ctx, claimUnder(ctx, s, late), reconcile.PinnedTo(corev1.LabelTopologyZone, fixtures.ZoneC).After(release))
+
+		By("sharing an allocated claim across zones, as its device can be reached from all")
+		const global fabric = "global"
+		global.publish(ctx, s, global.slice("all", 1, "", plainDevices("d0")...))
+		everywhere := fixtures.ResourceClaim("everywhere", global.devices(1))
+		s.Create(ctx, everywhere)
+		for _, zone := range []string{fixtures.Zone, fixtures.ZoneD} {
+			pod := fixtures.Pod(zone, fixtures.On(pool), fixtures.Claiming(everywhere), fixtures.Selecting(corev1.LabelTopologyZone, zone))
+			s.Create(ctx, pod)
+			s.Expect(ctx, claimUnder(ctx, s, pod), reconcile.PinnedTo(corev1.LabelTopologyZone, zone))
+		}
+
+		By("asking for all devices, beside a pod that settles the zone: those of other zones do not count, nor does an incomplete pool there")
+		const anchor, wide, remote fabric = "anchor", "wide", "remote"
+		anchor.publish(ctx, s, anchor.slice("b", 1, fixtures.ZoneB, plainDevices("b0")...))
+		wide.publish(ctx, s, wide.slice("b", 2, fixtures.ZoneB, plainDevices("b0", "b1")...), wide.slice("c", 2, fixtures.ZoneC, plainDevices("c0")...))
+		remote.publish(ctx, s, remote.slice("d", 2, fixtures.ZoneD, plainDevices("d0")...))
+		together := []deviceUser{asking(anchor.devices(1)).with(fixtures.CPU("700m")), asking(wide.devices(0)).with(fixtures.CPU("600m"))}
+		expectNodesFor(ctx, s, batch{"together", together, []string{fixtures.TypeWith2CPUs}})
 	},
 }))
 
@@ -187,7 +219,11 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			f.publish(ctx, s, f.slice("all", 1, "", link("link", policy)))
 			return sharing{f, asking(taking(f.devices(1), bandwidth, amount)), pods, served}
 		}
+		const byDefault, boundless fabric = "by-default", "boundless"
+		byDefault.publish(ctx, s, byDefault.slice("all", 1, "", link("link", &resourcev1.CapacityRequestPolicy{Default: &four, ValidValues: listed.ValidValues})))
+		boundless.publish(ctx, s, boundless.slice("all", 1, "", resourcev1.Device{Name: "link", AllowMultipleAllocations: new(true)}))
 		expectServedOnly(ctx, s,
+			sharing{byDefault, asking(byDefault.devices(1)), 3, 2}, sharing{boundless, asking(boundless.devices(1)), 2, 2},
 			share("plain", nil, "4", 3, 2), share("listed", listed, "2", 3, 2), share("unlisted", listed, "7", 1, 0),
 			share("in-range", capped, "6", 2, 1), share("beyond-range", capped, "7", 1, 0))
 	},
@@ -234,7 +270,10 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 	Takes: 20 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		skipWithoutDeviceSharing(s)
-		const whole, part, port, spare fabric = "whole", "part", "port", "spare"
+		const whole, part, third, port, spare, lane fabric = "whole", "part", "third", "port", "spare", "lane"
+		third.publish(ctx, s, third.slice("all", 1, "", link("link", nil)))
+		lane.publish(ctx, s, lane.counters("counters", 2, "switch"),
+			lane.slice("ports", 2, "", drawing("p0", "switch", 1), drawing("p1", "switch", 1), drawing("p2", "switch", 1), drawing("p3", "switch", 1)))
 		whole.publish(ctx, s, whole.slice("all", 1, "", plainDevices("d0", "d1", "d2")...))
 		part.publish(ctx, s, part.slice("all", 1, "", link("l0", nil), link("l1", nil)))
 		for _, f := range []fabric{port, spare} {
@@ -244,51 +283,8 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 		expectNodesFor(ctx, s,
 			batch{"whole", asking(whole.devices(1)).with(small).times(3), []string{fixtures.TypeWith2CPUs}},
 			batch{"part", asking(taking(part.devices(1), bandwidth, "4")).with(small).times(4), []string{fixtures.TypeWith4CPUs}},
+			batch{"third", asking(taking(third.devices(1), bandwidth, "3")).with(fixtures.CPU("700m")).times(3), []string{fixtures.TypeWith4CPUs}},
+			batch{"lane", asking(lane.devices(1)).with(small).times(4), []string{fixtures.TypeWith4CPUs}},
 			batch{"port", append(asking(port.devices(1)).with(small).times(3), asking(spare.devices(1))), []string{fixtures.TypeWith2CPUs}})
-	},
-}))
-
-var _ = e2e.Register(withDRA(e2e.Spec{
-	ID:    "dra/waits-for-whole-pool",
-	Title: "No node is launched for the devices of a pool that is incomplete, outdated or contradictory, until its driver has mended it",
-	Takes: 30 * time.Second,
-	Run: func(ctx context.Context, s *e2e.Scenario) {
-		skipWithoutDeviceSharing(s)
-		const partial, outdated, twice, uncounted, recounted fabric = "partial", "outdated", "twice", "uncounted", "recounted"
-		atGeneration := func(generation int64, slice *resourcev1.ResourceSlice) *resourcev1.ResourceSlice {
-			slice.Spec.Pool.Generation = generation
-			return slice
-		}
-		partial.publish(ctx, s, partial.slice("a", 2, "", plainDevices("d0")...))
-		outdated.publish(ctx, s, outdated.slice("a", 2, "", plainDevices("d0")...), atGeneration(2, outdated.slice("b", 2, "", plainDevices("d1")...)), outdated.slice("c", 2, "", plainDevices("d2")...))
-		repeated, second := twice.slice("b", 2, "", plainDevices("d0")...), recounted.counters("again", 3, "switch")
-		twice.publish(ctx, s, twice.slice("a", 2, "", plainDevices("d0")...), repeated)
-		unknown := uncounted.slice("a", 2, "", drawing("d0", "other", 1))
-		uncounted.publish(ctx, s, uncounted.counters("counters", 2, "switch"), unknown)
-		recounted.publish(ctx, s, recounted.counters("counters", 3, "switch"), second, recounted.slice("a", 3, "", drawing("d0", "switch", 1)))
-		pool := draPool("pool")
-		createPoolsUntilReady(ctx, s, pool)
-
-		By("seeing Karpenter decline a pod for each")
-		var pods []*corev1.Pod
-		for _, f := range []fabric{partial, outdated, twice, uncounted, recounted} {
-			pods = append(pods, asking(f.devices(1)).create(ctx, s, string(f), pool))
-		}
-		greedy := asking(partial.devices(0)).create(ctx, s, "greedy", pool)
-		s.Await(ctx, greedy, reconcile.Event("FailedScheduling", "pool"))
-		s.Delete(ctx, greedy)
-		for _, pod := range pods {
-			s.Await(ctx, pod, reconcile.Event("FailedScheduling", noAllocation))
-		}
-		Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims while no pool is sound")
-
-		By("mending the pools")
-		s.Create(ctx, partial.slice("b", 2, ""), atGeneration(2, outdated.slice("d", 2, "")))
-		s.Update(ctx, repeated, func(slice *resourcev1.ResourceSlice) { slice.Spec.Devices[0].Name = "d1" })
-		s.Update(ctx, unknown, func(slice *resourcev1.ResourceSlice) { slice.Spec.Devices[0].ConsumesCounters[0].CounterSet = "switch" })
-		s.Update(ctx, second, func(slice *resourcev1.ResourceSlice) { slice.Spec.SharedCounters[0].Name = "other" })
-		for _, pod := range pods {
-			s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
-		}
 	},
 }))

@@ -1,6 +1,7 @@
 package suites
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,7 +24,7 @@ import (
 
 // withDRA completes a spec in which Karpenter heeds ResourceClaims.
 func withDRA(spec e2e.Spec) e2e.Spec {
-	spec.Releases, spec.AnyClock = ">=1.14", true
+	spec.Releases, spec.AnyClock = cmp.Or(spec.Releases, ">=1.14"), true
 	spec.Needs = append(spec.Needs, e2e.SimulatedWorld, e2e.KWOKProvider)
 	spec.Settings = []e2e.Setting{{Name: "IGNORE_DRA_REQUESTS", Value: "false"}}
 	return spec
@@ -58,6 +59,14 @@ func gpuWith(attribute, value string) string {
 	return fmt.Sprintf("device.attributes[%q].%s == %q", gpu.Driver, attribute, value)
 }
 
+func gpuAt(index int) string {
+	return fmt.Sprintf("device.attributes[%q].%s == %d", gpu.Driver, gpu.Index, index)
+}
+
+func onType(name string) fixtures.PodOption {
+	return fixtures.Selecting(corev1.LabelInstanceTypeStable, name)
+}
+
 // taking has a request consume a part of each device's capacity.
 func taking(request resourcev1.DeviceRequest, capacity resourcev1.QualifiedName, quantity string) resourcev1.DeviceRequest {
 	request.Exactly.Capacity = &resourcev1.CapacityRequirements{Requests: map[resourcev1.QualifiedName]resource.Quantity{capacity: resource.MustParse(quantity)}}
@@ -73,6 +82,11 @@ func firstOf(choices ...resourcev1.DeviceRequest) (request resourcev1.DeviceRequ
 		})
 	}
 	return request
+}
+
+// withoutChoices is for a spec that has cases with [firstOf]. [expectNodesFor] leaves those out on 1.14, and [expectRefused] wants its reason.
+func withoutChoices() e2e.Difference {
+	return e2e.Difference{Releases: "1.14", Behaviour: "A request with firstAvailable gets no node."}
 }
 
 // deviceUser is a pod with a ResourceClaim of its own.
@@ -95,6 +109,10 @@ func (u deviceUser) matching(attribute string, requests ...string) deviceUser {
 	return u
 }
 
+func (u deviceUser) hasChoices() bool {
+	return slices.ContainsFunc(u.requests, func(request resourcev1.DeviceRequest) bool { return request.Exactly == nil })
+}
+
 func (u deviceUser) times(count int) []deviceUser { return slices.Repeat([]deviceUser{u}, count) }
 
 func (u deviceUser) create(ctx context.Context, s *e2e.Scenario, name string, pool *karpv1.NodePool) *corev1.Pod {
@@ -113,9 +131,10 @@ type batch struct {
 	nodes []string
 }
 
-// expectNodesFor leaves it to kube-scheduler to confirm that the devices are there.
+// expectNodesFor leaves it to kube-scheduler to confirm that the devices are there. A NodeClaim is to name drivers to wait for only if its pods have devices.
 func expectNodesFor(ctx context.Context, s *e2e.Scenario, batches ...batch) {
 	GinkgoHelper()
+	batches = slices.DeleteFunc(batches, func(b batch) bool { return slices.ContainsFunc(b.pods, deviceUser.hasChoices) && s.On("1.14") })
 	By("having all pods wait, before there is a NodePool")
 	pools, pods := make([]*karpv1.NodePool, len(batches)), make([][]*corev1.Pod, len(batches))
 	for i, b := range batches {
@@ -134,6 +153,13 @@ func expectNodesFor(ctx context.Context, s *e2e.Scenario, batches ...batch) {
 			s.Await(ctx, pod, reconcile.InPhase(corev1.PodRunning))
 		}
 		Expect(typesLaunchedIn(ctx, s, pools[i])).To(ConsistOf(b.nodes), "the nodes for %s", b.name)
+		namesDrivers := reconcile.HasAnnotation(karpv1.DRADriversAnnotationKey)
+		if len(b.pods[0].requests) == 0 {
+			namesDrivers = reconcile.Not(namesDrivers)
+		}
+		for _, claim := range s.Ever[*karpv1.NodeClaim](ctx, reconcile.InPool(pools[i])) {
+			s.Expect(ctx, claim, namesDrivers)
+		}
 	}
 }
 
@@ -165,7 +191,11 @@ func expectRefused(ctx context.Context, s *e2e.Scenario, served deviceUser, refu
 		pods = append(pods, r.pod.create(ctx, s, r.name, pool))
 	}
 	for i, pod := range pods {
-		s.Await(ctx, pod, reconcile.Event("FailedScheduling", refusals[i].says))
+		says := refusals[i].says
+		if refusals[i].pod.hasChoices() && s.On("1.14") {
+			says = "only Exactly requests are supported"
+		}
+		s.Await(ctx, pod, reconcile.Event("FailedScheduling", says))
 	}
 	Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for the pods that cannot run")
 
