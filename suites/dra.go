@@ -26,7 +26,7 @@ const (
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/selects-type",
 	Title:       "With IGNORE_DRA_REQUESTS=false, pods get the cheapest node whose devices meet their ResourceClaims, by count, attribute and capacity",
-	Differences: []e2e.Difference{withoutChoices()},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       30 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
@@ -48,7 +48,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/explains-refusal",
 	Title:       "No node is launched for a ResourceClaim that no type can meet, or that has a distinctAttribute, and an event says why",
-	Differences: []e2e.Difference{withoutChoices(), {Releases: "1.14", Behaviour: "A request for all devices of a kind gets a node that has none."}},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       15 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
@@ -59,12 +59,10 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 			{"beyond-the-api", asking(gpus(20), gpus(20)), "exceeding maximum of 32"},
 			{"every-choice-beyond", asking(gpus(20), firstOf(gpus(20), gpus(13))), "requests 33 total devices"},
 			{"no-such-model", asking(gpus(1, gpuWith(gpu.Model, "none"))), noAllocation},
+			{"all-of-none", asking(gpus(0, gpuWith(gpu.Model, "none"))), noAllocation},
 			{"all-and-more", asking(gpus(32), firstOf(gpus(0), gpus(0, gpuWith(gpu.Profile, "whole")))), "all instance types pruned"},
 			{"no-such-class", asking(fixtures.Devices("absent.example.com", 1)), "absent.example.com"},
 			{"other-type", asking(gpus(2)).with(onType(gpu.TypeWith1)), "both scheduling and dynamic resource requirements"},
-		}
-		if !s.On("1.14") {
-			refusals = append(refusals, refusal{"all-of-none", asking(gpus(0, gpuWith(gpu.Model, "none"))), noAllocation})
 		}
 		if s.OnKubernetes(">=1.36") {
 			refusals = append(refusals, refusal{"distinct", distinct, "DistinctAttribute"})
@@ -76,7 +74,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/matches-attributes",
 	Title:       "A ResourceClaim whose devices must share an attribute gets a node where they do, even if the provider knows only that they will",
-	Differences: []e2e.Difference{withoutChoices()},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       30 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Whole)
@@ -102,7 +100,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/shares-capacity",
 	Title:       "Pods that each take a part of a GPU's memory share it until it is used up, with their requests rounded as its policy says",
-	Differences: []e2e.Difference{withoutChoices()},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Shared)
@@ -135,7 +133,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/partitions",
 	Title:       "The partitions of a GPU serve several pods, and a GPU with one in use cannot also be had whole",
-	Differences: []e2e.Difference{withoutChoices()},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       35 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		installGPUDriver(ctx, s, gpu.Partitioned)

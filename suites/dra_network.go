@@ -100,7 +100,7 @@ var _ = e2e.Register(withDRA(e2e.Spec{
 var _ = e2e.Register(withDRA(e2e.Spec{
 	ID:          "dra/zonal-devices",
 	Title:       "A pod whose devices can be reached from one zone gets a node there, and none while they are all taken",
-	Differences: []e2e.Difference{withoutChoices()},
+	Differences: []e2e.Difference{firstReleaseGaps()},
 	Takes:       55 * time.Second,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const nic fabric = "nic"

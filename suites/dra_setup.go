@@ -84,9 +84,9 @@ func firstOf(choices ...resourcev1.DeviceRequest) (request resourcev1.DeviceRequ
 	return request
 }
 
-// withoutChoices is for a spec that has cases with [firstOf]. [expectNodesFor] leaves those out on 1.14, and [expectRefused] wants its reason.
-func withoutChoices() e2e.Difference {
-	return e2e.Difference{Releases: "1.14", Behaviour: "A request with firstAvailable gets no node."}
+// firstReleaseGaps is for a spec with cases that [expectNodesFor] and [expectRefused] leave out on 1.14.
+func firstReleaseGaps() e2e.Difference {
+	return e2e.Difference{Releases: "1.14", Behaviour: "A request with firstAvailable gets no node, and one for all GPUs gets a node that has none."}
 }
 
 // deviceUser is a pod with a ResourceClaim of its own.
@@ -109,8 +109,11 @@ func (u deviceUser) matching(attribute string, requests ...string) deviceUser {
 	return u
 }
 
-func (u deviceUser) hasChoices() bool {
-	return slices.ContainsFunc(u.requests, func(request resourcev1.DeviceRequest) bool { return request.Exactly == nil })
+func (u deviceUser) meetsFirstReleaseGaps() bool {
+	return slices.ContainsFunc(u.requests, func(request resourcev1.DeviceRequest) bool {
+		exact := request.Exactly
+		return exact == nil || exact.DeviceClassName == gpu.Driver && exact.AllocationMode == resourcev1.DeviceAllocationModeAll
+	})
 }
 
 func (u deviceUser) times(count int) []deviceUser { return slices.Repeat([]deviceUser{u}, count) }
@@ -134,7 +137,9 @@ type batch struct {
 // expectNodesFor leaves it to kube-scheduler to confirm that the devices are there. A NodeClaim is to name drivers to wait for only if its pods have devices.
 func expectNodesFor(ctx context.Context, s *e2e.Scenario, batches ...batch) {
 	GinkgoHelper()
-	batches = slices.DeleteFunc(batches, func(b batch) bool { return slices.ContainsFunc(b.pods, deviceUser.hasChoices) && s.On("1.14") })
+	batches = slices.DeleteFunc(batches, func(b batch) bool {
+		return slices.ContainsFunc(b.pods, deviceUser.meetsFirstReleaseGaps) && s.On("1.14")
+	})
 	By("having all pods wait, before there is a NodePool")
 	pools, pods := make([]*karpv1.NodePool, len(batches)), make([][]*corev1.Pod, len(batches))
 	for i, b := range batches {
@@ -183,6 +188,7 @@ const noAllocation = "no instance type can satisfy the allocation"
 // expectRefused ends with a pod that does get a node from the same NodePool.
 func expectRefused(ctx context.Context, s *e2e.Scenario, served deviceUser, refusals ...refusal) {
 	GinkgoHelper()
+	refusals = slices.DeleteFunc(refusals, func(r refusal) bool { return r.pod.meetsFirstReleaseGaps() && s.On("1.14") })
 	By("seeing Karpenter decline the pods that no node would satisfy")
 	pool := draPool("refusing")
 	createPoolsUntilReady(ctx, s, pool)
@@ -191,11 +197,7 @@ func expectRefused(ctx context.Context, s *e2e.Scenario, served deviceUser, refu
 		pods = append(pods, r.pod.create(ctx, s, r.name, pool))
 	}
 	for i, pod := range pods {
-		says := refusals[i].says
-		if refusals[i].pod.hasChoices() && s.On("1.14") {
-			says = "only Exactly requests are supported"
-		}
-		s.Await(ctx, pod, reconcile.Event("FailedScheduling", says))
+		s.Await(ctx, pod, reconcile.Event("FailedScheduling", refusals[i].says))
 	}
 	Expect(claimsEverIn(ctx, s, pool)).To(BeEmpty(), "the NodeClaims for the pods that cannot run")
 
