@@ -42,7 +42,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing Karpenter decline the third")
 		third := awaitUnschedulablePods(ctx, s, 1)[0]
 		s.Await(ctx, third, reconcile.Event("FailedScheduling", "all available instance types exceed limits for nodepool"))
-		s.Await(ctx, pool, countsCPUs(2*s.Large().CPUs))
+		s.Await(ctx, pool, countsResource(corev1.ResourceCPU, 2*s.Large().CPUs))
 		Expect(s.Ever[*karpv1.NodeClaim](ctx)).To(HaveLen(2), "all NodeClaims")
 
 		By("raising the limit")
@@ -148,14 +148,14 @@ var _ = e2e.Register(e2e.Spec{
 		s.Await(ctx, old.Claim, reconcile.Deleted())
 		Expect(s.AwaitRunning(ctx, app).Claim.Name).To(Equal(replacement.Name), "the pod's NodeClaim")
 		s.AwaitCount[*corev1.Node](ctx, 1)
-		s.Await(ctx, pool, countsCPUs(s.Small().CPUs))
+		s.Await(ctx, pool, countsResource(corev1.ResourceCPU, s.Small().CPUs))
 	},
 })
 
-func countsCPUs(cpus int64) reconcile.Condition {
-	return reconcile.That(fmt.Sprintf("to count %d CPUs in status.resources", cpus), func(pool *karpv1.NodePool) error {
-		if counted := pool.Status.Resources.Cpu(); counted.CmpInt64(cpus) != 0 {
-			return fmt.Errorf("it counts %s", counted)
+func countsResource(name corev1.ResourceName, count int64) reconcile.Condition {
+	return reconcile.That(fmt.Sprintf("to count %d of %s in status.resources", count, name), func(pool *karpv1.NodePool) error {
+		if counted := pool.Status.Resources[name]; counted.CmpInt64(count) != 0 {
+			return fmt.Errorf("it counts %s", &counted)
 		}
 		return nil
 	})

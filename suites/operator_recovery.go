@@ -2,7 +2,6 @@ package suites
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -92,12 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 		untainted := s.Await(ctx, drifted.Node, reconcile.Untainted(karpv1.DisruptedNoScheduleTaint).After(restart))
 		s.Never(ctx, drifted.Claim, reconcile.Deleting())
 		// It counts a NodePool's nodes only once it has heard of them all.
-		s.Never(ctx, launchPool, reconcile.That("to count no CPUs", func(pool *karpv1.NodePool) error {
-			if cpus := pool.Status.Resources.Cpu(); !cpus.IsZero() {
-				return fmt.Errorf("it counts %s", cpus)
-			}
-			return nil
-		}).After(restart))
+		s.Never(ctx, launchPool, reconcile.Not(countsResource(corev1.ResourceCPU, 0)).After(restart))
 
 		By("removing the blockers")
 		release := s.Delete(ctx, pdb)

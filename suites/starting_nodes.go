@@ -2,7 +2,6 @@ package suites
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -66,12 +65,3 @@ var _ = e2e.Register(e2e.Spec{
 		s.Expect(ctx, noPlugin, countsResource(gpu.Resource, 2))
 	},
 })
-
-func countsResource(name corev1.ResourceName, count int64) reconcile.Condition {
-	return reconcile.That(fmt.Sprintf("to count %d of %s in status.resources", count, name), func(pool *karpv1.NodePool) error {
-		if counted := pool.Status.Resources[name]; counted.CmpInt64(count) != 0 {
-			return fmt.Errorf("it counts %s", &counted)
-		}
-		return nil
-	})
-}
