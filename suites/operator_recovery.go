@@ -91,7 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 		untainted := s.Await(ctx, drifted.Node, reconcile.Untainted(karpv1.DisruptedNoScheduleTaint).After(restart))
 		s.Never(ctx, drifted.Claim, reconcile.Deleting())
 		// It counts a NodePool's nodes only once it has heard of them all.
-		s.Never(ctx, launchPool, reconcile.Not(countsResource(corev1.ResourceCPU, 0)).After(restart))
+		s.Never(ctx, launchPool, countsResource(corev1.ResourceCPU, 0).After(restart))
 
 		By("removing the blockers")
 		release := s.Delete(ctx, pdb)
