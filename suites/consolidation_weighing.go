@@ -91,7 +91,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:       "consolidation/balanced-weighs-whole-pool",
 	Title:    "The policy Balanced weighs a saving against the cost of the whole NodePool, protected nodes included, and reports the score of a merge on the NodePool",
 	Takes:    3 * time.Minute,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.Metrics, e2e.KarpenterControl, e2e.NoOtherPools},
+	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.Metrics, e2e.KarpenterControl, e2e.NoOtherPools},
 	Releases: ">=1.14",
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {

@@ -94,11 +94,12 @@ var _ = e2e.Register(e2e.Spec{
 })
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "lifecycle/lost-instance",
-	Title:    "A node whose instance is gone stays while its Node is Ready, and once it is not, is removed without a drain",
-	Takes:    25 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
-	AnyClock: true,
+	ID:          "lifecycle/lost-instance",
+	Title:       "A node whose instance is gone stays while its Node is Ready, and once it is not, is removed without a drain",
+	Takes:       25 * time.Second,
+	Needs:       []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider, e2e.KarpenterControl},
+	Differences: []e2e.Difference{{Releases: "<=1.5", Behaviour: "Karpenter tries to drain the node once, before it asks whether the instance exists."}},
+	AnyClock:    true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		// These pods would block a drain.
 		_, nodes := runOneAppOnEach(ctx, s, []*karpv1.NodePool{fixtures.NodePool("first"), fixtures.NodePool("second")}, fixtures.DoNotDisrupt())
@@ -112,7 +113,11 @@ var _ = e2e.Register(e2e.Spec{
 			s.RestartKarpenter(ctx)
 			s.Await(ctx, node.Claim, reconcile.Deleting().After(fault).Within(3*time.Minute))
 			awaitGoneAfter(ctx, s, node, fault)
-			s.Never(ctx, node.Node, reconcile.Event("FailedDraining"))
+			if drain := reconcile.Event("FailedDraining"); s.On("<=1.5") {
+				s.Await(ctx, node.Node, drain)
+			} else {
+				s.Never(ctx, node.Node, drain)
+			}
 			s.ExpectUntouched(ctx, nodes[i+1:]...)
 		}
 	},
