@@ -2,10 +2,8 @@ package suites
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -155,8 +153,11 @@ var _ = e2e.Register(e2e.Spec{
 		By("leaving the NodePool as two failures would have")
 		s.StopKarpenter(ctx)
 		s.UpdateStatus(ctx, pool, func(pool *karpv1.NodePool) {
-			health := &pool.Status.Conditions[slices.IndexFunc(pool.Status.Conditions, func(c status.Condition) bool { return c.Type == registrationHealthy })]
-			health.Status, health.Reason = metav1.ConditionFalse, "RegistrationFailed"
+			for i := range pool.Status.Conditions {
+				if condition := &pool.Status.Conditions[i]; condition.Type == registrationHealthy {
+					condition.Status, condition.Reason = metav1.ConditionFalse, "RegistrationFailed"
+				}
+			}
 		})
 		s.StartKarpenter(ctx)
 

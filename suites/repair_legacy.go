@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/plumbline/plumbline/e2e"
@@ -29,8 +28,7 @@ var _ = e2e.Register(e2e.Spec{
 		_, pair := runAppOnNodes(ctx, s, fixtures.NodePool("pair"), 2)
 		replaced, ignored, healed, blocked := alone[0], alone[1], pair[0], pair[1]
 		// It keeps the Node for a second look.
-		const hold = "plumbline.test/hold"
-		s.Update(ctx, replaced.Node, func(node *corev1.Node) { controllerutil.AddFinalizer(node, hold) })
+		s.Update(ctx, replaced.Node, linger)
 
 		By("breaking all four nodes")
 		s.UpdateStatus(ctx, ignored.Node, rebootRequired.backdated())
@@ -52,7 +50,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.AwaitMetricAtLeast(ctx, reconcilesOf("node.health"), looks+1)
 		s.Expect(ctx, replaced.Claim, reconcile.Annotated(deadline, first))
 		s.AwaitMetric(ctx, e2e.NodeClaimsDisrupted("unhealthy").Of(pools[0]), 1)
-		s.Update(ctx, replaced.Node, func(node *corev1.Node) { controllerutil.RemoveFinalizer(node, hold) })
+		s.Update(ctx, replaced.Node, stopLingering)
 
 		By("healing one of the pair, and changing the other's fault, which has Karpenter look at it again")
 		release := s.UpdateStatus(ctx, healed.Node, fixtures.NodeCondition(kwokUnhealthy.condition, corev1.ConditionFalse, 0))
