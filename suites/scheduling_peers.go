@@ -66,7 +66,7 @@ var _ = e2e.Register(e2e.Spec{
 		s.Update(ctx, ended.Pod, fixtures.Exit(0))
 		s.Await(ctx, ended.Pod, reconcile.InPhase(corev1.PodSucceeded))
 		// The taint keeps kube-scheduler from placing the next pods without Karpenter.
-		s.Update(ctx, ended.Node, fixtures.AddTaint(dedicated))
+		tainted := s.Update(ctx, ended.Node, fixtures.AddTaint(dedicated))
 
 		By("seeing each later pod get a new node at the first try")
 		preferringPeer := func(pod *corev1.PodTemplateSpec) {
@@ -82,18 +82,19 @@ var _ = e2e.Register(e2e.Spec{
 			fixtures.Pod("successor", fixtures.On(narrow), fillsANode, outsideZonesOf(job)):      fixtures.ZoneB,
 			fixtures.Pod("founder", fixtures.On(narrow), fillsANode, together(zone)):             fixtures.ZoneB,
 		}
-		drift := s.Update(ctx, moving, fixtures.Drift())
 		for pod := range zoneFor {
 			s.Create(ctx, pod)
 		}
 		for pod, wanted := range zoneFor {
-			s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.PinnedTo(zone, wanted).After(drift))
+			s.Expect(ctx, s.AwaitRunning(ctx, pod).Claim, reconcile.PinnedTo(zone, wanted).After(tainted))
 			s.Never(ctx, pod, reconcile.Event("FailedScheduling"))
 		}
 		// kube-scheduler may have put a pod on the node that was made for another.
 		Expect(zonesPinnedIn(ctx, s, wide)).To(HaveEach(fixtures.ZoneC), "the zones of the NodeClaims for the peer and its followers")
 
 		By("seeing a drifted node replaced in the zone that its pod wants for itself")
+		// Any sooner, the drift's simulation could send the pending pods a FailedScheduling of its own.
+		drift := s.Update(ctx, moving, fixtures.Drift())
 		s.Await(ctx, old.Claim, reconcile.Deleted().After(drift))
 		s.Expect(ctx, s.AwaitRunning(ctx, loner).Claim, reconcile.InPool(moving).After(drift))
 	},
