@@ -82,6 +82,7 @@ func TestExplainNamesWhatHoldsEachNode(t *testing.T) {
 	} {
 		m.Expect(stdout).To(MatchRegexp(`(?m)^ip-%s .*held by:\n  %s`, node, hold))
 	}
+	m.Expect(stdout).To(MatchRegexp(`ip-annotated .*\n(  .*\n)*  Karpenter says: Node is nominated`), "the blocked drain's pod is planned for the first Node by name")
 	m.Expect(stdout).To(And(MatchRegexp(`ip-idle .* Karpenter removes it as Empty`), Not(ContainSubstring("caveat")), Not(ContainSubstring("stand-in"))))
 	m.Expect(m.clusters()).To(BeEmpty())
 }

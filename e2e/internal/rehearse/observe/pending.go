@@ -100,6 +100,11 @@ func (s *State) Booting() bool {
 	return slices.ContainsFunc(lo.Values(s.machines), func(m machine) bool { return !m.initialized })
 }
 
+// Launching reports whether a NodeClaim has yet to get its instance.
+func (s *State) Launching(claim string) bool {
+	return lo.SomeBy(lo.Values(s.machines), func(m machine) bool { return m.ref.Name == claim && m.InstanceType == "" })
+}
+
 // Size counts the nodes and the pods.
 func (s *State) Size() (nodes, pods int) { return len(s.machines), len(s.pods) }
 

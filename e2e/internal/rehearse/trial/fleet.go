@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,11 +47,16 @@ func (t *trial) launchFleet(ctx context.Context) error {
 		}
 	}
 	static := lo.Filter(t.plan.Pools, func(pool *plan.Pool, _ int) bool { return pool.Spec().Replicas != nil })
+	// A pool that was refused has been listed.
+	claims := lo.Filter(t.stock.Claims, func(claim plan.Claim, _ int) bool { return stored[claim.Pool].UID != "" })
+	named, others := lo.FilterReject(claims, func(claim plan.Claim, _ int) bool { return claim.Exported.Node != "" && claim.Pool.Spec().Replicas == nil })
+	if err := t.launchInOrder(ctx, named, stored); err != nil {
+		return err
+	}
 	create := func(ctx context.Context) (err error) {
-		for _, claim := range t.stock.Claims {
-			// A pool that was refused has been listed.
-			if pool := stored[claim.Pool]; err == nil && pool.UID != "" {
-				_, err = t.answered(claim.Subject, t.API.Create(ctx, claim.NodeClaim(pool)))
+		for _, claim := range others {
+			if err == nil {
+				_, err = t.answered(claim.Subject, t.API.Create(ctx, claim.NodeClaim(stored[claim.Pool])))
 			}
 		}
 		for _, pool := range static {
@@ -65,6 +71,20 @@ func (t *trial) launchFleet(ctx context.Context) error {
 		return err
 	}
 	return t.awaitApplied(ctx, func() bool { return !t.state.Booting() })
+}
+
+// launchInOrder has the simulated AWS's Nodes sort as the exported ones do, because Karpenter plans a pod for the first by name that has room.
+func (t *trial) launchInOrder(ctx context.Context, claims []plan.Claim, pools map[*plan.Pool]*karpv1.NodePool) error {
+	slices.SortFunc(claims, func(a, b plan.Claim) int { return cmp.Compare(a.Exported.Node, b.Exported.Node) })
+	for _, claim := range claims {
+		if _, err := t.answered(claim.Subject, t.API.Create(ctx, claim.NodeClaim(pools[claim.Pool]))); err != nil {
+			return err
+		}
+		if err := t.awaitApplied(ctx, func() bool { return !t.state.Launching(claim.Name) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // placePods puts exported pods back on their nodes. It leaves the others to the scheduler, one workload at a time and always in the same order.

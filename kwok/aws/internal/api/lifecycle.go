@@ -35,7 +35,7 @@ func (w *world) instance(id string) (*instance, bool) {
 
 // admit gives an instance its id and its place. [world.start] must follow.
 func (w *world) admit(i instance) *instance {
-	i.ID, i.State, i.starting, i.gone = newID("i"), aws.Running, true, make(chan struct{})
+	i.ID, i.State, i.starting, i.gone = newInstanceID(), aws.Running, true, make(chan struct{})
 	w.instances = append(w.instances, &i)
 	return &i
 }

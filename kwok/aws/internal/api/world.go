@@ -130,3 +130,8 @@ func (w *world) offers(instanceType, zone string) bool {
 func newID(prefix string) string {
 	return prefix + "-0" + strings.ReplaceAll(uuid.NewString(), "-", "")[16:]
 }
+
+// newInstanceID sorts after all earlier ones. It names the Node, and Karpenter breaks ties between nodes by name.
+func newInstanceID() string {
+	return "i-0" + strings.ReplaceAll(uuid.Must(uuid.NewV7()).String(), "-", "")[:16]
+}
