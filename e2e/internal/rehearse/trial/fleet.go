@@ -49,7 +49,9 @@ func (t *trial) launchFleet(ctx context.Context) error {
 	static := lo.Filter(t.plan.Pools, func(pool *plan.Pool, _ int) bool { return pool.Spec().Replicas != nil })
 	// A pool that was refused has been listed.
 	claims := lo.Filter(t.stock.Claims, func(claim plan.Claim, _ int) bool { return stored[claim.Pool].UID != "" })
-	named, others := lo.FilterReject(claims, func(claim plan.Claim, _ int) bool { return claim.Exported.Node != "" && claim.Pool.Spec().Replicas == nil })
+	named, others := lo.FilterReject(claims, func(claim plan.Claim, _ int) bool {
+		return claim.Exported.Node != "" && claim.Pool.Spec().Replicas == nil
+	})
 	if err := t.launchInOrder(ctx, named, stored); err != nil {
 		return err
 	}
