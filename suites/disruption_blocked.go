@@ -49,11 +49,7 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("adding a pod that Karpenter expects on a running node, and that no scheduler binds")
 		waiting := fixtures.Pod("waiting", fixtures.On(pool))
-		waiting.Spec.SchedulerName = "absent"
-		s.Create(ctx, waiting)
-		s.UpdateStatus(ctx, waiting, func(pod *corev1.Pod) {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
-		})
+		createUnbound(ctx, s, waiting)
 
 		By("reading why Karpenter passes over each node")
 		restart := s.RestartKarpenter(ctx)

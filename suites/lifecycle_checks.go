@@ -14,6 +14,9 @@ import (
 	"github.com/plumbline/plumbline/fixtures"
 )
 
+// cloudUninitialized is on a Node until a cloud controller has taken it on.
+var cloudUninitialized = corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}
+
 var _ = e2e.Register(e2e.Spec{
 	ID:       "lifecycle/waits-for-ready-node",
 	Title:    "A node is not initialized while it is not Ready, or has the taint with which a cloud controller has yet to take it on, but once initialized it stays so",
@@ -36,13 +39,12 @@ var _ = e2e.Register(e2e.Spec{
 		s.Never(ctx, claim, reconcile.True("Initialized"))
 
 		By("making it Ready, with that taint")
-		uninitialized := corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}
-		s.Update(ctx, node, fixtures.AddTaint(uninitialized))
-		s.Await(ctx, claim, reconcile.Message("Initialized", uninitialized.ToString()).After(s.Update(ctx, node, fixtures.NodeReady(true))))
+		s.Update(ctx, node, fixtures.AddTaint(cloudUninitialized))
+		s.Await(ctx, claim, reconcile.Message("Initialized", cloudUninitialized.ToString()).After(s.Update(ctx, node, fixtures.NodeReady(true))))
 		s.Never(ctx, claim, reconcile.True("Initialized"))
 
 		By("removing the taint")
-		s.Await(ctx, claim, reconcile.True("Initialized").After(s.Update(ctx, node, fixtures.RemoveTaint(uninitialized))))
+		s.Await(ctx, claim, reconcile.True("Initialized").After(s.Update(ctx, node, fixtures.RemoveTaint(cloudUninitialized))))
 		s.AwaitRunning(ctx, app)
 
 		By("making it unready again, and seeing Karpenter judge a later Node")

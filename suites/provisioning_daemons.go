@@ -222,7 +222,6 @@ var _ = e2e.Register(e2e.Spec{
 
 		By("seeing a NodeClaim request the least of each resource that the daemons of its types need")
 		mixed := fixtures.NodePool("mixed", fixtures.InstanceTypes(fixtures.TypeWith2CPUs, fixtures.TypeWith8CPUs))
-		onType := func(name string) fixtures.PodOption { return fixtures.Selecting(corev1.LabelInstanceTypeStable, name) }
 		s.Create(ctx, fixtures.DaemonSet("on-small", fixtures.On(mixed), onType(fixtures.TypeWith2CPUs), fixtures.CPU("200m"), fixtures.Memory("512Mi")),
 			fixtures.DaemonSet("on-large", fixtures.On(mixed), onType(fixtures.TypeWith8CPUs), fixtures.CPU("500m"), fixtures.Memory("256Mi")))
 		createPoolsUntilReady(ctx, s, mixed)

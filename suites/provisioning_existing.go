@@ -38,7 +38,7 @@ var _ = e2e.Register(e2e.Spec{
 		awaitDaemonRunningOn(ctx, s, daemon, settled.Node)
 
 		By("adding a small pod while the starting node has taints that will pass")
-		s.Update(ctx, node, fixtures.AddTaint(corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}))
+		s.Update(ctx, node, fixtures.AddTaint(cloudUninitialized))
 		if s.On(">=1.13") {
 			s.Update(ctx, node, fixtures.AddTaint(corev1.Taint{Key: "readiness.k8s.io/network", Effect: corev1.TaintEffectNoSchedule}))
 		}
@@ -55,11 +55,7 @@ var _ = e2e.Register(e2e.Spec{
 		// Each pass finds the nodes in another order, so one right choice could be luck.
 		for i := range 6 {
 			undecided := fixtures.Pod(fmt.Sprint("undecided-", i), fixtures.GracePeriod(0))
-			undecided.Spec.SchedulerName = "slow"
-			s.Create(ctx, undecided)
-			s.UpdateStatus(ctx, undecided, func(pod *corev1.Pod) {
-				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
-			})
+			createUnbound(ctx, s, undecided)
 			s.Await(ctx, undecided, nominatedTo(settled.Claim, settled.Node))
 			s.Delete(ctx, undecided)
 		}
@@ -72,3 +68,13 @@ var _ = e2e.Register(e2e.Spec{
 		Expect(claimsEverIn(ctx, s, booting)).To(HaveLen(2), "the NodeClaims that are starting")
 	},
 })
+
+// createUnbound creates a pod that Karpenter takes for unschedulable, and that no scheduler binds.
+func createUnbound(ctx context.Context, s *e2e.Scenario, pod *corev1.Pod) {
+	GinkgoHelper()
+	pod.Spec.SchedulerName = "absent"
+	s.Create(ctx, pod)
+	s.UpdateStatus(ctx, pod, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	})
+}

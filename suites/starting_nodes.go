@@ -43,7 +43,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("seeing a pod planned into all the room that a running daemon leaves, despite a taint that will pass")
 		claim, node := awaitBlockedReplacement(ctx, s, withDaemon)
 		awaitDaemonRunningOn(ctx, s, daemon, node)
-		s.Update(ctx, node, fixtures.AddTaint(corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}))
+		s.Update(ctx, node, fixtures.AddTaint(cloudUninitialized))
 		filling := fixtures.Pod("filling", fixtures.On(withDaemon), fixtures.CPU("1200m"))
 		s.Create(ctx, filling)
 		s.Await(ctx, filling, reconcile.Event("Nominated", "nodeclaim/"+claim.Name))
