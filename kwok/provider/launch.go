@@ -22,7 +22,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if instance, found, err := p.ledger.ofClaim(ctx, claim.UID); err != nil || found {
 		return describe(instance), err
 	}
-	class, config, err := p.nodeClass(ctx, claim.Spec.NodeClassRef)
+	class, config, err := readClass(ctx, p.api, claim.Spec.NodeClassRef)
 	if err != nil {
 		return nil, err
 	}

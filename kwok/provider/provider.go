@@ -57,13 +57,13 @@ func NewCloudProvider(ctx context.Context, cached client.Client, catalogue []*cl
 	}
 }
 
-// GetInstanceTypes returns the catalogue with the reservations and known shortages of the pool's NodeClass.
+// GetInstanceTypes returns the catalogue with the reservations and known shortages of the pool's NodeClass. Like other providers, it reads that from Karpenter's cache.
 func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
 	var ref *karpv1.NodeClassReference
 	if pool != nil {
 		ref = pool.Spec.Template.Spec.NodeClassRef
 	}
-	class, config, err := p.nodeClass(ctx, ref)
+	class, config, err := readClass(ctx, p.cached, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -72,18 +72,21 @@ func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 
 // IsDrifted reports an instance whose image is no longer the one that its class launches.
 func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
-	class, config, err := p.nodeClass(ctx, claim.Spec.NodeClassRef)
-	if err != nil || class.UID == "" || claim.Status.ImageID == config.Image {
-		return "", err
+	// The cache may not yet have the image that a launch has seen.
+	for _, reader := range []client.Reader{p.cached, p.api} {
+		class, config, err := readClass(ctx, reader, claim.Spec.NodeClassRef)
+		if err != nil || class.UID == "" || claim.Status.ImageID == config.Image {
+			return "", err
+		}
 	}
 	return cloud.ImageDrifted, nil
 }
 
-// nodeClass returns an empty class if there is none: what that means is left to the stock provider.
-func (p *CloudProvider) nodeClass(ctx context.Context, ref *karpv1.NodeClassReference) (*v1alpha1.KWOKNodeClass, cloud.Config, error) {
+// readClass returns an empty class if there is none: what that means is left to the stock provider.
+func readClass(ctx context.Context, reader client.Reader, ref *karpv1.NodeClassReference) (*v1alpha1.KWOKNodeClass, cloud.Config, error) {
 	class := &v1alpha1.KWOKNodeClass{}
 	if ref != nil {
-		if err := p.api.Get(ctx, client.ObjectKey{Name: ref.Name}, class); client.IgnoreNotFound(err) != nil {
+		if err := reader.Get(ctx, client.ObjectKey{Name: ref.Name}, class); client.IgnoreNotFound(err) != nil {
 			return nil, cloud.Config{}, fmt.Errorf("reading NodeClass %s: %w", ref.Name, err)
 		}
 	}

@@ -112,7 +112,14 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err := c.supervisor.await(ctx, etcd, c.ports.etcd.accepts); err != nil {
 		return err
 	}
-	err = c.supervisor.start(filepath.Join(c.binaries.ControlPlane, apiServer), nil,
+	var savings []string
+	program := filepath.Join(c.binaries.ControlPlane, apiServer)
+	if c.virtualClock {
+		if savings, err = withoutHousekeeping(ctx, program); err != nil {
+			return err
+		}
+	}
+	err = c.supervisor.start(program, nil, append(savings,
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+c.ports.apiServer.String(),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcdCAFile, "--etcd-certfile="+etcdKeyPairFile, "--etcd-keyfile="+etcdKeyPairFile,
@@ -124,7 +131,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		"--shutdown-watch-termination-grace-period=2s",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+tokenKeyFile, "--service-account-signing-key-file="+tokenKeyFile,
-		"--audit-policy-file="+auditPolicyFile, "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize="+kube.AuditLogMaxSize)
+		"--audit-policy-file="+auditPolicyFile, "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize="+kube.AuditLogMaxSize)...)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
@@ -56,9 +57,7 @@ func (t *targetFlags) declare(flags *pflag.FlagSet, types ...string) {
 	t.declareFor([]string{environment.TypeKind}, func(f *pflag.FlagSet) {
 		f.StringVar(&t.nodeImage, "node-image", "", "kind: a node `image`, or \"build\" for one made with no registry (default: kind's official one)")
 	})
-	if slices.Contains(types, environment.TypeExisting) {
-		t.declareFor([]string{environment.TypeExisting}, t.declareExisting)
-	}
+	t.declareFor([]string{environment.TypeExisting}, t.declareExisting)
 	flags.AddFlagSet(t.own)
 }
 
@@ -114,7 +113,11 @@ func (t *targetFlags) declareExisting(f *pflag.FlagSet) {
 	f.DurationVar(&o.WaitLimit, "wait-limit", 5*time.Minute, "existing: how long a spec waits for each thing, such as a node")
 }
 
+// declareFor declares nothing in a command that has none of these types.
 func (t *targetFlags) declareFor(types []string, declare func(*pflag.FlagSet)) {
+	if !lo.Some(t.types, types) {
+		return
+	}
 	group := pflag.NewFlagSet("", pflag.ContinueOnError)
 	declare(group)
 	group.VisitAll(func(flag *pflag.Flag) {

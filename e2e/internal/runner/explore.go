@@ -167,7 +167,7 @@ func (e *explorer) nextCase() (_ play, more bool) {
 // runCases returns the results of the cases that next gives, in their order. Each case is on disk before it begins.
 func (e *explorer) runCases(ctx context.Context, p *pool, next func() (_ play, more bool)) []results.Result {
 	first := len(e.cases)
-	p.drain(ctx, func() (job worker.Job, _ bool) {
+	p.drain(ctx, func(int) (job worker.Job, _ bool) {
 		c, more := next()
 		if !more || e.err != nil {
 			return job, false

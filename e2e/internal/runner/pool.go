@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
@@ -17,16 +18,22 @@ import (
 	"github.com/plumbline/plumbline/e2e/internal/text"
 )
 
-// Source gives the next job, until it has none. Calls do not overlap.
-type Source func() (worker.Job, bool)
+// source gives a lane its next job, until it has none. Calls do not overlap.
+type source func(lane int) (worker.Job, bool)
 
-// Listed gives these jobs.
-func Listed(jobs []worker.Job) Source {
-	return func() (next worker.Job, _ bool) {
+// listed gives jobs in order, except that a lane whose cluster has a proxy first takes those that need one. That saves starting another cluster for each.
+func listed(jobs []worker.Job, needsProxy func(worker.Job) bool) source {
+	hasProxy := map[int]bool{}
+	return func(lane int) (next worker.Job, _ bool) {
 		if len(jobs) == 0 {
 			return next, false
 		}
-		next, jobs = jobs[0], jobs[1:]
+		i := 0
+		if hasProxy[lane] {
+			i = max(slices.IndexFunc(jobs, needsProxy), 0)
+		}
+		next, hasProxy[lane] = jobs[i], needsProxy(jobs[i])
+		jobs = slices.Delete(jobs, i, i+1)
 		return next, true
 	}
 }
@@ -92,14 +99,14 @@ func (p *pool) saveCoverage() error {
 }
 
 // drain runs a source's jobs, in its order as far as workers are free.
-func (p *pool) drain(ctx context.Context, source Source) {
-	next := func() (job worker.Job, more bool) {
+func (p *pool) drain(ctx context.Context, jobs source) {
+	next := func(lane int) (job worker.Job, more bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.halted != nil || ctx.Err() != nil {
 			return job, false
 		}
-		return source()
+		return jobs(lane)
 	}
 	var lanes sync.WaitGroup
 	for i := range p.config.Env.Clusters {
@@ -121,14 +128,14 @@ func (p *pool) halt(why error) {
 }
 
 // runNext reports whether there was a job to run.
-func (p *pool) runNext(ctx context.Context, lane *Lane, next Source) bool {
+func (p *pool) runNext(ctx context.Context, lane *Lane, next source) bool {
 	booted := func() {}
 	if lane.worker == nil {
 		p.booting <- struct{}{}
 		booted = sync.OnceFunc(func() { <-p.booting })
 	}
 	defer booted()
-	job, more := next()
+	job, more := next(lane.Number)
 	if !more {
 		return false
 	}

@@ -62,7 +62,9 @@ func Run(ctx context.Context, config Config) (results.Run, error) {
 			return worker.Job{Result: attempt, Rerun: config.Rerun(attempt.ID)}
 		})
 		announce(config, fmt.Sprintf("running %d specs", len(jobs)), min(config.Env.Clusters, len(jobs)))
-		return withPool(ctx, config, board, len(jobs), func(p *pool) { p.drain(ctx, Listed(jobs)) })
+		proxied := lo.SliceToMap(config.Specs, func(spec catalog.Spec) (string, bool) { return spec.ID, config.Env.HasProxy(spec.Needs) })
+		queue := listed(jobs, func(job worker.Job) bool { return proxied[job.Result.ID] })
+		return withPool(ctx, config, board, len(jobs), func(p *pool) { p.drain(ctx, queue) })
 	})
 }
 
