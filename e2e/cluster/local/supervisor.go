@@ -87,11 +87,8 @@ func (s *supervisor) launch(program string, env []string, args ...string) (*proc
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = s.dir, slices.Concat([]string{"HOME=" + s.dir, "TMPDIR=" + s.dir}, s.env, env)
-	var started *process.Process
-	if err := s.clock.Start(program, func() (err error) {
-		started, err = s.group.Start(component, cmd, s.logOf(component))
-		return err
-	}); err != nil {
+	started, err := clock.Start(s.clock != nil, program, func() (*process.Process, error) { return s.group.Start(component, cmd, s.logOf(component)) })
+	if err != nil {
 		return nil, err
 	}
 	s.unended = append(s.unended, started.PID())

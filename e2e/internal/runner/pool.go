@@ -21,18 +21,18 @@ import (
 // source gives a lane its next job, until it has none. Calls do not overlap.
 type source func(lane int) (worker.Job, bool)
 
-// listed gives jobs in order, except that a lane whose cluster has a proxy first takes those that need one. That saves starting another cluster for each.
+// listed gives jobs in order, except that those which need a proxy are left to the first lane that takes one, while the others have other work.
+// That saves starting a cluster for each.
 func listed(jobs []worker.Job, needsProxy func(worker.Job) bool) source {
-	hasProxy := map[int]bool{}
+	var proxyLane *int
 	return func(lane int) (next worker.Job, _ bool) {
 		if len(jobs) == 0 {
 			return next, false
 		}
-		i := 0
-		if hasProxy[lane] {
-			i = max(slices.IndexFunc(jobs, needsProxy), 0)
+		i := max(0, slices.IndexFunc(jobs, func(job worker.Job) bool { return proxyLane == nil || needsProxy(job) == (lane == *proxyLane) }))
+		if next = jobs[i]; proxyLane == nil && needsProxy(next) {
+			proxyLane = &lane
 		}
-		next, hasProxy[lane] = jobs[i], needsProxy(jobs[i])
 		jobs = slices.Delete(jobs, i, i+1)
 		return next, true
 	}

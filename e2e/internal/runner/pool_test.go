@@ -99,12 +99,12 @@ func TestTheLongestStartFirstAndSkipsSayWhy(t *testing.T) {
 	g.Expect(attempts(config)[2:]).To(HaveExactElements(HaveField("SkippedFor", results.ForRelease), HaveField("SkippedFor", results.ForCluster)))
 }
 
-func TestALaneWithAProxyTakesTheSpecsThatNeedOne(t *testing.T) {
-	jobs := lo.Map([]string{"a", "proxy-1", "b", "c", "proxy-2", "d"}, func(id string, _ int) worker.Job { return worker.Job{Result: results.Result{ID: id}} })
+func TestSpecsThatNeedAProxyShareALaneUntilOthersAreIdle(t *testing.T) {
+	jobs := lo.Map([]string{"a", "proxy-1", "proxy-2", "b", "c", "proxy-3"}, func(id string, _ int) worker.Job { return worker.Job{Result: results.Result{ID: id}} })
 	next := listed(jobs, func(job worker.Job) bool { return strings.HasPrefix(job.Result.ID, "proxy") })
-	dealt := lo.Map([]int{1, 2, 1, 2, 2, 1, 2}, func(lane, _ int) string {
+	dealt := lo.Map([]int{1, 2, 1, 2, 1, 1, 2}, func(lane, _ int) string {
 		job, _ := next(lane)
 		return job.Result.ID
 	})
-	NewWithT(t).Expect(dealt).To(HaveExactElements("a", "proxy-1", "b", "proxy-2", "c", "d", ""))
+	NewWithT(t).Expect(dealt).To(HaveExactElements("a", "proxy-1", "b", "proxy-2", "c", "proxy-3", ""))
 }

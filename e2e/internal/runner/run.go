@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/plumbline/plumbline/e2e/internal/cluster/environment"
+	"github.com/plumbline/plumbline/e2e/internal/provider/capability"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/coverage"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
@@ -62,7 +63,7 @@ func Run(ctx context.Context, config Config) (results.Run, error) {
 			return worker.Job{Result: attempt, Rerun: config.Rerun(attempt.ID)}
 		})
 		announce(config, fmt.Sprintf("running %d specs", len(jobs)), min(config.Env.Clusters, len(jobs)))
-		proxied := lo.SliceToMap(config.Specs, func(spec catalog.Spec) (string, bool) { return spec.ID, config.Env.HasProxy(spec.Needs) })
+		proxied := lo.SliceToMap(config.Specs, func(spec catalog.Spec) (string, bool) { return spec.ID, slices.Contains(spec.Needs, capability.Faults) })
 		queue := listed(jobs, func(job worker.Job) bool { return proxied[job.Result.ID] })
 		return withPool(ctx, config, board, len(jobs), func(p *pool) { p.drain(ctx, queue) })
 	})

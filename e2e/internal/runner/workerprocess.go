@@ -13,6 +13,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plumbline/plumbline/e2e/internal/process"
+	"github.com/plumbline/plumbline/e2e/internal/process/clock"
 	"github.com/plumbline/plumbline/e2e/internal/results"
 	"github.com/plumbline/plumbline/e2e/internal/results/report"
 	"github.com/plumbline/plumbline/e2e/internal/runner/worker"
@@ -53,10 +54,15 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 
 	cmd := exec.Command(self, args...)
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
+	virtual := plan.Env.VirtualClock && !plan.Env.RealClockToo
+	if virtual {
+		// This trades memory for CPU time. A later value wins.
+		cmd.Env = append([]string{"GOGC=300"}, cmd.Env...)
+	}
 	cmd.ExtraFiles = []*os.File{theirJobs, theirMessages}
 	w := &workerProcess{jobs: jobs, messages: messages, decoder: json.NewDecoder(messages), timeout: plan.Timeout, evidence: report.Evidence{Artifacts: plan.Artifacts}}
 	if w.log, err = w.evidence.Reserve(report.WorkerLog(lane)); err == nil {
-		w.process, err = group.Start("the worker", cmd, w.evidence.Path(w.log))
+		w.process, err = clock.Start(virtual, self, func() (*process.Process, error) { return group.Start("the worker", cmd, w.evidence.Path(w.log)) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, jobs.Close(), messages.Close())

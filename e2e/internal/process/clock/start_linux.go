@@ -7,10 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Start calls start, which is to start a program that follows the clock, in a way that saves CPU time.
+// Start calls start, which is to start a program. If a virtual clock waits for that program, it is started in a way that saves CPU time.
 // Whatever the kernel refuses only costs that time.
-func (c *Clock) Start(program string, start func() error) error {
-	if c == nil {
+func Start[T any](virtual bool, program string, start func() (T, error)) (T, error) {
+	if !virtual {
 		return start()
 	}
 	cacheInHugePages(program)

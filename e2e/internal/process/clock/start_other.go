@@ -3,4 +3,4 @@
 package clock
 
 // Start calls start, which is to start a program.
-func (*Clock) Start(_ string, start func() error) error { return start() }
+func Start[T any](_ bool, _ string, start func() (T, error)) (T, error) { return start() }
