@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,7 +98,7 @@ func (c *Cluster) install(ctx context.Context) error {
 	if err := errors.Join(c.removeStorage(ctx), c.loadImages(filepath.Join(c.parts.Addons, build.ImagesFile)), kube.Poll(ctx, "Karpenter's CRDs", readyTimeout, crdsServed)); err != nil {
 		return err
 	}
-	if err := kube.CreateAll(ctx, c.api, append(registration.Policy(), c.kwokObjects()...)...); err != nil {
+	if err := kube.CreateAll(ctx, c.api, slices.Concat(registration.Policy(), c.kwokObjects(), kube.Bind(optInRole, karpenterAccount()))...); err != nil {
 		return err
 	}
 	if err := c.findNodeIP(ctx); err != nil {

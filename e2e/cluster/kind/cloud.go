@@ -57,7 +57,7 @@ func (c *Cluster) startSimulator(ctx context.Context, name string) error {
 func (c *Cluster) simulatorObjects(name string) []client.Object {
 	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}
 	podIP := corev1.EnvVar{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
-	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, kube.Write("", "nodes", "configmaps")),
+	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, append(kube.DriverWrites(), kube.Write("", "nodes", "configmaps"))...),
 		&corev1.ServiceAccount{ObjectMeta: meta},
 		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 			NodeName: c.node, ServiceAccountName: meta.Name,
@@ -86,15 +86,11 @@ func cloudRoles() []client.Object {
 	meta := metav1.ObjectMeta{Namespace: cloud.LedgerNamespace, Name: "ledger"}
 	rule := kube.Write("", "configmaps")
 	rule.Verbs = append(rule.Verbs, "get", "list")
-	account, drivers := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: karpenter, Name: karpenter}, metav1.ObjectMeta{Name: "plumbline-drivers"}
-	return []client.Object{
-		&rbacv1.ClusterRole{ObjectMeta: drivers, Rules: kube.DriverWrites()},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: drivers, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: drivers.Name}, Subjects: []rbacv1.Subject{account}},
+	return append(kube.Bind("plumbline-drivers", karpenterAccount(), kube.DriverWrites()...),
 		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}},
 		&rbacv1.RoleBinding{
 			ObjectMeta: meta,
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
-			Subjects:   []rbacv1.Subject{account},
-		},
-	}
+			Subjects:   []rbacv1.Subject{karpenterAccount()},
+		})
 }

@@ -27,6 +27,9 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	if c.containers.tracks(karpenter) {
 		return errors.New("karpenter is running already")
 	}
+	if err := c.grantOptIn(ctx, settings); err != nil {
+		return err
+	}
 	if err := c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
 		deployment.Spec.Replicas = new(int32(1))
 		deployment.Spec.Template.Spec.Containers[0].Env = c.withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)

@@ -46,6 +46,9 @@ func RestartKept(ctx context.Context, dir *clusterdir.Dir, p provider.Provider, 
 		return err
 	}
 	defer c.containers.close()
+	if err := c.grantOptIn(ctx, settings); err != nil {
+		return err
+	}
 	return c.rollOut(ctx, nil, func() error {
 		return c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
 			template := &deployment.Spec.Template

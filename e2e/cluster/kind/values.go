@@ -16,12 +16,14 @@ import (
 
 	"github.com/plumbline/plumbline/e2e/internal/build"
 	"github.com/plumbline/plumbline/e2e/internal/provider"
+	"github.com/plumbline/plumbline/kwok/realnode"
 )
 
 // chartValues are what plumbline sets for every provider, which adds its own. The rest, RBAC and leader election among them, are the chart's.
 type chartValues struct {
 	LogLevel        string            `json:"logLevel"`
 	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy"`
+	NodeSelector    map[string]string `json:"nodeSelector"`
 	Controller      struct {
 		Image struct {
 			Repository string `json:"repository"`
@@ -37,6 +39,8 @@ type chartValues struct {
 
 func (c *Cluster) valuesFor(chart, tag string, env map[string]string) (values chartValues, err error) {
 	values = chartValues{LogLevel: "debug", ImagePullPolicy: corev1.PullNever}
+	// The chart keeps off the nodes of NodePools, but not off that of a NodeClaim which has none. There its pod would only be simulated.
+	values.NodeSelector = map[string]string{realnode.Label: "true"}
 	values.Controller.Image.Repository, values.Controller.Image.Tag = build.KarpenterRepository, tag
 	values.Controller.Env, values.Controller.Resources = apiServerAt(c.nodeIP), fairShare()
 	if values.Settings.FeatureGates, err = gatesWithoutDefault(chart); err != nil {

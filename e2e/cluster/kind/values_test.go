@@ -35,7 +35,7 @@ func awsCluster() *Cluster {
 
 func TestValuesOfKwoksChart(t *testing.T) {
 	NewWithT(t).Expect(json.Marshal(valuesOf(t, &Cluster{provider: providers.Default(), nodeIP: "192.0.2.1"}))).To(MatchJSON(`{
-		"logLevel": "debug", "imagePullPolicy": "Never",
+		"logLevel": "debug", "imagePullPolicy": "Never", "nodeSelector": {"plumbline.test/real-node": "true"},
 		"controller": {
 			"image": {"repository": "plumbline.invalid/karpenter", "tag": "tag"}, "resources": {"requests": {"cpu": "100m"}},
 			"env": [{"name": "KUBERNETES_SERVICE_HOST", "value": "192.0.2.1"}, {"name": "KUBERNETES_SERVICE_PORT", "value": "6443"}]

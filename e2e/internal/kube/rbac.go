@@ -19,12 +19,17 @@ func DriverWrites() []rbacv1.PolicyRule {
 // Grant returns a role and its binding that let a subject read everything, and make these writes.
 func Grant(subject rbacv1.Subject, writes ...rbacv1.PolicyRule) []client.Object {
 	read := rbacv1.PolicyRule{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{"get", "list", "watch"}}
-	meta := metav1.ObjectMeta{Name: subject.Name}
+	return Bind(subject.Name, subject, append(writes, read)...)
+}
+
+// Bind returns a ClusterRole with these rules, and its binding to a subject.
+func Bind(name string, subject rbacv1.Subject, rules ...rbacv1.PolicyRule) []client.Object {
+	meta := metav1.ObjectMeta{Name: name}
 	return []client.Object{
-		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: append(writes, read)},
+		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules},
 		&rbacv1.ClusterRoleBinding{
 			ObjectMeta: meta,
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: subject.Name},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
 			Subjects:   []rbacv1.Subject{subject},
 		},
 	}
