@@ -32,6 +32,11 @@ var (
 	networkConfig []byte
 )
 
+// rareStats keeps containerd from reading every container's cgroups each second, which is much of what an idle node does.
+const rareStats = `[plugins."io.containerd.cri.v1.runtime"]
+stats_collect_period = "1m"
+`
+
 func kindProvider() *cluster.Provider { return cluster.NewProvider(cluster.ProviderWithDocker()) }
 
 func (c *Cluster) writeFiles() error {
@@ -57,7 +62,8 @@ func (c *Cluster) kindConfig() *v1alpha4.Cluster {
 			PodSubnet:         "10.245.0.0/16",
 			DisableDefaultCNI: true, KubeProxyMode: "none",
 		},
-		KubeadmConfigPatches: strings.Split(strings.ReplaceAll(kubeadmPatches, "$AUDIT_LOG_MAX_SIZE", kube.AuditLogMaxSize), "---\n"),
+		KubeadmConfigPatches:    strings.Split(strings.ReplaceAll(kubeadmPatches, "$AUDIT_LOG_MAX_SIZE", kube.AuditLogMaxSize), "---\n"),
+		ContainerdConfigPatches: []string{rareStats},
 		Nodes: []v1alpha4.Node{{
 			Role: v1alpha4.ControlPlaneRole, Image: c.parts.NodeImage,
 			Labels: map[string]string{realnode.Label: "true"},
