@@ -25,8 +25,10 @@ func (c *Cluster) Isolation(needs []capability.Capability) cluster.Dedicated {
 	return cluster.Dedicated{Provider: c.provider, Needs: needs, SystemObjects: isSystemObject, Hidden: hidden, Settle: c.awaitNoDevices}
 }
 
-// isRealNode reports whether an object is the cluster's own Node.
-func (c *Cluster) isRealNode(ref history.Ref) bool { return ref.Kind == "Node" && ref.Name == c.node }
+// isRealNode reports whether an object is the cluster's own Node, or the CSINode that its kubelet makes.
+func (c *Cluster) isRealNode(ref history.Ref) bool {
+	return (ref.Kind == "Node" || ref.Kind == "CSINode") && ref.Name == c.node
+}
 
 // isComponent reports whether an object belongs to the control plane, kwok, the simulator or Karpenter, which on other clusters are not objects at all.
 func (c *Cluster) isComponent(ref history.Ref) bool {
