@@ -21,6 +21,8 @@ const (
 	Metrics = capability.Metrics
 	// NoOtherPools is for what Karpenter reports of the whole cluster, such as [EligibleNodes].
 	NoOtherPools = capability.NoOtherPools
+	// NoOtherNodes is for what Karpenter does once the cluster has no Node at all.
+	NoOtherNodes = capability.NoOtherNodes
 	// QuickNodes is for a set-up that must beat a timer: a node is ready within 30 s.
 	QuickNodes = capability.QuickNodes
 	// SimulatedWorld is for the simulated cloud, its instance types and zones, and nodes and pods that do as they are told.

@@ -119,7 +119,7 @@ var _ = e2e.Register(e2e.Spec{
 	Area:  "deletion-cost",
 	Title: "When the last node has gone, no node counts as having a deletion cost that is yet to be written",
 	Takes: 200 * time.Second,
-	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherPools},
+	Needs: []e2e.Capability{e2e.Metrics, e2e.NoOtherNodes},
 	Gates: []e2e.Gate{e2e.PodDeletionCostManagement},
 	KnownIssues: []e2e.KnownIssue{{
 		Summary: "With no node left the gauge is not reset, so it keeps its last value", Symptom: `karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes`,

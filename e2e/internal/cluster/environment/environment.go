@@ -118,6 +118,7 @@ func (e *Environment) Probe(ctx context.Context, progress io.Writer) error {
 	}
 	if e.Cluster != TypeLocal {
 		e.Lacks[capability.Faults] = "only on --cluster local can plumbline come between Karpenter and the API server"
+		e.Lacks[capability.NoOtherNodes] = "only on --cluster local does Karpenter itself need no Node"
 	}
 	if e.UpgradeFrom.Karpenter == "" {
 		e.Lacks[capability.KarpenterUpgrade] = "--upgrade-from names no Karpenter release"

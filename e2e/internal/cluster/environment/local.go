@@ -52,7 +52,7 @@ func localCapacity(e *Environment) int {
 	clusters := clustersPerCore * cores
 	if e.VirtualClock && !e.RealClockToo {
 		// Such a cluster keeps about half of a core busy, and spares take the rest.
-		clusters = lo.Clamp(e.Attempts/attemptsPerSpare, cores+(cores+3)/4, 2*cores+2)
+		clusters = lo.Clamp(e.Attempts/attemptsPerSpare, cores+(cores+3)/4, 2*cores+1)
 	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		clusters = min(clusters, int(memory.Available/memoryPerCluster))

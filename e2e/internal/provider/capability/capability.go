@@ -15,6 +15,7 @@ const (
 	AuditLog          Capability = "audit-log"
 	Metrics           Capability = "metrics"
 	NoOtherPools      Capability = "no-other-pools"
+	NoOtherNodes      Capability = "no-other-nodes"
 	QuickNodes        Capability = "quick-nodes"
 	SimulatedWorld    Capability = "simulated-world"
 	KWOKProvider      Capability = "kwok-provider"
@@ -37,7 +38,7 @@ const (
 // All lists the capabilities.
 func All() []Capability {
 	return []Capability{
-		AuditLog, Metrics, NoOtherPools, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, Faults, KarpenterUpgrade, KubernetesUpgrade,
+		AuditLog, Metrics, NoOtherPools, NoOtherNodes, QuickNodes, SimulatedWorld, KWOKProvider, SimulatedAWS, KarpenterControl, RealKubelet, VirtualClock, Faults, KarpenterUpgrade, KubernetesUpgrade,
 		InstanceTypes, GPUs, Zones, Spot, ClassDrift, Reservation, NodeFault,
 	}
 }
