@@ -74,7 +74,8 @@ func TestProbeAddsUpWhatIsLacking(t *testing.T) {
 	g := NewWithT(t)
 	env := &Environment{Driver: &Local{}, Info: Info{Provider: "aws", Karpenter: "v1.15.0", Kubernetes: "v1.37.2", UpgradeFrom: release.Pair{Karpenter: "v1.6.2"}}}
 	g.Expect(env.Probe(t.Context(), io.Discard)).To(Succeed())
-	g.Expect(lo.Keys(env.Lacks)).To(ConsistOf(capability.RealKubelet, capability.KWOKProvider, capability.KubernetesUpgrade, capability.VirtualClock, capability.NodeFault, capability.Faults))
+	g.Expect(lo.Keys(env.Lacks)).To(ConsistOf(capability.RealKubelet, capability.KWOKProvider, capability.KubernetesUpgrade, capability.VirtualClock, capability.NodeFault,
+		capability.Faults, capability.NoOtherNodes))
 	g.Expect(env.OlderCore).To(Equal("v1.6.1"))
 	g.Expect(env.LogNames()).To(ContainElement("aws.log"))
 }
