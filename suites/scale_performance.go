@@ -16,10 +16,11 @@ import (
 )
 
 // These are the shares by which a measurement may differ between two runs on one machine.
+// On a shared virtual machine, two runs in a row differed by up to 39% in time and CPU time, 4% in heap, and nothing in the counts.
 const (
-	cpuNoise   = 0.35
+	cpuNoise   = 0.5
 	heapNoise  = 0.25
-	timeNoise  = 0.35
+	timeNoise  = 0.5
 	countNoise = 0.15
 )
 
