@@ -95,7 +95,7 @@ func (w *leaderWatch) ask(ctx context.Context) error {
 		}
 		for _, now := range pod.Status.ContainerStatuses {
 			if ended := cmp.Or(now.State.Terminated, now.LastTerminationState.Terminated); ended != nil && ended.ContainerID == was.ContainerID {
-				c.die(c.causeOfDeath(ctx, &pod, now, int(ended.ExitCode)))
+				c.die(c.causeOfDeath(ctx, &pod, was, int(ended.ExitCode)))
 			}
 		}
 	}
@@ -107,8 +107,8 @@ func (w *leaderWatch) ask(ctx context.Context) error {
 }
 
 // causeOfDeath quotes a panic and nothing else of the log, which tells of the user's objects.
-func (c *Cluster) causeOfDeath(ctx context.Context, pod *corev1.Pod, container corev1.ContainerStatus, status int) error {
-	log, err := c.leader.Log(ctx, pod, container.Name, container.RestartCount > 0 && container.State.Running != nil)
+func (c *Cluster) causeOfDeath(ctx context.Context, pod *corev1.Pod, was corev1.ContainerStatus, status int) error {
+	log, err := c.leader.LastWords(ctx, pod, was.Name, was.State.Running.StartedAt.Time)
 	crash := health.Crash(status, string(log))
 	if crash == nil || err != nil {
 		return fmt.Errorf("karpenter ended (exit status %d)", status)

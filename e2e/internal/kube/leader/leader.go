@@ -2,6 +2,7 @@
 package leader
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -87,11 +88,25 @@ func Container(pod *corev1.Pod) string {
 	return pod.Spec.Containers[0].Name
 }
 
-// Log returns the end of a container's log, or of that of its previous run.
-func (f *Finder) Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) ([]byte, error) {
+// LastWords returns the end of the log of a container's run that began at a time, and has just ended. Some of the next run's may precede it.
+func (f *Finder) LastWords(ctx context.Context, pod *corev1.Pod, container string, began time.Time) ([]byte, error) {
 	// A fatal error prints the stack of every goroutine after its first line.
 	const lines = 100_000
-	return f.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(lines))}).DoRaw(ctx)
+	// The time is rounded down to a second, in which an earlier run may still have written.
+	since := metav1.NewTime(began.Add(time.Second))
+	var logs [][]byte
+	var failures error
+	// The kubelet restarts a container before the pod's status says so. In this order, one of the two is the run's own log whenever it does.
+	for _, previous := range []bool{false, true} {
+		log, err := f.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container, Previous: previous, SinceTime: &since, TailLines: new(int64(lines))}).DoRaw(ctx)
+		if failures = errors.Join(failures, err); err == nil && len(log) > 0 {
+			logs = append(logs, log)
+		}
+	}
+	if len(logs) == 0 {
+		return nil, failures
+	}
+	return bytes.Join(logs, []byte("\n")), nil
 }
 
 // Metrics scrapes the leader.
