@@ -57,7 +57,7 @@ func (c *Cluster) startSimulator(ctx context.Context, name string) error {
 func (c *Cluster) simulatorObjects(name string) []client.Object {
 	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}
 	podIP := corev1.EnvVar{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
-	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, append(kube.DriverWrites(), kube.Write("", "nodes", "configmaps"))...),
+	return append(kube.Grant(rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}, kube.SimulatorWrites()...),
 		&corev1.ServiceAccount{ObjectMeta: meta},
 		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 			NodeName: c.node, ServiceAccountName: meta.Name,

@@ -27,16 +27,21 @@ func (c *Cluster) StartKarpenter(ctx context.Context, settings map[string]string
 	if c.containers.tracks(karpenter) {
 		return errors.New("karpenter is running already")
 	}
-	if err := c.grantOptIn(ctx, settings); err != nil {
-		return err
-	}
-	if err := c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
-		deployment.Spec.Replicas = new(int32(1))
-		deployment.Spec.Template.Spec.Containers[0].Env = c.withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)
-	}); err != nil {
+	if err := c.configure(ctx, settings, func(deployment *appsv1.Deployment) { deployment.Spec.Replicas = new(int32(1)) }); err != nil {
 		return err
 	}
 	return c.awaitKarpenter(ctx)
+}
+
+// configure grants what settings need, and writes them to the Deployment together with another edit.
+func (c *Cluster) configure(ctx context.Context, settings map[string]string, edit func(*appsv1.Deployment)) error {
+	if err := c.grantOptIn(ctx, settings); err != nil {
+		return err
+	}
+	return c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
+		deployment.Spec.Template.Spec.Containers[0].Env = c.withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)
+		edit(deployment)
+	})
 }
 
 func (c *Cluster) withSettings(charted []corev1.EnvVar, settings map[string]string) []corev1.EnvVar {

@@ -46,14 +46,9 @@ func RestartKept(ctx context.Context, dir *clusterdir.Dir, p provider.Provider, 
 		return err
 	}
 	defer c.containers.close()
-	if err := c.grantOptIn(ctx, settings); err != nil {
-		return err
-	}
 	return c.rollOut(ctx, nil, func() error {
-		return c.editDeployment(ctx, func(deployment *appsv1.Deployment) {
-			template := &deployment.Spec.Template
-			template.Spec.Containers[0].Env = c.withSettings(c.charted.Spec.Template.Spec.Containers[0].Env, settings)
-			metav1.SetMetaDataAnnotation(&template.ObjectMeta, "kubectl.kubernetes.io/restartedAt", time.Now().Format(time.RFC3339Nano))
+		return c.configure(ctx, settings, func(deployment *appsv1.Deployment) {
+			metav1.SetMetaDataAnnotation(&deployment.Spec.Template.ObjectMeta, "kubectl.kubernetes.io/restartedAt", time.Now().Format(time.RFC3339Nano))
 		})
 	})
 }

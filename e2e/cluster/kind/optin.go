@@ -21,7 +21,7 @@ func karpenterAccount() rbacv1.Subject {
 
 // optInRules are what features that are off by default need, and some charts grant only through a value of theirs, or not at all.
 func optInRules(settings map[string]string) (rules []rbacv1.PolicyRule) {
-	if ignored, err := strconv.ParseBool(settings["IGNORE_DRA_REQUESTS"]); err == nil && !ignored {
+	if ignored, err := strconv.ParseBool(settings[release.IgnoreDRASetting]); err == nil && !ignored {
 		rules = append(rules, rbacv1.PolicyRule{
 			APIGroups: []string{resourcev1.GroupName}, Resources: []string{"deviceclasses", "resourceclaims", "resourceslices"}, Verbs: []string{"get", "list", "watch"},
 		})

@@ -46,6 +46,6 @@ func permissions(classGroup string) []client.Object {
 			kube.Write("autoscaling.x-k8s.io", rbacv1.ResourceAll),
 			kube.Write(coordinationv1.GroupName, "leases"),
 			kube.Write("", "nodes", "nodes/status", "pods", "pods/eviction", "events", "configmaps"))...),
-		kube.Grant(user(cloudUser), append(kube.DriverWrites(), kube.Write("", "nodes", "configmaps"))...),
+		kube.Grant(user(cloudUser), kube.SimulatorWrites()...),
 		kube.Grant(user(kwokUser), kube.KwokWrites()...))
 }

@@ -45,7 +45,7 @@ func coreGate(gate release.Gate) feature {
 
 var (
 	kubeletExpressions = feature{variable: "AWS_FEATURE_GATES", gate: "NodeClassCEL", path: "settings.awsFeatureGates.nodeClassCEL"}
-	resourceClaims     = feature{variable: "IGNORE_DRA_REQUESTS", path: "settings.ignoreDRARequests", inverted: true}
+	resourceClaims     = feature{variable: release.IgnoreDRASetting, path: "settings.ignoreDRARequests", inverted: true}
 )
 
 // gatesIn reads a list such as A=true,B=false.

@@ -57,7 +57,7 @@ func (c Case) needs() catalog.Spec {
 		spec.Needs = []capability.Capability{capability.KWOKProvider}
 	}
 	if c.usesDevices() {
-		spec.Settings["IGNORE_DRA_REQUESTS"] = "false"
+		spec.Settings[release.IgnoreDRASetting] = "false"
 	}
 	if c.Repair {
 		spec.Settings[cloud.RepairTolerationSetting] = repairToleration

@@ -16,6 +16,11 @@ func DriverWrites() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{Write("resource.k8s.io", "resourceslices"), Write("storage.k8s.io", "csinodes")}
 }
 
+// SimulatorWrites are what a simulated cloud needs if it is a program of its own.
+func SimulatorWrites() []rbacv1.PolicyRule {
+	return append(DriverWrites(), Write("", "nodes", "configmaps"))
+}
+
 // Grant returns a role and its binding that let a subject read everything, and make these writes.
 func Grant(subject rbacv1.Subject, writes ...rbacv1.PolicyRule) []client.Object {
 	read := rbacv1.PolicyRule{APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}, Verbs: []string{"get", "list", "watch"}}

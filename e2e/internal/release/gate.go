@@ -11,6 +11,9 @@ import (
 // GatesSetting is the environment variable that holds Karpenter's feature gates.
 const GatesSetting = "FEATURE_GATES"
 
+// IgnoreDRASetting is the environment variable that turns dynamic resource allocation on, when it is false.
+const IgnoreDRASetting = "IGNORE_DRA_REQUESTS"
+
 // Gate is one of Karpenter's feature gates.
 type Gate string
 

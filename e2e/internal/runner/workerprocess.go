@@ -54,7 +54,7 @@ func startWorker(group *process.Group, args []string, plan worker.Plan, lane int
 
 	cmd := exec.Command(self, args...)
 	cmd.Env = append(cmd.Environ(), worker.RoleVariable+"=1")
-	virtual := plan.Env.VirtualClock && !plan.Env.RealClockToo
+	virtual := plan.Env.AllVirtual()
 	if virtual {
 		// This trades memory for CPU time. A later value wins.
 		cmd.Env = append([]string{"GOGC=300"}, cmd.Env...)

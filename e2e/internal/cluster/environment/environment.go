@@ -56,6 +56,9 @@ type Options struct {
 	RealClockToo bool
 }
 
+// AllVirtual reports whether every cluster will have the virtual clock.
+func (o Options) AllVirtual() bool { return o.VirtualClock && !o.RealClockToo }
+
 // Driver is a type of cluster. Its exported fields go to the workers.
 type Driver interface {
 	// CheckUpgrade refuses an upgrade that the type cannot make.

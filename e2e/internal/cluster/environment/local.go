@@ -50,7 +50,7 @@ type Local struct {
 func localCapacity(e *Environment) int {
 	cores := runtime.GOMAXPROCS(0)
 	clusters := clustersPerCore * cores
-	if e.VirtualClock && !e.RealClockToo {
+	if e.AllVirtual() {
 		// Such a cluster keeps about half of a core busy, and spares take the rest.
 		clusters = lo.Clamp(e.Attempts/attemptsPerSpare, cores+(cores+3)/4, 2*cores+1)
 	}

@@ -36,7 +36,7 @@ var (
 		{"minValuesPolicy", "MIN_VALUES_POLICY", regexp.MustCompile(`^(Strict|BestEffort)$`), "Strict or BestEffort"},
 		{"vmMemoryOverheadPercent", "VM_MEMORY_OVERHEAD_PERCENT", regexp.MustCompile(`^0?(\.\d+)?$`), "a fraction such as 0.075"},
 		{"reservedENIs", "RESERVED_ENIS", regexp.MustCompile(`^\d{1,2}$`), "a small number"},
-		{"ignoreDRARequests", "IGNORE_DRA_REQUESTS", boolean, "true or false"},
+		{"ignoreDRARequests", release.IgnoreDRASetting, boolean, "true or false"},
 		{"legacyNodeRepair", "LEGACY_NODE_REPAIR", boolean, "true or false"},
 		{"disableDryRun", "DISABLE_DRY_RUN", boolean, "true or false"},
 		{"", "SCHEDULER_CONFIG", regexp.MustCompile(`:`), "a YAML or JSON mapping"},
