@@ -18,10 +18,13 @@ import (
 )
 
 var _ = e2e.Register(e2e.Spec{
-	ID:       "provisioning/counts-on-starting-nodes",
-	Title:    "Karpenter counts a starting node as a host of its own, with each daemon once, and at the size that its Node reports or else that its provider promised",
-	Takes:    30 * time.Second,
-	Needs:    []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	ID:    "provisioning/counts-on-starting-nodes",
+	Title: "Karpenter counts a starting node as a host of its own, with each daemon once, and at the size that its Node reports or else that its provider promised",
+	Takes: 30 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KWOKProvider},
+	Differences: []e2e.Difference{
+		{Releases: "<=1.3", Behaviour: "A NodePool's status.resources can miss a change to a Node until that Node changes again."},
+	},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		s.Steer(ctx, cloud.WithholdDevicePlugin())
@@ -53,6 +56,11 @@ var _ = e2e.Register(e2e.Spec{
 		s.UpdateStatus(ctx, node, func(node *corev1.Node) {
 			node.Status.Capacity[corev1.ResourceCPU], node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("1"), resource.MustParse("900m")
 		})
+		if s.On("<=1.3") {
+			// Only an event makes it count, and that races with its cluster state, which follows the same event.
+			s.Advance(ctx, 5*time.Second)
+			s.Update(ctx, node, fixtures.Annotate[*corev1.Node]("example.com/changed", "again"))
+		}
 		s.Await(ctx, shrunk, countsResource(corev1.ResourceCPU, 1))
 		s.Create(ctx, fixtures.Pod("larger", fixtures.On(shrunk), fixtures.CPU("1500m")))
 		s.AwaitEver[*karpv1.NodeClaim](ctx, 2, reconcile.InPool(shrunk))

@@ -22,6 +22,10 @@ var knownBugs = []knownBug{
 	{NoStaleSeries, "", regexp.MustCompile(`^expected karpenter_pod_deletion_cost_nodes_with_pending_annotation_writes `)},
 	// #3153
 	{GaugesAgree, "", regexp.MustCompile(`^expected karpenter_pods_(provisioning_)?unbound_time_seconds to have no series for a pod that has ended`)},
+	// #2259
+	{GaugesAgree, "<=1.5", regexp.MustCompile(`^expected karpenter_pods_(provisioning_)?unstarted_time_seconds to have no series for a pod that has ended`)},
+	// #3120
+	{GaugesAgree, "<=1.14", regexp.MustCompile(`^expected karpenter_pods_(provisioning_)?scheduling_undecided_time_seconds to have no series for a pod that has ended`)},
 	// #2403 and #2971
 	{NotNegative, "<=1.11", regexp.MustCompile(`^expected karpenter_pods_\w+_duration_seconds never to be negative`)},
 	// #3198

@@ -161,6 +161,26 @@ func TestAKnownBugIsReportedOnlyOnRequest(t *testing.T) {
 	g.Expect(names(invariant.CheckOnly(w.History, invariant.Metrics))).To(ConsistOf(invariant.NoStaleSeries))
 }
 
+func TestAKnownBugIsLeftOutOnlyUntilItsFix(t *testing.T) {
+	for gauge, releases := range map[string]struct{ last, fixed string }{
+		"karpenter_pods_unstarted_time_seconds":                         {"v1.5.5", "v1.6.4"},
+		"karpenter_pods_provisioning_scheduling_undecided_time_seconds": {"v1.14.3", "v1.15.2"},
+	} {
+		t.Run(gauge, func(t *testing.T) {
+			g, w := NewWithT(t), newWorld()
+			pod := w.pending("100m")
+			pod.Status.Phase = corev1.PodFailed
+			w.Put(pod)
+			w.Wait(atRest)
+			w.scrape(fmt.Sprintf(`gauge %s{name=%q,namespace="apps"} 5`, gauge, pod.Name))
+			w.History.Release = releases.last
+			g.Expect(invariant.Check(w.History)).To(BeEmpty())
+			w.History.Release = releases.fixed
+			g.Expect(names(invariant.Check(w.History))).To(ConsistOf(invariant.GaugesAgree))
+		})
+	}
+}
+
 func TestAWaiverLiftsOneRule(t *testing.T) {
 	w := newWorld()
 	w.scrape("gauge karpenter_scheduler_unschedulable_pods_count -1")
