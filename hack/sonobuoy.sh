@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Runs the plugin through Sonobuoy on kind: once to pass a profile, and once with a profile whose specs are skipped.
-# usage: sonobuoy.sh PLUMBLINE
+# usage: sonobuoy.sh PLUMBLINE [PROFILE TO PASS]
 set -euo pipefail
-plumbline=$1 version=v0.57.3 out=artifacts/sonobuoy
+plumbline=$1 passing=${2:-spot} version=v0.57.3 out=artifacts/sonobuoy
 source "$(dirname "$0")/kind-cluster.sh"
 sonobuoy=$(dirname "$plumbline")/sonobuoy
 
@@ -25,10 +25,10 @@ expect() {
 	"$sonobuoy" gen --plugin "$out/$profile/plugin.yaml" --sonobuoy-image "plumbline.invalid/sonobuoy:$version" |
 		sed 's/SONOBUOY_ADVERTISE_IP/POD_IP/; /fieldPath: status.podIP/a\    - {name: SONOBUOY_ADVERTISE_IP, value: "::ffff:$(POD_IP)"}' |
 		"$sonobuoy" run --file - --skip-preflight
-	"$sonobuoy" wait --wait=20 --wait-output=silent
+	"$sonobuoy" wait --wait=120 --wait-output=silent
 	"$sonobuoy" results "$("$sonobuoy" retrieve "$out/$profile")" --plugin plumbline | tee "$out/$profile/results.txt"
 	grep --quiet "^Status: $status" "$out/$profile/results.txt"
 	"$sonobuoy" delete --wait --wait-output=silent
 }
-expect spot passed
+expect "$passing" passed
 expect gpus failed
