@@ -111,7 +111,7 @@ func (c *Cluster) causeOfDeath(ctx context.Context, pod *corev1.Pod, was corev1.
 	log, err := c.leader.LastWords(ctx, pod, was.Name, was.State.Running.StartedAt.Time)
 	crash := health.Crash(status, string(log))
 	if crash == nil || err != nil {
-		return fmt.Errorf("karpenter ended (exit status %d)", status)
+		return health.Ended(status, string(log))
 	}
 	if crash.Panic == "" {
 		crash.Trace = nil

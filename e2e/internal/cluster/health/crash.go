@@ -42,7 +42,7 @@ var (
 	// lastWords begins what Go's runtime prints as a program dies: a panic, a fatal error, or a signal such as SIGQUIT.
 	lastWords = regexp.MustCompile(`(?m)^(panic: |fatal error: |SIG[A-Z]+: )`)
 	// notItsFault matches the last words of a Karpenter that was sent a signal, or was failed by its machine or its API server.
-	notItsFault = regexp.MustCompile(`^SIG|leader election lost|address already in use|out of memory|cannot allocate memory|newosproc|no space left on device`)
+	notItsFault = regexp.MustCompile(`^SIG[A-Z]+|leader election lost|address already in use|out of memory|cannot allocate memory|newosproc|no space left on device`)
 )
 
 // shutDownLine is logged by controller-runtime once it is told to stop. Karpenter 1.0 catches SIGTERM, and then exits with 0.
@@ -55,10 +55,8 @@ func Crash(status int, log string) *CrashError {
 		return nil
 	}
 	crash := &CrashError{Status: status}
-	if found := lastWords.FindAllStringIndex(log, -1); found != nil {
-		var trace string
-		crash.Panic, trace, _ = strings.Cut(log[found[len(found)-1][0]:], "\n")
-		crash.Panic, crash.Trace = text.Line(crash.Panic, lineWidth), firstStack(trace)
+	if line, trace := lastPanic(log); line != "" {
+		crash.Panic, crash.Trace = text.Line(line, lineWidth), firstStack(trace)
 	} else if log = strings.TrimSpace(log); log != "" {
 		lines := strings.Split(log, "\n")
 		crash.Trace = append([]string{"the end of its log:"}, lines[max(len(lines)-stackLines/2, 0):]...)
@@ -70,6 +68,22 @@ func Crash(status int, log string) *CrashError {
 		crash.Trace[i] = strings.Repeat("  ", len(line)-len(strings.TrimLeft(line, "\t"))) + text.Line(line, lineWidth)
 	}
 	return crash
+}
+
+// Ended describes an end that was no crash. It names a known cause, and quotes nothing else of the log.
+func Ended(status int, log string) error {
+	line, _ := lastPanic(log)
+	if cause := notItsFault.FindString(line); cause != "" {
+		return fmt.Errorf("%s ended (exit status %d): %s", Karpenter, status, cause)
+	}
+	return fmt.Errorf("%s ended (exit status %d)", Karpenter, status)
+}
+
+func lastPanic(log string) (line, trace string) {
+	if found := lastWords.FindAllStringIndex(log, -1); found != nil {
+		line, trace, _ = strings.Cut(log[found[len(found)-1][0]:], "\n")
+	}
+	return line, trace
 }
 
 // firstStack returns the first goroutine of a trace, which is the one at fault.

@@ -34,3 +34,10 @@ func TestCrashIsOnlyKarpentersOwnEnd(t *testing.T) {
 		})
 	}
 }
+
+func TestEndedNamesOnlyAKnownCause(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(Ended(2, "{}\npanic: pool secret: leader election lost\n\ngoroutine 7")).To(MatchError("karpenter ended (exit status 2): leader election lost"))
+	g.Expect(Ended(2, "SIGQUIT: quit\n")).To(MatchError("karpenter ended (exit status 2): SIGQUIT"))
+	g.Expect(Ended(137, `{"message":"a pod is out of memory"}`)).To(MatchError("karpenter ended (exit status 137)"))
+}
