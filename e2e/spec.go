@@ -32,6 +32,8 @@ type Spec struct {
 	AnyClock bool
 	// Needs lists what the spec cannot do without. On a cluster that lacks any of it, the spec is skipped with the reason.
 	Needs []Capability
+	// Nodes is the most that the spec has at once, if replacements take that above the number of its pods. An existing cluster skips it if --max-nodes is lower.
+	Nodes int
 	// Releases are those that have the behaviour at all; on any other the spec is skipped. By default they are all.
 	// Where releases merely differ, the body asks [Scenario.On] and asserts each side.
 	Releases Releases
@@ -62,7 +64,11 @@ func Register(spec Spec) bool {
 	}
 	entry.AnyClock = spec.AnyClock || slices.Contains(spec.Needs, VirtualClock)
 	if spec.Run != nil {
-		entry.Run = func(ctx context.Context, a *attempt.Attempt) { spec.Run(ctx, &Scenario{attempt: a}) }
+		entry.Run = func(ctx context.Context, a *attempt.Attempt) {
+			s := &Scenario{attempt: a}
+			s.must(a.Isolation.AllowNodes(spec.Nodes))
+			spec.Run(ctx, s)
+		}
 	}
 	if err := catalog.Registered.Add(entry); err != nil {
 		panic(err)

@@ -70,6 +70,7 @@ var _ = e2e.Register(e2e.Spec{
 	ID:    "budgets/percent-rounds-up",
 	Title: "A percentage budget is rounded up, and is taken of all initialized nodes, replacements included",
 	Takes: 90 * time.Second,
+	Nodes: 12,
 	Needs: []e2e.Capability{e2e.Metrics, e2e.KarpenterControl},
 	Differences: []e2e.Difference{
 		{Releases: "1.0", Behaviour: "karpenter_nodepools_allowed_disruptions shows what is left of the budget, not its size."},

@@ -2,6 +2,7 @@ package suites
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -42,30 +43,36 @@ var _ = e2e.Register(e2e.Spec{
 		}
 		apps, old := runOneAppOnEach(ctx, s, pools, fixtures.Tolerating(taint))
 
-		By("changing one field in each NodePool")
-		for i, field := range fields {
-			s.Await(ctx, pools[i], sameHashAs(old[i].Claim))
-			edit := s.Update(ctx, pools[i], field.edit)
-			s.Await(ctx, pools[i], reconcile.Not(sameHashAs(old[i].Claim)).After(edit))
-			s.Await(ctx, old[i].Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", "NodePoolDrifted").After(edit))
-		}
+		// Three at a time keep the spec within the default of --max-nodes, as a profile must.
+		for _, half := range [][]int{{0, 1, 2}, {3, 4, 5}} {
+			By("changing one field in each of three NodePools")
+			for _, i := range half {
+				s.Await(ctx, pools[i], sameHashAs(old[i].Claim))
+				edit := s.Update(ctx, pools[i], fields[i].edit)
+				s.Await(ctx, pools[i], reconcile.Not(sameHashAs(old[i].Claim)).After(edit))
+				s.Await(ctx, old[i].Claim, reconcile.True("Drifted").After(edit), reconcile.Reason("Drifted", "NodePoolDrifted").After(edit))
+			}
 
-		By("removing the startup taint from the node that gets it")
-		_, blocked := awaitBlockedReplacement(ctx, s, pools[0])
-		s.Update(ctx, blocked, fixtures.RemoveStartupTaint())
+			if slices.Contains(half, 0) {
+				By("removing the startup taint from the node that gets it")
+				_, blocked := awaitBlockedReplacement(ctx, s, pools[0])
+				s.Update(ctx, blocked, fixtures.RemoveStartupTaint())
+			}
 
-		By("seeing each node replaced by one with the new value")
-		for i, field := range fields {
-			s.Await(ctx, old[i].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted())
-			last := s.Latest(ctx, old[i].Claim)
-			Expect(last.Spec).To(Equal(old[i].Claim.Spec), "the spec of the drifted NodeClaim")
-			Expect(last).NotTo(field.inClaim, "the drifted NodeClaim")
-			replacement := s.AwaitRunning(ctx, apps[i]).Claim
-			Expect(replacement).To(field.inClaim, "the replacement")
-			template := pools[i].Spec.Template.Spec
-			Expect(replacement.Spec).To(And(HaveField("Taints", ConsistOf(template.Taints)), HaveField("StartupTaints", ConsistOf(template.StartupTaints))), "the replacement")
-			s.Expect(ctx, pools[i], sameHashAs(replacement))
-			s.Never(ctx, replacement, reconcile.True("Drifted"))
+			By("seeing each node replaced by one with the new value")
+			for _, i := range half {
+				field := fields[i]
+				s.Await(ctx, old[i].Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonDrifted), reconcile.Deleted())
+				last := s.Latest(ctx, old[i].Claim)
+				Expect(last.Spec).To(Equal(old[i].Claim.Spec), "the spec of the drifted NodeClaim")
+				Expect(last).NotTo(field.inClaim, "the drifted NodeClaim")
+				replacement := s.AwaitRunning(ctx, apps[i]).Claim
+				Expect(replacement).To(field.inClaim, "the replacement")
+				template := pools[i].Spec.Template.Spec
+				Expect(replacement.Spec).To(And(HaveField("Taints", ConsistOf(template.Taints)), HaveField("StartupTaints", ConsistOf(template.StartupTaints))), "the replacement")
+				s.Expect(ctx, pools[i], sameHashAs(replacement))
+				s.Never(ctx, replacement, reconcile.True("Drifted"))
+			}
 		}
 	},
 })

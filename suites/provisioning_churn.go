@@ -22,6 +22,7 @@ var _ = e2e.Register(e2e.Spec{
 	Title:    "When something taints every new node, Karpenter launches one node at a time and removes the useless ones, so they do not pile up",
 	Takes:    170 * time.Second,
 	Needs:    []e2e.Capability{e2e.InstanceTypes, e2e.QuickNodes},
+	Nodes:    30,
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		const runaway, enough = 35, 5

@@ -65,6 +65,9 @@ func (Dedicated) Confine(client.Object) error { return nil }
 // Admit admits everything.
 func (Dedicated) Admit(client.Object) error { return nil }
 
+// AllowNodes allows any number.
+func (Dedicated) AllowNodes(int) error { return nil }
+
 // Shared is false.
 func (Dedicated) Shared() bool { return false }
 

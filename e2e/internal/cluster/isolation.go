@@ -28,6 +28,8 @@ type Isolation interface {
 	Confine(object client.Object) error
 	// Admit accounts for a confined object that is about to be stored, or refuses it.
 	Admit(object client.Object) error
+	// AllowNodes refuses a spec that could have more nodes at once than it may.
+	AllowNodes(nodes int) error
 	// MayChange refuses a stored object that is not the spec's to edit or delete.
 	MayChange(object client.Object) error
 	// Record adds to the options what fits them to the cluster, and starts recording.

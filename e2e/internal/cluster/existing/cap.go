@@ -25,17 +25,43 @@ func (s *shared) Admit(object client.Object) error {
 	name.UID = ""
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.recorder != nil {
+		_ = s.recorder.Wait(context.Background(), func(h *history.History) bool { // returns at once
+			s.forgetDeclined(h)
+			return true
+		})
+	}
 	total := nodesWantedBy(object)
 	for other, wanted := range s.demand {
 		if other != name {
 			total += wanted
 		}
 	}
-	if total > int64(s.plan.MaxNodes) {
-		return fmt.Errorf("%w: it could launch %d nodes, and --max-nodes is %d", cluster.ErrNeedsDedicated, total, s.plan.MaxNodes)
+	if err := s.AllowNodes(int(total)); err != nil {
+		return err
 	}
 	s.demand[name] = nodesWantedBy(object)
 	return nil
+}
+
+func (s *shared) AllowNodes(nodes int) error {
+	if nodes > s.plan.MaxNodes {
+		return fmt.Errorf("%w: it could launch %d nodes, and --max-nodes is %d", cluster.ErrNeedsDedicated, nodes, s.plan.MaxNodes)
+	}
+	return nil
+}
+
+// forgetDeclined stops counting the pods that went before anything was launched. Any other may have left a node behind.
+func (s *shared) forgetDeclined(h *history.History) {
+	if len(h.Objects(nodeClaimKind.Kind)) > 0 {
+		return
+	}
+	for _, pod := range h.Objects("Pod") {
+		if h.Latest(pod).Gone() {
+			pod.UID = ""
+			delete(s.demand, pod)
+		}
+	}
 }
 
 func nodesWantedBy(object client.Object) int64 {

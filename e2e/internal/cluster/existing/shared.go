@@ -28,6 +28,8 @@ type shared struct {
 	mu sync.Mutex
 	// demand holds how many nodes each of the spec's objects could take.
 	demand map[history.Ref]int64
+	// recorder is nil until the recording starts.
+	recorder *history.Recorder
 }
 
 func newName() string { return "plumbline-" + rand.String(6) }
@@ -64,6 +66,9 @@ func (s *shared) Record(ctx context.Context, options history.Options) (*history.
 	options.Includes = s.owns
 	recorder, err := s.cluster.record(ctx, options)
 	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.recorder = recorder
 		go s.enforceCap(context.WithoutCancel(ctx), recorder)
 	}
 	return recorder, err
