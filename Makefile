@@ -86,10 +86,11 @@ conformance: bin/plumbline
 		cp artifacts/conformance/conformance-* conformance/$$provider || exit; \
 	done
 
-## strangers: every spec that an existing cluster can run, on kind with upstream's kwok provider and with the AWS provider; each takes hours
+## strangers: every spec that an existing cluster can run, on kind with upstream's kwok provider and with the AWS provider, and core through Sonobuoy; it takes hours
 strangers: bin/plumbline
 	hack/stranger.sh bin/plumbline kwok --suite all --artifacts artifacts/stranger-kwok
 	hack/stranger.sh bin/plumbline aws --suite all --artifacts artifacts/stranger-aws
+	hack/sonobuoy.sh bin/plumbline core
 
 ## regressions: each fixed upstream bug, on a release that has it and on one that has the fix; ROWS is a regular expression for the specs
 ## mutants: each seeded fault, against the specs that are to catch it; ROWS is one for the mutants

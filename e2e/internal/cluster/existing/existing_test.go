@@ -12,12 +12,15 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/plumbline/plumbline/e2e/internal/cluster"
+	"github.com/plumbline/plumbline/e2e/internal/results/historytest"
 	"github.com/plumbline/plumbline/fixtures"
 )
 
@@ -147,6 +150,33 @@ func TestDemandIsCappedOverAllWorkloadsAndEdits(t *testing.T) {
 	expectConfinedOnce(t, isolation, pod)
 	fixtures.Replicas(3)(app)
 	g.Expect(isolation.Admit(app)).To(MatchError(HaveSuffix("it could launch 4 nodes, and --max-nodes is 3")))
+}
+
+func TestADeletedPodCountsOnlyIfANodeWasLaunched(t *testing.T) {
+	for name, test := range map[string]struct {
+		deleted, launched bool
+		admits            types.GomegaMatcher
+	}{
+		"pending":                 {admits: MatchError(cluster.ErrNeedsDedicated)},
+		"deleted":                 {deleted: true, admits: Succeed()},
+		"deleted, after a launch": {deleted: true, launched: true, admits: MatchError(cluster.ErrNeedsDedicated)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolation, recorded := newTestShared(t), historytest.New()
+			app, pod := fixtures.Replicated("app", 3), fixtures.Pod("pod")
+			app.Namespace, pod.Namespace = isolation.namespace, isolation.namespace
+			expectConfinedOnce(t, isolation, pod)
+			recorded.Put(pod)
+			if test.launched {
+				recorded.Put(&karpv1.NodeClaim{ObjectMeta: historytest.Meta("claim")})
+			}
+			if test.deleted {
+				recorded.Remove(pod)
+			}
+			isolation.forgetDeclined(recorded.History)
+			NewWithT(t).Expect(isolation.Admit(app)).To(test.admits)
+		})
+	}
 }
 
 func TestEventsInAnotherEtcdAreNoticed(t *testing.T) {
