@@ -107,6 +107,9 @@ var _ = e2e.Register(e2e.Spec{
 	Takes:    25 * time.Second,
 	Releases: ">=1.9",
 	Needs:    []e2e.Capability{e2e.SimulatedWorld},
+	Differences: []e2e.Difference{
+		{Releases: "1.9", Behaviour: "A node is launched for a pod whose PersistentVolume is being deleted."},
+	},
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool, immediate := fixtures.NodePool("pool"), storageClass("immediate")
@@ -130,6 +133,9 @@ var _ = e2e.Register(e2e.Spec{
 			missing: "not found", dangling: "not found", lost: "persistentvolume is being deleted", ending: "persistentvolumeclaim is being deleted",
 			classless: "must define a storage class", unknown: "failed to get storage class", unbound: "immediate volume binding mode",
 		}
+		if s.On("1.9") {
+			delete(says, lost)
+		}
 		pods := map[*corev1.PersistentVolumeClaim]*corev1.Pod{}
 		for claim := range says {
 			pods[claim] = fixtures.Pod(claim.Name, fixtures.On(pool), fixtures.Mounting(claim))
@@ -143,6 +149,14 @@ var _ = e2e.Register(e2e.Spec{
 		By("creating the missing claim")
 		bindVolume(ctx, s, lateVolume, missing)
 		s.AwaitRunning(ctx, pods[missing])
+
+		if s.On("1.9") {
+			By("seeing a node launched for a pod whose volume is being deleted")
+			other := fixtures.NodePool("other")
+			pod := fixtures.Pod(lost.Name, fixtures.On(other), fixtures.Mounting(lost))
+			s.Create(ctx, other, pod)
+			s.AwaitRunning(ctx, pod)
+		}
 	},
 })
 
