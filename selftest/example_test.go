@@ -10,13 +10,15 @@ import (
 )
 
 func TestExampleRunsInAModuleOfItsOwn(t *testing.T) {
+	const plumbline = "github.com/plumbline/plumbline"
 	m := newMachine(t)
 	checkout, err := filepath.Abs("..")
 	m.Expect(err).NotTo(HaveOccurred())
 	m.Expect(os.CopyFS(m.dir, os.DirFS(filepath.Join(checkout, "examples", "own-specs")))).To(Succeed())
 	for _, args := range [][]string{
 		{"mod", "init", "example.com/platform"},
-		{"mod", "edit", "-replace", "github.com/plumbline/plumbline=" + checkout},
+		{"mod", "edit", "-replace", plumbline + "=" + checkout},
+		{"get", plumbline + "@v0.0.0"},
 		{"mod", "tidy"},
 		{"build", "-o", "platform", "."},
 	} {
