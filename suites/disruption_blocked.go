@@ -48,7 +48,8 @@ var _ = e2e.Register(e2e.Spec{
 		s.Delete(ctx, deleted.Claim)
 
 		By("adding a pod that Karpenter expects on a running node, and that no scheduler binds")
-		waiting := fixtures.Pod("waiting", fixtures.On(pool))
+		// Older releases launch a node for the guarded pod, where this one would fit too.
+		waiting := fixtures.Pod("waiting", fixtures.On(pool), fixtures.Beside(fixtures.Deployment("app"), corev1.LabelHostname))
 		createUnbound(ctx, s, waiting)
 
 		By("reading why Karpenter passes over each node")
