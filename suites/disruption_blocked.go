@@ -53,7 +53,8 @@ var _ = e2e.Register(e2e.Spec{
 		createUnbound(ctx, s, waiting)
 
 		By("reading why Karpenter passes over each node")
-		restart := s.RestartKarpenter(ctx)
+		// A pass that finds the NodePool briefly unready after its edit renews no nomination. This makes one last 30 s, and outlive such a pass.
+		restart := s.RestartKarpenter(ctx, e2e.Setting{Name: "BATCH_MAX_DURATION", Value: "15s"})
 		s.Await(ctx, unjoined, reconcile.Event("DisruptionBlocked", "does not have an associated node").After(restart))
 		for _, blocked := range []struct {
 			claim *karpv1.NodeClaim
