@@ -71,6 +71,10 @@ var _ = e2e.Register(e2e.Spec{
 		after, _ := s.ReadMetric(ctx, simulations)
 		Expect(after).To(And(BeNumerically(">", 0), Equal(before)), "the simulations of an unchanged cluster")
 		s.ExpectUntouched(ctx, append(kept, waiting)...)
+		// Karpenter 1.6 panics if it tries to merge the node that minValues keeps with the one that is about to be freed.
+		for _, node := range kept {
+			s.Update(ctx, node.Node, fixtures.ForbidDisruption)
+		}
 
 		By("deleting a NodeClaim whose drain moves no pod, which is a change")
 		s.Delete(ctx, stuck.Claim)
@@ -84,7 +88,7 @@ var _ = e2e.Register(e2e.Spec{
 		By("clearing the way for the others")
 		s.Update(ctx, stuck.Pod, fixtures.AllowDisruption)
 		for i, pool := range pools {
-			prepareConsolidation(ctx, s, pool, kept[i:i+1], smallNodesToo(s), fixtures.Limit(corev1.ResourceCPU, "1000"))
+			prepareConsolidation(ctx, s, pool, nil, smallNodesToo(s), fixtures.Limit(corev1.ResourceCPU, "1000"))
 			if label := obstacles[i].missingLabel; label != "" {
 				s.Update(ctx, kept[i].Node, func(node *corev1.Node) { node.Labels[label] = kept[i].Claim.Labels[label] })
 			}
