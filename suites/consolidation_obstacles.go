@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -98,5 +99,36 @@ var _ = e2e.Register(e2e.Spec{
 			// Each has its own validation, one after another.
 			s.Await(ctx, node.Claim, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release).Within(4*time.Minute))
 		}
+	},
+})
+
+var _ = e2e.Register(e2e.Spec{
+	ID:    "regression/min-values-merge",
+	Area:  "consolidation",
+	Title: "If minValues rules out a cheaper node for the pods of two nodes, one of the two takes them all",
+	Takes: 70 * time.Second,
+	Needs: []e2e.Capability{e2e.SimulatedWorld, e2e.KarpenterControl},
+	KnownIssues: []e2e.KnownIssue{{
+		Number: 2472, Releases: "1.6", Summary: "Karpenter panics in every pass that weighs the two nodes together, and consolidates neither",
+		Symptom: `controller/no-panic.*"controller":"disruption".*nil pointer|^expected exactly 1 of the kind NodeClaim .* there are 2`,
+	}},
+	AnyClock: true,
+	Run: func(ctx context.Context, s *e2e.Scenario) {
+		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
+		s.Create(ctx, pool)
+		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(pool)), fixtures.Deployment("second", fixtures.On(pool))}
+		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
+
+		By("allowing one cheaper type, and asking for two")
+		prepareConsolidation(ctx, s, pool, old, smallNodesToo(s), atLeastTypes(2))
+		startConsolidating(ctx, s, old...)
+		last := s.AwaitCount[*karpv1.NodeClaim](ctx, 1)[0]
+		Expect(claimsEverIn(ctx, s, pool)).To(HaveLen(2), "the NodeClaims that the NodePool ever had")
+		Expect(awaitEachRunning(ctx, s, apps...)).To(HaveEach(HaveField("Claim.Name", last.Name)))
+
+		By("dropping minValues")
+		release := s.Update(ctx, pool, smallNodesToo(s))
+		s.RestartKarpenter(ctx) // ends the node's nomination
+		s.Await(ctx, last, reconcile.DisruptedFor(karpv1.DisruptionReasonUnderutilized), reconcile.Deleting().After(release))
 	},
 })

@@ -23,6 +23,7 @@ var regressions = []regression{
 	{"regression/preferred-hostname-affinity", "v1.2.0", "v1.5.5"},
 	{"regression/spare-node-for-blocked-pod", "v1.2.0", "v1.5.5"},
 	{"regression/terminating-pod-outlives-tgp", "v1.5.5", "v1.6.2"},
+	{"regression/min-values-merge", "v1.6.4", "v1.8.2"},
 	{"regression/volume-zone-spread", "v1.8.2", "v1.9.0"},
 	{"regression/spread-counts-other-pools", "v1.10.0", "v1.11.0"},
 	{"scheduling/volume-or-terms", "v1.11.0", "v1.13.0"},
