@@ -7,7 +7,6 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -68,8 +67,7 @@ var _ = e2e.Register(e2e.Spec{
 		drifted := fixtures.NodePool("drifted", fixtures.Budget("0"))
 		apps, blocked := runOneAppOnEach(ctx, s, []*karpv1.NodePool{empty, drifted})
 		// Two nodes, so that Karpenter could also merge them.
-		s.Create(ctx, oversized)
-		pair := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(oversized)), fixtures.Deployment("second", fixtures.On(oversized))})[0]
+		_, pair := runAppsApart(ctx, s, oversized, "first", "second")
 		blocked = append(blocked, pair...)
 		pools := []*karpv1.NodePool{empty, drifted, oversized}
 		reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonDrifted, karpv1.DisruptionReasonUnderutilized, karpv1.DisruptionReasonUnderutilized}

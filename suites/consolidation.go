@@ -74,9 +74,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
-		s.Create(ctx, pool)
-		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(pool)), fixtures.Deployment("second", fixtures.On(pool))}
-		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
+		apps, old := runAppsApart(ctx, s, pool, "first", "second")
 
 		By("allowing consolidation")
 		prepareConsolidation(ctx, s, pool, old)
@@ -147,12 +145,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
-		s.Create(ctx, pool)
-		var apps []*appsv1.Deployment
-		for _, name := range []string{"first", "second", "third"} {
-			apps = append(apps, fixtures.Deployment(name, fixtures.On(pool)))
-		}
-		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
+		apps, old := runAppsApart(ctx, s, pool, "first", "second", "third")
 
 		By("allowing consolidation and a smaller type")
 		prepareConsolidation(ctx, s, pool, old, smallNodesToo(s))

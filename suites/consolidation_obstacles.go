@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -115,9 +114,7 @@ var _ = e2e.Register(e2e.Spec{
 	AnyClock: true,
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		pool := fixtures.NodePool("pool", onlyLargeNodes(s))
-		s.Create(ctx, pool)
-		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(pool)), fixtures.Deployment("second", fixtures.On(pool))}
-		old := runOnNodesOfTheirOwn(ctx, s, apps)[0]
+		apps, old := runAppsApart(ctx, s, pool, "first", "second")
 
 		By("allowing one cheaper type, and asking for two")
 		prepareConsolidation(ctx, s, pool, old, smallNodesToo(s), atLeastTypes(2))

@@ -117,8 +117,7 @@ var (
 
 func cordonedDestination(edits ...fixtures.PoolOption) func(context.Context, *e2e.Scenario, *karpv1.NodePool) (e2e.Placement, changeOfMind) {
 	return func(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool) (e2e.Placement, changeOfMind) {
-		s.Create(ctx, pool)
-		nodes := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("moving", fixtures.On(pool)), fixtures.Deployment("staying", fixtures.On(pool))})[0]
+		_, nodes := runAppsApart(ctx, s, pool, "moving", "staying")
 		prepareConsolidation(ctx, s, pool, nodes, edits...)
 		cordon := func(on bool) func() {
 			return func() { s.Update(ctx, nodes[1].Node, func(node *corev1.Node) { node.Spec.Unschedulable = on }) }

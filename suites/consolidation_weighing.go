@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -108,8 +107,7 @@ var _ = e2e.Register(e2e.Spec{
 		_, oversized := runOneAppOn(ctx, s, halved, fixtures.CPU("20"))
 		_, tiny := runOneAppOn(ctx, s, trifling, fixtures.Requiring(labelTerm(corev1.LabelInstanceTypeStable, fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs)))
 		protected, large := addNode(halved, fixtures.TypeWith16CPUs), addNode(trifling, typeWith64CPUs)
-		s.Create(ctx, merged)
-		pair := runOnNodesOfTheirOwn(ctx, s, []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(merged)), fixtures.Deployment("second", fixtures.On(merged))})[0]
+		_, pair := runAppsApart(ctx, s, merged, "first", "second")
 		prepareConsolidation(ctx, s, halved, []e2e.Placement{oversized, protected}, fixtures.InstanceTypes(fixtures.TypeWith16CPUs, typeWith32CPUs, typeWith64CPUs))
 		prepareConsolidation(ctx, s, trifling, []e2e.Placement{tiny, large}, fixtures.InstanceTypes(fixtures.TypeWith1CPU, fixtures.TypeWith2CPUs, typeWith64CPUs))
 		prepareConsolidation(ctx, s, merged, pair, fixtures.InstanceTypes(typeWith32CPUs, typeWith96CPUs))

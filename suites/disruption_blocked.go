@@ -43,13 +43,13 @@ var _ = e2e.Register(e2e.Spec{
 			notYet += " nor registered"
 		}
 		pool := fixtures.NodePool("pool")
-		_, nominated := runApp(ctx, s, pool)
-		deleted := createAndAwait(ctx, s, fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.ApartFrom(fixtures.Deployment("app"))))
+		app, nominated := runApp(ctx, s, pool)
+		deleted := createAndAwait(ctx, s, fixtures.Pod("guarded", fixtures.On(pool), fixtures.DoNotDisrupt(), fixtures.ApartFrom(app)))
 		s.Delete(ctx, deleted.Claim)
 
 		By("adding a pod that Karpenter expects on a running node, and that no scheduler binds")
 		// Older releases launch a node for the guarded pod, where this one would fit too.
-		waiting := fixtures.Pod("waiting", fixtures.On(pool), fixtures.Beside(fixtures.Deployment("app"), corev1.LabelHostname))
+		waiting := fixtures.Pod("waiting", fixtures.On(pool), fixtures.Beside(app, corev1.LabelHostname))
 		createUnbound(ctx, s, waiting)
 
 		By("reading why Karpenter passes over each node")

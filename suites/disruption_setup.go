@@ -78,6 +78,17 @@ func awaitEachRunning(ctx context.Context, s *e2e.Scenario, apps ...*appsv1.Depl
 	return placements
 }
 
+// runAppsApart creates a NodePool, and is [runOnNodesOfTheirOwn] with one Deployment of each name on it.
+func runAppsApart(ctx context.Context, s *e2e.Scenario, pool *karpv1.NodePool, names ...string) ([]*appsv1.Deployment, []e2e.Placement) {
+	GinkgoHelper()
+	s.Create(ctx, pool)
+	var apps []*appsv1.Deployment
+	for _, name := range names {
+		apps = append(apps, fixtures.Deployment(name, fixtures.On(pool)))
+	}
+	return apps, runOnNodesOfTheirOwn(ctx, s, apps)[0]
+}
+
 // runOnNodesOfTheirOwn creates equally long groups of one-pod Deployments, and gives each member of a group a node to itself.
 // They only avoid spacer pods, which are gone afterwards, so consolidation may put them together.
 func runOnNodesOfTheirOwn(ctx context.Context, s *e2e.Scenario, groups ...[]*appsv1.Deployment) [][]e2e.Placement {

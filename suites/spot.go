@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -102,9 +101,7 @@ var _ = e2e.Register(e2e.Spec{
 	Run: func(ctx context.Context, s *e2e.Scenario) {
 		single, varied, merging := oversizedSpotPool("single"), oversizedSpotPool("varied"), oversizedSpotPool("merging")
 		_, old := runOneAppOnEach(ctx, s, []*karpv1.NodePool{single, varied})
-		s.Create(ctx, merging)
-		apps := []*appsv1.Deployment{fixtures.Deployment("first", fixtures.On(merging)), fixtures.Deployment("second", fixtures.On(merging))}
-		pair := runOnNodesOfTheirOwn(ctx, s, apps)[0]
+		apps, pair := runAppsApart(ctx, s, merging, "first", "second")
 
 		By("allowing a NodePool of two nodes one cheaper type")
 		prepareConsolidation(ctx, s, merging, pair, allowCheaperSpotTypes(1))
